@@ -1,0 +1,49 @@
+"""Inference engines, as their plugins describe them to the host."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.version import Version
+
+from toolgraft.catalog._models import ParserNames
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptedServer:
+    """How to run an engine's real server without a GPU, with its tokens read from a script."""
+
+    arguments: Callable[[Path, int, ParserNames], Sequence[str]]
+    """Python's arguments, for a model folder, a loopback port and the parsers."""
+    oldest: str
+    """The first release that can be run so."""
+    script_field: str
+    """The field of a chat request that the engine hands to its token generator."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    entry_points: Mapping[str, str] = field(default_factory=dict)
+    """The target that each entry-point group must have in the server."""
+    leave_out: tuple[str, ...] = ()
+    """Glob patterns for the engine's requirements that serving over HTTP does not need."""
+    add: tuple[str, ...] = ()
+    """Requirements that otherwise come only with one that is left out."""
+    block: tuple[str, ...] = ()
+    """Packages to keep out even where another package asks for them."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Engine:
+    name: str
+    """The name of its distribution, and of the package that this installs."""
+    tested: tuple[str, ...]
+    source_prefix: str = ""
+    """The folder of a checkout that holds the package, with a final slash."""
+    server: ScriptedServer | None = None
+
+
+@dataclass(frozen=True)
+class Release:
+    engine: Engine
+    version: Version
+
+    def __str__(self) -> str:
+        return f"{self.engine.name}=={self.version}"

@@ -1,0 +1,51 @@
+"""Model families: which ids write which format, and what each engine calls it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolgraft.grammar import Thinking
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParserNames:
+    """Values for an engine's two parser flags."""
+
+    tool: str | None = None
+    reasoning: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelFamily:
+    name: str
+    ids: tuple[str, ...]
+    """Regular expressions, searched for in a hub id or a path, in any letter case."""
+    format: str
+    architectures: tuple[str, ...] = ()
+    thinking: Thinking = "off"
+    """How reasoning starts when a request does not say."""
+    thinking_switch: str | None = None
+    """The key in `chat_template_kwargs` that turns reasoning on and off."""
+    builtin: Mapping[str, ParserNames] = field(default_factory=dict)
+    """Each engine's own parsers for this family, by the engine's name."""
+    cases: Path | None = None
+    """A case file for `toolgraft compat`."""
+
+
+def find_family(model: str, families: Iterable[ModelFamily]) -> ModelFamily | None:
+    """The family that matches the most of the model's name.
+
+    The name is the last part of the id or path that any family matches, so that neither an owner
+    nor a parent folder outweighs it.
+    """
+    patterns = [(pattern, family) for family in families for pattern in family.ids]
+    for part in reversed(model.split("/")):
+        matches = [
+            (len(match[0]), family)
+            for pattern, family in patterns
+            if (match := re.search(pattern, part, re.IGNORECASE))
+        ]
+        if matches:
+            return max(matches, key=lambda found: found[0])[1]
+    return None

@@ -1,0 +1,97 @@
+"""Calls written as an id that holds the name, a separator, and JSON arguments."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolgraft.grammar._call import MAX_NAME, Call
+from toolgraft.grammar._json import read_value
+from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._tools import Tools
+
+_ID_CHARACTERS = re.compile(r"[\w.:/-]*")
+_COUNTED = re.compile(r"(.+):[0-9]+")
+# A bare counter, or another system's id that the model copied from the conversation.
+_NAMELESS = re.compile(r"[0-9]+|(?:call|toolu|tool_call|chatcmpl-tool)[_-]?[A-Za-z]*[0-9][\w-]*")
+_PUNCTUATION = re.compile(r"[\W_]")
+
+
+@dataclass(frozen=True)
+class IdThenJson:
+    """The id is `PREFIX` `NAME:N`, where N counts the conversation's calls.
+
+    A damaged id is rebuilt where it, or else the arguments, can mean only one tool.
+    """
+
+    prefix: str
+    separator: str
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return (self.separator,)
+
+    @cached_property
+    def _separator(self) -> Markers:
+        return Markers(self.markers)
+
+    def read(self, source: Source, call: Call, tools: Tools) -> Reading[None]:
+        yield from source.space()
+        written = yield from source.run(_ID_CHARACTERS, MAX_NAME)
+        yield from source.space()
+        counted = _COUNTED.fullmatch(written)
+        separator = yield from source.peek(self._separator)
+        # Without the counter or the separator, any word after a marker would be a call.
+        if separator is None and (not counted or self._separator.is_half(source.text, source.at)):
+            yield from source.expect(self._separator)
+        source.skip(separator or "")
+        yield from source.space()
+
+        name = counted[1].removeprefix(self.prefix) if counted else self._name_in(written, tools)
+        if name == "" or not written:
+            raise Malformed
+        if counted and written.startswith(self.prefix):
+            call.id = written
+        if (yield from source.next_char()) == "{":
+            self._identify(call, name)
+            yield from read_value(source, call.arguments.append)
+        else:
+            call.arguments.append("{}")
+        if call.name is None:
+            self._identify(call, name or _only_fit("".join(call.arguments), tools))
+
+    def _identify(self, call: Call, name: str | None) -> None:
+        if name is not None:
+            call.name = name
+            call.id = call.id or f"{self.prefix}{name}:{call.number}"
+
+    def _name_in(self, written: str, tools: Tools) -> str | None:
+        """The tool that an id without its `:N` names. None if it names no tool."""
+        name = written.removeprefix(self.prefix).rstrip(":")
+        if name in tools.schemas:
+            return name
+        letters = _letters(written).removeprefix(_letters(self.prefix))
+        fits = [
+            tool
+            for tool in tools.schemas
+            if letters.startswith(_letters(tool))
+            and not letters[len(_letters(tool)) :].strip("0123456789")
+        ]
+        if len(fits) > 1:
+            raise Malformed
+        if fits:
+            return fits[0]
+        return None if _NAMELESS.fullmatch(name) else name
+
+
+def _letters(text: str) -> str:
+    return _PUNCTUATION.sub("", text)
+
+
+def _only_fit(arguments: str, tools: Tools) -> str:
+    # Integers stay text here: Python refuses to convert very long ones.
+    fits = tools.accepting(json.loads(arguments, parse_int=str).keys())
+    if len(fits) != 1:
+        raise Malformed
+    return fits[0]
