@@ -1,0 +1,1 @@
+"""Patch files, and applying them to an engine's tree."""

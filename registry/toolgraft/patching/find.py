@@ -1,0 +1,97 @@
+"""Finds the engines in a folder or in a Python environment, and their versions."""
+
+import json
+import re
+import subprocess
+from collections.abc import Collection
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from toolgraft._errors import UsageError
+from toolgraft.catalog import Engine, Release
+from toolgraft.patching.git import latest_tag
+from toolgraft.patching.tree import Tree, as_text, read_bytes
+
+# Finds packages without importing them. It must not see the current folder.
+_PROBE = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+import importlib.metadata as metadata, importlib.util as util, json
+found = {}
+for name in sys.argv[1:]:
+    spec = util.find_spec(name)
+    if spec and spec.origin:
+        versions = (each.version for each in metadata.distributions(name=name))
+        found[name] = spec.origin, next(versions, None)
+print(json.dumps(found))
+"""
+_VERSION_LINE = re.compile(r"^__version__\b.*?['\"]([^'\"]+)['\"]", re.MULTILINE)
+
+
+def in_folder(target: Path, engines: Collection[Engine], told: Release | None) -> list[Tree]:
+    """`target` is a checkout's root, or the folder that holds the package."""
+    target, trees = target.resolve(), []
+    for engine in [told.engine] if told else engines:
+        for root in (target / engine.source_prefix, target):
+            if (root / engine.name / "__init__.py").is_file():
+                trees.append(Tree(told or _release(engine, root, _version_in(root, engine)), root))
+                break
+    if not trees:
+        raise UsageError(
+            f"{target} holds no {_either(engines, told)} package; give a checkout's root, "
+            "or the folder that holds the package."
+        )
+    return trees
+
+
+def in_environment(python: str, engines: Collection[Engine], told: Release | None) -> list[Tree]:
+    wanted = {engine.name: engine for engine in ([told.engine] if told else engines)}
+    try:
+        probe = subprocess.run(
+            [python, "-c", _PROBE, *wanted],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=60,
+        )
+        found = json.loads(probe.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+        raise UsageError(f"{python} does not run as Python; give the engine's own.") from None
+    if not found:
+        raise UsageError(
+            f"{python} has no {_either(engines, told)} installed; "
+            "point to the engine with --python or --target."
+        )
+    trees = []
+    for name, (origin, version) in found.items():
+        root = Path(origin).parents[1]
+        trees.append(Tree(told or _release(wanted[name], root, version), root))
+    return trees
+
+
+def _version_in(root: Path, engine: Engine) -> str | None:
+    installed = {each.version for each in distributions(name=engine.name, path=[str(root)])}
+    checkout = root.parents[engine.source_prefix.count("/") - 1] if engine.source_prefix else root
+    # In a checkout, metadata is left over from a build, and may be of another commit.
+    if (checkout / ".git").exists() and (tag := latest_tag(checkout)):
+        return tag
+    if len(installed) == 1:
+        return installed.pop()
+    built = _VERSION_LINE.search(as_text(read_bytes(root / engine.name / "_version.py")) or "")
+    return built[1] if built else None
+
+
+def _release(engine: Engine, root: Path, version: str | None) -> Release:
+    try:
+        return Release(engine, Version(version or ""))
+    except InvalidVersion:
+        raise UsageError(
+            f"Cannot tell which version of {engine.name} is in {root}; "
+            f"say it with --engine {engine.name}==VERSION."
+        ) from None
+
+
+def _either(engines: Collection[Engine], told: Release | None) -> str:
+    return told.engine.name if told else " or ".join(engine.name for engine in engines)
