@@ -1,0 +1,30 @@
+"""SGLang with a scripted scheduler. Command line, detokenizer and HTTP are SGLang's own."""
+
+from pathlib import Path
+
+from toolgraft.catalog import ParserNames, ScriptedServer
+
+
+def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
+    return [
+        *("-m", f"{__name__}.launch", "--model-path", str(model)),
+        *("--host", "127.0.0.1", "--port", str(port)),
+        *("--device", "cpu", "--attention-backend", "torch_native"),
+        *("--skip-server-warmup", "--log-level-http", "warning"),
+        *(["--tool-call-parser", parsers.tool] if parsers.tool else []),
+        *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []),
+    ]
+
+
+SERVER = ScriptedServer(
+    arguments=_arguments,
+    oldest="0.5.7",
+    script_field="custom_params",
+    environment={"SGLANG_HOST_IP": "127.0.0.1"},
+    leave_out=(
+        *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "sgl-*", "*kernel*", "tilelang"),
+        *("apache-tvm-ffi", "numba", "timm", "datasets", "modelscope", "tml-renderers"),
+        *("decord*", "outlines", "py-spy"),
+    ),
+    add=("dill", "httpx", "jsonschema", "triton"),
+)

@@ -1,0 +1,49 @@
+"""A scheduler that has no model: each request brings the tokens of its own answer."""
+
+from multiprocessing.connection import Connection
+from typing import Any
+
+from toolgraft.adapter import let_server_catch_up
+
+_ROOM = 2**20
+_READY = {
+    "status": "ready",
+    "max_total_num_tokens": _ROOM,
+    "max_req_len": _ROOM,
+    "max_req_input_len": _ROOM,
+    "startup_time": {
+        **dict.fromkeys(("load_weight", "kv_cache_allocation", "scheduler_e2e"), 0.0),
+        "cuda_graph": {},
+    },
+}
+
+
+def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -> None:
+    # Imported here, so that the launcher leaves the order of SGLang's imports as it is.
+    import zmq
+    from sglang.srt.managers import io_struct
+
+    from toolgraft_sglang.scripted.answer import Answer
+
+    context = zmq.Context()
+    from_tokenizer, to_detokenizer = context.socket(zmq.PULL), context.socket(zmq.PUSH)
+    from_tokenizer.connect(port_args.scheduler_input_ipc_name)
+    to_detokenizer.connect(port_args.detokenizer_ipc_name)
+    receive = getattr(io_struct, "sock_recv", zmq.Socket.recv_pyobj)
+    send = getattr(io_struct, "sock_send", zmq.Socket.send_pyobj)
+    (launcher,) = (each for each in (*args, *kwargs.values()) if isinstance(each, Connection))
+    launcher.send(_READY)
+
+    answers: dict[str, Answer] = {}
+    while True:
+        if from_tokenizer.poll(0 if answers else None):
+            message = receive(from_tokenizer)
+            if isinstance(message, io_struct.TokenizedGenerateReqInput):
+                answers[message.rid] = Answer(message)
+            elif isinstance(message, io_struct.AbortReq):
+                answers.pop(message.rid, None)
+            continue
+        let_server_catch_up()
+        for answer in answers.values():
+            send(to_detokenizer, answer.next_output())
+        answers = {rid: answer for rid, answer in answers.items() if answer.steps}

@@ -1,0 +1,98 @@
+"""A tool-call detector as SGLang's. SGLang makes the call ids itself, by the parser's name."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from sglang.srt.function_call.base_format_detector import BaseFormatDetector
+from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
+
+from toolgraft import CallArguments, CallStart, Content, Event, Message, Stream
+from toolgraft.adapter import Graft
+from toolgraft.grammar import DEFAULT_HOLD, Hold
+
+# Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
+_MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
+
+
+def tool_detector_class(graft: Graft, stock: type | None) -> type:
+    """All but the parsing is inherited, so SGLang puts the same grammars on a request."""
+    bases = (_GraftToolDetector, stock or _NoStockDetector)
+    return type(f"GraftToolDetector[{graft.format}]", bases, {"graft": graft})
+
+
+class _NoStockDetector(BaseFormatDetector):
+    """Without a structural tag, SGLang forces a call as bare JSON, and reads that itself."""
+
+    def supports_structural_tag(self) -> bool:
+        return False
+
+    def structure_info(self) -> Any:
+        raise NotImplementedError
+
+
+class _GraftToolDetector(BaseFormatDetector):
+    # No __init__: SGLang reads the stock one's signature to decide what to pass.
+    graft: ClassVar[Graft]
+    offered_tools: Sequence[Any] = ()
+    _stream: Stream | None = None
+
+    def has_tool_call(self, text: str) -> bool:
+        message = self._parse(text, self.offered_tools)
+        if _MARKUP_MEANS_A_CALL:
+            return bool(message.tool_calls)
+        return (message.content or "") != text
+
+    def detect_and_parse(self, text: str, tools: list[Any]) -> Any:
+        message = self._parse(text, tools)
+        calls = [
+            ToolCallItem(tool_index=index, name=call.name, parameters=call.arguments)
+            for index, call in enumerate(message.tool_calls)
+        ]
+        return StreamingParseResult(normal_text=message.content or "", calls=calls)
+
+    def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> Any:
+        return _merge(self.parse_streaming_segments(new_text, tools))
+
+    def finish(self, tools: list[Any]) -> Any:
+        return _merge(self.finish_streaming_segments(tools))
+
+    def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
+        if self._stream is None:
+            self._stream = self._new_stream(tools, DEFAULT_HOLD)
+        return _segments(self._stream.feed(new_text) if new_text else [])
+
+    def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
+        return _segments(self._stream.finish() if self._stream else [])
+
+    def _parse(self, text: str, tools: Sequence[Any]) -> Message:
+        stream = self._new_stream(tools, "whole")
+        return Message.from_events(stream.feed(text) + stream.finish())
+
+    def _new_stream(self, tools: Sequence[Any], hold: Hold) -> Stream:
+        offered = (tool.model_dump() for tool in tools)
+        return Stream(None, self.graft.tool_calls, tools=offered, hold=hold)
+
+
+def _segments(events: list[Event]) -> list[Any]:
+    """SGLang sends a segment's text before its calls, and gives each named item a new id."""
+    segments = [StreamingParseResult()]
+    for event in events:
+        if isinstance(event, Content):
+            if segments[-1].calls:
+                segments.append(StreamingParseResult())
+            segments[-1].normal_text += event.text
+        elif isinstance(event, CallStart):
+            item = ToolCallItem(tool_index=event.index, name=event.name, parameters="")
+            segments[-1].calls.append(item)
+        elif isinstance(event, CallArguments):
+            segments[-1].calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
+    return segments
+
+
+def _merge(segments: list[Any]) -> Any:
+    if len(segments) == 1:
+        return segments[0]
+    return StreamingParseResult(
+        normal_text="".join(segment.normal_text for segment in segments),
+        calls=[call for segment in segments for call in segment.calls],
+    )

@@ -1,0 +1,22 @@
+"""All that toolgraft knows about vLLM. Importing this module does not import vLLM."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from toolgraft import hookimpl
+from toolgraft.catalog import Engine
+from toolgraft_vllm.scripted import SERVER
+
+VLLM = Engine(name="vllm", tested=("0.13.0", "0.35.0"), server=SERVER)
+
+
+@hookimpl
+def toolgraft_engines() -> Iterator[Engine]:
+    yield VLLM
+
+
+@hookimpl
+def toolgraft_patch_dirs() -> Iterator[Path]:
+    package = Path(__file__).resolve().parent
+    in_wheel, in_checkout = package / "patches", package.parents[1] / "patches" / VLLM.name
+    yield in_wheel if in_wheel.is_dir() else in_checkout

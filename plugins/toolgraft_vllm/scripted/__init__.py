@@ -1,0 +1,44 @@
+"""vLLM with a scripted worker. Scheduler, stop checks, detokenizer and HTTP are vLLM's own."""
+
+from pathlib import Path
+
+from toolgraft.catalog import ParserNames, ScriptedServer
+
+
+def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
+    return [
+        *("-m", "vllm.entrypoints.cli.main", "serve", str(model)),
+        *("--host", "127.0.0.1", "--port", str(port)),
+        *("--enforce-eager", "--no-enable-prefix-caching", "--disable-uvicorn-access-log"),
+        *(
+            ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool]
+            if parsers.tool
+            else []
+        ),
+        *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []),
+    ]
+
+
+SERVER = ScriptedServer(
+    arguments=_arguments,
+    oldest="0.13.0",
+    script_field="vllm_xargs",
+    environment={
+        "VLLM_NO_USAGE_STATS": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+        "VLLM_LOOPBACK_IP": "127.0.0.1",
+        # A script cannot obey a tool grammar, and vLLM would abort it before any parser saw it.
+        "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0",
+    },
+    entry_points={"vllm.platform_plugins": f"{__name__}:platform_class"},
+    leave_out=(
+        *("torch*", "flash*", "nvidia-*", "nvtx", "pynv*", "cuda-*", "xformers", "*-kernels"),
+        *("tilelang", "tokenspeed-*", "apache-tvm-ffi", "fastsafetensors", "instanttensor"),
+        *("numba", "ray"),
+    ),
+    block=("triton",),
+)
+
+
+def platform_class() -> str:
+    return f"{__name__}.platform.ScriptedPlatform"

@@ -1,0 +1,67 @@
+"""A worker that has no model: each request brings the tokens of its own answer."""
+
+from collections import deque
+from dataclasses import fields
+from typing import Any
+
+from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.worker import worker_base
+
+from toolgraft.adapter import let_server_catch_up, read_script
+
+
+class ScriptedWorker(worker_base.WorkerBase):
+    def init_device(self) -> None:
+        self._scripts: dict[str, deque[list[int]]] = {}
+        self._batch: list[str] = []
+
+    def execute_model(self, scheduler_output: Any) -> Any:
+        for finished in scheduler_output.finished_req_ids:
+            self._scripts.pop(finished, None)
+        for new in scheduler_output.scheduled_new_reqs:
+            self._scripts[new.req_id] = read_script(new.sampling_params.extra_args)
+        self._batch = list(scheduler_output.num_scheduled_tokens)
+        # None makes vLLM work out its grammar masks, and then call sample_tokens.
+        return None if self._batch else self._output()
+
+    def sample_tokens(self, grammar_output: Any) -> Any:
+        let_server_catch_up()
+        return self._output()
+
+    def _output(self) -> Any:
+        known = {
+            "req_ids": self._batch,
+            "req_id_to_index": {request: index for index, request in enumerate(self._batch)},
+            "sampled_token_ids": [self._scripts[request].popleft() for request in self._batch],
+            "prompt_logprobs_dict": {},
+            "logprobs": None,
+            "pooler_output": None,
+        }
+        in_release = {field.name for field in fields(ModelRunnerOutput)}
+        return ModelRunnerOutput(**{name: known[name] for name in known.keys() & in_release})
+
+    # What vLLM asks of a worker as it starts.
+
+    def get_supported_tasks(self) -> tuple[str, ...]:
+        return ("generate",)
+
+    def get_supported_kv_cache_layouts(self) -> list[str]:
+        return ["LBNHC"]
+
+    def determine_available_memory(self) -> int:
+        return 0
+
+    def compile_or_warm_up_model(self) -> Any:
+        times = getattr(worker_base, "CompilationTimes", None)
+        return times(0, 0) if times else 0
+
+    def _no_layers(self) -> dict[str, Any]:
+        return {}
+
+    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+    get_kv_cache_spec = get_kv_cache_layer_configs = _no_layers
+    load_model = initialize_cache = initialize_from_config = set_kv_cache_layout = _nothing
+    reset_mm_cache = reset_encoder_cache = _nothing
+    take_draft_token_ids = get_kv_connector_handshake_metadata = _nothing

@@ -1,0 +1,29 @@
+"""The tokens that a scripted server gives in place of a model's."""
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
+from http.client import HTTPConnection
+
+PORT_VARIABLE = "TOOLGRAFT_SCRIPTED_PORT"
+_KEY = "toolgraft_script"
+
+
+def write_script(steps: Sequence[Sequence[int]]) -> dict[str, str]:
+    """The extra parameters of a request whose answer is these token ids, step by step."""
+    return {_KEY: json.dumps(steps)}
+
+
+def read_script(parameters: dict[str, str]) -> deque[list[int]]:
+    return deque(json.loads(parameters[_KEY]))
+
+
+def let_server_catch_up() -> None:
+    """Wait for one turn of the server's event loop; it merges steps when it falls behind."""
+    time.sleep(0.002)
+    with closing(HTTPConnection("127.0.0.1", int(os.environ[PORT_VARIABLE]), timeout=60)) as server:
+        server.request("GET", "/v1/models")
+        server.getresponse().read()

@@ -1,0 +1,71 @@
+"""What toolgraft says as an engine starts."""
+
+import logging
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from packaging.version import InvalidVersion, Version
+
+from toolgraft._errors import ToolgraftError
+from toolgraft._registry import installed
+from toolgraft.adapter._grafts import Graft, grafts, override_is_set
+from toolgraft.catalog import Release
+from toolgraft.patching.known import known_patches
+from toolgraft.patching.patch import series
+from toolgraft.patching.tree import Tree
+
+
+def refuse(reason: str) -> NoReturn:
+    """Stop the engine. An ordinary exception could be logged, and the stock parser used."""
+    raise SystemExit(f"toolgraft: {reason}")
+
+
+def offered_grafts(engine: str) -> list[Graft]:
+    """The grafts for an engine. A fault here does not stop an engine that never asked for one."""
+    try:
+        return grafts(engine)
+    except ToolgraftError as error:
+        if override_is_set():
+            refuse(str(error))
+        _logger(engine).error("toolgraft offers no parsers: %s", error)
+        return []
+
+
+def announce(engine: str, in_use: Iterable[Graft]) -> None:
+    """Log one line: what was grafted, and any patch that this release lacks."""
+    parsers = " and ".join(f"{graft.format} as the {graft.role} parser" for graft in in_use)
+    _announce_once(engine, parsers)
+
+
+@cache
+def _announce_once(engine: str, parsers: str) -> None:
+    package = import_module(engine)
+    warnings = _warnings(engine, package.__version__, Path(str(package.__file__)).parents[1])
+    line = "; ".join(
+        [f"toolgraft grafted {parsers} into {engine} {package.__version__}", *warnings]
+    )
+    _logger(engine).log(logging.WARNING if warnings else logging.INFO, "%s", line)
+
+
+def _warnings(engine: str, version: str, root: Path) -> list[str]:
+    untested = "this release is untested"
+    try:
+        tree = Tree(Release(installed().engines[engine], Version(version)), root)
+        patches = series(known_patches(), tree.release)
+        missing = [patch.name for patch in patches if not patch.is_in(tree.read)]
+    except InvalidVersion:
+        return [untested]
+    except (ToolgraftError, OSError) as error:
+        return [f"its patches could not be checked: {error}"]
+    warnings = [] if tree.release.version.public in tree.release.engine.tested else [untested]
+    if missing:
+        warnings.append(f"it lacks the patches {', '.join(missing)} (run `toolgraft patch apply`)")
+    return warnings
+
+
+def _logger(engine: str) -> logging.Logger:
+    # Under the engine's logger, so that the line goes where the engine's own do.
+    return logging.getLogger(f"{engine}.toolgraft")
