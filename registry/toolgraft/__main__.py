@@ -1,0 +1,3 @@
+from toolgraft.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""Printing. Text from a model or a file never reaches the terminal as control characters."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Controls, half surrogate pairs, and what breaks lines or turns text around.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def print_line(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def print_json(value: Any) -> None:
+    is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    for line in json.dumps(value, indent=2, ensure_ascii=not is_unicode).split("\n"):
+        print_line(line)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = [header, *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        print_line("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def report(progress: str) -> None:
+    print(plain(progress), file=sys.stderr, flush=True)
+
+
+def complain(problem: str) -> None:
+    report(f"toolgraft: {problem}")

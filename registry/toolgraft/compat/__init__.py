@@ -1,0 +1,1 @@
+"""Replays cases through an engine's real server, with only token generation scripted."""

@@ -1,0 +1,98 @@
+"""Asks a scripted server for a case's text through the official client, and collects the reply."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import openai
+
+from toolgraft._events import ToolCall
+from toolgraft.adapter._script import write_script
+from toolgraft.compat.cases import Case
+from toolgraft.compat.judge import Reply
+from toolgraft.compat.standin import StandIn
+
+MODEL_NAME = "stand-in"
+REQUEST_SECONDS = 120
+MODES: dict[str, int | None] = {
+    "unstreamed": None,
+    "step-1": 1,
+    "step-3": 3,
+    "step-all": sys.maxsize,
+}
+"""How many tokens the engine gives at each step."""
+
+
+class Client:
+    def __init__(self, port: int, model: StandIn, script_field: str) -> None:
+        self._model = model
+        self._script_field = script_field
+        self.openai = openai.OpenAI(
+            base_url=f"http://127.0.0.1:{port}/v1",
+            api_key="unused",
+            timeout=REQUEST_SECONDS,
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False),  # no proxy for loopback
+        )
+
+    def request(self, case: Case, mode: str) -> dict[str, Any]:
+        """The arguments of a chat request that the server will answer with the case's text."""
+        tokens = self._model.encode(case.text)
+        if not (case.truncated and tokens):
+            tokens.append(self._model.end_token)
+        size = MODES[mode] or len(tokens)
+        steps = [tokens[start : start + size] for start in range(0, len(tokens), size)]
+        return {
+            "model": MODEL_NAME,
+            "messages": _conversation(case),
+            "stream": MODES[mode] is not None,
+            "max_tokens": len(tokens) if case.truncated else len(tokens) + 1,
+            **({"tools": case.tools} if case.tools else {}),
+            "extra_body": {
+                "chat_template_kwargs": self._model.template_arguments(case.thinking),
+                self._script_field: write_script(steps),
+            },
+        }
+
+    def send(self, request: dict[str, Any]) -> Reply:
+        try:
+            answer = self.openai.chat.completions.create(**request)
+            chunks = answer if request["stream"] else [answer]
+            return collect(choice for chunk in chunks for choice in chunk.choices)
+        except Exception as error:  # a broken stream raises the HTTP library's own errors
+            return Reply(error=f"{type(error).__name__}: {error}")
+
+
+def collect(choices: Iterable[Any]) -> Reply:
+    """Add up one choice as clients do: by index, joining the pieces of each field."""
+    reasoning = content = finish_reason = None
+    calls: dict[int, ToolCall] = {}
+    for choice in choices:
+        streamed = hasattr(choice, "delta")
+        part = choice.delta if streamed else choice.message
+        thought = getattr(part, "reasoning", None) or getattr(part, "reasoning_content", None)
+        if thought:
+            reasoning = (reasoning or "") + thought
+        if part.content or not streamed:
+            content = content + part.content if content else part.content
+        finish_reason = choice.finish_reason or finish_reason
+        for position, piece in enumerate(part.tool_calls or ()):
+            index = piece.index if streamed else position
+            call = calls.get(index, ToolCall("", "", ""))
+            calls[index] = ToolCall(
+                call.id + (piece.id or ""),
+                call.name + (getattr(piece.function, "name", None) or ""),
+                call.arguments + (getattr(piece.function, "arguments", None) or ""),
+            )
+    return Reply(reasoning, content, list(calls.values()), finish_reason)
+
+
+def _conversation(case: Case) -> list[dict[str, Any]]:
+    """A question, and one tool turn for each prior call."""
+    messages: list[dict[str, Any]] = [{"role": "user", "content": "Go ahead."}]
+    for number in range(case.prior_calls):
+        function = {"name": "earlier", "arguments": "{}"}
+        call = {"id": f"earlier{number}", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": "Done."})
+    return messages

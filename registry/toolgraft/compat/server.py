@@ -1,0 +1,114 @@
+"""Starts an engine's real server on loopback, and stops it."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from subprocess import Popen
+from tempfile import TemporaryDirectory
+
+from toolgraft._errors import ToolgraftError
+from toolgraft.adapter._script import PORT_VARIABLE
+from toolgraft.catalog import ParserNames
+from toolgraft.compat import overlay
+from toolgraft.compat.client import MODEL_NAME, Client
+from toolgraft.compat.environment import Environment, cache_folder, log_path
+from toolgraft.compat.process import running
+from toolgraft.compat.standin import StandIn
+
+START_SECONDS = 600
+
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+# The rest of the user's environment stays out: it could switch plugins or parsers on or off.
+_INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a server differs from the stock one."""
+
+    label: str
+    parsers: ParserNames
+    with_toolgraft: bool = False
+    patches: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    port: int
+    log: Path
+    client: Client
+    process: "Popen[bytes]"
+
+    def answers(self) -> bool:
+        probe = HTTPConnection("127.0.0.1", self.port, timeout=30)
+        with suppress(OSError, HTTPException), closing(probe):
+            probe.request("GET", "/v1/models")
+            return probe.getresponse().status == 200
+        return False
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not self.answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise ToolgraftError(f"{self.name} did not start; see why in {self.log}.")
+            time.sleep(0.25)
+
+
+@contextmanager
+def launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[Server]:
+    """The server is still starting when this yields, so that several can start at once."""
+    runs = cache_folder() / "runs"
+    runs.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(dir=runs)))
+        # Engines put Unix sockets here, whose paths must be short.
+        sockets = stack.enter_context(TemporaryDirectory(prefix="toolgraft-", dir="/tmp"))
+        path = folder / "path"
+        path.mkdir()
+        overlay.add_code(path)
+        overlay.add_entry_points(path, environment, setup.with_toolgraft)
+        if setup.patches:
+            overlay.add_patched_engine(path, environment, list(setup.patches))
+        model.write(folder / MODEL_NAME)
+
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            port = unused.getsockname()[1]
+        recipe = environment.server
+        variables = {
+            **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+            **_SETTINGS,
+            **recipe.environment,
+            **setup.variables,
+            "HOME": str(folder),
+            "TMPDIR": sockets,
+            "PYTHONPATH": "path",  # relative, since the cache's own path may hold a colon
+            PORT_VARIABLE: str(port),
+        }
+        command = [
+            str(environment.python),
+            *recipe.arguments(Path(MODEL_NAME), port, setup.parsers),
+        ]
+        log = log_path(f"{environment.folder.name}-{setup.label}")
+        process = stack.enter_context(running(command, log, variables, folder))
+        client = Client(port, model, recipe.script_field)
+        stack.callback(client.openai.close)
+        yield Server(
+            f"The {setup.label} server of {environment.release}", port, log, client, process
+        )
