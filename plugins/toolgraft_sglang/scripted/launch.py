@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from importlib.metadata import version
 from types import ModuleType
 from typing import Any
+from unittest.mock import Mock
 
 from packaging.version import Version
 
@@ -33,11 +34,7 @@ class _AbsentKernels(MetaPathFinder, Loader):
 def _absent_kernel(name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)
-
-    def kernel(*args: Any, **kwargs: Any) -> None:
-        raise RuntimeError(f"the scripted server has no GPU kernel {name}")
-
-    return kernel
+    return Mock(side_effect=RuntimeError(f"the scripted server has no GPU kernel {name}"))
 
 
 def _use_scripted_scheduler(http_server: Any) -> None:
