@@ -1,6 +1,7 @@
 """Loads the plugins, and keeps what they gave by name."""
 
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,7 @@ from toolgraft.catalog import Engine, ModelFamily, Release
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 
 T = TypeVar("T")
+_FORMAT_NAME = re.compile(r"[a-z0-9_]+")
 logger = logging.getLogger("toolgraft")
 
 
@@ -87,6 +89,9 @@ class Registry:
 
         reasoning = answers("toolgraft_reasoning_detectors", ReasoningDetector)
         tool_calls = answers("toolgraft_tool_call_detectors", ToolCallDetector)
+        for name in (*(each.format for each in reasoning), *(each.format for each in tool_calls)):
+            if not _FORMAT_NAME.fullmatch(name):
+                raise ValueError(f"the format name {name!r} has more than a-z, 0-9 and _")
         folders = [Path(str(folder)) for folder in answers("toolgraft_patch_dirs", object)]
         return [
             *((self.reasoning, detector.format, detector) for detector in reasoning),

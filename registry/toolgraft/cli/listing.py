@@ -54,7 +54,7 @@ def _listing() -> dict[str, list[dict[str, Any]]]:
             {
                 "name": patch.name,
                 "engine": patch.engine,
-                "versions": str(patch.versions),
+                "versions": patch.versions,
                 "purpose": patch.purpose,
                 "plugin": registry.patch_dirs.plugins[name],
             }

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from toolgraft._errors import ToolgraftError
@@ -13,7 +12,7 @@ from toolgraft.compat.cases import Case
 from toolgraft.compat.client import MODES
 from toolgraft.compat.environment import Environment, Report
 from toolgraft.compat.judge import Difference, differences
-from toolgraft.compat.server import Server, Setup, launch
+from toolgraft.compat.server import Server, Setup, serving
 from toolgraft.compat.standin import StandIn
 
 
@@ -74,10 +73,7 @@ def compare(
     release, model = environment.release, stand_in(format_name, cases)
     setups = stock_setup(release, format_name), grafted_setup(format_name, patches)
     report(f"{release} {format_name}: starting the stock and the toolgraft server")
-    with ExitStack() as stack:
-        servers = [stack.enter_context(launch(environment, model, setup)) for setup in setups]
-        for server in servers:
-            server.wait_until_ready()
+    with serving(environment, model, *setups) as servers:
         report(f"{release} {format_name}: replaying {len(cases)} cases in {len(MODES)} modes")
         stock, grafted = (
             Score(setup, [replay(server, case) for case in cases])

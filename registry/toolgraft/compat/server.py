@@ -72,8 +72,17 @@ class Server:
 
 
 @contextmanager
-def launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[Server]:
-    """The server is still starting when this yields, so that several can start at once."""
+def serving(environment: Environment, model: StandIn, *setups: Setup) -> Iterator[list[Server]]:
+    """A server for each setup, all started at once."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(_launch(environment, model, setup)) for setup in setups]
+        for server in servers:
+            server.wait_until_ready()
+        yield servers
+
+
+@contextmanager
+def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[Server]:
     runs = cache_folder() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

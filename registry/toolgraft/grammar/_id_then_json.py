@@ -48,11 +48,13 @@ class IdThenJson:
         source.skip(separator or "")
         yield from source.space()
 
-        name = counted[1].removeprefix(self.prefix) if counted else self._name_in(written, tools)
-        if name == "" or not written:
-            raise Malformed
+        name: str | None
         if counted and written.startswith(self.prefix):
-            call.id = written
+            name, call.id = counted[1].removeprefix(self.prefix), written
+        else:
+            name = self._name_in(counted[1] if counted else written.rstrip(":"), tools)
+        if name == "":
+            raise Malformed
         if (yield from source.next_char()) == "{":
             self._identify(call, name)
             yield from read_value(source, call.arguments.append)
@@ -67,9 +69,9 @@ class IdThenJson:
             call.id = call.id or f"{self.prefix}{name}:{call.number}"
 
     def _name_in(self, written: str, tools: Tools) -> str | None:
-        """The tool that an id without its `:N` names. None if it names no tool."""
-        name = written.removeprefix(self.prefix).rstrip(":")
-        if name in tools.schemas:
+        """The tool that a damaged id names. None if only the arguments can tell."""
+        name = written.removeprefix(self.prefix)
+        if not name or name in tools.schemas:
             return name
         letters = _letters(written).removeprefix(_letters(self.prefix))
         fits = [

@@ -3,7 +3,7 @@
 import json
 import re
 
-from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
+from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source, discard
 
 MAX_DEPTH = 256
 MAX_SCALAR = 4096
@@ -12,6 +12,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 # The repeat is bounded because the regex engine keeps a record for each round.
 _STRING_PART = re.compile(r'(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}){1,512}')
 _HALF_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?\Z")
+_NAME_CHARACTERS = re.compile(r'[^"<\x00-\x1f]*')
 _SCALAR_CHARACTERS = re.compile(r"[-+.0-9A-Za-z]*")
 _SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _CLOSERS = {"{": "}", "[": "]"}
@@ -72,10 +73,25 @@ def read_text(source: Source) -> Reading[str]:
     """Read a string and decode it."""
     parts: list[str] = []
     yield from read_string(source, parts.append)
-    text: str = json.loads("".join(parts))
+    return _decode("".join(parts))
+
+
+def read_name(source: Source, limit: int) -> Reading[str]:
+    """Read a short string with no quote or markup in it, and decode it.
+
+    A name that the model left open thus cannot swallow the markers that follow.
+    """
+    yield from read_punctuation(source, discard, '"')
+    name = yield from source.run(_NAME_CHARACTERS, limit)
+    yield from read_punctuation(source, discard, '"')
+    return _decode(f'"{name}"')
+
+
+def _decode(string: str) -> str:
     try:
-        text.encode()
-    except UnicodeEncodeError:  # half a surrogate pair, which no server can send
+        text: str = json.loads(string)
+        text.encode()  # raises for half a surrogate pair, which no server can send
+    except ValueError:
         raise Malformed from None
     return text
 

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 
 from toolgraft.grammar._call import MAX_NAME, Call
-from toolgraft.grammar._json import checked_object, read_punctuation, read_text, read_value
+from toolgraft.grammar._json import (
+    checked_object,
+    read_name,
+    read_punctuation,
+    read_text,
+    read_value,
+)
 from toolgraft.grammar._source import Malformed, Reading, Source, discard
 from toolgraft.grammar._tools import Tools
 
@@ -23,11 +29,11 @@ class JsonObject:
         has_arguments = has_strays = False
         yield from _punctuation(source, "{")
         while True:
-            key = yield from read_text(source)
+            key = yield from read_name(source, MAX_NAME)
             yield from _punctuation(source, ":")
             if key == self.name_key:
-                name = yield from read_text(source)
-                if call.name or not (name.isprintable() and 0 < len(name) <= MAX_NAME):
+                name = yield from read_name(source, MAX_NAME)
+                if call.name or not (name and name.isprintable()):
                     raise Malformed
                 call.name = name
             elif key in self.argument_keys:

@@ -32,7 +32,7 @@ class FileChange:
 def parse_diff(diff: str) -> list[FileChange]:
     """Raises ValueError for anything but changes to the text of plain files."""
     changes: list[FileChange] = []
-    lines = iter(re.sub(r"\n\\ No newline.*", "\0", diff).split("\n"))
+    lines = iter(re.sub(r"\n\\ No newline.*", "\0", diff).removesuffix("\n").split("\n"))
     for line in lines:
         if header := _GIT_HEADER.fullmatch(line):
             changes.append(FileChange(header[1]))

@@ -31,7 +31,7 @@ class Patch:
     name: str
     engine: str
     purpose: str
-    versions: SpecifierSet
+    versions: str
     upstream: str | None
     upstream_status: str | None
     fixed_in: Version | None
@@ -40,7 +40,8 @@ class Patch:
 
     def fits(self, release: Release) -> bool:
         # A build on the way to a release counts as that release.
-        return self.engine == release.engine.name and release.version.base_version in self.versions
+        version = release.version.base_version
+        return self.engine == release.engine.name and version in SpecifierSet(self.versions)
 
     def is_upstream_in(self, release: Release) -> bool:
         return self.fixed_in is not None and release.version >= self.fixed_in
@@ -99,7 +100,7 @@ def _parse(path: Path, text: str) -> Patch:
         name=header["name"],
         engine=header["engine"],
         purpose=header["purpose"],
-        versions=SpecifierSet(header["versions"]),
+        versions=header["versions"],
         upstream=header.get("upstream"),
         upstream_status=header.get("upstream_status"),
         fixed_in=Version(header["fixed_in"]) if "fixed_in" in header else None,
@@ -123,5 +124,6 @@ def _check(header: dict[str, Any]) -> None:
             raise ValueError(f"`{key}` must be a list of strings")
         if key not in ("format", *_TEXT_KEYS, *_LIST_KEYS):
             raise ValueError(f"its header has the unknown key `{key}`")
+    SpecifierSet(header["versions"])  # raises if it is no range
     if not _NAME.fullmatch(header["name"]):
         raise ValueError("`name` may have only lower-case letters, digits, `.`, `_` and `-`")

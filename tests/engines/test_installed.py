@@ -1,0 +1,108 @@
+"""toolgraft as a user gets it: installed outside the checkout, and run as a command."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from support import ROOT, assert_refused, cli, install_plugin, processes_in
+from toolgraft.compat.environment import cache_folder
+from toolgraft.compat.index import uv_environment
+
+pytestmark = pytest.mark.engine
+
+
+def uv(*arguments):
+    command = [find_uv_bin(), *arguments]
+    result = subprocess.run(command, env=uv_environment(), capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    uv("build", "--out-dir", folder, ROOT)  # the wheel is built from the sdist
+    return next(folder.glob("*.whl"))
+
+
+def test_installing_changes_no_package_of_the_engine(environment, wheel):
+    plan = uv("pip", "install", "--dry-run", "--python", environment.python, wheel).splitlines()
+    assert any(line.startswith(" + toolgraft") for line in plan)
+    assert [line for line in plan if line.startswith(" - ")] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "release_name"), [("wheel", "sglang==0.5.9"), ("git", "vllm==0.13.0")]
+)
+def test_compat_from_an_installed_copy(wheel, tmp_path, source, release_name):
+    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    uv("venv", "--no-project", "--python", sys.executable, tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", f"toolgraft[compat] @ {url}")
+    arguments = "compat", release_name, "--format", "kimi_k2", "--json"
+    result = cli(*arguments, cwd=tmp_path, program=[tmp_path / "venv" / "bin" / "toolgraft"])
+    assert result.returncode == 0, result.stderr
+    (run,) = json.loads(result.stdout)["results"]
+    assert run["toolgraft"]["patches"]
+    assert run["stock"]["passed"] < run["toolgraft"]["passed"] == run["toolgraft"]["total"]
+    lost = next(each for each in run["stock"]["failures"] if each["case"] == "no-closing-think")
+    assert lost["differences"][0] == {"field": "calls", "expected": ["get_weather"], "actual": []}
+
+
+VENDOR = """
+import toolgraft
+from toolgraft.grammar import JsonObject, ReasoningDetector, Tags, ToolCallDetector
+
+@toolgraft.hookimpl
+def toolgraft_reasoning_detectors():
+    yield ReasoningDetector(format="vendor", tags=Tags("[plan]", "[/plan]"))
+
+@toolgraft.hookimpl
+def toolgraft_tool_call_detectors():
+    yield ToolCallDetector(format="vendor", call=Tags("[do]", "[/do]"), body=JsonObject())
+"""
+
+
+@pytest.mark.engine(only=("vllm==0.35", "sglang==1"))
+def test_a_format_that_the_engine_has_never_heard_of(release, tmp_path):
+    install_plugin(tmp_path, "vendor", VENDOR)
+    case = {
+        "format": "vendor",
+        "tools": [{"type": "function", "function": {"name": "f"}}],
+        "text": '[plan]Go.[do]{"name": "f"}[/do]',
+    }
+    right = {"reasoning": "Go.", "tool_calls": [{"name": "f", "arguments": {}}]}
+    records = [
+        {"id": "right", "expected": right},
+        {"id": "wrong", "expected": right | {"content": "\x1b"}},
+    ]
+    (tmp_path / "cases").write_text("\n".join(json.dumps(case | each) for each in records))
+    result = cli("compat", release, "--cases", tmp_path / "cases", PYTHONPATH=tmp_path)
+    assert result.returncode == 1, result.stderr
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    failure = lines.index("toolgraft fails wrong (unstreamed, step-1, step-3, step-all)")
+    assert lines[failure + 1 : failure + 3] == ['content: expected "\\u001b"', "actual null"]
+    assert "right in every mode 0/2 1/2" in lines
+
+
+def test_a_server_that_will_not_start():
+    result = cli("compat", "sglang==0.5.9", "--format", "kimi_k2", "--no-patches")
+    log = cache_folder() / "logs" / "sglang-0.5.9-kimi_k2-toolgraft.log"
+    assert_refused(result, "did not start", log)
+    assert processes_in(cache_folder() / "runs") == []
+
+
+@pytest.mark.engine(only=("vllm==0.13", "sglang==0.5"))
+def test_ctrl_c_leaves_nothing_behind(release):
+    runs = cache_folder() / "runs"
+    command = [sys.executable, "-m", "toolgraft", "compat", str(release), "--format", "kimi_k2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as compat:
+        assert any("replaying" in line for line in compat.stderr)
+        assert len(processes_in(runs)) > 4
+        compat.send_signal(signal.SIGINT)
+        assert "Traceback" not in compat.stderr.read()
+    assert compat.returncode == 130
+    assert processes_in(runs) == []

@@ -1,0 +1,57 @@
+"""What the engine adapters share. The adapters themselves are tested in real engines."""
+
+import importlib
+import importlib.util
+import subprocess
+import sys
+
+import pytest
+
+from toolgraft.adapter import offered_grafts, when_imported
+
+
+def overridden(engine):
+    grafts = offered_grafts(engine)
+    return {(graft.role, name) for graft in grafts if graft.overrides for name in graft.builtin}
+
+
+def test_override_takes_only_the_named_formats(monkeypatch):
+    monkeypatch.delenv("TOOLGRAFT_OVERRIDE", raising=False)
+    assert overridden("vllm") == set()
+    monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi, hermes")
+    assert overridden("vllm") == {("tool", "hermes"), ("reasoning", "qwen3")}
+    monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "all")
+    assert {("tool", "kimi_k2"), ("tool", "qwen"), ("reasoning", "kimi")} < overridden("sglang")
+
+
+def test_a_mistyped_override_stops_the_engine(monkeypatch):
+    monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi-k2")
+    with pytest.raises(SystemExit, match="'kimi-k2'; choose from all, hermes, kimi, kimi_k2"):
+        offered_grafts("vllm")
+
+
+def test_when_imported_waits_for_the_import(tmp_path, monkeypatch):
+    (tmp_path / "late_module.py").write_text("value = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    seen = []
+    when_imported("late_module", lambda module: seen.append(module.value))
+    when_imported("late_module", lambda module: seen.append(module.value + 1))
+    assert importlib.util.find_spec("late_module")
+    assert seen == []
+    importlib.import_module("late_module")
+    when_imported("late_module", lambda module: seen.append(module.value + 2))
+    assert seen == [1, 2, 3]
+    del sys.modules["late_module"]
+
+
+@pytest.mark.parametrize("engine", ["vllm", "sglang"])
+def test_an_entry_point_imports_few_libraries(engine):
+    code = (
+        "import sys; before = set(sys.modules)\n"
+        f"from toolgraft_{engine}.inject import inject; inject()\n"
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
+    )
+    imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    outside = {name for name in imported - sys.stdlib_module_names if not name.startswith("_")}
+    assert {name for name in outside if "toolgraft" not in name} <= {"packaging", "pluggy", "tomli"}

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from support import assert_refused, cli, kimi_call, tool
+
+OUTPUT = "Zürich?\r\n" + kimi_call("7", '{"city": "Zürich"}')
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_parse_reads_files_as_people_save_them(tmp_path, encoding):
+    (tmp_path / "output").write_bytes(OUTPUT.encode(encoding))
+    request = {"messages": [], "tools": [tool("weather", "city")]}
+    (tmp_path / "tools").write_bytes(json.dumps(request).encode(encoding))
+    result = cli("parse", "output", "--model", "Kimi-K2.5", "--tools", "tools", cwd=tmp_path)
+    message = json.loads(result.stdout)
+    assert message["reasoning_content"] == "Zürich?\r\n"
+    assert message["tool_calls"][0]["id"] == "functions.weather:0"
+
+
+def test_model_output_cannot_steer_the_terminal():
+    text = "\x1b[2J\x9b\u202e"
+    result = cli("parse", "--format", "hermes", stdin=text.encode())
+    assert result.stdout.isascii()
+    assert "\x1b" not in result.stdout
+    assert json.loads(result.stdout)["content"] == text
+
+
+def test_list_needs_no_git():
+    rows = [line.split() for line in cli("list", PATH="").stdout.splitlines()]
+    assert ["kimi", "graft_kimi", "reasoning", "toolgraft_formats"] in rows
+    assert ["vllm", "0.13.0,", "0.35.0", "toolgraft_vllm"] in rows
+    assert ["native-call-ids", "vllm", ">=0.13.0,<0.15.0", "toolgraft_vllm"] in rows
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("parse --format nope", "Unknown format 'nope'"),
+        ("parse absent --format kimi", "Cannot read absent"),
+        ("parse latin --format kimi", "latin is not UTF-8"),
+        ("parse --format kimi --tools prose", "prose is not JSON"),
+        ("parse --format kimi --tools deep", "deep is nested too deeply"),
+        ("parse --format kimi --tools number", "must hold a list of tools"),
+        ("compat tgi==1.0", "Unknown engine 'tgi'; choose from sglang, vllm"),
+        ("compat vllm", "write it like vllm==0.35.0"),
+        ("compat vllm==0.6.0", "too old"),
+        ("compat vllm==0.13.0 --format nope", "Unknown format 'nope'"),
+        ("compat vllm==0.13.0 --cases prose", "Line 1 of prose is not a case"),
+        ("patch status --target .", "holds no sglang or vllm package"),
+        ("patch status --python prose", "does not run as Python"),
+    ],
+)
+def test_bad_input_gets_one_sentence(tmp_path, arguments, words):
+    files = {"latin": b"\xe9a", "prose": b"hello", "deep": b"[" * 200_000, "number": b"3"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert_refused(cli(*arguments.split(), cwd=tmp_path, TOOLGRAFT_CACHE=tmp_path), words)
+
+
+def test_compat_misses_git_before_it_builds_anything(tmp_path):
+    assert_refused(cli("compat", "sglang==0.5.9", PATH="", TOOLGRAFT_CACHE=tmp_path), "install git")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_release_that_the_index_lacks(tmp_path):
+    index = tmp_path / "index"
+    index.mkdir()
+    result = cli("compat", "vllm==9.9", TOOLGRAFT_CACHE=tmp_path, UV_DEFAULT_INDEX=index.as_uri())
+    log = tmp_path / "logs" / "vllm-9.9-build.log"
+    assert_refused(result, "no wheel of vllm==9.9", log)
+    assert "vllm" in log.read_text()
+    assert list((tmp_path / "envs").iterdir()) == []
