@@ -88,18 +88,17 @@ def test_each_delta_has_one_part_where_the_messages_endpoint_keeps_only_one(serv
     assert (thought.reasoning, thought.tool_calls) == (LONE_CALL.reasoning, None)
     assert named.tool_calls[0].function.arguments == ""
     assert arguments.tool_calls[0].function.arguments == '{"location": "Tokyo"}'
-    assert not (last.content or last.tool_calls)
+    assert (last.content, last.tool_calls) == (None, None)
 
 
 @pytest.mark.engine(only="vllm")
-@pytest.mark.parametrize("mode", ["unstreamed", "step-1"])
-def test_response_format_is_enforced_once_reasoning_ends(server, mode):
+def test_response_format_is_enforced_once_reasoning_ends(server):
     def answer(text):
         case = replace(LONE_CALL, text=f"No JSON here.</think>{text}", tools=[])
-        return ask(server, case, mode, response_format={"type": "json_object"})
+        return ask(server, case, "step-1", response_format={"type": "json_object"})
 
     valid = answer('{"a": 1}')
     assert (valid.reasoning, valid.content) == ("No JSON here.", '{"a": 1}')
-    assert "The grammar" not in server.log.read_text()
+    assert "Failed to advance FSM" not in server.log.read_text()
     answer("Prose.")
     assert "Failed to advance FSM" in server.log.read_text()

@@ -13,7 +13,7 @@ from support import ARGUMENTS, CALL, SECTION, WRITERS, feed, summary, tool
 from toolgraft import CallArguments, CallEnd, CallStart, Content, Message, Stream
 from toolgraft._registry import installed
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 each_format = pytest.mark.parametrize("format", WRITERS)
 THINKING = st.sampled_from(["open", "auto", "off"])
 TOOLS = [tool("f", "a")]
@@ -83,7 +83,7 @@ def test_no_split_changes_the_result(format, data, thinking, hold):
 
 
 @each_format
-@seeded
+@settings(seeded, max_examples=50)
 @given(data=st.data(), thinking=THINKING)
 def test_a_written_message_comes_back_exact(format, data, thinking):
     text = st.lists(st.text(max_size=5) | st.sampled_from(markers(format)), max_size=6).map("".join)

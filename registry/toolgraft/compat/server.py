@@ -34,7 +34,7 @@ _SETTINGS = {
     "PYTHONUNBUFFERED": "1",
 }
 # The rest of the user's environment stays out: it could switch plugins or parsers on or off.
-_INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_INHERITED = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,7 @@ def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[
             **_SETTINGS,
             **recipe.environment,
             **setup.variables,
+            "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath]),
             "HOME": str(folder),
             "TMPDIR": sockets,
             "PYTHONPATH": "path",  # relative, since the cache's own path may hold a colon
