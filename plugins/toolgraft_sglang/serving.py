@@ -1,11 +1,11 @@
-"""Shows our detectors the request, its prompt and its tools, where SGLang does not."""
+"""Wraps chat serving, once a graft is asked for: our detectors need the request and its prompt."""
 
 import inspect
 from functools import cache, wraps
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import announce, when_imported
+from toolgraft.adapter import Graft, announce, when_imported
 
 _PROMPT = "_toolgraft_prompt"
 
@@ -29,16 +29,18 @@ def _wrap_serving_chat(module: ModuleType) -> None:
     serving_class = module.OpenAIServingChat
     start = serving_class.__init__
     convert = serving_class._convert_to_internal_request
+    build_response = serving_class._build_chat_response
+
+    def graft_for_calls(serving: Any) -> Graft | None:
+        table = module.FunctionCallParser.ToolCallParserEnum
+        return getattr(table.get(serving.tool_call_parser), "graft", None)
 
     @wraps(start)
     def start_and_announce(self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
         Served.tokenizer = self.tokenizer_manager.tokenizer
-        classes = (
-            module.FunctionCallParser.ToolCallParserEnum.get(self.tool_call_parser),
-            module.ReasoningParser.DetectorMap.get(self.reasoning_parser),
-        )
-        if in_use := [cls.graft for cls in classes if hasattr(cls, "graft")]:
+        reasoner = module.ReasoningParser.DetectorMap.get(self.reasoning_parser)
+        if in_use := list(filter(None, (graft_for_calls(self), getattr(reasoner, "graft", None)))):
             announce("sglang", in_use)
 
     @wraps(convert)
@@ -48,6 +50,16 @@ def _wrap_serving_chat(module: ModuleType) -> None:
         vars(request)[_PROMPT] = internal.text or internal.input_ids
         return internal, request
 
+    @wraps(build_response)
+    def build_with_null_content(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """Newer releases write "" beside a lone call, whatever the detector returns."""
+        response = build_response(self, *args, **kwargs)
+        for choice in getattr(response, "choices", ()):
+            if choice.message.tool_calls and graft_for_calls(self):
+                choice.message.content = choice.message.content or None
+        return response
+
+    serving_class._build_chat_response = build_with_null_content
     serving_class.__init__ = start_and_announce
     serving_class._convert_to_internal_request = convert_and_keep_prompt
     _share_argument(module.ReasoningParser, "request", "request")

@@ -10,7 +10,7 @@ from typing import Any
 from vllm.parser.abstract_parser import Parser
 from vllm.parser.utils import count_history_tool_calls
 
-from toolgraft_vllm.progress import Progress
+from toolgraft_vllm.progress import Progress, wants_calls
 from toolgraft_vllm.protocol import to_function_calls
 from toolgraft_vllm.reasoning_parser import GraftReasoningParser
 from toolgraft_vllm.tool_parser import GraftToolParser
@@ -85,7 +85,7 @@ class _GraftParser(Parser):
         calls, reasoner = self.tool_parser, self.reasoning_parser
         if not isinstance(reasoner, GraftReasoningParser | None):
             return
-        if calls is None or not request.tools or request.tool_choice == "none":
+        if calls is None or not wants_calls(request):
             self._reasoner = reasoner
         elif isinstance(calls, GraftToolParser) and (
             # Otherwise vLLM forces the call as bare JSON, and reads that itself.

@@ -15,7 +15,6 @@ from types import ModuleType
 from typing import Any
 
 from toolgraft.adapter import (
-    PREFIX,
     Graft,
     Role,
     announce,
@@ -37,9 +36,10 @@ _class_makers: dict[str, Callable[[], type]] = {}
 
 @cache
 def inject() -> None:
-    if override_is_set() or any(PREFIX in word for word in sys.argv[1:]):
-        _refuse_rust_frontend()
     grafts = offered_grafts("vllm")
+    values = {word.rpartition("=")[2] for word in sys.argv[1:]}
+    if any(graft.overrides or graft.name in values for graft in grafts):
+        _refuse_rust_frontend()
     for role, (module, _, _) in _REGISTRIES.items():
         when_imported(module, partial(_register, role, grafts))
     when_imported(_SPLIT_SEAM, _wrap_serving_chat)

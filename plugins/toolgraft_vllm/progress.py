@@ -22,6 +22,10 @@ class Progress:
         return to_delta(events)
 
 
+def wants_calls(request: Any) -> bool:
+    return request is not None and bool(request.tools) and request.tool_choice != "none"
+
+
 def offered_tools(request: Any) -> Iterator[dict[str, Any]]:
     for tool in getattr(request, "tools", None) or ():
         yield tool.model_dump()

@@ -10,7 +10,7 @@ from toolgraft import Content, Event, Message, Stream
 from toolgraft.adapter import Graft, thinking_from_model, thinking_from_prompt
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Thinking
 from toolgraft_vllm.grammar_gate import GrammarGate
-from toolgraft_vllm.progress import Progress, offered_tools
+from toolgraft_vllm.progress import Progress, offered_tools, wants_calls
 from toolgraft_vllm.protocol import to_delta
 
 
@@ -46,12 +46,15 @@ class GraftReasoningParser(GrammarGate):
         choice = self.progress.choice
         if choice in self._handed_off:
             return to_delta([Content(text)])
+        request = self.progress.request
+        second_stage = wants_calls(request)
         if choice not in self._streams:
-            self._streams[choice] = self._new_stream(self.progress.request, DEFAULT_HOLD)
+            # Stock tool parsers lose a call that comes all at once, so none is held for them.
+            self._streams[choice] = self._new_stream(request, 0 if second_stage else DEFAULT_HOLD)
         stream = self._streams[choice]
         events = stream.feed(text) if text else []
         # vLLM hands off once and never comes back, so nothing may stay held.
-        if self.progress.finished or _content(events):
+        if self.progress.finished or (second_stage and _content(events)):
             events += stream.finish()
             self._handed_off[choice] = _content(events)
         return to_delta(events)

@@ -8,7 +8,7 @@ from vllm.tool_parsers.abstract_tool_parser import ToolParser
 from toolgraft import Message, Stream
 from toolgraft.adapter import Graft
 from toolgraft.grammar import DEFAULT_HOLD, Hold
-from toolgraft_vllm.progress import Progress, offered_tools
+from toolgraft_vllm.progress import Progress, offered_tools, wants_calls
 from toolgraft_vllm.protocol import to_extracted_calls
 from toolgraft_vllm.reasoning_parser import GraftReasoningParser
 
@@ -39,7 +39,7 @@ class GraftToolParser(ToolParser):
 
     def adjust_request(self, request: Any) -> Any:
         request = super().adjust_request(request)
-        if request.tools and request.tool_choice != "none":
+        if wants_calls(request):
             request.skip_special_tokens = False  # markers may be special tokens
         return request
 

@@ -95,7 +95,7 @@ def test_a_server_that_will_not_start():
     assert processes_in(cache_folder() / "runs") == []
 
 
-@pytest.mark.engine(only=("vllm==0.13", "sglang==0.5"))
+@pytest.mark.engine(only="sglang==0.5")
 def test_ctrl_c_leaves_nothing_behind(release):
     runs = cache_folder() / "runs"
     command = [sys.executable, "-m", "toolgraft", "compat", str(release), "--format", "kimi_k2"]

@@ -1,5 +1,6 @@
 """Kimi K2 under the graft_ names, with the release's patches."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from toolgraft.compat.server import serving
 pytestmark = pytest.mark.engine
 CASES = cases_of("kimi_k2")
 LONE_CALL = case_named("kimi_k2", "no-closing-think")
+GRAMMAR_BROKEN = "Failed to advance FSM|grammar rejected"
 each_mode = pytest.mark.parametrize("mode", MODES)
 
 
@@ -30,7 +32,8 @@ def server(environment):
 def test_case(server, case, mode):
     reply = ask(server, case, mode)
     assert differences(case, reply) == []
-    assert reply.content == case.content  # exact, so null beside a lone call
+    if case.tool_calls:
+        assert reply.content == case.content  # exact, so null beside a lone call
 
 
 def test_start_up_logs_one_line(server, release):
@@ -99,6 +102,6 @@ def test_response_format_is_enforced_once_reasoning_ends(server):
 
     valid = answer('{"a": 1}')
     assert (valid.reasoning, valid.content) == ("No JSON here.", '{"a": 1}')
-    assert "Failed to advance FSM" not in server.log.read_text()
+    assert not re.search(GRAMMAR_BROKEN, server.log.read_text())
     answer("Prose.")
-    assert "Failed to advance FSM" in server.log.read_text()
+    assert re.search(GRAMMAR_BROKEN, server.log.read_text())

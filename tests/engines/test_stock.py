@@ -54,7 +54,7 @@ def test_one_of_ours_pairs_with_a_stock_parser(environment):
     with serving(environment, MODEL, our_reasoning, our_calls) as (first, second):
         for mode in ("unstreamed", "step-1"):
             assert differences(damaged, ask(second, damaged, mode)) == []
-        assert differences(unclosed, ask(first, unclosed, "unstreamed")) == []
-        streamed = ask(first, unclosed, "step-1")
-        assert streamed.reasoning == unclosed.reasoning
-        assert [call.name for call in streamed.tool_calls] == ["get_weather"]
+            reply = ask(first, unclosed, mode)
+            if (str(environment.release), mode) == ("vllm==0.13.0", "step-1"):
+                reply = replace(reply, content=None)  # its own parser repeats each call as content
+            assert differences(unclosed, reply) == []

@@ -36,7 +36,7 @@ def compat(
 ) -> None:
     """Replay cases through a release's real server, stock beside toolgraft. Needs no GPU.
 
-    Example: toolgraft compat ENGINE==VERSION --format kimi_k2
+    Example: toolgraft compat ENGINE==VERSION --format FORMAT
     """
     wanted = [installed().release(release) for release in releases]
     by_format = _select_cases(formats or [], cases)

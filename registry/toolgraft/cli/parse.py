@@ -25,7 +25,7 @@ def parse(
 ) -> None:
     """Turn one raw model output into an OpenAI message, as JSON.
 
-    Example: toolgraft parse output.txt --format kimi_k2 --thinking open
+    Example: toolgraft parse output.txt --format FORMAT --thinking open
     """
     # Made first, so that a wrong option is reported before we wait for standard input.
     stream = toolgraft.stream(

@@ -43,6 +43,13 @@ class Environment:
         return self.folder / "bin" / "python"
 
     @property
+    def home(self) -> Path:
+        """Servers keep their caches here, which takes seconds off each later start."""
+        home = self.folder / "home"
+        home.mkdir(exist_ok=True)
+        return home
+
+    @property
     def site_packages(self) -> Path:
         return next(self.folder.glob("lib/python3.*/site-packages")).resolve()
 

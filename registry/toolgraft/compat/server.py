@@ -106,7 +106,7 @@ def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[
             **recipe.environment,
             **setup.variables,
             "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath]),
-            "HOME": str(folder),
+            "HOME": str(environment.home),
             "TMPDIR": sockets,
             "PYTHONPATH": "path",  # relative, since the cache's own path may hold a colon
             PORT_VARIABLE: str(port),
