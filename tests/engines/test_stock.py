@@ -9,7 +9,7 @@ from engine_support import ask, case_named, cases_of, patch_names, startup_lines
 from toolgraft.catalog import ParserNames
 from toolgraft.compat.client import MODES
 from toolgraft.compat.judge import differences
-from toolgraft.compat.run import stand_in, stock_setup
+from toolgraft.compat.run import grafted_setup, stand_in, stock_setup
 from toolgraft.compat.server import Setup, serving
 
 pytestmark = pytest.mark.engine
@@ -58,3 +58,18 @@ def test_one_of_ours_pairs_with_a_stock_parser(environment):
             if (str(environment.release), mode) == ("vllm==0.13.0", "step-1"):
                 reply = replace(reply, content=None)  # its own parser repeats each call as content
             assert differences(unclosed, reply) == []
+
+
+@pytest.mark.engine(only="vllm==0.35")
+def test_the_stock_parser_s_grammar_still_forces_a_call(environment):
+    strict = {"VLLM_ENFORCE_STRICT_TOOL_CALLING": "1"}  # vLLM's default
+    setup = replace(grafted_setup("kimi_k2", []), label="kimi_k2-strict", variables=strict)
+    with serving(environment, MODEL, setup) as (server,):
+        for mode in ("unstreamed", "step-1"):
+            for choice in ("auto", "required"):
+                for case in (
+                    case_named("kimi_k2", name) for name in ("two-calls", "no-closing-think")
+                ):
+                    assert differences(case, ask(server, case, mode, tool_choice=choice)) == []
+            no_call = case_named("kimi_k2", "no-opening-think")
+            assert ask(server, no_call, mode, tool_choice="required").error
