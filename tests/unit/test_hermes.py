@@ -27,6 +27,15 @@ def test_calls_that_more_reasoning_follows_were_drafts(draft, hold):
     assert "".join(event.text for char in reasoning for event in stream.feed(char)) == reasoning
 
 
+def test_a_malformed_draft_stays_reasoning():
+    draft = hermes_call("f", "{...}")
+    assert parsed(f"{draft}</think>b", "hermes", thinking="open") == (draft, "b", [])
+
+
+def test_a_doubled_closer_is_not_more_reasoning():
+    assert parsed(f"a\n{F}</tool_call>", "hermes", thinking="open")[2] == CALLS[:1]
+
+
 @pytest.mark.parametrize(("length", "is_draft"), [(256, True), (257, False)])
 def test_only_a_short_call_is_a_draft(length, is_draft):
     call = hermes_call("f" * (length - len(F) + 1))

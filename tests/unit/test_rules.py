@@ -145,9 +145,16 @@ def test_malformed_markup_comes_back_as_content(format, write, arguments):
     assert parsed(text, format) == (None, text, [])
 
 
-def test_malformed_markup_in_reasoning_stays_reasoning(format, write):
-    markup = write(("f", "{oops}"))
-    assert parsed(markup + "</think>b", format, thinking="open") == (markup, "b", [])
+def test_a_malformed_call_that_is_no_draft_still_ends_reasoning(format, write):
+    markup = write(("f", LONG[:-1] + "?}"))
+    assert parsed(f"a{markup}</think>b", format, thinking="open") == ("a", markup + "b", [])
+
+
+def test_a_call_in_reasoning_stands_when_the_next_is_malformed(format, write):
+    text = "a" + write(("f", "{}"), ("g", "{oops}"))
+    reasoning, content, calls = parsed(text, format, thinking="open")
+    assert (reasoning, calls) == ("a", [("f", "{}")])
+    assert "{oops}" in content
 
 
 def test_text_around_calls_is_kept_and_whitespace_alone_is_not(format, write):

@@ -53,7 +53,8 @@ class CallsReader:
         calls = 0
         marker, gap = yield from self._read_gap(in_section)
         while marker == self._detector.call.open:
-            if not (yield from self._read_call(alone=not in_section and not calls)):
+            in_prose = bool(gap.strip()) or not (in_section or calls)
+            if not (yield from self._read_call(in_prose)):
                 break
             calls += 1
             marker, gap = yield from self._read_gap(in_section)
@@ -74,7 +75,10 @@ class CallsReader:
         if self._may_be_draft(length):
             return
         self._accept_drafts()
-        if call.name is not None and length >= self._hold:
+        if call.name is None:
+            return
+        self._writer.end_reasoning()
+        if length >= self._hold:
             self._writer.markup(self._source.drain())
             self._writer.call(call)
 
@@ -88,7 +92,7 @@ class CallsReader:
         marker = yield from source.until(markers, filler.append, MAX_GAP)
         return marker, "".join(filler)
 
-    def _read_call(self, alone: bool) -> Reading[bool]:
+    def _read_call(self, in_prose: bool) -> Reading[bool]:
         """Read one call. False if it was malformed or unfinished, which ends the run."""
         source, tags = self._source, self._detector.call
         call = self._call = Call(source.position, self._real_calls + len(self._drafts))
@@ -101,7 +105,7 @@ class CallsReader:
                 source.skip(tags.close)
         except (Cut, Malformed) as failure:
             self.release()
-            self._give_up(call, isinstance(failure, Cut), alone)
+            self._give_up(call, isinstance(failure, Cut), in_prose)
             return False
         finally:
             self._call = None
@@ -110,13 +114,13 @@ class CallsReader:
             self._accept_drafts()
         return True
 
-    def _give_up(self, call: Call, cut: bool, alone: bool) -> None:
+    def _give_up(self, call: Call, cut: bool, in_prose: bool) -> None:
+        self._accept_drafts()  # what followed them was another call, not reasoning
         raw = self._source.drain()
         if call.index is not None:
             return
-        only_named = alone and _PROSE_ENDING.fullmatch(raw.partition(self._detector.call.open)[2])
-        if cut and not only_named:
-            self._accept_drafts()
+        after_opener = raw.partition(self._detector.call.open)[2]
+        if cut and not (in_prose and _PROSE_ENDING.fullmatch(after_opener)):
             self._writer.markup(raw)
         else:
             self._give_back(raw)
@@ -125,7 +129,7 @@ class CallsReader:
         source, syntax = self._source, self._syntax
         closed = marker in syntax.section_closers and (calls > 0 or not gap.strip())
         cut = source.exhausted and (not gap.strip() or syntax.between_calls.is_half(gap.lstrip()))
-        if closed or cut or marker in syntax.reasoning_closers:
+        if cut or marker is not None:
             self._accept_drafts()
         if closed:
             source.skip(marker or "")

@@ -52,7 +52,7 @@ class IdThenJson:
         if counted and written.startswith(self.prefix):
             name, call.id = counted[1].removeprefix(self.prefix), written
         else:
-            name = self._name_in(counted[1] if counted else written.rstrip(":"), tools)
+            name = self._name_in(counted[1] if counted else written.rstrip(":"), not counted, tools)
         if name == "":
             raise Malformed
         if (yield from source.next_char()) == "{":
@@ -68,17 +68,20 @@ class IdThenJson:
             call.name = name
             call.id = call.id or f"{self.prefix}{name}:{call.number}"
 
-    def _name_in(self, written: str, tools: Tools) -> str | None:
+    def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""
         name = written.removeprefix(self.prefix)
         if not name or name in tools.schemas:
             return name
         letters = _letters(written).removeprefix(_letters(self.prefix))
+        # Final digits are the counter only in an id that has lost its punctuation.
+        run_together = counter_missing and name == written and letters != _letters(written)
+        counter = "0123456789" if run_together else ""
         fits = [
             tool
             for tool in tools.schemas
             if letters.startswith(_letters(tool))
-            and not letters[len(_letters(tool)) :].strip("0123456789")
+            and not letters[len(_letters(tool)) :].strip(counter)
         ]
         if len(fits) > 1:
             raise Malformed
