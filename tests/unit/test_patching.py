@@ -124,6 +124,25 @@ def test_other_edits_survive_and_edits_to_a_patch_are_a_conflict(tree, patches):
     assert file.read_text() == "mine = 1\n" + ORIGINAL
 
 
+def test_revert_does_not_call_a_half_applied_patch_gone(tree, make):
+    patch = make("both", diff("a.py", ORIGINAL, FIXED) + diff("b.py", ORIGINAL, FIXED))
+    (tree.root / "sglang" / "a.py").write_text(FIXED)
+    assert states(manager.revert(tree, [patch])) == {"both": "conflict"}
+
+
+def test_a_misstated_version_does_not_cost_the_record(tree, patches):
+    manager.apply(tree, patches[:1])
+    manager.revert(Tree(installed().release("sglang==5"), tree.root), [])
+    assert states(manager.status(tree, [])) == {"first": "applied"}
+
+
+def test_a_damaged_journal(tree, patches):
+    (tree.root / ".toolgraft" / "pending").mkdir(parents=True)
+    (tree.root / ".toolgraft" / "pending" / "journal.json").touch()
+    with pytest.raises(ToolgraftError, match="is damaged"):
+        manager.status(tree, patches)
+
+
 def test_a_reinstalled_engine_is_not_reported_as_patched(tree, patches):
     manager.apply(tree, patches)
     for name in ("a.py", "b.py"):

@@ -19,7 +19,8 @@ def plain(text: str) -> str:
 
 
 def print_line(text: str = "") -> None:
-    print(plain(text), flush=True)
+    encoding = sys.stdout.encoding or "ascii"
+    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def print_json(value: Any) -> None:

@@ -35,7 +35,7 @@ def parse(
         thinking=cast(Thinking | None, thinking),
         hold="whole",
     )
-    if file == Path("-"):
+    if file == Path("-") and sys.stdin:
         text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
     else:
         text = read_text(file)

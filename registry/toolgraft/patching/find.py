@@ -1,6 +1,7 @@
 """Finds the engines in a folder or in a Python environment, and their versions."""
 
 import json
+import os
 import re
 import subprocess
 from collections.abc import Collection
@@ -32,7 +33,7 @@ _VERSION_LINE = re.compile(r"^__version__\b.*?['\"]([^'\"]+)['\"]", re.MULTILINE
 
 def in_folder(target: Path, engines: Collection[Engine], told: Release | None) -> list[Tree]:
     """`target` is a checkout's root, or the folder that holds the package."""
-    target, trees = target.resolve(), []
+    target, trees = Path(os.path.realpath(target)), []  # resolve() raises for a loop of links
     for engine in [told.engine] if told else engines:
         for root in (target / engine.source_prefix, target):
             if (root / engine.name / "__init__.py").is_file():

@@ -49,14 +49,22 @@ def recover(root: Path) -> None:
     if not pending.exists():
         return
     if (pending / "journal.json").exists():
-        journal = json.loads((pending / "journal.json").read_bytes())
-        if journal["format"] != FORMAT:
-            raise ToolgraftError(f"A newer toolgraft left {pending}; finish with that version.")
-        _carry_out(root, journal["moves"])
+        _carry_out(root, _read_moves(pending / "journal.json"))
         (pending / "journal.json").unlink()
     shutil.rmtree(pending)
     if not any(pending.parent.rglob("*.patch")):
         shutil.rmtree(pending.parent)
+
+
+def _read_moves(file: Path) -> list[dict[str, str]]:
+    with suppress(ValueError, KeyError, TypeError):
+        journal = json.loads(file.read_bytes())
+        if journal["format"] == FORMAT:
+            return list(journal["moves"])
+    raise ToolgraftError(
+        f"{file} is damaged, or from a newer toolgraft; finish with that version, or reinstall "
+        "the engine and remove the journal's folder."
+    )
 
 
 def _carry_out(root: Path, moves: list[dict[str, str]]) -> None:

@@ -66,7 +66,8 @@ def apply(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) -> 
 
 
 def revert(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) -> list[Status]:
-    """Revert the named patches, or else all."""
+    """Revert the named patches, or else all. One that may be partly there stays a conflict."""
+    unclear = {each.patch.name: each for each in status(tree, patches) if each.state == "conflict"}
     with _unpatched(tree, patches) as work:
         chosen = [patch for patch in work.series if not names or patch.name in names]
         gone = {patch.name for patch in chosen}
@@ -75,7 +76,10 @@ def revert(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) ->
             if needed := gone.intersection(patch.requires):
                 raise UsageError(f"{patch.name} requires {min(needed)}; revert both together.")
         work.commit(kept)
-    return [Status(patch, "not-applied", changed=patch.name in work.applied) for patch in chosen]
+    return [
+        unclear.get(patch.name) or Status(patch, "not-applied", changed=patch.name in work.applied)
+        for patch in chosen
+    ]
 
 
 def _out_of_range(tree: Tree, patches: Sequence[Patch], fitting: Sequence[Patch]) -> list[Status]:
@@ -119,6 +123,10 @@ class _Work:
                 if record and record.fits(tree.release):
                     self._edited[patch.name] = record
         self._forget_reinstalled()
+        # A record stays while its hunks are in the files, as when the version was misstated.
+        self._spent_records = [
+            each.path for each in recorded.values() if not each.is_in(scratch.read)
+        ]
 
     def _forget_reinstalled(self) -> None:
         """A recorded patch that would apply afresh was not edited: the engine was reinstalled."""
@@ -153,7 +161,7 @@ class _Work:
                     f"{name} does not fit {self._tree.release} in {self._tree.root} ({problem}), "
                     "so nothing was changed; undo local edits there, or reinstall the engine."
                 )
-        records: dict[Path, bytes | None] = dict.fromkeys(self._records.glob("*.patch"))
+        records: dict[Path, bytes | None] = dict.fromkeys(self._spent_records)
         for name, patch in wanted.items():
             records[self._records / f"{name}.patch"] = patch.text.encode()
         contents = self._scratch.changes()
