@@ -31,7 +31,8 @@ class _GraftReasoningDetector(BaseReasoningFormatDetector):
     detector: ClassVar[ReasoningDetector]
     request: Any = None
     _stream: Stream | None = None
-    _unsent = ""
+    _answered = False
+    _sent = _unsent = ""
 
     def detect_and_parse(self, text: str) -> Any:
         stream = self._new_stream("whole")
@@ -54,6 +55,12 @@ class _GraftReasoningDetector(BaseReasoningFormatDetector):
                 content += event.text
         if reasoning or content:
             self._in_reasoning = not content
+        if getattr(self, "_force_nonempty_content", False) and not self._answered:
+            # The request wants its reasoning as the answer if no other comes.
+            self._answered = bool(content)
+            self._sent += reasoning if self.stream_reasoning else ""
+            if last and not content:
+                return StreamingParseResult(normal_text=self._sent or reasoning)
         if self.stream_reasoning or content or last:
             self._unsent = ""
             return StreamingParseResult(normal_text=content, reasoning_text=reasoning)

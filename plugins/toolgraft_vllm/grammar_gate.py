@@ -45,7 +45,7 @@ class GrammarGate(ReasoningParser):
         """Whether the answer begins straight after this prompt."""
         if not input_ids:
             return False
-        thinking = thinking_from_prompt(self.detector, self.model_tokenizer, input_ids)
+        thinking = thinking_from_prompt(self.detector, self.model_tokenizer, input_ids, True)
         if thinking == "auto":
             return not may_think(self.detector, self.model_tokenizer)
         return thinking == "off"

@@ -83,6 +83,35 @@ def test_tool_choice_none_gives_no_call_and_loses_no_text(server, mode):
     assert reply.reasoning + reply.content == LONE_CALL.text
 
 
+@pytest.mark.parametrize("mode", ["unstreamed", "step-1"])
+@pytest.mark.parametrize(
+    ("question", "prefill", "reasoning", "content"),
+    [
+        ("Why </think>?", "<think>" + "Well, " * 50, "so.", "Yes."),
+        ("Why <think>?", "It is", None, "so.</think>Yes."),
+    ],
+    ids=["in-reasoning", "in-the-answer"],
+)
+def test_a_continued_message(server, mode, question, prefill, reasoning, content):
+    case = replace(LONE_CALL, text="so.</think>Yes.", thinking="auto")
+    request = server.client.request(case, mode)
+    request["messages"] = [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": prefill},
+    ]
+    request["extra_body"] |= {"continue_final_message": True, "add_generation_prompt": False}
+    reply = server.client.send(request)
+    assert (reply.error, reply.reasoning, reply.content) == (None, reasoning, content)
+
+
+@pytest.mark.engine(only="sglang==1")
+@each_mode
+def test_force_nonempty_content(server, mode):
+    request = server.client.request(replace(LONE_CALL, text="All of it."), mode)
+    request["extra_body"]["chat_template_kwargs"]["force_nonempty_content"] = True
+    assert server.client.send(request).content == "All of it."
+
+
 @pytest.mark.engine(only="vllm==0.13")
 def test_each_delta_has_one_part_where_the_messages_endpoint_keeps_only_one(server):
     request = server.client.request(LONE_CALL, "step-all")
@@ -104,4 +133,12 @@ def test_response_format_is_enforced_once_reasoning_ends(server):
     assert (valid.reasoning, valid.content) == ("No JSON here.", '{"a": 1}')
     assert not re.search(GRAMMAR_BROKEN, server.log.read_text())
     answer("Prose.")
-    assert re.search(GRAMMAR_BROKEN, server.log.read_text())
+    complaints = len(re.findall(GRAMMAR_BROKEN, server.log.read_text()))
+    assert complaints
+
+    request = server.client.request(replace(LONE_CALL, text="Prose.", tools=[]), "step-1")
+    request["messages"].append({"role": "assistant", "content": "<think>Done.</think>Here: "})
+    request["extra_body"] |= {"continue_final_message": True, "add_generation_prompt": False}
+    request["extra_body"]["chat_template_kwargs"] = {}
+    server.client.send(request | {"response_format": {"type": "json_object"}})
+    assert len(re.findall(GRAMMAR_BROKEN, server.log.read_text())) > complaints

@@ -101,3 +101,8 @@ def test_a_call_without_its_opener_is_not_taken_for_filler():
 
 def test_kimi_has_its_own_tags_and_no_calls():
     assert parsed(f"◁think▷a</think>◁/think▷{F}", "kimi") == ("a</think>", F, [])
+
+
+def test_a_malformed_call_in_unclosed_reasoning_is_content():
+    markup = SECTION + kimi_call("functions.f:0", "{oops}") + SECTION_END
+    assert parsed("a" + markup, "kimi_k2", thinking="open") == ("a", markup, [])

@@ -3,6 +3,7 @@
 Tokenizers are the engine's own, with the methods of those in `transformers`.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,7 +13,8 @@ from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ReasoningDetector, Thinking
 
-_TAIL_TOKENS = 16
+_TAIL = 32
+"""How many tokens, or characters, are enough to hold a tag at the end of a prompt."""
 
 Prompt = str | Sequence[int]
 
@@ -20,17 +22,38 @@ Prompt = str | Sequence[int]
 def thinking_from_prompt(
     detector: ReasoningDetector, tokenizer: Any, prompt: Prompt, continued: bool = False
 ) -> Thinking:
-    """`continued` says that the prompt ends inside the assistant's message."""
-    if not isinstance(prompt, str):
-        tail = prompt if continued else prompt[-_TAIL_TOKENS:]
-        prompt = str(tokenizer.decode(list(tail), skip_special_tokens=False))
-    if continued:
-        return (
-            "open"
-            if prompt.rfind(detector.tags.open) > prompt.rfind(detector.tags.close)
-            else "off"
+    """`continued` says that the prompt may end inside the assistant's message."""
+    thinking = detector.thinking_after(_tail(tokenizer, prompt, _TAIL))
+    if thinking != "auto" or not continued:
+        return thinking
+    message = _last_message(detector, tokenizer, prompt)
+    opened, closed = (message.rfind(tag) for tag in detector.tags)
+    return "auto" if opened == closed else "open" if opened > closed else "off"
+
+
+def _tail(tokenizer: Any, prompt: Prompt, size: int) -> str:
+    if isinstance(prompt, str):
+        return prompt[-size:]
+    return str(tokenizer.decode(list(prompt[-size:]), skip_special_tokens=False))
+
+
+def _last_message(detector: ReasoningDetector, tokenizer: Any, prompt: Prompt) -> str:
+    """The text after the last control token. Tags before it are a user's, or an earlier turn's."""
+    size = _TAIL
+    while True:
+        *earlier, message = _control_tokens(detector, tokenizer).split(
+            _tail(tokenizer, prompt, size)
         )
-    return detector.thinking_after(prompt)
+        if earlier or size >= len(prompt):
+            return message
+        size *= 8
+
+
+@lru_cache(maxsize=16)
+def _control_tokens(detector: ReasoningDetector, tokenizer: Any) -> re.Pattern[str]:
+    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
+    tokens = {*map(str, added), *getattr(tokenizer, "all_special_tokens", ())} - {*detector.tags}
+    return re.compile("|".join(re.escape(token) for token in tokens if token.strip()) or "(?!)")
 
 
 def thinking_from_model(
@@ -44,8 +67,9 @@ def thinking_from_model(
 @lru_cache(maxsize=16)
 def may_think(detector: ReasoningDetector, tokenizer: Any) -> bool:
     """Whether the served model ever opens reasoning by itself."""
-    if family := _family(tokenizer):
-        return family.thinking != "off" or family.thinking_switch is not None
+    family = _family(tokenizer)
+    if family and family.thinking == "off" and family.thinking_switch is None:
+        return False
     template = getattr(tokenizer, "chat_template", None)
     return template is None or any(tag in str(template) for tag in detector.tags)
 
