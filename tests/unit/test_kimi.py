@@ -45,6 +45,7 @@ def test_rebuilt_ids_count_on():
         ("7", [tool("a", "x"), tool("b", "x")]),
         ("7", [tool("a", "y")]),
         ("7", [None, {"function": 3}, {"function": {"name": "a", "parameters": {"required": 1}}}]),
+        ("7", [tool("", "x")]),
         ("functionsa12", [tool("a"), tool("a1")]),
         ("functions.:0", [tool("a", "x")]),
     ],

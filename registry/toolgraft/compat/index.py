@@ -46,9 +46,14 @@ def _pip_settings() -> dict[str, str]:
         check=False,  # an environment made by uv has no pip
     )
     pairs = [line.partition("=")[::2] for line in listing.stdout.splitlines()]
-    return {
-        key.removeprefix(section): " ".join(ast.literal_eval(value).split())
-        for section in ("global.", "install.", ":env:.")  # the later wins
+    settings = {
+        key.removeprefix(section): ast.literal_eval(value)
+        for section in ("global.", "install.")  # the later wins
         for key, value in pairs
         if key.startswith(section)
     }
+    for key in _UV_NAMES:
+        settings[key] = os.environ.get(
+            f"PIP_{key.upper().replace('-', '_')}", settings.get(key, "")
+        )
+    return {key: " ".join(value.split()) for key, value in settings.items() if value}

@@ -17,7 +17,7 @@ class Tools:
         schemas = {}
         for tool in self._offered:
             function = _mapping(_mapping(tool).get("function", tool))
-            if isinstance(name := function.get("name"), str):
+            if (name := function.get("name")) and isinstance(name, str):
                 schemas[name] = _mapping(function.get("parameters"))
         return schemas
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _GIT_HEADER = re.compile(r"diff --git a/(.+) b/\1")
-_HARMLESS = re.compile(r"index \w+\.\.\w+(?: 100\d{3})?|(?:new|deleted) file mode 100\d{3}|")
+_HARMLESS = re.compile(r"index \w+\.\.\w+(?: 100\d{3})?|(?:new|deleted) file mode 100\d{3}|\s*")
 
 
 @dataclass

@@ -18,6 +18,8 @@ from toolgraft.patching.diff import FileChange, parse_diff
 
 FORMAT = 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+# Git ends these lines with LF even in a diff of CRLF files, so a CR there is an editor's.
+_WINDOWS_LINE = re.compile(r"^(?:diff --git|--- a/|\+\+\+ b/|@@ ).*\r$", re.MULTILINE)
 _TEXT_KEYS = ("name", "engine", "purpose", "versions", "upstream", "upstream_status", "fixed_in")
 _LIST_KEYS = ("requires", "cases")
 
@@ -53,7 +55,7 @@ class Patch:
 
 def load_patch(path: Path) -> Patch:
     text = read_text(path)
-    if text.count("\r\n") == text.count("\n"):  # saved on Windows
+    if _WINDOWS_LINE.search(text):
         text = text.replace("\r\n", "\n")
     try:
         return _parse(path, text if text.endswith("\n") else text + "\n")
