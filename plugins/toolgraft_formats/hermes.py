@@ -1,67 +1,75 @@
-"""The Hermes format, which Qwen2.5 and Qwen3 also write.
+"""The Hermes format, which Qwen2.5, Qwen3 and many others also write.
 
-<think>
-REASONING
-</think>
+`hermes`:
 
-CONTENT
-<tool_call>
-{"name": "NAME", "arguments": {...}}
-</tool_call>
+    <think>
+    REASONING
+    </think>
+
+    CONTENT
+    <tool_call>
+    {"name": "NAME", "arguments": {...}}
+    </tool_call>
 """
 
-from pathlib import Path
+from toolgraft.catalog import ModelFamily
+from toolgraft.grammar import JsonObject, ToolCallDetector
+from toolgraft_formats._shared import TOOL_CALL, names, think
 
-from toolgraft.catalog import ModelFamily, ParserNames
-from toolgraft.grammar import JsonObject, ReasoningDetector, Tags, ToolCallDetector
-
-REASONING = [ReasoningDetector(format="hermes", tags=Tags("<think>", "</think>"), framing="\n")]
-
-TOOL_CALLS = [
+DETECTORS = [
+    think("hermes", "\n"),
     ToolCallDetector(
         format="hermes",
-        call=Tags("<tool_call>", "</tool_call>"),
-        body=JsonObject(),
+        call=TOOL_CALL,
+        body=JsonObject(gap="\n"),
         framing="\n",
+        gap="\n",
         drafts=True,
     ),
 ]
 
-# Qwen3-Coder and Qwen3.5 write their calls in another format.
-_QWEN3 = r"qwen3[-_](?!coder|5[-_])"
-_QWEN3_ARCHITECTURES = ("Qwen3ForCausalLM", "Qwen3MoeForCausalLM")
-
 MODELS = [
     ModelFamily(
         name="Qwen3",
-        ids=(_QWEN3,),
-        architectures=_QWEN3_ARCHITECTURES,
+        ids=(r"qwen3[-_]",),
+        architectures=("Qwen3ForCausalLM", "Qwen3MoeForCausalLM"),
         format="hermes",
         thinking="auto",
         thinking_switch="enable_thinking",
-        builtin={
-            "vllm": ParserNames(tool="hermes", reasoning="qwen3"),
-            "sglang": ParserNames(tool="qwen", reasoning="qwen3"),
-        },
-        cases=Path(__file__).parent / "cases" / "hermes.jsonl",
+        builtin=names(vllm="hermes/qwen3", sglang="qwen/qwen3"),
+        aliases=names(vllm="qwen3_json", sglang="qwen25"),
+        evidence="vllm: tests/tool_parsers/test_hermes_tool_parser.py",
     ),
     ModelFamily(
         name="Qwen3 Thinking",
-        ids=(_QWEN3 + r".*thinking",),
-        architectures=_QWEN3_ARCHITECTURES,
+        ids=(r"qwen3[-_](?!coder|[5-9][-_]).*thinking",),
+        architectures=("Qwen3ForCausalLM", "Qwen3MoeForCausalLM", "Qwen3NextForCausalLM"),
         format="hermes",
         thinking="open",
-        builtin={
-            "vllm": ParserNames(tool="hermes", reasoning="qwen3"),
-            "sglang": ParserNames(tool="qwen", reasoning="qwen3-thinking"),
-        },
+        builtin=names(vllm="hermes/qwen3", sglang="qwen/qwen3-thinking"),
+        evidence="vllm: tests/reasoning/test_qwen3_reasoning_parser.py",
     ),
     ModelFamily(
         name="Qwen Instruct",
-        ids=(r"qwen2[._]5", _QWEN3 + r".*instruct"),
-        architectures=("Qwen2ForCausalLM", *_QWEN3_ARCHITECTURES),
+        ids=(r"qwen2[._]5", r"qwen3[-_](?!coder|[5-9][-_]).*instruct"),
+        architectures=(
+            "Qwen2ForCausalLM",
+            "Qwen3ForCausalLM",
+            "Qwen3MoeForCausalLM",
+            "Qwen3NextForCausalLM",
+        ),
         format="hermes",
-        builtin={"vllm": ParserNames(tool="hermes"), "sglang": ParserNames(tool="qwen")},
+        builtin=names(vllm="hermes", sglang="qwen"),
+        evidence="vllm: recipes/models/Qwen/Qwen3-Next-80B-A3B-Instruct.yaml",
+    ),
+    ModelFamily(
+        name="QwQ",
+        ids=(r"qwq[-_]",),
+        architectures=("Qwen2ForCausalLM",),
+        format="hermes",
+        thinking="open",
+        builtin=names(vllm="hermes/deepseek_r1", sglang="qwen/deepseek-r1"),
+        evidence="vllm: recipes/models/Qwen/QwQ-32B.yaml",
     ),
     ModelFamily(
         name="Hermes",
@@ -69,6 +77,43 @@ MODELS = [
         architectures=("LlamaForCausalLM", "MistralForCausalLM"),
         format="hermes",
         thinking="auto",
-        builtin=dict.fromkeys(("vllm", "sglang"), ParserNames(tool="hermes")),
+        builtin=names("hermes"),
+        evidence="vllm: examples/tool_chat_template_hermes.jinja",
+    ),
+    ModelFamily(
+        name="Mellum2",
+        ids=(r"mellum2",),
+        format="hermes",
+        thinking="auto",
+        builtin=names(vllm="hermes/qwen3"),
+        evidence="vllm: recipes/models/JetBrains/Mellum2-12B-A2.5B-Thinking.yaml",
+    ),
+    ModelFamily(
+        name="Ripple",
+        ids=(r"ripple[-_][0-9]",),
+        architectures=("RicursiveForCausalLM",),
+        format="hermes",
+        thinking="auto",
+        builtin=names(vllm="ripple/ripple"),
+        evidence="vllm: tests/parser/engine/test_ripple.py",
+    ),
+    ModelFamily(
+        name="Trinity",
+        ids=(r"trinity[-_](?:mini|nano|large)",),
+        architectures=("AfmoeForCausalLM",),
+        format="hermes",
+        thinking="auto",
+        builtin=names(sglang="trinity"),
+        evidence="sglang: python/sglang/srt/function_call/trinity_detector.py",
+    ),
+    ModelFamily(
+        name="Holo2",
+        ids=(r"holo2",),
+        architectures=("Qwen3VLForConditionalGeneration",),
+        format="hermes",
+        thinking="open",
+        thinking_switch="thinking",
+        builtin=names(vllm="/holo2"),
+        evidence="vllm: tests/reasoning/test_holo2_reasoning_parser.py",
     ),
 ]

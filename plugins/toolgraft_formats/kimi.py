@@ -1,54 +1,100 @@
 """Moonshot's Kimi models.
 
-`kimi_k2`:
+`kimi_k2`, with no line breaks. The models sometimes leave out `</think>` or the section, or spell
+the section in the singular:
 
     <think>REASONING</think>CONTENT<|tool_calls_section_begin|>
     <|tool_call_begin|>functions.NAME:0<|tool_call_argument_begin|>{...}<|tool_call_end|>
     <|tool_calls_section_end|>
 
-with no line breaks. The models sometimes leave out `</think>` or the section, or spell the section
-in the singular.
+`kimi_k3`, with no line breaks. The models sometimes leave out a `<|sep|>`:
+
+    <|open|>think<|sep|>REASONING<|close|>think<|sep|>
+    <|open|>response<|sep|>CONTENT<|close|>response<|sep|>
+    <|open|>tools<|sep|><|open|>call tool="NAME" index="1"<|sep|>
+    <|open|>argument key="KEY" type="string"<|sep|>VALUE<|close|>argument<|sep|>
+    <|close|>call<|sep|><|close|>tools<|sep|><|close|>message<|sep|>
 
 `kimi`, which has no tool calls:
 
     ◁think▷REASONING◁/think▷CONTENT
 """
 
-from pathlib import Path
+from toolgraft.catalog import ModelFamily
+from toolgraft.grammar import (
+    IdThenJson,
+    NameThenObject,
+    OneOf,
+    ReasoningDetector,
+    TaggedParameters,
+    Tags,
+    ToolCallDetector,
+)
+from toolgraft_formats._shared import names, think
 
-from toolgraft.catalog import ModelFamily, ParserNames
-from toolgraft.grammar import IdThenJson, ReasoningDetector, Tags, ToolCallDetector
 
-REASONING = [
-    ReasoningDetector(format="kimi_k2", tags=Tags("<think>", "</think>")),
-    ReasoningDetector(format="kimi", tags=Tags("◁think▷", "◁/think▷")),
-]
+def _tag(kind: str, name: str) -> tuple[str, ...]:
+    return f"<|{kind}|>{name}<|sep|>", f"<|{kind}|>{name}"
 
-TOOL_CALLS = [
+
+def _element(name: str) -> Tags:
+    return Tags(_tag("open", name), _tag("close", name))
+
+
+_ANSWER = (
+    _element("response"),
+    # A tag is three tokens, so an output that is cut may end with only the first.
+    Tags(
+        '<|open|>message role="assistant"<|sep|>',
+        (*_tag("close", "message"), "<|close|>", "<|open|>"),
+    ),
+)
+_HEADS = (' tool="{name}" index="{number}"<|sep|>', ' tool="{name}"<|sep|>')
+_KEY = '<|open|>argument key="{key}"'
+
+DETECTORS = [
+    think("kimi_k2"),
     ToolCallDetector(
         format="kimi_k2",
-        sections=(
-            Tags("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),
-            Tags("<|tool_call_section_begin|>", "<|tool_call_section_end|>"),
+        section=Tags(
+            ("<|tool_calls_section_begin|>", "<|tool_call_section_begin|>"),
+            ("<|tool_calls_section_end|>", "<|tool_call_section_end|>"),
         ),
         call=Tags("<|tool_call_begin|>", "<|tool_call_end|>"),
         body=IdThenJson(prefix="functions.", separator="<|tool_call_argument_begin|>"),
     ),
+    ReasoningDetector(format="kimi_k3", tags=_element("think"), answer=_ANSWER, reserved=True),
+    ToolCallDetector(
+        format="kimi_k3",
+        section=_element("tools"),
+        call=Tags("<|open|>call", _tag("close", "call")),
+        body=OneOf(
+            TaggedParameters(
+                head=_HEADS,
+                parameter=Tags(
+                    (_KEY + ' type="{type}"<|sep|>', _KEY + "<|sep|>"), _tag("close", "argument")
+                ),
+            ),
+            NameThenObject(
+                head=tuple(head + '<|open|>json type="object"<|sep|>' for head in _HEADS),
+                tail=_tag("close", "json"),
+            ),
+        ),
+        answer=_ANSWER,
+    ),
+    ReasoningDetector(format="kimi", tags=Tags("◁think▷", "◁/think▷")),
 ]
-
-_CASES = Path(__file__).parent / "cases"
-_ENGINES = ("vllm", "sglang")
 
 MODELS = [
     ModelFamily(
         name="Kimi K2.5",
-        ids=(r"kimi[-_]?k2[._p][56](?![0-9b])",),
+        ids=(r"kimi[-_]?k2[._p][5-7](?![0-9b])",),
         architectures=("KimiK25ForConditionalGeneration",),
         format="kimi_k2",
         thinking="open",
         thinking_switch="thinking",
-        builtin=dict.fromkeys(_ENGINES, ParserNames(tool="kimi_k2", reasoning="kimi_k2")),
-        cases=_CASES / "kimi_k2.jsonl",
+        builtin=names("kimi_k2/kimi_k2"),
+        evidence="vllm: tests/tool_parsers/test_kimi_k2_tool_parser.py",
     ),
     ModelFamily(
         name="Kimi K2 Thinking",
@@ -56,14 +102,26 @@ MODELS = [
         architectures=("DeepseekV3ForCausalLM",),
         format="kimi_k2",
         thinking="auto",
-        builtin=dict.fromkeys(_ENGINES, ParserNames(tool="kimi_k2", reasoning="kimi_k2")),
+        builtin=names("kimi_k2/kimi_k2"),
+        evidence="vllm: recipes/models/moonshotai/Kimi-K2-Thinking.yaml",
     ),
     ModelFamily(
         name="Kimi K2 Instruct",
         ids=(r"kimi[-_]?k2(?![.0-9])",),
         architectures=("DeepseekV3ForCausalLM",),
         format="kimi_k2",
-        builtin=dict.fromkeys(_ENGINES, ParserNames(tool="kimi_k2")),
+        builtin=names("kimi_k2"),
+        evidence="vllm: recipes/models/moonshotai/Kimi-K2-Instruct.yaml",
+    ),
+    ModelFamily(
+        name="Kimi K3",
+        ids=(r"kimi[-_]?k3",),
+        architectures=("KimiK3ForConditionalGeneration", "KimiK31ForConditionalGeneration"),
+        format="kimi_k3",
+        thinking="open",
+        thinking_switch="thinking",
+        builtin=names("kimi_k3/kimi_k3"),
+        evidence="vllm: vllm/tool_parsers/kimi_k3_tool_parser.py",
     ),
     ModelFamily(
         name="Kimi VL Thinking",
@@ -71,7 +129,7 @@ MODELS = [
         architectures=("KimiVLForConditionalGeneration",),
         format="kimi",
         thinking="auto",
-        builtin={"sglang": ParserNames(reasoning="kimi")},
-        cases=_CASES / "kimi.jsonl",
+        builtin=names(sglang="/kimi"),
+        evidence="sglang: python/sglang/srt/parser/reasoning_parser.py",
     ),
 ]

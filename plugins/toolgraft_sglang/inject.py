@@ -57,7 +57,7 @@ def _register(role: Role, grafts: list[Graft], module: ModuleType) -> None:
         builtin = _builtin_names(graft)
         _table(role)[graft.name] = _detector_class(graft, builtin[0] if builtin else None)
         for name in builtin:
-            if graft.overrides or _swap_word(graft, name) in swaps:
+            if name in graft.overrides or _swap_word(graft, name) in swaps:
                 _take_over(graft, name)
 
 
@@ -101,7 +101,7 @@ def _wrap_server_args(grafts: list[Graft], module: ModuleType) -> None:
     def from_swapped_args(cls: type, args: Namespace) -> Any:
         for graft in grafts:
             named = getattr(args, _ARGUMENTS[graft.role], None)
-            if named == graft.name or (graft.overrides and named in graft.builtin):
+            if named == graft.name or named in graft.overrides:
                 _refuse_other_frontends(args)
             if named == graft.name:
                 setattr(args, _ARGUMENTS[graft.role], _swap(graft))

@@ -22,7 +22,7 @@ def reasoning_detector_class(graft: Graft, stock: type | None) -> type:
 
 class _NoStockDetector(BaseReasoningFormatDetector):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(*self.detector.tags, **kwargs)
+        super().__init__(self.detector.tags.open, self.detector.tags.close, **kwargs)
 
 
 class _GraftReasoningDetector(BaseReasoningFormatDetector):

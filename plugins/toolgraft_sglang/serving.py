@@ -40,6 +40,8 @@ def _wrap_serving_chat(module: ModuleType) -> None:
         start(self, *args, **kwargs)
         Served.tokenizer = self.tokenizer_manager.tokenizer
         reasoner = module.ReasoningParser.DetectorMap.get(self.reasoning_parser)
+        if hasattr(reasoner, "graft"):
+            reasoner.graft = reasoner.graft.beside(graft_for_calls(self))
         if in_use := list(filter(None, (graft_for_calls(self), getattr(reasoner, "graft", None)))):
             announce("sglang", in_use)
 

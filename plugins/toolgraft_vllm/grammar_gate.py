@@ -39,7 +39,7 @@ class GrammarGate(ReasoningParser):
     @property
     def implicit_reasoning_end_token_ids(self) -> frozenset[int]:
         calls = self.graft.tool_calls
-        return self._token(calls.openers[0]) if calls else frozenset()
+        return self._token(calls.openers[0]) if calls and calls.openers else frozenset()
 
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
         """Whether the answer begins straight after this prompt."""

@@ -63,8 +63,7 @@ def _register(role: Role, grafts: list[Graft], module: ModuleType) -> None:
     for graft in (graft for graft in grafts if graft.role == role):
         builtin = [name for name in graft.builtin if name in stock]
         replaced = {graft.name: stock[builtin[0]] if builtin else None}
-        if graft.overrides:
-            replaced |= {name: stock[name] for name in builtin}
+        replaced |= {name: stock[name] for name in graft.overrides if name in stock}
         for name, stock_class in replaced.items():
             _class_makers[f"{role}:{name}"] = partial(_make_class, graft, stock_class)
             getattr(manager, resolved_table).pop(name, None)  # it would win over a lazy entry
@@ -125,11 +124,13 @@ def _wrap_get_parser(module: ModuleType) -> None:
     module.ParserManager.get_parser = classmethod(get_parser)
 
 
-def _start(tool_class: type | None, reasoning_class: type | None, harmony: bool) -> bool:
+def _start(tool_class: Any, reasoning_class: Any, harmony: bool) -> bool:
     """Whether either class is ours. If so, say so."""
     in_use = [
         graft for cls in (tool_class, reasoning_class) if (graft := getattr(cls, "graft", None))
     ]
+    if hasattr(reasoning_class, "graft"):
+        reasoning_class.graft = reasoning_class.graft.beside(getattr(tool_class, "graft", None))
     if in_use and harmony:
         refuse("vLLM parses gpt-oss with Harmony, whatever parser is named; use the stock names.")
     if in_use:

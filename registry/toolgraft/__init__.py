@@ -1,6 +1,6 @@
 """Right reasoning and tool-call parsing for open models, inside and outside inference engines."""
 
-from toolgraft._api import parse, stream
+from toolgraft._api import parse, render, stream
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._events import (
     CallArguments,
@@ -29,5 +29,6 @@ __all__ = [
     "UsageError",
     "hookimpl",
     "parse",
+    "render",
     "stream",
 ]

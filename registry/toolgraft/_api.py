@@ -1,4 +1,4 @@
-"""`parse` and `stream`: check the arguments, pick the detectors, start the machine."""
+"""`parse`, `stream` and `render`: check the arguments, pick the detectors, start the machine."""
 
 from collections.abc import Iterable, Mapping
 from typing import get_args
@@ -7,7 +7,7 @@ from toolgraft._errors import UsageError, unknown
 from toolgraft._events import Message
 from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
-from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking, ToolList
+from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking, ToolList, _render
 
 
 def stream(
@@ -26,8 +26,8 @@ def stream(
     model does by default. A call is kept back until it is complete or `hold` characters long.
     `prior_calls` counts the conversation's earlier calls, for formats whose ids count on.
     """
-    if thinking is not None and thinking not in get_args(Thinking):
-        raise unknown("thinking state", thinking, get_args(Thinking))
+    if thinking is not None:
+        _check_thinking(thinking)
     if hold != "whole" and not (isinstance(hold, int) and hold >= 0):
         raise UsageError(f'hold must be a number of characters or "whole", not {hold!r}.')
     if not (isinstance(prior_calls, int) and prior_calls >= 0):
@@ -82,3 +82,22 @@ def parse(
         prior_calls=prior_calls,
     )
     return Message.from_events(machine.feed(text) + machine.finish(truncated))
+
+
+def render(message: Message, format: str, *, thinking: Thinking = "auto") -> str:
+    """The text that a model writes for this message, after a prompt that leaves it `thinking`."""
+    _check_thinking(thinking)
+    detectors = installed().format(format)
+    if message.reasoning and (thinking == "off" or detectors.reasoning is None):
+        raise UsageError(f"{format} cannot write reasoning with thinking {thinking!r}.")
+    if message.tool_calls and detectors.tool_calls is None:
+        raise UsageError(f"{format} has no tool calls.")
+    for call in message.tool_calls:
+        if not _render.is_object(call.arguments):
+            raise UsageError(f"The arguments of {call.name!r} must be the text of a JSON object.")
+    return _render.render(message, detectors.reasoning, detectors.tool_calls, thinking)
+
+
+def _check_thinking(thinking: Thinking) -> None:
+    if thinking not in get_args(Thinking):
+        raise unknown("thinking state", thinking, get_args(Thinking))

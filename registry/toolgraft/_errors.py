@@ -12,4 +12,9 @@ class UsageError(ToolgraftError, ValueError):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
-    return UsageError(f"Unknown {kind} {name!r}; choose from {', '.join(sorted(known)) or 'none'}.")
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    if len(choices) > 8 and (close := get_close_matches(str(name), choices)):
+        return UsageError(f"Unknown {kind} {name!r}; did you mean {' or '.join(close)}?")
+    return UsageError(f"Unknown {kind} {name!r}; choose from {', '.join(choices) or 'none'}.")

@@ -15,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 from toolgraft import hookspecs
 from toolgraft._errors import ToolgraftError, UsageError, unknown
 from toolgraft.catalog import Engine, ModelFamily, Release
+from toolgraft.catalog._models import Role
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 
 T = TypeVar("T")
@@ -112,6 +113,15 @@ class Registry:
 
     def families(self, format_name: str) -> list[ModelFamily]:
         return [family for family in self.models.values() if family.format == format_name]
+
+    def builtin(self, engine: str, role: Role) -> dict[str, list[ModelFamily]]:
+        """The families that each of an engine's own parser names serves."""
+        served: dict[str, list[ModelFamily]] = {}
+        for family in self.models.values():
+            for names in (family.builtin.get(engine), family.aliases.get(engine)):
+                if name := getattr(names, role, None):
+                    served.setdefault(name, []).append(family)
+        return served
 
     def release(self, text: str) -> Release:
         """The release that ENGINE==VERSION names."""

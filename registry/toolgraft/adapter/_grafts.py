@@ -1,18 +1,17 @@
 """The parsers that toolgraft offers an engine, and the built-in names that each stands in for."""
 
 import os
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from toolgraft._errors import unknown
 from toolgraft._registry import installed
+from toolgraft.catalog._models import ROLES, ModelFamily, Role
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 
 PREFIX = "graft_"
 OVERRIDE_VARIABLE = "TOOLGRAFT_OVERRIDE"
-
-Role = Literal["tool", "reasoning"]
-ROLES: tuple[Role, ...] = ("tool", "reasoning")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,33 +24,45 @@ class Graft:
     tool_calls: ToolCallDetector | None
     builtin: tuple[str, ...]
     """The engine's own names for this, the most usual first."""
-    overrides: bool
-    """Whether the operator asked it to take those names over."""
+    overrides: tuple[str, ...]
+    """Those of them that the operator asked it to take over."""
 
     @property
     def name(self) -> str:
         return PREFIX + self.format
 
+    def beside(self, tool_graft: "Graft | None") -> "Graft":
+        """Reasoning ends at the calls of the tool parser in use, which may be another format's."""
+        return replace(self, tool_calls=tool_graft.tool_calls) if tool_graft else self
+
 
 def grafts(engine: str) -> list[Graft]:
     registry, overridden, found = installed(), _overridden(), []
-    for format in registry.formats:
-        families = registry.families(format.name)
-        names = [family.builtin[engine] for family in families if engine in family.builtin]
-        for role, detector in zip(ROLES, (format.tool_calls, format.reasoning), strict=True):
-            if detector is not None:
-                builtin = dict.fromkeys(filter(None, (getattr(each, role) for each in names)))
+    for role in ROLES:
+        served = registry.builtin(engine, role)
+        heirs = {name: heir(families, overridden) for name, families in served.items()}
+        for format in registry.formats:
+            if format.tool_calls if role == "tool" else format.reasoning:
+                builtin = _builtin_names(registry.families(format.name), served)
+                overrides = tuple(name for name in builtin if heirs[name] == format.name)
                 found.append(
                     Graft(
-                        role,
-                        format.name,
-                        format.reasoning,
-                        format.tool_calls,
-                        tuple(builtin),
-                        format.name in overridden,
+                        role, format.name, format.reasoning, format.tool_calls, builtin, overrides
                     )
                 )
     return found
+
+
+def heir(families: Iterable[ModelFamily], formats: Container[str]) -> str | None:
+    """Which of these formats takes over a built-in name: that of most families that it serves."""
+    counts = Counter(family.format for family in families if family.format in formats)
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+def _builtin_names(
+    families: Iterable[ModelFamily], served: Mapping[str, list[ModelFamily]]
+) -> tuple[str, ...]:
+    return tuple({name: None for each in families for name in served if each in served[name]})
 
 
 def override_is_set() -> bool:

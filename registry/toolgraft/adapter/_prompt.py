@@ -27,7 +27,8 @@ def thinking_from_prompt(
     if thinking != "auto" or not continued:
         return thinking
     message = _last_message(detector, tokenizer, prompt)
-    opened, closed = (message.rfind(tag) for tag in detector.tags)
+    tags = detector.any_tags
+    opened, closed = (max(map(message.rfind, each)) for each in (tags.openers, tags.closers))
     return "auto" if opened == closed else "open" if opened > closed else "off"
 
 
@@ -52,7 +53,9 @@ def _last_message(detector: ReasoningDetector, tokenizer: Any, prompt: Prompt) -
 @lru_cache(maxsize=16)
 def _control_tokens(detector: ReasoningDetector, tokenizer: Any) -> re.Pattern[str]:
     added = getattr(tokenizer, "added_tokens_decoder", {}).values()
-    tokens = {*map(str, added), *getattr(tokenizer, "all_special_tokens", ())} - {*detector.tags}
+    in_tags = " ".join(detector.any_tags.markers)
+    tokens = {*map(str, added), *getattr(tokenizer, "all_special_tokens", ())}
+    tokens = {token for token in tokens if token not in in_tags}
     return re.compile("|".join(re.escape(token) for token in tokens if token.strip()) or "(?!)")
 
 
@@ -71,7 +74,7 @@ def may_think(detector: ReasoningDetector, tokenizer: Any) -> bool:
     if family and family.thinking == "off" and family.thinking_switch is None:
         return False
     template = getattr(tokenizer, "chat_template", None)
-    return template is None or any(tag in str(template) for tag in detector.tags)
+    return template is None or any(tag in str(template) for tag in detector.any_tags.markers)
 
 
 @lru_cache(maxsize=64)

@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from toolgraft.grammar import Thinking
+
+Role = Literal["tool", "reasoning"]
+ROLES: tuple[Role, ...] = ("tool", "reasoning")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,20 +33,25 @@ class ModelFamily:
     """The key in `chat_template_kwargs` that turns reasoning on and off."""
     builtin: Mapping[str, ParserNames] = field(default_factory=dict)
     """Each engine's own parsers for this family, by the engine's name."""
+    aliases: Mapping[str, ParserNames] = field(default_factory=dict)
+    """Other names, or older ones, for those parsers."""
+    evidence: str | None = None
+    """Where this family's format can be checked: a template, a test or a parser."""
     cases: Path | None = None
     """A case file for `toolgraft compat`."""
 
 
 def find_family(model: str, families: Iterable[ModelFamily]) -> ModelFamily | None:
-    """The family that matches the most of the model's name.
+    """The family that matches first in the model's name, and then the most of it.
 
+    A fine-tune names itself before its base model, and its own template sets the format.
     The name is the last part of the id or path that any family matches, so that neither an owner
     nor a parent folder outweighs it.
     """
     patterns = [(pattern, family) for family in families for pattern in family.ids]
-    for part in reversed(model.split("/")):
+    for part in reversed(re.split(r"[/\\]", model)):
         matches = [
-            (len(match[0]), family)
+            ((-match.start(), len(match[0])), family)
             for pattern, family in patterns
             if (match := re.search(pattern, part, re.IGNORECASE))
         ]

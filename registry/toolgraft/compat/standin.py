@@ -115,7 +115,8 @@ class StandIn:
         )
         if self._reasoning is None:
             return template
-        opener, closer = (tag + self._reasoning.framing for tag in self._reasoning.tags)
+        tags, framing = self._reasoning.tags, self._reasoning.framing
+        opener, closer = tags.open + framing, tags.close + framing
         # Engines find the switch by this wording, which is that of the real templates.
         return template + (
             f"{{% if {self._switch} is defined and {self._switch} is false %}}"

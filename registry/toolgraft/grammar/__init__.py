@@ -1,18 +1,41 @@
 """The parts that detectors are built from, and the machine that runs them."""
 
-from toolgraft.grammar._detectors import ReasoningDetector, Tags, Thinking, ToolCallDetector
-from toolgraft.grammar._id_then_json import IdThenJson
-from toolgraft.grammar._json_object import JsonObject
+from toolgraft.grammar._detectors import (
+    CallIds,
+    Channels,
+    ReasoningDetector,
+    Thinking,
+    ToolCallDetector,
+)
 from toolgraft.grammar._stream import DEFAULT_HOLD, Hold, Stream
+from toolgraft.grammar._tags import Tags
 from toolgraft.grammar._tools import ToolList
+from toolgraft.grammar.bodies.body import OneOf
+from toolgraft.grammar.bodies.id_then_json import IdThenJson
+from toolgraft.grammar.bodies.json_list import JsonList
+from toolgraft.grammar.bodies.json_object import JsonObject
+from toolgraft.grammar.bodies.name_then_object import NameThenObject
+from toolgraft.grammar.bodies.nested_xml import NestedXml
+from toolgraft.grammar.bodies.python_calls import PythonCalls
+from toolgraft.grammar.bodies.tagged_parameters import TaggedParameters
+from toolgraft.grammar.values.delimited import DelimitedStrings
 
 __all__ = [
     "DEFAULT_HOLD",
+    "CallIds",
+    "Channels",
+    "DelimitedStrings",
     "Hold",
     "IdThenJson",
+    "JsonList",
     "JsonObject",
+    "NameThenObject",
+    "NestedXml",
+    "OneOf",
+    "PythonCalls",
     "ReasoningDetector",
     "Stream",
+    "TaggedParameters",
     "Tags",
     "Thinking",
     "ToolCallDetector",

@@ -1,55 +1,122 @@
 """Detectors: immutable descriptions of how a format marks reasoning and tool calls."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from toolgraft.grammar._call import CallBody
+from toolgraft.grammar._tags import NO_TAGS, Spelling, Tags, spellings
+from toolgraft.grammar._templates import markers_in
+
+if TYPE_CHECKING:
+    from toolgraft.grammar.bodies.body import CallBody
 
 Thinking = Literal["open", "auto", "off"]
 """How reasoning starts: the prompt opened it, the model may open it, or there is none."""
 
 
-class Tags(NamedTuple):
-    open: str
-    close: str
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ReasoningDetector:
-    format: str
-    tags: Tags
-    framing: str = ""
-    """The character that the template writes around the tags, if any. It is markup."""
+class Channels:
+    """Output that is a series of messages, each with a header that says what it holds."""
+
+    start: str
+    """What begins a message. The prompt has that of the first."""
+    header_parts: tuple[str, ...]
+    """Templates for what a header is made of, in any order."""
+    header_end: Spelling
+    close: Spelling
+    is_reasoning: str
+    """A regular expression, searched for in a header. So are the next two."""
+    is_call: str
+    """A group `name` in it gives the tool, where the message itself does not."""
+    is_internal: str | None = None
+    """A message to a tool that is built into the model. It is not for the client."""
+    content_header: str
+    """The usual header of content, after `start`."""
+    call_header: str
+    """The usual header of a call, as a template."""
 
     @property
     def markers(self) -> tuple[str, ...]:
-        return self.tags
+        return (*markers_in(self.header_parts, self.header_end), *spellings(self.close))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Detector:
+    format: str
+    framing: str = ""
+    """The character that the template writes around the outermost markers. It is markup."""
+    answer: tuple[Tags, ...] = ()
+    """Tags around the answer, innermost first. Either detector removes them."""
+    channels: Channels | None = None
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        around_answer = (marker for tags in self.answer for marker in tags.markers)
+        return (*around_answer, *(self.channels.markers if self.channels else ()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReasoningDetector(_Detector):
+    tags: Tags
+    other_tags: tuple[Tags, ...] = ()
+    """Pairs that some checkpoints or requests use instead."""
+    reserved: bool = False
+    """Whether the tags are tokens that never stand for text, so that they count anywhere."""
+
+    @property
+    def any_tags(self) -> Tags:
+        pairs = (self.tags, *self.other_tags)
+        return Tags(
+            tuple(opener for tags in pairs for opener in tags.openers),
+            tuple(closer for tags in pairs for closer in tags.closers),
+        )
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return (*(() if self.channels else self.any_tags.markers), *super().markers)
 
     def thinking_after(self, prompt: str) -> Thinking:
         """How reasoning starts after this prompt. Only its end counts: users type tags too."""
-        end = prompt.rstrip()
-        if end.endswith(self.tags.open):
+        end, tags = prompt.rstrip(), self.any_tags
+        if end.endswith(tags.openers):
             return "open"
-        return "off" if end.endswith(self.tags.close) else "auto"
+        answer_openers = tuple(opener for each in self.answer[:1] for opener in each.openers)
+        return "off" if end.endswith(tags.closers + answer_openers) else "auto"
+
+
+class CallIds(NamedTuple):
+    well_formed: str = r"\S+"
+    """A regular expression for the native ids that are kept."""
+    random: str = "call_{:.24}"
+    """How other calls get theirs, from 32 random hex digits."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ToolCallDetector:
-    format: str
+class ToolCallDetector(_Detector):
     call: Tags
-    body: CallBody
-    sections: tuple[Tags, ...] = ()
-    """Each spelling of the wrapper around a run of calls. A call without it is still a call."""
-    framing: str = ""
-    """The character that the template writes before a call, if any. It is markup."""
+    body: "CallBody"
+    section: Tags = NO_TAGS
+    """The tags around a run of calls. A call without them is still a call."""
+    wrapper: Tags = NO_TAGS
+    """The same, where the template repeats them for each call."""
+    gap: str = ""
+    """The whitespace that the template writes between these tags."""
+    bare: tuple[str, ...] = ()
+    """Openers that are ordinary text too, so that a call must name an offered tool. With "",
+    a call needs no opener at the start of the answer."""
     drafts: bool = False
     """Whether models also write calls while they think, without meaning them."""
+    ids: CallIds = CallIds()  # noqa: RUF009 (a tuple)
+
+    @property
+    def outer(self) -> Tags:
+        return Tags(
+            self.section.openers + self.wrapper.openers, self.section.closers + self.wrapper.closers
+        )
 
     @property
     def openers(self) -> tuple[str, ...]:
-        return (*(section.open for section in self.sections), self.call.open)
+        return (*self.outer.openers, *self.call.openers, *spellings(self.bare))
 
     @property
     def markers(self) -> tuple[str, ...]:
-        wrappers = (marker for section in self.sections for marker in section)
-        return (*wrappers, *self.call, *self.body.markers)
+        return (*self.outer.markers, *self.call.markers, *self.body.markers, *super().markers)

@@ -26,3 +26,8 @@ class Markers:
             if text[initial.start() :] in self._halves:
                 return initial.start()
         return len(text)
+
+
+def framed(markers: Iterable[str], framing: str, most: int = 2) -> set[str]:
+    """Each marker, alone and after up to `most` framing characters."""
+    return {framing * count + marker for marker in markers for count in range(most + 1)}

@@ -4,8 +4,8 @@ A reader is a generator that reads as if the whole output were there. Where it i
 the methods below yield, and the stream resumes them at the next delta. No reader can tell where
 the text was split, so no result can depend on it.
 
-The position only moves forward, and at most half a marker waits unread between deltas, so reading
-takes time linear in the length of the output.
+The position only moves forward, and at most one pattern's length waits unread between deltas, so
+reading takes time linear in the length of the output.
 """
 
 import re
@@ -13,19 +13,22 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._patterns import MAX_GAP, Pattern
 
 T = TypeVar("T")
 Reading = Generator[None, None, T]
 Sink = Callable[[str], None]
-
-MAX_GAP = 256
-"""The most characters of whitespace or filler between two parts of markup."""
+Markup = Markers | Pattern
 
 _SPACE = re.compile(r"\s*")
 
 
 class Malformed(Exception):
     """The text at the position does not fit the format."""
+
+
+class TooDeep(Malformed):
+    """It nests past the limit."""
 
 
 class Cut(Exception):
@@ -37,12 +40,13 @@ def discard(text: str) -> None:
 
 
 class Source:
-    __slots__ = ("_offset", "_tape", "_tape_start", "at", "ended", "text")
+    __slots__ = ("_offset", "_tape", "_tape_start", "at", "ended", "text", "truncated")
 
     def __init__(self) -> None:
         self.text = ""
         self.at = 0
         self.ended = False
+        self.truncated = False
         self._offset = 0
         self._tape: list[str] | None = None
         self._tape_start = 0
@@ -64,9 +68,9 @@ class Source:
         self.text = self.text[self.at :] + delta
         self.at = 0
 
-    def record(self) -> None:
+    def record(self, already_read: str = "") -> None:
         """Keep what is read from here on, in case it turns out not to be markup."""
-        self._tape, self._tape_start = [], self.at
+        self._tape, self._tape_start = [already_read], self.at
 
     def drain(self) -> str:
         """Hand over what has been recorded, and go on recording."""
@@ -90,28 +94,38 @@ class Source:
             yield
         return self.text[self.at]
 
-    def peek(self, markers: Markers) -> Reading[str | None]:
-        """The marker at the position, left unread, if there is one."""
-        while not self.ended and (self.at == len(self.text) or markers.is_half(self.text, self.at)):
+    def match(self, markup: Markup) -> Reading[re.Match[str] | None]:
+        """The markup at the position, left unread, if it is there."""
+        while not self.ended and (self.at == len(self.text) or markup.is_half(self.text, self.at)):
             yield
-        match = markers.whole.match(self.text, self.at)
+        return markup.whole.match(self.text, self.at)
+
+    def peek(self, markup: Markup) -> Reading[str | None]:
+        """The same as text."""
+        match = yield from self.match(markup)
         return match[0] if match else None
 
-    def take(self, markers: Markers) -> Reading[bool]:
-        """Read past a marker, if one is at the position."""
-        marker = yield from self.peek(markers)
-        self.skip(marker or "")
-        return marker is not None
+    def take(self, markup: Markup) -> Reading[re.Match[str] | None]:
+        """Read past the markup, if it is at the position."""
+        match = yield from self.match(markup)
+        if match:
+            self.at = match.end()
+        return match
 
-    def expect(self, markers: Markers) -> Reading[str]:
-        """The marker that must be at the position, left unread."""
-        marker = yield from self.peek(markers)
-        if marker is not None:
-            return marker
-        if self.exhausted or markers.is_half(self.text, self.at):
+    def expect(self, markup: Markup) -> Reading[re.Match[str]]:
+        """The markup that must be at the position, left unread."""
+        if match := (yield from self.match(markup)):
+            return match
+        if self.exhausted or markup.is_half(self.text, self.at):
             self.at = len(self.text)
             raise Cut
         raise Malformed
+
+    def require(self, markup: Markup) -> Reading[re.Match[str]]:
+        """Read past the markup that must be at the position."""
+        match = yield from self.expect(markup)
+        self.at = match.end()
+        return match
 
     def until(self, markers: Markers, sink: Sink, limit: int | None = None) -> Reading[str | None]:
         """Pass text on up to the next marker, and return that marker, left unread.
@@ -151,3 +165,25 @@ class Source:
 
     def space(self) -> Reading[str]:
         return self.run(_SPACE, MAX_GAP)
+
+
+class Subreader:
+    """Runs a reader over text that another reader has picked out or decoded.
+
+    A failure is kept until it is asked for. Raised at once, it would leave the outer reader at a
+    position that depends on the split.
+    """
+
+    def __init__(self, read: Callable[[Source], Reading[None]]) -> None:
+        self.failure: type[Exception] | None = None
+        self._source = Source()
+        self._reading = read(self._source)
+
+    def feed(self, text: str, last: bool = False) -> None:
+        if self.failure is None:
+            self._source.push(text)
+            self._source.ended = last
+            try:
+                next(self._reading, None)
+            except (Cut, Malformed) as failure:
+                self.failure = type(failure)

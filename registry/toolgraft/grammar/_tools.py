@@ -1,8 +1,10 @@
-"""The tools that a request offered. A broken entry or schema is passed over; it never raises."""
+"""The tools that a request offered. A broken entry is passed over; it never raises."""
 
 from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any
+
+from toolgraft.grammar._schema import Schema, mapping
 
 ToolList = Iterable[Mapping[str, Any]]
 
@@ -10,30 +12,29 @@ ToolList = Iterable[Mapping[str, Any]]
 class Tools:
     def __init__(self, offered: ToolList) -> None:
         self._offered = offered
+        self._schemas: dict[str, Schema] = {}
 
     @cached_property
-    def schemas(self) -> dict[str, Mapping[str, Any]]:
+    def parameters(self) -> dict[str, object]:
         """Each tool's parameters by its name. Most responses never need this, so it is lazy."""
-        schemas = {}
+        parameters = {}
         for tool in self._offered:
-            function = _mapping(_mapping(tool).get("function", tool))
+            function = mapping(mapping(tool).get("function", tool))
             if (name := function.get("name")) and isinstance(name, str):
-                schemas[name] = _mapping(function.get("parameters"))
-        return schemas
+                parameters[name] = function.get("parameters")
+        return parameters
+
+    def schema(self, name: str) -> Schema:
+        if name not in self.parameters:
+            return Schema((), None)
+        if name not in self._schemas:
+            self._schemas[name] = Schema([self.parameters[name]], self.parameters[name])
+        return self._schemas[name]
 
     def accepting(self, keys: Set[str]) -> list[str]:
         """The tools that declare each of these parameters and require no other."""
         return [
             name
-            for name, schema in self.schemas.items()
-            if _required(schema) <= keys <= _mapping(schema.get("properties")).keys()
+            for name in self.parameters
+            if (schema := self.schema(name)).required <= keys and all(map(schema.declares, keys))
         ]
-
-
-def _required(schema: Mapping[str, Any]) -> set[str]:
-    required = schema.get("required")
-    return set(map(str, required)) if isinstance(required, list) else set()
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}

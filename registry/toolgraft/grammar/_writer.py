@@ -1,12 +1,21 @@
 """Turns what the machine has decided into events."""
 
-import os
+from dataclasses import dataclass, field
 
 from toolgraft._events import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
-from toolgraft.grammar._call import Call
 
 MAX_BLANK = 4096
 """The longest run of whitespace that is kept back to see whether any text follows it."""
+
+
+@dataclass(slots=True)
+class Call:
+    name: str | None = None
+    id: str = ""
+    arguments: list[str] = field(default_factory=list)
+    """JSON text that has not been sent yet."""
+    index: int | None = None
+    """Its place in the response, once any of it has been sent."""
 
 
 class Writer:
@@ -15,6 +24,7 @@ class Writer:
     def __init__(self, framing: str) -> None:
         self.events: list[Event] = []
         self.in_reasoning = False
+        self.last_text = ""
         self._framing = framing
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False
@@ -22,6 +32,7 @@ class Writer:
 
     def text(self, text: str) -> None:
         """Reasoning or content, whichever is under way."""
+        self.last_text = text
         if self._blank is not None:
             if self._calls_started and not self._has_content and not self._blank:
                 text = text.lstrip(self._framing)
@@ -33,6 +44,10 @@ class Writer:
             self._has_content |= not self.in_reasoning
         if text:
             self.events.append(Reasoning(text) if self.in_reasoning else Content(text))
+
+    def begin_reasoning(self) -> None:
+        if not self.in_reasoning:
+            self.in_reasoning, self._blank = True, ""
 
     def end_reasoning(self) -> None:
         if self.in_reasoning:
@@ -48,8 +63,7 @@ class Writer:
             call.index = self._calls_started
             self._calls_started += 1
             self._blank = ""
-            call_id = call.id or f"call_{os.urandom(12).hex()}"
-            self.events.append(CallStart(call.index, call_id, call.name))
+            self.events.append(CallStart(call.index, call.id, call.name))
         if call.arguments:
             self.events.append(CallArguments(call.index, "".join(call.arguments)))
             call.arguments.clear()
@@ -71,6 +85,7 @@ class VerbatimWriter(Writer):
         if self.in_reasoning:
             super().text(text)
         else:
+            self.last_text = text
             self.markup(text)
 
     def markup(self, text: str) -> None:

@@ -2,8 +2,18 @@
 
 import json
 import re
+from json.encoder import encode_basestring
 
-from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source, discard
+from toolgraft.grammar._source import (
+    Cut,
+    Malformed,
+    Reading,
+    Sink,
+    Source,
+    Subreader,
+    TooDeep,
+    discard,
+)
 
 MAX_DEPTH = 256
 MAX_SCALAR = 4096
@@ -14,7 +24,7 @@ _STRING_PART = re.compile(r'(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})
 _HALF_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 _NAME_CHARACTERS = re.compile(r'[^"<\x00-\x1f]*')
 _SCALAR_CHARACTERS = re.compile(r"[-+.0-9A-Za-z]*")
-_SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _CLOSERS = {"{": "}", "[": "]"}
 
 
@@ -22,13 +32,13 @@ def read_value(source: Source, sink: Sink) -> Reading[None]:
     """Read one JSON value of any kind."""
     closers: list[str] = []
     while True:
-        char = yield from _next_token(source, sink)
+        char = yield from next_token(source, sink)
         if char in _CLOSERS:
             if len(closers) == MAX_DEPTH:
-                raise Malformed
+                raise TooDeep
             _pass_on(source, sink, char)
             closers.append(_CLOSERS[char])
-            if (yield from _next_token(source, sink)) != closers[-1]:
+            if (yield from next_token(source, sink)) != closers[-1]:
                 if char == "{":
                     yield from _read_key(source, sink)
                 continue
@@ -37,7 +47,7 @@ def read_value(source: Source, sink: Sink) -> Reading[None]:
         else:
             yield from _read_scalar(source, sink)
 
-        while closers and (char := (yield from _next_token(source, sink))) == closers[-1]:
+        while closers and (char := (yield from next_token(source, sink))) == closers[-1]:
             _pass_on(source, sink, closers.pop())
         if not closers:
             return
@@ -66,14 +76,41 @@ def read_string(source: Source, sink: Sink) -> Reading[None]:
         else:
             # A raw newline or tab has one reading, but clients reject it unescaped.
             source.at += 1
-            sink(json.dumps(text[at])[1:-1])
+            sink(escape(text[at]))
 
 
-def read_text(source: Source) -> Reading[str]:
-    """Read a string and decode it."""
-    parts: list[str] = []
-    yield from read_string(source, parts.append)
-    return _decode("".join(parts))
+def read_encoded_object(source: Source, sink: Sink) -> Reading[None]:
+    """Read a string that holds a JSON object, as on OpenAI's wire. An empty one is `{}`."""
+    inner = Subreader(lambda decoded: _read_lone_object(decoded, sink))
+    half_pair = ""
+
+    def decode(part: str) -> None:
+        nonlocal half_pair
+        if part != '"':
+            text = half_pair + json.loads(f'"{part}"')
+            half_pair = text[-1] if "\ud800" <= text[-1] < "\udc00" else ""
+            units = text.removesuffix(half_pair).encode("utf-16-le", "surrogatepass")
+            # Half a pair cannot be sent, except as the escape that it was.
+            text = units.decode("utf-16-le", "surrogatepass")
+            inner.feed(text.encode(errors="backslashreplace").decode())
+
+    yield from read_string(source, decode)
+    inner.feed("", last=True)
+    if inner.failure or half_pair:
+        raise Malformed
+
+
+def _read_lone_object(source: Source, sink: Sink) -> Reading[None]:
+    space = yield from source.space()
+    if source.exhausted and not space:
+        sink("{}")
+        return
+    if (yield from source.next_char()) != "{":
+        raise Malformed
+    yield from read_value(source, sink)
+    yield from source.space()
+    if not source.exhausted:
+        raise Malformed
 
 
 def read_name(source: Source, limit: int) -> Reading[str]:
@@ -84,16 +121,21 @@ def read_name(source: Source, limit: int) -> Reading[str]:
     yield from read_punctuation(source, discard, '"')
     name = yield from source.run(_NAME_CHARACTERS, limit)
     yield from read_punctuation(source, discard, '"')
-    return _decode(f'"{name}"')
-
-
-def _decode(string: str) -> str:
     try:
-        text: str = json.loads(string)
+        text: str = json.loads(f'"{name}"')
         text.encode()  # raises for half a surrogate pair, which no server can send
     except ValueError:
         raise Malformed from None
     return text
+
+
+def quote(text: str) -> str:
+    return encode_basestring(text)
+
+
+def escape(text: str) -> str:
+    """Part of a JSON string."""
+    return encode_basestring(text)[1:-1]
 
 
 def read_punctuation(source: Source, sink: Sink, allowed: str) -> Reading[str]:
@@ -104,25 +146,10 @@ def read_punctuation(source: Source, sink: Sink, allowed: str) -> Reading[str]:
     return char
 
 
-def checked_object(text: str) -> str:
-    """`text` as a JSON object, if that is all that it holds."""
-    source = Source()
-    source.push(text.strip())
-    source.ended = True
-    parts: list[str] = []
-    try:
-        next(read_value(source, parts.append), None)
-    except Cut:
-        raise Malformed from None
-    if parts[0] != "{" or not source.exhausted:
-        raise Malformed
-    return "".join(parts)
-
-
 def _read_key(source: Source, sink: Sink) -> Reading[None]:
-    yield from _next_token(source, sink)
+    yield from next_token(source, sink)
     yield from read_string(source, sink)
-    yield from _next_token(source, sink)
+    yield from next_token(source, sink)
     yield from read_punctuation(source, sink, ":")
 
 
@@ -130,12 +157,12 @@ def _read_scalar(source: Source, sink: Sink) -> Reading[None]:
     scalar = yield from source.run(_SCALAR_CHARACTERS, MAX_SCALAR)
     if source.exhausted:
         raise Cut
-    if not _SCALAR.fullmatch(scalar):
+    if not SCALAR.fullmatch(scalar):
         raise Malformed
     sink(scalar)
 
 
-def _next_token(source: Source, sink: Sink) -> Reading[str]:
+def next_token(source: Source, sink: Sink) -> Reading[str]:
     """Pass whitespace on, and return the character after it, left unread."""
     while (char := (yield from source.next_char())) in " \t\r\n":
         space = _SPACE.match(source.text, source.at)

@@ -5,11 +5,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolgraft.grammar._call import MAX_NAME, Call
-from toolgraft.grammar._json import read_value
+from toolgraft._events import ToolCall
+from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar._tools import Tools
+from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.values.json import read_value
 
 _ID_CHARACTERS = re.compile(r"[\w.:/-]*")
 _COUNTED = re.compile(r"(.+):[0-9]+")
@@ -18,8 +21,8 @@ _NAMELESS = re.compile(r"[0-9]+|(?:call|toolu|tool_call|chatcmpl-tool)[_-]?[A-Za
 _PUNCTUATION = re.compile(r"[\W_]")
 
 
-@dataclass(frozen=True)
-class IdThenJson:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IdThenJson(CallBody):
     """The id is `PREFIX` `NAME:N`, where N counts the conversation's calls.
 
     A damaged id is rebuilt where it, or else the arguments, can mean only one tool.
@@ -36,7 +39,8 @@ class IdThenJson:
     def _separator(self) -> Markers:
         return Markers(self.markers)
 
-    def read(self, source: Source, call: Call, tools: Tools) -> Reading[None]:
+    def read(self, source: Source, calls: Calls) -> Reading[None]:
+        call, tools = calls.current, calls.tools
         yield from source.space()
         written = yield from source.run(_ID_CHARACTERS, MAX_NAME)
         yield from source.space()
@@ -56,22 +60,27 @@ class IdThenJson:
         if name == "":
             raise Malformed
         if (yield from source.next_char()) == "{":
-            self._identify(call, name)
+            self._identify(calls, name)
             yield from read_value(source, call.arguments.append)
         else:
             call.arguments.append("{}")
         if call.name is None:
-            self._identify(call, name or _only_fit("".join(call.arguments), tools))
+            self._identify(calls, name or _only_fit("".join(call.arguments), tools))
 
-    def _identify(self, call: Call, name: str | None) -> None:
+    def render(self, call: ToolCall, number: int) -> str:
+        is_native = re.fullmatch(re.escape(self.prefix + call.name) + ":[0-9]+", call.id)
+        written = call.id if is_native else f"{self.prefix}{call.name}:{number}"
+        return written + self.separator + call.arguments
+
+    def _identify(self, calls: Calls, name: str | None) -> None:
         if name is not None:
-            call.name = name
-            call.id = call.id or f"{self.prefix}{name}:{call.number}"
+            calls.current.id = calls.current.id or f"{self.prefix}{name}:{calls.number}"
+            calls.name(name)
 
     def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""
         name = written.removeprefix(self.prefix)
-        if not name or name in tools.schemas:
+        if not name or name in tools.parameters:
             return name
         letters = _letters(written).removeprefix(_letters(self.prefix))
         # Final digits are the counter only in an id that has lost its punctuation.
@@ -79,7 +88,7 @@ class IdThenJson:
         counter = "0123456789" if run_together else ""
         fits = [
             tool
-            for tool in tools.schemas
+            for tool in tools.parameters
             if letters.startswith(_letters(tool))
             and not letters[len(_letters(tool)) :].strip(counter)
         ]

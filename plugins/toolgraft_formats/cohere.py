@@ -1,0 +1,56 @@
+"""Cohere's Command. Version 3 has `RESPONSE` where 4 has `TEXT`. Citations stay in the text.
+
+`cohere`, with no line breaks:
+
+    <|START_THINKING|>REASONING<|END_THINKING|><|START_TEXT|>CONTENT<|END_TEXT|><|START_ACTION|>
+    [{"tool_call_id": "0", "tool_name": "NAME", "parameters": {...}}]<|END_ACTION|>
+"""
+
+from toolgraft.catalog import ModelFamily
+from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
+from toolgraft_formats._shared import names
+
+_ANSWER = (Tags(("<|START_TEXT|>", "<|START_RESPONSE|>"), ("<|END_TEXT|>", "<|END_RESPONSE|>")),)
+
+DETECTORS = [
+    ReasoningDetector(
+        format="cohere",
+        tags=Tags("<|START_THINKING|>", "<|END_THINKING|>"),
+        answer=_ANSWER,
+        reserved=True,
+    ),
+    ToolCallDetector(
+        format="cohere",
+        call=Tags("<|START_ACTION|>", "<|END_ACTION|>"),
+        body=JsonList(
+            item=JsonObject(
+                name_keys=("tool_name", "name"),
+                argument_keys=("parameters", "arguments"),
+                id_key="tool_call_id",
+            )
+        ),
+        answer=_ANSWER,
+    ),
+]
+
+MODELS = [
+    ModelFamily(
+        name="Command A+",
+        ids=(r"command[-_]a[-_]plus", r"north[-_]mini[-_]code"),
+        architectures=("Cohere2VisionForConditionalGeneration", "Cohere2MoeForCausalLM"),
+        format="cohere",
+        thinking="open",
+        thinking_switch="reasoning",
+        builtin=names("cohere_command4/cohere_command4"),
+        evidence="vllm: tests/parser/cohere/test_tool_calls.py",
+    ),
+    ModelFamily(
+        name="Command A",
+        ids=(r"command[-_](?:a|r7b)(?![a-z])",),
+        architectures=("Cohere2ForCausalLM",),
+        format="cohere",
+        thinking="auto",
+        builtin=names(vllm="cohere_command3/cohere_command3"),
+        evidence="vllm: tests/parser/cohere/test_reasoning.py",
+    ),
+]

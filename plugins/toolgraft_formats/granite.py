@@ -1,0 +1,67 @@
+"""IBM's Granite. Version 4.0 writes `hermes`, and 4.2 writes `qwen3_xml`.
+
+`granite`, for version 3, with no line breaks:
+
+    Here is my thought process:REASONINGHere is my response:CONTENT
+    <|tool_call|>[{"name": "NAME", "arguments": {...}}]
+
+`granite_20b_fc`:
+
+    CONTENT<function_call> {"name": "NAME", "arguments": {...}}
+"""
+
+from toolgraft.catalog import ModelFamily
+from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
+from toolgraft_formats._shared import names
+
+DETECTORS = [
+    ReasoningDetector(
+        format="granite",
+        tags=Tags(
+            ("Here is my thought process:", "Here's my thought process:"),
+            ("Here is my response:", "Here's my response:"),
+        ),
+    ),
+    ToolCallDetector(
+        format="granite", call=Tags(("<|tool_call|>", "<tool_call>")), body=JsonList(), drafts=True
+    ),
+    ToolCallDetector(format="granite_20b_fc", call=Tags("<function_call>"), body=JsonObject()),
+]
+
+MODELS = [
+    ModelFamily(
+        name="Granite 3",
+        ids=(r"granite[-_]3\.[0-3]",),
+        architectures=("GraniteForCausalLM", "GraniteMoeForCausalLM"),
+        format="granite",
+        thinking="auto",
+        thinking_switch="thinking",
+        builtin=names(vllm="granite/granite"),
+        evidence="vllm: examples/tool_chat_template_granite.jinja",
+    ),
+    ModelFamily(
+        name="Granite 20B FC",
+        ids=(r"granite[-_]20b[-_]functioncalling",),
+        architectures=("GPTBigCodeForCausalLM",),
+        format="granite_20b_fc",
+        builtin=names(vllm="granite-20b-fc"),
+        evidence="vllm: examples/tool_chat_template_granite_20b_fc.jinja",
+    ),
+    ModelFamily(
+        name="Granite 4.0",
+        ids=(r"granite[-_]4\.[01]",),
+        architectures=("GraniteMoeHybridForCausalLM",),
+        format="hermes",
+        builtin=names(vllm="granite4"),
+        evidence="vllm: tests/tool_parsers/test_granite4_tool_parser.py",
+    ),
+    ModelFamily(
+        name="Granite 4.2",
+        ids=(r"granite[-_]4\.2",),
+        format="qwen3_xml",
+        thinking="open",
+        thinking_switch="enable_thinking",
+        builtin=names("granite_toolcall_parser/granite_thinking_parser"),
+        evidence="vllm: tests/tool_parsers/test_granite_toolcall_parser.py",
+    ),
+]

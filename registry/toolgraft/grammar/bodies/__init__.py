@@ -1,0 +1,1 @@
+"""Readers for what stands between the markers of a call."""

@@ -1,0 +1,71 @@
+"""What all bodies have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+
+from toolgraft._events import ToolCall
+from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._detectors import ToolCallDetector
+from toolgraft.grammar._patterns import NOTHING, Pattern, either
+from toolgraft.grammar._source import Reading, Source
+
+
+class CallBody(ABC):
+    """Reads and renders what stands between a call's opening and closing markers."""
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The markers that the body itself uses."""
+        return ()
+
+    def start(self, detector: ToolCallDetector) -> Pattern:
+        """How such a body begins, as far as is needed to tell it from another kind."""
+        return NOTHING
+
+    @abstractmethod
+    def read(self, source: Source, calls: Calls) -> Reading[None]:
+        """Fill in the current call, or raise Malformed or Cut.
+
+        A body that shows by itself where a call ends also completes it.
+        """
+
+    @abstractmethod
+    def render(self, call: ToolCall, number: int) -> str:
+        """`number` counts the calls before it."""
+
+    def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
+        """One text for each pair of markers."""
+        return [self.render(call, number) for number, call in enumerate(calls)]
+
+
+class OneOf(CallBody):
+    """For a format with several syntaxes. The first is the usual one."""
+
+    def __init__(self, *bodies: CallBody) -> None:
+        self._bodies = bodies
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(marker for body in self._bodies for marker in body.markers)
+
+    def start(self, detector: ToolCallDetector) -> Pattern:
+        return _any_start(self._bodies, detector)
+
+    def read(self, source: Source, calls: Calls) -> Reading[None]:
+        yield from source.expect(self.start(calls.detector))
+        for body in self._bodies:
+            if (yield from source.match(body.start(calls.detector))):
+                yield from body.read(source, calls)
+                return
+
+    def render(self, call: ToolCall, number: int) -> str:
+        return self._bodies[0].render(call, number)
+
+    def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
+        return self._bodies[0].render_all(calls)
+
+
+@cache
+def _any_start(bodies: tuple[CallBody, ...], detector: ToolCallDetector) -> Pattern:
+    return either(*(body.start(detector).unnamed for body in bodies))

@@ -1,0 +1,86 @@
+"""Calls written in Python, with keyword arguments: [f(a=1), g(b="x")]."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolgraft._events import ToolCall
+from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._detectors import ToolCallDetector
+from toolgraft.grammar._patterns import (
+    SPACE,
+    Pattern,
+    either,
+    literal,
+    named,
+    optional,
+    or_cut,
+    repeated,
+    sequence,
+)
+from toolgraft.grammar._source import Reading, Sink, Source
+from toolgraft.grammar._templates import MAX_NAME
+from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.values.json import quote
+from toolgraft.grammar.values.notation import load
+from toolgraft.grammar.values.python import PythonNotation
+
+_NOTATION = PythonNotation()
+_NAME = named("name", repeated(r"[\w.$-]", 1, MAX_NAME))
+_CALL = sequence(SPACE, _NAME, literal("("))
+_EMPTY = sequence(SPACE, literal("["), SPACE, literal("]"))
+_LIST = sequence(SPACE, literal("["))
+_START = either(sequence(_LIST, _CALL), _EMPTY)
+_COMMA = sequence(SPACE, optional(literal(",")))
+_NEXT_IN_LIST = sequence(_COMMA, either(_CALL, sequence(SPACE, literal("]"))))
+_NEXT_IN_ROW = or_cut(sequence(_COMMA, _CALL))
+_KEYWORD = sequence(SPACE, _NAME, SPACE, literal("="))
+_CLOSE = sequence(_COMMA, SPACE, literal(")"))
+_FIRST_ARGUMENT = either(_KEYWORD, _CLOSE)
+_NEXT_ARGUMENT = either(sequence(SPACE, literal(","), _KEYWORD), _CLOSE)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PythonCalls(CallBody):
+    """A list, or after a marker also one call a line. The calls are complete as a whole."""
+
+    as_list: bool = True
+    """Which of the two the template writes."""
+
+    def start(self, detector: ToolCallDetector) -> Pattern:
+        return _START
+
+    def read(self, source: Source, calls: Calls) -> Reading[None]:
+        if not calls.bare and (yield from source.take(_EMPTY)):
+            return
+        is_list = yield from source.take(_LIST)
+        head = yield from source.require(_CALL)
+        while True:
+            calls.name(head["name"])
+            yield from _read_arguments(source, calls.current.arguments.append)
+            after = yield from (
+                source.require(_NEXT_IN_LIST) if is_list else source.take(_NEXT_IN_ROW)
+            )
+            if after is None or after["name"] is None:
+                break
+            calls.join()
+            head = after
+        if is_list:
+            calls.complete()
+
+    def render(self, call: ToolCall, number: int) -> str:
+        pairs = (f"{key}={_NOTATION.render(value)}" for key, value in load(call.arguments).items())
+        return f"{call.name}({', '.join(pairs)})"
+
+    def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
+        items = super().render_all(calls)
+        return [f"[{', '.join(items)}]" if self.as_list else "\n".join(items)]
+
+
+def _read_arguments(source: Source, sink: Sink) -> Reading[None]:
+    sink("{")
+    expected, comma = _FIRST_ARGUMENT, ""
+    while key := (yield from source.require(expected))["name"]:
+        sink(f"{comma}{quote(key)}: ")
+        yield from _NOTATION.read(source, sink, depth=1)
+        expected, comma = _NEXT_ARGUMENT, ", "
+    sink("}")

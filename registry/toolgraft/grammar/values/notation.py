@@ -1,0 +1,92 @@
+"""Notations that nest as JSON does, but spell keys and leaves in their own way."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from toolgraft.grammar._source import Malformed, Reading, Sink, Source, TooDeep, discard
+from toolgraft.grammar.values.json import MAX_DEPTH, next_token, quote, read_punctuation
+
+
+class Number(str):
+    """A JSON number, as it was spelled."""
+
+
+def load(arguments: str) -> dict[str, Any]:
+    """Decode a call's arguments for rendering."""
+    members: dict[str, Any] = json.loads(
+        arguments, parse_int=Number, parse_float=Number, strict=False
+    )
+    return members
+
+
+def type_of(value: object) -> str:
+    names = {dict: "object", list: "array", Number: "number", str: "string", bool: "boolean"}
+    return names.get(type(value), "null")
+
+
+class Notation(ABC):
+    brackets: ClassVar[Mapping[str, str]] = {"{": "}", "[": "]"}
+    comma: ClassVar[str] = ", "
+    markers: tuple[str, ...] = ()
+
+    @abstractmethod
+    def read_key(self, source: Source, sink: Sink) -> Reading[None]:
+        """Read a key, without the colon."""
+
+    @abstractmethod
+    def read_leaf(self, source: Source, sink: Sink) -> Reading[None]: ...
+
+    def read(self, source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
+        """Read one value, which stands `depth` levels deep. A final comma is allowed."""
+        closers: list[str] = []
+        has_comma: list[bool] = []
+        while True:
+            char = yield from next_token(source, discard)
+            if is_empty := char in self.brackets:
+                if depth + len(closers) >= MAX_DEPTH:
+                    raise TooDeep
+                source.skip(char)
+                sink("{" if char == "{" else "[")
+                closers.append(self.brackets[char])
+                has_comma.append(False)
+            else:
+                yield from self.read_leaf(source, sink)
+
+            while closers:
+                char = yield from next_token(source, discard)
+                if not is_empty and char != closers[-1]:
+                    yield from read_punctuation(source, discard, ",")
+                    has_comma[-1] = True
+                    char = yield from next_token(source, discard)
+                if char != closers[-1]:
+                    break
+                if not (has_comma.pop() or is_empty) and char == ")":
+                    raise Malformed  # a value in parentheses, which has gone out as a list
+                source.skip(closers.pop())
+                sink("}" if char == "}" else "]")
+                is_empty = False
+            else:
+                return
+            if not is_empty:
+                sink(", ")
+            if closers[-1] == "}":
+                yield from self.read_key(source, sink)
+                yield from next_token(source, discard)
+                yield from read_punctuation(source, discard, ":")
+                sink(": ")
+
+    def render(self, value: object) -> str:
+        if isinstance(value, dict):
+            members = (self.render_key(key) + self.render(each) for key, each in value.items())
+            return f"{{{self.comma.join(members)}}}"
+        if isinstance(value, list):
+            return f"[{self.comma.join(map(self.render, value))}]"
+        return value if isinstance(value, Number) else self.render_leaf(value)
+
+    def render_key(self, key: str) -> str:
+        return f"{quote(key)}: "
+
+    def render_leaf(self, value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)

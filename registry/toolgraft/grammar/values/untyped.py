@@ -1,0 +1,109 @@
+"""A value that is written as plain text, whatever its type."""
+
+from collections.abc import Set
+from decimal import Decimal, InvalidOperation
+
+from toolgraft.grammar._source import Malformed, Reading, Sink, Source, Subreader, TooDeep
+from toolgraft.grammar.values.json import escape, quote
+from toolgraft.grammar.values.notation import type_of
+from toolgraft.grammar.values.python import JsonOrPython
+
+MAX_UNDECIDED = 2**16
+"""A value that fits another type for this long is sent on as that, and must stay so."""
+
+JSON_STRING = "JSON string"
+"""A type for where the format says that a value is JSON, so that quotes are no part of it."""
+
+_NOTATION = JsonOrPython()
+_TYPE_BY_FIRST = {
+    "{": "object",
+    "[": "array",
+    "(": "array",
+    '"': JSON_STRING,
+    **dict.fromkeys("tfTF", "boolean"),
+    **dict.fromkeys("nN", "null"),
+    **dict.fromkeys("-0123456789", "number"),
+}
+
+
+class UntypedValue:
+    """Takes the text as it comes. It is a string unless all of it fits another of `types`.
+
+    It is held only while it still may fit, so text streams almost at once.
+    """
+
+    def __init__(self, sink: Sink, types: Set[str], strings: Set[str], depth: int) -> None:
+        self._sink = sink
+        self._types = types
+        self._strings = strings
+        self._depth = depth
+        self._held: list[str] | None = None
+        self._held_length = 0
+        self._converted: list[str] = []
+        self._reader: Subreader | None = None
+        if types - {"string"}:
+            self._held, self._reader = [], Subreader(self._read)
+        else:
+            sink('"')
+
+    def feed(self, text: str) -> None:
+        if self._reader is None:
+            self._sink(escape(text))
+        elif self._held is None:
+            self._reader.feed(text)
+            self._send_converted()
+        else:
+            # The decision falls at one exact length, wherever the text was split.
+            room = MAX_UNDECIDED - self._held_length
+            self._held.append(text[:room])
+            self._held_length += len(self._held[-1])
+            self._reader.feed(self._held[-1])
+            if self._reader.failure not in (None, TooDeep):
+                self._sink(quote("".join(self._held))[:-1])
+                self._reader = None
+            if len(text) >= room:
+                self._held = None
+                self.feed(text[room:])
+
+    def close(self) -> None:
+        if self._reader is None:
+            self._sink('"')
+            return
+        self._reader.feed("", last=True)
+        text = None if self._held is None else "".join(self._held)
+        if self._reader.failure is None and text not in self._strings:
+            self._send_converted()
+        elif text is None or self._reader.failure is TooDeep:
+            raise Malformed
+        else:
+            self._sink(quote(text))
+
+    def _send_converted(self) -> None:
+        if self._converted:
+            self._sink("".join(self._converted))
+            self._converted.clear()
+
+    def _read(self, source: Source) -> Reading[None]:
+        yield from source.space()
+        kind = _TYPE_BY_FIRST.get((yield from source.next_char()))
+        integers_only = kind == "number" and kind not in self._types
+        if ("integer" if integers_only else kind) not in self._types:
+            raise Malformed
+        if kind in ("object", "array", JSON_STRING):
+            yield from _NOTATION.read(source, self._converted.append, self._depth)
+        else:
+            self._converted.append((yield from _NOTATION.read_scalar(source, may_end=True)))
+        yield from source.space()
+        if not source.exhausted or (integers_only and not _is_whole(self._converted[0])):
+            raise Malformed
+
+
+def _is_whole(number: str) -> bool:
+    try:
+        return Decimal(number) == Decimal(number).to_integral_value()
+    except InvalidOperation:  # an exponent past all bounds
+        return False
+
+
+def render_untyped(value: object) -> str:
+    return str(value) if type_of(value) == "string" else _NOTATION.render(value)
