@@ -1,6 +1,7 @@
 import pytest
+from hypothesis import settings
 
-pytest.register_assert_rewrite("support", "engine_support")
+pytest.register_assert_rewrite("support", "engine_support", "wire")
 
 
 def pytest_addoption(parser):
@@ -10,3 +11,10 @@ def pytest_addoption(parser):
         metavar="ENGINE==VERSION",
         help="a release for the engine tests (default: each that its plugin lists as tested)",
     )
+
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=300
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=20_000)
+settings.load_profile("seeded")

@@ -12,21 +12,24 @@ from toolgraft.adapter import offered_grafts, when_imported
 
 def overridden(engine):
     grafts = offered_grafts(engine)
-    return {(graft.role, name) for graft in grafts if graft.overrides for name in graft.builtin}
+    claims = [((graft.role, name), graft.format) for graft in grafts for name in graft.overrides]
+    assert len(dict(claims)) == len(claims)
+    return dict(claims)
 
 
 def test_override_takes_only_the_named_formats(monkeypatch):
     monkeypatch.delenv("TOOLGRAFT_OVERRIDE", raising=False)
-    assert overridden("vllm") == set()
-    monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi, hermes")
-    assert overridden("vllm") == {("tool", "hermes"), ("reasoning", "qwen3")}
+    assert overridden("vllm") == {}
+    monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi, dots")
+    assert overridden("vllm") == {("tool", "dots"): "dots", ("reasoning", "qwen3"): "dots"}
     monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "all")
-    assert {("tool", "kimi_k2"), ("tool", "qwen"), ("reasoning", "kimi")} < overridden("sglang")
+    taken = overridden("sglang")
+    assert (taken["tool", "glm"], taken["reasoning", "qwen3"]) == ("glm45", "hermes")
 
 
 def test_a_mistyped_override_stops_the_engine(monkeypatch):
     monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi-k2")
-    with pytest.raises(SystemExit, match="'kimi-k2'; choose from all, hermes, kimi, kimi_k2"):
+    with pytest.raises(SystemExit, match="'kimi-k2'; did you mean kimi_k2"):
         offered_grafts("vllm")
 
 

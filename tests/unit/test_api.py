@@ -2,6 +2,7 @@ import pytest
 
 import toolgraft
 from support import hermes_call, kimi_calls, summary
+from toolgraft import Message, ToolCall
 
 
 @pytest.mark.parametrize(
@@ -56,9 +57,8 @@ def test_the_openai_message():
     ("options", "complaint"),
     [
         ({}, "Give a format or a model"),
-        ({"format": "kimi2"}, "Unknown format 'kimi2'; choose from hermes, kimi, kimi_k2"),
-        ({"model": "Qwen/Qwen3-Coder-30B-A3B-Instruct"}, "No format is known"),
-        ({"model": "Qwen/Qwen3.5-9B"}, "No format is known"),
+        ({"format": "kimi2"}, "Unknown format 'kimi2'; did you mean kimi"),
+        ({"model": "my/fine-tune"}, "No format is known"),
         ({"format": "kimi", "thinking": True}, "Unknown thinking state"),
         ({"format": "kimi", "hold": -1}, "hold must be"),
         ({"format": "kimi", "prior_calls": "1"}, "prior_calls must be"),
@@ -77,3 +77,17 @@ def test_a_finished_stream_takes_no_more_text():
     assert stream.finish() == []
     with pytest.raises(toolgraft.UsageError, match="finished"):
         stream.feed("a")
+
+
+@pytest.mark.parametrize(
+    ("message", "format", "complaint"),
+    [
+        (Message(reasoning="a"), "pythonic", "cannot write reasoning"),
+        (Message(tool_calls=[ToolCall("", "f", "{}")]), "kimi", "has no tool calls"),
+        (Message(tool_calls=[ToolCall("", "f", "[1]")]), "glm47", "a JSON object"),
+        (Message(tool_calls=[ToolCall("", "f", '{"a": 1} 2')]), "glm47", "a JSON object"),
+    ],
+)
+def test_what_cannot_be_rendered(message, format, complaint):
+    with pytest.raises(toolgraft.UsageError, match=complaint):
+        toolgraft.render(message, format)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from support import assert_refused, cli, install_plugin
+from wire import FORMATS
 
 PLUGIN = """
 import toolgraft
@@ -18,7 +19,8 @@ def test_a_third_party_format_is_like_a_built_in_one(tmp_path):
     install_plugin(tmp_path, "vendor", PLUGIN.format(name="brackets"))
     result = cli("parse", "--format", "brackets", stdin=b'[[{"name": "f"}]]', PYTHONPATH=tmp_path)
     assert json.loads(result.stdout)["tool_calls"][0]["function"]["name"] == "f"
-    assert json.loads(cli("list", "--json", PYTHONPATH=tmp_path).stdout)["formats"][0] == {
+    formats = json.loads(cli("list", "--json", PYTHONPATH=tmp_path).stdout)["formats"]
+    assert next(each for each in formats if each["name"] == "brackets") == {
         "name": "brackets",
         "parser_name": "graft_brackets",
         "detectors": ["tool_calls"],
@@ -45,6 +47,6 @@ def test_a_broken_plugin_is_reported_and_the_rest_work(tmp_path, source, problem
     install_plugin(tmp_path, "vendor", source)
     result = cli("list", "--json", PYTHONPATH=tmp_path)
     listing = json.loads(result.stdout)
-    assert [format["name"] for format in listing["formats"]] == ["hermes", "kimi", "kimi_k2"]
+    assert [format["name"] for format in listing["formats"]] == list(FORMATS)
     assert problem in listing["broken_plugins"][0]["error"]
     assert "vendor is left out" in result.stderr
