@@ -11,6 +11,7 @@ SGLANG = Engine(
     name="sglang",
     tested=("0.5.9", "1.0.1"),
     source_prefix="python/",
+    oldest="0.5.6",
     server=SERVER,
 )
 

@@ -37,6 +37,8 @@ class Engine:
     tested: tuple[str, ...]
     source_prefix: str = ""
     """The folder of a checkout that holds the package, with a final slash."""
+    oldest: str = "0"
+    """Where a range of versions with no lower bound starts."""
     server: ScriptedServer | None = None
 
 

@@ -1,7 +1,6 @@
 """Builds and caches a Python environment around an engine's official wheel, for use with no GPU."""
 
 import hashlib
-import os
 import platform
 import shutil
 import sys
@@ -11,12 +10,12 @@ from fnmatch import fnmatch
 from importlib.metadata import distributions
 from pathlib import Path
 
-import platformdirs
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 from uv import find_uv_bin
 
+from toolgraft._cache import cache_folder
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import locked
 from toolgraft.catalog import Release, ScriptedServer
@@ -52,11 +51,6 @@ class Environment:
     @property
     def site_packages(self) -> Path:
         return next(self.folder.glob("lib/python3.*/site-packages")).resolve()
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("TOOLGRAFT_CACHE")
-    return Path(chosen).resolve() if chosen else platformdirs.user_cache_path("toolgraft")
 
 
 def log_path(name: str) -> Path:

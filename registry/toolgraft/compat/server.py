@@ -11,12 +11,13 @@ from pathlib import Path
 from subprocess import Popen
 from tempfile import TemporaryDirectory
 
+from toolgraft._cache import cache_folder
 from toolgraft._errors import ToolgraftError
 from toolgraft.adapter._script import PORT_VARIABLE
 from toolgraft.catalog import ParserNames
 from toolgraft.compat import overlay
 from toolgraft.compat.client import MODEL_NAME, Client
-from toolgraft.compat.environment import Environment, cache_folder, log_path
+from toolgraft.compat.environment import Environment, log_path
 from toolgraft.compat.process import running
 from toolgraft.compat.standin import StandIn
 
