@@ -1,7 +1,7 @@
-"""A patch file: a TOML header above a diff. Engines import this module, so it needs no git."""
+"""A patch file: a TOML header above a diff."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -15,13 +15,15 @@ from toolgraft._files import read_text
 from toolgraft._toml import toml
 from toolgraft.catalog import Release
 from toolgraft.patching.diff import FileChange, parse_diff
+from toolgraft.patching.draft import Draft, Read
 
 FORMAT = 1
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 # Git ends these lines with LF even in a diff of CRLF files, so a CR there is an editor's.
 _WINDOWS_LINE = re.compile(r"^(?:diff --git|--- a/|\+\+\+ b/|@@ ).*\r$", re.MULTILINE)
 _TEXT_KEYS = ("name", "engine", "purpose", "versions", "upstream", "upstream_status", "fixed_in")
 _LIST_KEYS = ("requires", "cases")
+HEADER_KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +42,49 @@ class Patch:
     requires: tuple[str, ...]
     cases: tuple[str, ...]
 
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(change.path for change in self.changes))
+
     def fits(self, release: Release) -> bool:
-        # A build on the way to a release counts as that release.
-        version = release.version.base_version
-        return self.engine == release.engine.name and version in SpecifierSet(self.versions)
+        versions, version = SpecifierSet(self.versions), release.version
+        if self.engine != release.engine.name:
+            return False
+        if versions.prereleases:  # a range that names such builds means them
+            return versions.contains(version)
+        return versions.contains(final_release(version))
 
     def is_upstream_in(self, release: Release) -> bool:
         return self.fixed_in is not None and release.version >= self.fixed_in
 
-    def is_in(self, read: Callable[[str], str | None]) -> bool:
+    def is_in(self, read: Read) -> bool:
         """Whether every hunk is in a tree, where `read` gives a file by its upstream path."""
-        return all(change.is_in(read(change.path)) for change in self.changes)
+        return Draft(read).apply(self, reverse=True) is None
+
+
+def final_release(version: Version) -> Version:
+    """The release that a development, candidate or local build counts as."""
+    post = "" if version.post is None or version.pre else f".post{version.post}"
+    return Version(version.base_version + post)
 
 
 def load_patch(path: Path) -> Patch:
-    text = read_text(path)
+    return parse_patch(read_text(path), path)
+
+
+def parse_patch(text: str, path: Path) -> Patch:
     if _WINDOWS_LINE.search(text):
         text = text.replace("\r\n", "\n")
     try:
         return _parse(path, text if text.endswith("\n") else text + "\n")
-    except ValueError as error:  # also TOML and version errors
+    except (ValueError, RecursionError) as error:  # also TOML and version errors
         raise UsageError(f"{path} is not a valid patch file: {error}.") from None
 
 
 def load_folder(folder: Path) -> list[Patch]:
-    return [load_patch(path) for path in sorted(folder.glob("*.patch"))]
+    # Hidden files are editors' locks and macOS's resource forks.
+    paths = (path for path in sorted(folder.glob("*.patch")) if not path.name.startswith("."))
+    return [load_patch(path) for path in paths]
 
 
 def series(patches: Iterable[Patch], release: Release) -> list[Patch]:
@@ -91,8 +111,13 @@ def _parse(path: Path, text: str) -> Patch:
     start = re.search(r"^diff --git ", text, re.MULTILINE)
     if start is None:
         raise ValueError("it has no line that starts with `diff --git`")
-    header = toml.loads(text[: start.start()])
-    _check(header)
+    try:
+        header = toml.loads(text[: start.start()])
+    except toml.TOMLDecodeError as error:
+        raise ValueError(f"what stands above the diff is no TOML header ({error})") from None
+    if not header:
+        raise ValueError("it has no header; `toolgraft backport` makes a patch file of a diff")
+    check_header(header)
     diff = text[start.start() :]
     return Patch(
         path=path,
@@ -111,7 +136,7 @@ def _parse(path: Path, text: str) -> Patch:
     )
 
 
-def _check(header: dict[str, Any]) -> None:
+def check_header(header: dict[str, Any]) -> None:
     if header.get("format") != FORMAT:
         raise ValueError(f"this toolgraft reads only headers with `format = {FORMAT}`")
     for key in _TEXT_KEYS[:4]:
@@ -124,8 +149,9 @@ def _check(header: dict[str, Any]) -> None:
             isinstance(value, list) and all(isinstance(item, str) for item in value)
         ):
             raise ValueError(f"`{key}` must be a list of strings")
-        if key not in ("format", *_TEXT_KEYS, *_LIST_KEYS):
+        if key not in HEADER_KEYS:
             raise ValueError(f"its header has the unknown key `{key}`")
     SpecifierSet(header["versions"])  # raises if it is no range
+    Version(header.get("fixed_in", "0"))
     if not _NAME.fullmatch(header["name"]):
-        raise ValueError("`name` may have only lower-case letters, digits, `.`, `_` and `-`")
+        raise ValueError("`name` may have up to 100 lower-case letters, digits, `.`, `_` and `-`")

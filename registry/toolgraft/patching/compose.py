@@ -1,0 +1,82 @@
+"""Writes the text of a patch file."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import unified_diff
+
+from toolgraft._errors import UsageError
+from toolgraft.patching.diff import NO_NEWLINE, parse_diff, split_lines
+from toolgraft.patching.hunks import has_one_place
+from toolgraft.patching.patch import FORMAT, HEADER_KEYS, check_header
+
+Header = Mapping[str, str | Sequence[str] | None]
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_NEEDS_QUOTING = re.compile('[\0-\x1f\x7f"\\\\\ud800-\udfff]')
+
+
+def patch_text(
+    header: Header, files: Mapping[str, tuple[str | None, str | None]], context: int = 3
+) -> str:
+    """`files` has the old and new text by upstream path, with None for no file.
+
+    A file's hunks get more than `context` lines around them where they need that to have one place.
+    """
+    diffs = [_diff(path, *texts, context) for path, texts in sorted(files.items())]
+    if not any(diffs):
+        raise UsageError("A patch must change something, and these files are the same.")
+    return f"{_toml(header)}\n{''.join(diffs)}"
+
+
+def _toml(header: Header) -> str:
+    given = {
+        key: value if isinstance(value, str) else list(value)
+        for key, value in header.items()
+        if value
+    }
+    values = {"format": FORMAT, **given}
+    try:
+        check_header(values)
+    except ValueError as error:
+        raise UsageError(f"Cannot write this patch: {error}.") from None
+    # JSON's strings and lists are TOML's too, once DEL is escaped.
+    text = "".join(
+        f"{key} = {json.dumps(values[key], ensure_ascii=False)}\n"
+        for key in HEADER_KEYS
+        if key in values
+    )
+    if _NOT_TEXT.search(text):
+        raise UsageError("Cannot write this patch: its header is not UTF-8.")
+    return text.replace("\x7f", "\\u007f")
+
+
+def _diff(path: str, old: str | None, new: str | None, context: int) -> str:
+    if old == new:
+        return ""
+    if _NEEDS_QUOTING.search(path):
+        raise UsageError(f"A patch cannot name the file {path!r}; rename it.")
+    head = f"diff --git a/{path} b/{path}\n"
+    if old is None or new is None:
+        head += f"{'new' if old is None else 'deleted'} file mode 100644\n"
+    name = f"{path}\t" if " " in path else path
+    names = (
+        "/dev/null" if old is None else f"a/{name}",
+        "/dev/null" if new is None else f"b/{name}",
+    )
+    before, after = split_lines(old or ""), split_lines(new or "")
+    context = max(context, 1)
+    while True:
+        diff = head + "".join(_ended(unified_diff(before, after, *names, n=context)))
+        if _NOT_TEXT.search(diff):
+            raise UsageError(f"{path} is not UTF-8 text, which a patch cannot hold; leave it out.")
+        if context >= max(len(before), len(after)) or all(
+            has_one_place(before, hunk) and has_one_place(after, hunk.inverse())
+            for hunk in parse_diff(diff)[0].hunks
+        ):
+            return diff
+        context *= 2
+
+
+def _ended(lines: Iterator[str]) -> Iterator[str]:
+    return (line if line.endswith("\n") else f"{line}\n{NO_NEWLINE}" for line in lines)
