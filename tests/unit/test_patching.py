@@ -116,7 +116,7 @@ def test_other_edits_survive_and_edits_to_a_patch_are_a_conflict(tree, patches):
     file, first = tree.root / "sglang" / "a.py", patches[:1]
     manager.apply(tree, first)
     file.write_text(FIXED.replace("five", "mine"))
-    assert states(manager.status(tree, first)) == {"first": "conflict"}
+    assert states(manager.status(tree, first)) == {"first": "edited"}
     with pytest.raises(manager.Conflict, match="edited after it was applied"):
         manager.revert(tree, first)
     file.write_text("mine = 1\n" + FIXED)
@@ -214,7 +214,7 @@ def test_the_next_run_recovers_from_a_kill(tree, patches, renames):
         finally:
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
-    expected = "applied" if renames else "not-applied"
+    expected = "applied" if renames > 1 else "not-applied"
     assert set(states(manager.status(tree, patches)).values()) == {expected}
 
 

@@ -1,14 +1,14 @@
-import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from toolgraft._errors import UsageError, unknown
-from toolgraft._registry import installed
+from toolgraft._errors import unknown
+from toolgraft.cli import patch_check, patch_new
 from toolgraft.cli.output import JsonFlag, complain, print_json, print_line, print_table, report
-from toolgraft.patching import find, manager
+from toolgraft.cli.patch_options import PatchDirs, Python, Target, Told, find_trees
+from toolgraft.patching import manager
 from toolgraft.patching.known import known_patches
 from toolgraft.patching.manager import Status
 from toolgraft.patching.patch import Patch
@@ -20,87 +20,111 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Operation = Callable[[Tree, Sequence[Patch], Sequence[str]], list[Status]]
+Names = Annotated[list[str] | None, typer.Argument(help="Default: every patch that fits.")]
+Results = list[tuple[Tree, list[Status]]]
 
 
-def _add_command(name: str, operation: Operation, summary: str) -> None:
+@app.command()
+def status(
+    names: Names = None,
+    target: Target = None,
+    python: Python = None,
+    engine: Told = None,
+    patch_dirs: PatchDirs = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show which patches an engine has and lacks.
+
+    Example: toolgraft patch status --python venv/bin/python
+    """
+    trees, patches = find_trees(target, python, engine), known_patches(patch_dirs or ())
+    _finish(_survey(trees, patches, names or [], dry_run=False), as_json)
+
+
+def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
+    name = operation.__name__
+
     @app.command(
         name, help=f"{summary}\n\nExample: toolgraft patch {name} --python venv/bin/python"
     )
     def command(
-        names: Annotated[
-            list[str] | None, typer.Argument(help="Default: every patch that fits.")
-        ] = None,
-        target: Annotated[
-            Path | None, typer.Option(help="A checkout, or the folder that holds the package.")
-        ] = None,
-        python: Annotated[
-            str | None, typer.Option(help="The engine's Python. Default: this one.")
-        ] = None,
-        engine: Annotated[
-            str | None, typer.Option(help="ENGINE==VERSION, where it cannot be detected.")
-        ] = None,
+        names: Names = None,
+        target: Target = None,
+        python: Python = None,
+        engine: Told = None,
+        patch_dirs: PatchDirs = None,
+        dry_run: Annotated[
+            bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+        ] = False,
+        commit: Annotated[
+            bool, typer.Option("--commit", help="On a checkout, make a commit for each patch.")
+        ] = False,
         as_json: JsonFlag = False,
     ) -> None:
-        _run(operation, names or [], _find_trees(target, python, engine), as_json)
-
-
-_add_command("status", manager.status, "Show which patches an engine has and lacks.")
-_add_command("apply", manager.apply, "Apply patches: all of them, or none.")
-_add_command("revert", manager.revert, "Take patches off again, byte for byte.")
-
-
-def _find_trees(target: Path | None, python: str | None, engine: str | None) -> list[Tree]:
-    if target and python:
-        raise UsageError("Give --target or --python, not both.")
-    engines = list(installed().engines.values())
-    told = installed().release(engine) if engine else None
-    if target:
-        return find.in_folder(target, engines, told)
-    return find.in_environment(python or sys.executable, engines, told)
-
-
-def _run(operation: Operation, names: list[str], trees: list[Tree], as_json: bool) -> None:
-    patches = known_patches()
-    if names:
-        known = {status.patch.name for tree in trees for status in manager.status(tree, patches)}
-        if strangers := set(names) - known:
-            raise unknown("patch", min(strangers), known)
-
-    results, failed = [], False
-    for tree in trees:
+        trees, patches = find_trees(target, python, engine), known_patches(patch_dirs or ())
+        names = names or []
+        before = _survey(trees, patches, names, dry_run)
+        run = partial(operation, patches=patches, names=names, commit=commit)
         try:
-            statuses = operation(tree, patches, names)
+            if len(trees) > 1:  # a conflict in one engine stops the change to the others
+                for tree in trees:
+                    run(tree, dry_run=True)
+            results = [(tree, run(tree, dry_run=dry_run)) for tree in trees]
         except manager.Conflict as conflict:
             complain(str(conflict))
-            statuses, failed = manager.status(tree, patches, names), True
-        failed |= any(status.state == "conflict" for status in statuses)
-        results.append((tree, statuses))
-
-    if as_json:
-        print_json({"targets": [_as_json(*result) for result in results]})
-    else:
-        for result in results:
-            _print(*result)
-    if any(status.changed for _, statuses in results for status in statuses):
-        report("A running server keeps its old code until it is restarted.")
-    raise typer.Exit(int(failed))
+            _print(_survey(trees, patches, names, dry_run), as_json, dry_run)
+            raise typer.Exit(1) from None
+        for tree, statuses in before:
+            if skipped := [each.patch.name for each in statuses if each.state == "other-version"]:
+                report(f"Left out, since they are not for {tree.release}: {', '.join(skipped)}.")
+        if not dry_run and any(each.changed for _, statuses in results for each in statuses):
+            report("A running server keeps its old code until it is restarted.")
+        _finish(results, as_json, dry_run)
 
 
-def _print(tree: Tree, statuses: list[Status]) -> None:
-    print_line(f"{tree.release} in {tree.root}")
-    if not statuses:
-        print_line("No patch is for this release.")
-        return
-    rows = [
-        (
-            status.patch.name,
-            status.state + (" (changed)" if status.changed else ""),
-            status.detail or status.patch.purpose,
-        )
-        for status in statuses
+_add_command(manager.apply, "Apply patches: all of them, or none.")
+_add_command(manager.revert, "Take patches off again, byte for byte.")
+app.command("new")(patch_new.new)
+app.command("check")(patch_check.check)
+
+
+def _survey(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: bool) -> Results:
+    results = [(tree, manager.status(tree, patches, dry_run=dry_run)) for tree in trees]
+    known = {each.patch.name for _, statuses in results for each in statuses}
+    if strangers := set(names) - known:
+        raise unknown("patch", min(strangers), known)
+    return [
+        (tree, [each for each in statuses if not names or each.patch.name in names])
+        for tree, statuses in results
     ]
-    print_table(("PATCH", "STATE", "NOTE"), rows)
+
+
+def _finish(results: Results, as_json: bool, dry_run: bool = False) -> None:
+    _print(results, as_json, dry_run)
+    raise typer.Exit(int(any(each.is_finding for _, statuses in results for each in statuses)))
+
+
+def _print(results: Results, as_json: bool, dry_run: bool) -> None:
+    if as_json:
+        print_json({"dry_run": dry_run, "targets": [_as_json(*result) for result in results]})
+        return
+    for tree, statuses in results:
+        print_line(f"{tree.release} in {tree.root}")
+        rows = [
+            (each.patch.name, _state(each, dry_run), each.detail or each.patch.purpose)
+            for each in statuses
+        ]
+        if rows:
+            print_table(("PATCH", "STATE", "NOTE"), rows)
+        else:
+            print_line("No patch is for this release.")
+    if dry_run:
+        report("This was a dry run; nothing was changed.")
+
+
+def _state(status: Status, dry_run: bool) -> str:
+    deeds = " and ".join(["changed"] * status.changed + ["committed"] * status.committed)
+    return f"{status.state} ({'would be ' * dry_run}{deeds})" if deeds else status.state
 
 
 def _as_json(tree: Tree, statuses: list[Status]) -> dict[str, Any]:
@@ -113,8 +137,10 @@ def _as_json(tree: Tree, statuses: list[Status]) -> dict[str, Any]:
                 "name": status.patch.name,
                 "state": status.state,
                 "changed": status.changed,
+                "committed": status.committed,
                 "detail": status.detail,
                 "purpose": status.patch.purpose,
+                "file": str(status.patch.path),
             }
             for status in statuses
         ],

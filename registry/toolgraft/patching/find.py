@@ -1,10 +1,10 @@
 """Finds the engines in a folder or in a Python environment, and their versions."""
 
 import json
-import os
 import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from packaging.version import InvalidVersion, Version
 
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Engine, Release
-from toolgraft.patching.git import latest_tag
-from toolgraft.patching.tree import Tree, as_text, read_bytes
+from toolgraft.patching.git import Checkout
+from toolgraft.patching.stock import Installation
+from toolgraft.patching.tree import Tree, as_text, read_bytes, real
 
 # Finds packages without importing them. It must not see the current folder.
 _PROBE = """
@@ -29,15 +30,18 @@ for name in sys.argv[1:]:
 print(json.dumps(found))
 """
 _VERSION_LINE = re.compile(r"^__version__\b.*?['\"]([^'\"]+)['\"]", re.MULTILINE)
+# What build tools call a checkout that has no tags.
+_PLACEHOLDER = re.compile(r"0\.0\.0\b|0\.[01](\.1)?\.dev")
 
 
 def in_folder(target: Path, engines: Collection[Engine], told: Release | None) -> list[Tree]:
     """`target` is a checkout's root, or the folder that holds the package."""
-    target, trees = Path(os.path.realpath(target)), []  # resolve() raises for a loop of links
+    target, trees = real(target), []
     for engine in [told.engine] if told else engines:
-        for root in (target / engine.source_prefix, target):
+        itself = [target.parent] if target.name == engine.name else []
+        for root in (target / engine.source_prefix, target, *itself):
             if (root / engine.name / "__init__.py").is_file():
-                trees.append(Tree(told or _release(engine, root, _version_in(root, engine)), root))
+                trees.append(Tree(told or _release(engine, root), root))
                 break
     if not trees:
         raise UsageError(
@@ -72,26 +76,32 @@ def in_environment(python: str, engines: Collection[Engine], told: Release | Non
     return trees
 
 
-def _version_in(root: Path, engine: Engine) -> str | None:
-    installed = {each.version for each in distributions(name=engine.name, path=[str(root)])}
-    checkout = root.parents[engine.source_prefix.count("/") - 1] if engine.source_prefix else root
-    # In a checkout, metadata is left over from a build, and may be of another commit.
-    if (checkout / ".git").exists() and (tag := latest_tag(checkout)):
-        return tag
-    if len(installed) == 1:
-        return installed.pop()
-    built = _VERSION_LINE.search(as_text(read_bytes(root / engine.name / "_version.py")) or "")
-    return built[1] if built else None
+def _release(engine: Engine, root: Path, reported: str | None = None) -> Release:
+    for version in filter(None, _versions(engine, root, reported)):
+        with suppress(InvalidVersion):
+            if not _PLACEHOLDER.match(version):
+                return Release(engine, Version(version))
+    raise UsageError(
+        f"Cannot tell which version of {engine.name} is in {root}; "
+        f"say it with --engine {engine.name}==VERSION."
+    )
 
 
-def _release(engine: Engine, root: Path, version: str | None) -> Release:
-    try:
-        return Release(engine, Version(version or ""))
-    except InvalidVersion:
-        raise UsageError(
-            f"Cannot tell which version of {engine.name} is in {root}; "
-            f"say it with --engine {engine.name}==VERSION."
-        ) from None
+def _versions(engine: Engine, root: Path, reported: str | None) -> Iterator[str | None]:
+    """Each source of the version, the surest first."""
+    if installation := Installation.at(engine, root):
+        yield installation.version
+    # In a checkout, even an editable install's metadata may be of another commit.
+    if checkout := Checkout.around(engine, root):
+        yield checkout.latest_tag()
+    beside = {each.version for each in distributions(name=engine.name, path=[str(root)])}
+    if len(beside) == 1:
+        yield beside.pop()
+    for name in ("_version.py", "version.py"):
+        line = _VERSION_LINE.search(as_text(read_bytes(root / engine.name / name)) or "")
+        yield line[1] if line else None
+    if not beside:
+        yield reported
 
 
 def _either(engines: Collection[Engine], told: Release | None) -> str:

@@ -1,44 +1,106 @@
-"""The few things that toolgraft asks of git."""
+"""An engine's git checkout."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from packaging.version import InvalidVersion, Version
+
 from toolgraft._errors import ToolgraftError
+from toolgraft.catalog import Engine
+from toolgraft.patching.tree import as_text, from_root, real
+
+INDEX = ""
+"""Stands for the index, where a revision is asked for."""
+
+
+class GitError(ToolgraftError):
+    pass
 
 
 def require_git() -> ModuleType:
     try:
         import git  # GitPython looks for the program as it is imported
     except ImportError:
-        raise ToolgraftError("Patching needs git, which is not on PATH; install git.") from None
+        raise ToolgraftError("This needs git, which is not on PATH; install git.") from None
     return git
 
 
-def apply_diff(folder: Path, diff_file: Path, reverse: bool) -> str | None:
-    """Apply a diff exactly, and return git's complaint if it does not fit."""
-    # Inside some work tree, git would skip these paths in silence; a user's settings could
-    # rewrite whitespace or loosen the match. So it gets neither a repository nor settings.
-    isolation = {
-        "GIT_DIR": os.devnull,
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_CONFIG_COUNT": "0",
-    }
-    git = require_git().Git(folder)
-    status, _, complaint = git.apply(
-        diff_file,
-        reverse=reverse,
-        whitespace="nowarn",
-        env=isolation,
-        with_extended_output=True,
-        with_exceptions=False,
-    )
-    return str(complaint).partition("\n")[0].removeprefix("error: ") if status else None
+@dataclass(frozen=True)
+class Checkout:
+    engine: Engine
+    top: Path
+    prefix: str
+    """The folder in it that holds the package. A work tree of the package alone has none."""
 
+    @classmethod
+    def around(cls, engine: Engine, root: Path) -> "Checkout | None":
+        """A repository further up is some other project's, so its tags mean nothing here."""
+        root, prefix = real(root), engine.source_prefix
+        if (root / ".git").exists():
+            return cls(engine, root, "")
+        top = Path(f"{root}/".removesuffix(prefix))
+        return (
+            cls(engine, top, prefix) if (top / prefix == root and (top / ".git").exists()) else None
+        )
 
-def latest_tag(checkout: Path) -> str | None:
-    """The nearest version tag at or before HEAD."""
-    git = require_git().Git(checkout)
-    tag = git.describe("--tags", "--abbrev=0", "--match=v[0-9]*", with_exceptions=False)
-    return str(tag) or None
+    def git(self, *arguments: str | Path, index: Path | None = None) -> str:
+        variables = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        if "GIT_DIR" in os.environ:  # as in the hooks of another repository
+            variables |= {"GIT_DIR": str(self.top / ".git"), "GIT_WORK_TREE": str(self.top)}
+        if index:
+            variables["GIT_INDEX_FILE"] = str(index)
+        status, output, complaint = (
+            require_git()
+            .Git(self.top)
+            .execute(
+                ["git", *map(str, arguments)],
+                env=variables,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        )
+        if status:
+            lines = complaint.splitlines() or [f"exit status {status}"]
+            cause = next((line for line in lines if line.startswith("fatal: ")), lines[0])
+            cause = cause.removeprefix("fatal: ").removeprefix("error: ").rstrip(".")
+            raise GitError(f"git {arguments[0]} failed in {self.top}: {cause}.")
+        return as_text(output) or ""
+
+    def latest_tag(self) -> str | None:
+        """The nearest tag at or before HEAD that is a version."""
+        others: list[str] = []
+        while True:
+            try:
+                tag = self.git("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", *others)
+                Version(tag)
+            except GitError:
+                return None
+            except InvalidVersion:  # a fork's own, such as v0.13.0-acme
+                if f"--exclude={tag.strip()}" in others:
+                    return None
+                others.append(f"--exclude={tag.strip()}")
+            else:
+                return tag.strip()
+
+    def path(self, upstream_path: str) -> str:
+        return self.prefix + from_root(self.engine, upstream_path)
+
+    def entry(self, revision: str, upstream_path: str) -> tuple[str, str] | None:
+        """The mode and id of a file in a revision, or in the index."""
+        listing = ("ls-tree", revision) if revision else ("ls-files", "--stage")
+        rows = self.git(listing[0], "-z", listing[1], "--", self.path(upstream_path)).split("\0")
+        details, _, path = rows[0].partition("\t")
+        if path != self.path(upstream_path) or not details.startswith("100"):
+            return None
+        fields = details.split()
+        if not revision and fields[2] != "0":
+            raise GitError(f"{self.top / path} has unmerged changes; resolve them first.")
+        return fields[0], fields[2 if revision else 1]
+
+    def read(self, revision: str, upstream_path: str) -> str | None:
+        entry = self.entry(revision, upstream_path)
+        return self.git("cat-file", "blob", entry[1]) if entry else None

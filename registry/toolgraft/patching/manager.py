@@ -1,30 +1,28 @@
 """Status, apply and revert.
 
-All three take every applied patch off a scratch copy, and put the wanted ones back on. What is
-applied is read from the files themselves. The tree also keeps a copy of each applied patch file,
-so that a patch can be taken off after its file was revised or removed.
+All three take every applied patch off in memory, and put the wanted ones back on. So what is
+applied is read from the files themselves, and nothing is written until the whole series fits.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import locked
-from toolgraft.patching import journal
-from toolgraft.patching.git import require_git
-from toolgraft.patching.patch import Patch, load_folder, series
-from toolgraft.patching.scratch import Scratch
-from toolgraft.patching.tree import Tree, read_bytes
+from toolgraft.patching.commits import Commits, Goal
+from toolgraft.patching.draft import Draft
+from toolgraft.patching.journal import Edit, Journal
+from toolgraft.patching.patch import Patch, series, with_requirements
+from toolgraft.patching.stack import Conflict, Stack
+from toolgraft.patching.tree import Tree, as_bytes
 
-State = Literal["applied", "not-applied", "outdated", "conflict", "upstream", "other-version"]
+__all__ = ["Conflict", "Status", "apply", "out_of_range", "revert", "status", "surveyed"]
 
-
-class Conflict(ToolgraftError):
-    """A patch does not fit the files. Nothing was changed."""
+State = Literal[
+    "applied", "not-applied", "outdated", "edited", "conflict", "upstream", "other-version"
+]
 
 
 @dataclass(frozen=True)
@@ -33,138 +31,176 @@ class Status:
     state: State
     detail: str | None = None
     changed: bool = False
-    """Whether this run brought the state about."""
+    """Whether this run brought the state about, or in a dry run would."""
+    committed: bool = False
+
+    @property
+    def is_finding(self) -> bool:
+        return self.state in ("conflict", "edited")
 
 
-def status(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) -> list[Status]:
+def status(
+    tree: Tree, patches: Sequence[Patch], names: Collection[str] = (), *, dry_run: bool = False
+) -> list[Status]:
     """The state of the named patches, or else of all for the tree's engine."""
-    with _unpatched(tree, patches) as work:
-        statuses = [work.put_back(patch) for patch in work.series]
-    statuses += _out_of_range(tree, patches, work.series)
-    return [status for status in statuses if not names or status.patch.name in names]
+    with surveyed(tree, patches, dry_run) as stack:
+        statuses = _statuses(stack, patches)
+    others = [each for each in out_of_range(tree, patches) if each.patch.name not in statuses]
+    return [each for each in (*statuses.values(), *others) if not names or each.patch.name in names]
 
 
-def apply(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) -> list[Status]:
+def apply(
+    tree: Tree,
+    patches: Sequence[Patch],
+    names: Collection[str] = (),
+    *,
+    dry_run: bool = False,
+    commit: bool = False,
+) -> list[Status]:
     """Apply the named patches and those that they require, or else all that fit."""
-    with _unpatched(tree, patches) as work:
-        for unfit in _out_of_range(tree, patches, work.series):
+    with surveyed(tree, patches, dry_run) as stack:
+        for unfit in out_of_range(tree, patches):
             if unfit.patch.name in names:
                 raise UsageError(
                     f"{unfit.patch.name} is for versions {unfit.patch.versions}, not for "
                     f"{tree.release}; leave the name out to apply the patches that fit."
                 )
-        wanted = set(names or (patch.name for patch in work.series))
-        for patch in reversed(work.series):
-            if patch.name in wanted:
-                wanted.update(patch.requires)
-        chosen = [patch for patch in work.series if patch.name in wanted]
-        work.commit({**work.applied, **{patch.name: patch for patch in chosen}})
+        chosen = with_requirements(stack.series, names or stack.offered)
+        goal = {patch.name: patch for patch in chosen if patch.name not in stack.shipped}
+        for patch in goal.values():
+            if stranger := _unknown_requirement(patch, stack, patches):
+                raise UsageError(f"{patch.name} {stranger}; give its folder with --patch-dir.")
+        committed = _reach(stack, patches, goal, dry_run, commit)
     return [
-        Status(patch, "applied", changed=work.applied.get(patch.name) is not patch)
+        Status(patch, "applied", None, stack.applied.get(name) is not patch, name in committed)
+        if (name := patch.name) in goal
+        else Status(patch, "upstream")
         for patch in chosen
     ]
 
 
-def revert(tree: Tree, patches: Sequence[Patch], names: Collection[str] = ()) -> list[Status]:
+def revert(
+    tree: Tree,
+    patches: Sequence[Patch],
+    names: Collection[str] = (),
+    *,
+    dry_run: bool = False,
+    commit: bool = False,
+) -> list[Status]:
     """Revert the named patches, or else all. One that may be partly there stays a conflict."""
-    unclear = {each.patch.name: each for each in status(tree, patches) if each.state == "conflict"}
-    with _unpatched(tree, patches) as work:
-        chosen = [patch for patch in work.series if not names or patch.name in names]
-        gone = {patch.name for patch in chosen}
-        kept = {name: patch for name, patch in work.applied.items() if name not in gone}
-        for patch in kept.values():
-            if needed := gone.intersection(patch.requires):
+    with surveyed(tree, patches, dry_run) as stack:
+        before = _statuses(stack, patches)
+        goal = dict.fromkeys(name for name in before if not names or name in names)
+        for patch in stack.series:
+            stays = patch.name in stack.applied | stack.edited and patch.name not in goal
+            if stays and (needed := goal.keys() & stack.applied.keys() & set(patch.requires)):
                 raise UsageError(f"{patch.name} requires {min(needed)}; revert both together.")
-        work.commit(kept)
-    return [
-        unclear.get(patch.name) or Status(patch, "not-applied", changed=patch.name in work.applied)
-        for patch in chosen
-    ]
+        committed = _reach(stack, patches, goal, dry_run, commit)
+    after = (
+        Status(before[name].patch, "not-applied", changed=True)
+        if name in stack.applied
+        else before[name]
+        for name in goal
+    )
+    return [replace(each, committed=each.patch.name in committed) for each in after]
 
 
-def _out_of_range(tree: Tree, patches: Sequence[Patch], fitting: Sequence[Patch]) -> list[Status]:
-    others = {patch.name: patch for patch in patches if patch.engine == tree.release.engine.name}
-    for patch in fitting:
-        others.pop(patch.name, None)
-    return [
-        Status(patch, "upstream" if patch.is_upstream_in(tree.release) else "other-version")
-        for patch in others.values()
-    ]
+def out_of_range(tree: Tree, patches: Sequence[Patch]) -> list[Status]:
+    """The engine's patches that have no file for this release."""
+    fitting = {patch.name for patch in series(patches, tree.release)}
+    statuses: dict[str, Status] = {}
+    for patch in patches:
+        if patch.engine == tree.release.engine.name and patch.name not in fitting:
+            if patch.is_upstream_in(tree.release):
+                statuses[patch.name] = Status(patch, "upstream")
+            statuses.setdefault(patch.name, Status(patch, "other-version"))
+    return list(statuses.values())
 
 
 @contextmanager
-def _unpatched(tree: Tree, patches: Sequence[Patch]) -> Iterator["_Work"]:
-    require_git()
-    with locked(tree.root), TemporaryDirectory(prefix="toolgraft-") as folder:
-        journal.recover(tree.root)
-        yield _Work(tree, patches, Scratch(tree, Path(folder)))
-
-
-class _Work:
-    """A scratch copy of a tree with its patches taken off."""
-
-    def __init__(self, tree: Tree, patches: Sequence[Patch], scratch: Scratch) -> None:
-        self._tree = tree
-        self._scratch = scratch
-        self._records = tree.root / journal.STATE_FOLDER / tree.release.engine.name
-        recorded = {patch.name: patch for patch in load_folder(self._records)}
-        current = {patch.name: patch for patch in series(patches, tree.release)}
-        self.series = series({**recorded, **current}.values(), tree.release)
-        self.applied: dict[str, Patch] = {}
-        self._edited: dict[str, Patch] = {}
-        for patch in reversed(self.series):
-            record = recorded.get(patch.name)
-            older = record if record and record.diff != patch.diff else None
-            for form in filter(None, (older, patch)):
-                if form.is_in(scratch.read) and scratch.apply(form, reverse=True) is None:
-                    self.applied[patch.name] = form
-                    break
-            else:
-                if record and record.fits(tree.release):
-                    self._edited[patch.name] = record
-        self._forget_reinstalled()
-        # A record stays while its hunks are in the files, as when the version was misstated.
-        self._spent_records = [
-            each.path for each in recorded.values() if not each.is_in(scratch.read)
-        ]
-
-    def _forget_reinstalled(self) -> None:
-        """A recorded patch that would apply afresh was not edited: the engine was reinstalled."""
-        gone = [
-            record
-            for record in reversed(self._edited.values())
-            if self._scratch.apply(record) is None
-        ]
-        for record in reversed(gone):
-            self._scratch.apply(record, reverse=True)
-            del self._edited[record.name]
-
-    def put_back(self, patch: Patch) -> Status:
-        form = self.applied.get(patch.name, patch)
-        problem = self._scratch.apply(form)
-        if patch.name in self.applied:
-            return Status(patch, "applied" if form is patch else "outdated")
-        if patch.name in self._edited:
-            return Status(patch, "conflict", "its lines were edited after it was applied")
-        return Status(patch, "conflict", problem) if problem else Status(patch, "not-applied")
-
-    def commit(self, wanted: dict[str, Patch]) -> None:
-        """Make the tree have exactly these patches."""
-        for name in self._edited:
-            raise Conflict(
-                f"The lines of {name} in {self._tree.root} were edited after it was applied, so "
-                "nothing was changed; undo those edits, or reinstall the engine."
+def surveyed(tree: Tree, patches: Sequence[Patch], dry_run: bool = False) -> Iterator[Stack]:
+    """The tree's patches, with the tree whole and locked."""
+    with locked(tree.root):
+        journal = Journal(tree)
+        if not dry_run:
+            journal.recover()
+        elif journal.is_unfinished():
+            raise ToolgraftError(
+                f"A patch run in {tree.root} was interrupted, and a dry run changes nothing; "
+                "run `toolgraft patch status` to make the files whole."
             )
-        for name in (patch.name for patch in self.series if patch.name in wanted):
-            if problem := self._scratch.apply(wanted[name]):
-                raise Conflict(
-                    f"{name} does not fit {self._tree.release} in {self._tree.root} ({problem}), "
-                    "so nothing was changed; undo local edits there, or reinstall the engine."
-                )
-        records: dict[Path, bytes | None] = dict.fromkeys(self._spent_records)
-        for name, patch in wanted.items():
-            records[self._records / f"{name}.patch"] = patch.text.encode()
-        contents = self._scratch.changes()
-        contents |= {path: text for path, text in records.items() if read_bytes(path) != text}
-        if contents:
-            journal.write_all(self._tree.root, contents)
+        yield Stack(tree, patches)
+
+
+def _statuses(stack: Stack, patches: Sequence[Patch]) -> dict[str, Status]:
+    statuses, draft = {}, stack.bare.copy()
+    for position, patch in enumerate(stack.series):
+        if patch.name in stack.shipped:
+            each = Status(patch, "upstream")
+        elif path := stack.edited.get(patch.name):
+            each = Status(patch, "edited", f"its lines in {path} were edited after it was applied")
+        elif form := stack.applied.get(patch.name):
+            draft.apply(form)
+            each = Status(patch, "applied" if form is patch else "outdated", _remark(stack, form))
+        else:
+            above = (stack.applied.get(later.name) for later in stack.series[position + 1 :])
+            problem = _unknown_requirement(patch, stack, patches) or _put_under(
+                draft, patch, list(filter(None, above))
+            )
+            each = Status(patch, "conflict" if problem else "not-applied", problem)
+        statuses[patch.name] = each
+    return statuses
+
+
+def _put_under(draft: Draft, patch: Patch, above: Sequence[Patch]) -> str | None:
+    """Apply a patch, if the applied ones that follow it in the series then still fit."""
+    trial = draft.copy()
+    if problem := trial.apply(patch):
+        return problem
+    for other in above:
+        if trial.apply(other) and set(patch.paths) & set(other.paths):
+            return f"it changes the same lines as {other.name}"
+    return draft.apply(patch)
+
+
+def _remark(stack: Stack, form: Patch) -> str | None:
+    if not form.fits(stack.tree.release):
+        return f"it was carried over, and is meant for versions {form.versions}"
+    if paths := stack.records.edited_since(form):
+        return f"its lines are intact, but {paths[0]} was edited elsewhere since"
+    return None
+
+
+def _unknown_requirement(patch: Patch, stack: Stack, patches: Sequence[Patch]) -> str | None:
+    known = {each.name for each in (*patches, *stack.series) if each.engine == patch.engine}
+    strangers = set(patch.requires) - known
+    return f"requires the unknown patch {min(strangers)}" if strangers else None
+
+
+def _reach(
+    stack: Stack, patches: Sequence[Patch], goal: Goal, dry_run: bool, commit: bool
+) -> Collection[str]:
+    """Bring the tree to the goal. Returns the names of the patches that get a commit."""
+    stack.refuse_edited(goal)
+    tree, journal = stack.tree, Journal(stack.tree)
+    wanted = {name: form for name, form in {**stack.applied, **goal}.items() if form}
+    changes = stack.restacked(wanted).changes()
+    forms = (*stack.applied.values(), *wanted.values())
+    executables = {each.path for form in forms for each in form.changes if each.executable}
+    edits = [
+        Edit(tree.locate(path), as_bytes(old), as_bytes(new), path in executables)
+        for path, (old, new) in changes.items()
+    ]
+    edits += stack.records.edits(stack.records_with(wanted), changes)
+    commits = Commits(tree, patches, goal) if commit else None
+    if dry_run:
+        if changes:
+            journal.check(edits)
+    elif commits:
+        journal.write(edits, then=commits.publish)
+    elif changes:
+        journal.write(edits)
+    elif edits:
+        with suppress(ToolgraftError):  # a read-only tree that is already as wanted is no fault
+            journal.write(edits)
+    return commits.names if commits else ()

@@ -1,7 +1,7 @@
 """A patch file: a TOML header above a diff."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -41,6 +41,12 @@ class Patch:
     fixed_in: Version | None
     requires: tuple[str, ...]
     cases: tuple[str, ...]
+    is_own: bool = False
+    """The user named its folder, so it stands in for a plugin's patch of the same name."""
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return toml.loads(self.text.removesuffix(self.diff))
 
     @property
     def paths(self) -> list[str]:
@@ -90,21 +96,34 @@ def load_folder(folder: Path) -> list[Patch]:
 def series(patches: Iterable[Patch], release: Release) -> list[Patch]:
     """The patches for a release, each after those that it requires."""
     fitting: dict[str, Patch] = {}
-    for patch in patches:
-        if patch.fits(release) and fitting.setdefault(patch.name, patch) is not patch:
+    for patch in sorted(patches, key=lambda patch: not patch.is_own):
+        first = fitting.setdefault(patch.name, patch) if patch.fits(release) else patch
+        if first is not patch and first.is_own == patch.is_own:
             raise UsageError(
-                f"{fitting[patch.name].path} and {patch.path} are both the patch {patch.name} "
+                f"{first.path} and {patch.path} are both the patch {patch.name} "
                 f"for {release}; remove one, or narrow its versions."
             )
+    return in_order(fitting)
+
+
+def in_order(patches: Mapping[str, Patch]) -> list[Patch]:
     try:
         # A required patch with no file for this release is one that the release does not need.
-        requirements = {name: fitting[name].requires for name in sorted(fitting)}
+        requirements = {name: patches[name].requires for name in sorted(patches)}
         order = list(TopologicalSorter(requirements).static_order())
     except CycleError as error:
         raise UsageError(
             f"The patches {', '.join(error.args[1][1:])} require each other."
         ) from None
-    return [fitting[name] for name in order if name in fitting]
+    return [patches[name] for name in order if name in patches]
+
+
+def with_requirements(ordered: Sequence[Patch], names: Iterable[str]) -> list[Patch]:
+    wanted = set(names)
+    for patch in reversed(ordered):
+        if patch.name in wanted:
+            wanted.update(patch.requires)
+    return [patch for patch in ordered if patch.name in wanted]
 
 
 def _parse(path: Path, text: str) -> Patch:

@@ -1,10 +1,14 @@
 """An engine's files on disk. Engines import this module, so it needs no git."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft.catalog import Release
+from toolgraft.catalog import Engine, Release
+
+STATE_FOLDER = ".toolgraft"
 
 
 @dataclass(frozen=True)
@@ -13,16 +17,23 @@ class Tree:
     root: Path
     """The folder that holds the package."""
 
+    @property
+    def package(self) -> Path:
+        return real(self.root / self.release.engine.name)
+
+    @property
+    def state(self) -> Path:
+        """Where toolgraft keeps its records and its journal."""
+        return real(self.root) / STATE_FOLDER
+
     def locate(self, upstream_path: str) -> Path:
         """Where a file named in a patch is. It must be inside the package."""
         engine = self.release.engine
-        package = (self.root / engine.name).resolve()
-        inside = upstream_path.removeprefix(f"{engine.source_prefix}{engine.name}/")
-        path = (package / inside).resolve()
-        if inside == upstream_path or ".." in inside.split("/") or package not in path.parents:
+        path = real(self.root / from_root(engine, upstream_path))
+        if self.package not in path.parents:
             raise UsageError(
-                f"A patch names {upstream_path}, but patches may change only files under "
-                f"{engine.source_prefix}{engine.name}/."
+                f"{upstream_path} is a link to {path}, but patches may change only files under "
+                f"{engine.source_prefix}{engine.name}/; install the engine without symbolic links."
             )
         return path
 
@@ -30,9 +41,33 @@ class Tree:
         return as_text(read_bytes(self.locate(upstream_path)))
 
 
+def from_root(engine: Engine, upstream_path: str) -> str:
+    """A file's path from the folder that holds the package."""
+    package = f"{engine.source_prefix}{engine.name}/"
+    parts = upstream_path.lower().split("/")
+    if not upstream_path.startswith(package) or {"", ".", "..", ".git"}.intersection(parts):
+        raise UsageError(
+            f"A patch names {upstream_path}, but patches may change only files under {package}."
+        )
+    return upstream_path.removeprefix(engine.source_prefix)
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # resolve() raises for a loop of links
+
+
 def read_bytes(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
 def as_text(content: bytes | None) -> str | None:
-    return None if content is None else content.decode(errors="replace")
+    """`as_bytes` gives the same bytes back, whatever their encoding."""
+    return None if content is None else content.decode(errors="surrogateescape")
+
+
+def as_bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="surrogateescape")
+
+
+def digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()

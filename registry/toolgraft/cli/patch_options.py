@@ -1,0 +1,40 @@
+"""The options that the `patch` commands share."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.patching import find
+from toolgraft.patching.tree import Tree
+
+Target = Annotated[
+    Path | None, typer.Option(help="A checkout, or the folder that holds the package.")
+]
+Python = Annotated[str | None, typer.Option(help="The engine's Python. Default: this one.")]
+Told = Annotated[
+    str | None, typer.Option("--engine", help="ENGINE==VERSION, where it cannot be detected.")
+]
+PatchDirs = Annotated[
+    list[Path] | None,
+    typer.Option("--patch-dir", help="A folder of your own patch files. May be repeated."),
+]
+Offline = Annotated[bool, typer.Option("--offline", help="Use only the mirrored releases.")]
+
+
+def find_trees(target: Path | None, python: str | None, engine: str | None) -> list[Tree]:
+    if target and python:
+        raise UsageError("Give --target or --python, not both.")
+    if python == "":  # an unset variable in a script must not pick another environment
+        raise UsageError("--python is empty; give the engine's Python, or leave it out.")
+    engines, told = list(installed().engines.values()), None
+    if engine and engine in installed().engines:
+        engines = [installed().engines[engine]]
+    elif engine:
+        told = installed().release(engine)
+    if target:
+        return find.in_folder(target, engines, told)
+    return find.in_environment(python or sys.executable, engines, told)

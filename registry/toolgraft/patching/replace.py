@@ -1,0 +1,113 @@
+"""Replaces one file of a Python package, by a rename, so nothing is written through a hard link."""
+
+import errno
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from toolgraft._errors import ToolgraftError
+
+_UNCHECKED_BYTECODE = b"\1\0\0\0"  # the flags of PEP 552
+
+
+def check_replaceable(path: Path) -> None:
+    folder = next(parent for parent in path.parents if os.path.lexists(parent))
+    if not folder.is_dir() or (path.exists() and not path.is_file()):
+        blocker = path if folder.is_dir() else folder
+        raise ToolgraftError(f"{blocker} is in the way of a patch; move it.")
+    # Other bytecode is void once its source has a later time, and so may stay.
+    trusted = [each for each in _bytecode(path) if each.read_bytes()[4:8] == _UNCHECKED_BYTECODE]
+    for each in (folder, *(bytecode.parent for bytecode in trusted)):
+        if not os.access(each, os.W_OK):
+            raise ToolgraftError(
+                f"{each} is not writable, so nothing was changed; run this as the user who owns "
+                "it, or while the image is built."
+            )
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # not every file system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def liken(path: Path, model: Path, executable: bool = False) -> None:
+    """Give a file the owner and mode of another, so that the server's user can still read it."""
+    status = model.stat()
+    with suppress(OSError):  # only root may
+        os.chown(path, status.st_uid, status.st_gid)
+    mode = stat.S_IMODE(status.st_mode)
+    path.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
+
+
+def postdate(path: Path, older: Path) -> None:
+    """Bytecode goes by size and whole seconds, and may be kept where it cannot be found."""
+    second = int(older.stat().st_mtime) + 1
+    if path.stat().st_mtime < second:
+        os.utime(path, (second, second))
+
+
+def keep_copy(path: Path, copy: Path) -> None:
+    try:
+        os.link(path, copy)
+    except OSError:
+        _copy(path, copy)
+
+
+def move(source: Path, path: Path) -> None:
+    for folder in reversed([parent for parent in path.parents if not parent.exists()]):
+        folder.mkdir()
+        liken(folder, folder.parent)
+    try:
+        source.replace(path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # The package is a mount of its own, as in a container.
+        _copy(source, _neighbour(path))
+        _neighbour(path).replace(path)
+
+
+def tidy(path: Path) -> None:
+    """Remove what a change to this file leaves stale: its bytecode, and folders that it emptied."""
+    _neighbour(path).unlink(missing_ok=True)
+    for bytecode in _bytecode(path):
+        with suppress(PermissionError):
+            bytecode.unlink()
+    if not path.exists():
+        with suppress(OSError):
+            (path.parent / "__pycache__").rmdir()
+        with suppress(OSError):
+            for folder in filter(Path.exists, path.parents):
+                folder.rmdir()
+    sync_folder(next(filter(Path.exists, path.parents)))
+
+
+def _bytecode(path: Path) -> Iterator[Path]:
+    if path.suffix == ".py":
+        yield from path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc")
+        yield from filter(Path.is_file, [path.with_suffix(".pyc")])
+
+
+def _neighbour(path: Path) -> Path:
+    return path.with_name(f".{path.name}.toolgraft")
+
+
+def _copy(source: Path, copy: Path) -> None:
+    write_durably(copy, source.read_bytes())
+    liken(copy, source)
+    shutil.copystat(source, copy)

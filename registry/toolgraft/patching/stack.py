@@ -1,0 +1,161 @@
+"""Which patches a set of files has, found by taking them off in memory, the last one first."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+
+from toolgraft._errors import ToolgraftError
+from toolgraft.patching.draft import Draft, Read
+from toolgraft.patching.patch import Patch, in_order, series
+from toolgraft.patching.records import Records
+from toolgraft.patching.stock import Stock
+from toolgraft.patching.tree import Tree
+
+
+class Conflict(ToolgraftError):
+    """A patch does not fit the files. Nothing was changed."""
+
+
+class Stack:
+    def __init__(self, tree: Tree, patches: Sequence[Patch], read: Read | None = None) -> None:
+        """`read` gives other files than those on disk, such as those of a commit."""
+        self.tree = tree
+        self.records = Records(tree)
+        self.offered = {patch.name: patch for patch in series(patches, tree.release)}
+        self.applied: dict[str, Patch] = {}
+        """The form of each patch that the files have, which may be an earlier one."""
+        self.edited: dict[str, str] = {}
+        """Patches that were applied and cannot be taken off, each with the file that was edited."""
+        self.shipped: set[str] = set()
+        """Patches that the release came with."""
+        self.bare = Draft(read or tree.read)
+        """The files without the applied patches."""
+        self._read = read or tree.read
+        self._stock = Stock(tree)
+
+        top_down = in_order({**self.offered, **self.records.patches})[::-1]
+        self._find_shipped(top_down)
+        for patch in top_down:
+            if patch.name not in self.shipped:
+                self._take_off(patch.name)
+        self._find_edited(top_down[::-1])
+
+    @cached_property
+    def series(self) -> list[Patch]:
+        """The patches for this release, and any other that is still in the files."""
+        recorded = self.records.patches
+        present = {name: recorded[name] for name in recorded if name in self.applied | self.edited}
+        return in_order({**present, **self.offered})
+
+    def restacked(self, wanted: Mapping[str, Patch]) -> Draft:
+        """The files with exactly these patches."""
+        draft = self.bare.copy()
+        for name in (patch.name for patch in self.series if patch.name in wanted):
+            if problem := draft.apply(wanted[name]):
+                raise Conflict(
+                    f"{name} does not fit {self.tree.release} in {self.tree.root} ({problem}), "
+                    "so nothing was changed; undo local edits there, or reinstall the engine."
+                )
+        return draft
+
+    def refuse_edited(self, names: Collection[str]) -> None:
+        for name, path in self.edited.items():
+            if name in names:
+                raise Conflict(
+                    f"The lines of {name} in {self.tree.locate(path)} were edited after it was "
+                    "applied, so nothing was changed; undo those edits, keep them with "
+                    f"`toolgraft patch new {name}`, or reinstall the engine."
+                )
+
+    def records_with(self, wanted: Mapping[str, Patch]) -> dict[str, Patch]:
+        """A record also stays while its lines may be there, as when the version was misstated."""
+        return {
+            name: record
+            for name, record in self.records.patches.items()
+            if name in self.edited
+            or (name not in self.applied and name not in self.shipped and record.is_in(self._read))
+        } | dict(wanted)
+
+    def _forms(self, name: str) -> list[Patch]:
+        record, offered = self.records.patches.get(name), self.offered.get(name)
+        same = record and offered and record.changes == offered.changes
+        return list(filter(None, [None if same else record, offered]))
+
+    def _find_shipped(self, top_down: Sequence[Patch]) -> None:
+        forms = [form for patch in top_down for form in self._forms(patch.name)]
+        recorded = [form for form in forms if form.name in self.records.patches]
+        # The released text of a file is met on the way down, where hashes alone are known.
+        for layers in (recorded, forms):
+            trial = self.bare.copy()
+            for path in {path for form in forms for path in form.paths}:
+                self._stock.consider(path, trial.read(path))
+            for form in layers:
+                trial.apply(form, reverse=True)
+                for path in form.paths:
+                    self._stock.consider(path, trial.read(path))
+        released = Draft(self._stock.texts.__getitem__)
+        for patch in top_down:
+            form = self._forms(patch.name)[-1]
+            was_released = self._is_known(form) and released.apply(form, reverse=True) is None
+            if was_released and self.bare.copy().apply(form) is not None:  # and not undone since
+                self.shipped.add(form.name)
+
+    def _is_known(self, patch: Patch) -> bool:
+        return all(path in self._stock.texts for path in patch.paths)
+
+    def _take_off(self, name: str) -> None:
+        forms, results = self._forms(name), {}
+        for form in forms:
+            # Out of its range, a record's lines may well be the release's own.
+            is_ours = form.fits(self.tree.release)
+            if self._is_known(form):
+                is_ours = not form.is_in(self._stock.texts.__getitem__)
+            if is_ours and (draft := self.bare.copy()).apply(form, reverse=True) is None:
+                results[form] = draft
+        if results:
+            # A revision may only add or drop a hunk. Then the larger form is the one that is there.
+            whole = (
+                form
+                for form, draft in results.items()
+                if all(draft.copy().apply(other) is None for other in results)
+            )
+            self.applied[name] = form = next(whole, next(iter(results)))
+            self.bare = results[form]
+        elif record := self.records.patches.get(name):
+            self._drop_leftovers(record)
+
+    def _drop_leftovers(self, record: Patch) -> None:
+        """An installer replaces its own files, and leaves those that a patch created."""
+        for change in record.changes:
+            is_ours = self._stock.texts.get(change.path) is None and (
+                change.path in self._stock.texts or record.fits(self.tree.release)
+            )
+            if change.created and is_ours and self._was_replaced(record):
+                self.bare.make([change.inverse()])
+
+    def _was_replaced(self, record: Patch) -> bool:
+        return self.records.of_another_version or all(
+            change.created
+            or self._stock.has(change.path, self.bare.read(change.path))
+            or self.bare.copy().make([change]) is None
+            for change in record.changes
+        )
+
+    def _find_edited(self, bottom_up: Sequence[Patch]) -> None:
+        """A recorded patch that is gone without a trace was not edited, but reinstalled over."""
+        if self.records.of_another_version:
+            return
+        replay = self.bare.copy()
+        for patch in bottom_up:
+            record = self.records.patches.get(patch.name)
+            if patch.name in self.applied:
+                replay.apply(self.applied[patch.name])
+            elif record and record.fits(self.tree.release) and record.name not in self.shipped:
+                traces = [
+                    change
+                    for change in record.changes
+                    if replay.make([change]) is not None
+                    and not self._stock.has(change.path, self.bare.read(change.path))
+                ]
+                if traces:
+                    touched = self.records.edited_since(record)
+                    self.edited[record.name] = (touched or [traces[0].path])[0]
