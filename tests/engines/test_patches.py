@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,20 +15,24 @@ from toolgraft.compat.environment import ensure_environment
 from toolgraft.compat.run import grafted_setup, replay, stand_in
 from toolgraft.compat.server import serving
 from toolgraft.patching.known import known_patches
+from toolgraft.releases import Mirror
 
 pytestmark = pytest.mark.engine
-each_patch = pytest.mark.parametrize("patch", known_patches(), ids=lambda patch: patch.name)
 
 
-def environment_for(patch):
+def releases_with_a_server(patch):
     tested = installed().engines[patch.engine].tested
     releases = (installed().release(f"{patch.engine}=={version}") for version in tested)
-    return ensure_environment(next(filter(patch.fits, releases)), print)
+    return list(filter(patch.fits, releases))
 
 
-@each_patch
+def each(patches):
+    return pytest.mark.parametrize("patch", list(patches), ids=lambda patch: patch.path.stem)
+
+
+@each(filter(releases_with_a_server, known_patches()))
 def test_its_cases_fail_without_it(patch):
-    environment = environment_for(patch)
+    environment = ensure_environment(releases_with_a_server(patch)[0], print)
     others = [name for name in patch_names(environment.release) if name != patch.name]
     model = stand_in("kimi_k2", cases_of("kimi_k2"))
     starting = serving(environment, model, grafted_setup("kimi_k2", others))
@@ -45,22 +48,19 @@ def test_its_cases_fail_without_it(patch):
             assert replay(server, case_named("kimi_k2", name))
 
 
-@each_patch
+@each(known_patches())
 def test_plain_git_applies_it_to_a_checkout_and_toolgraft_reverts_it(patch, tmp_path):
-    environment = environment_for(patch)
-    release = environment.release
-    source, root = environment.site_packages, tmp_path / release.engine.source_prefix
-    files = [change.path.removeprefix(release.engine.source_prefix) for change in patch.changes]
-    for file in [f"{patch.engine}/__init__.py", *files]:
-        (root / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source / file, root / file)
+    mirror, engine = Mirror(print), installed().engines[patch.engine]
+    release = mirror.releases(engine, patch.versions)[-1]
+    source = mirror.open(release)
+    source.export(tmp_path, [f"{engine.source_prefix}{engine.name}/__init__.py", *patch.paths])
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     subprocess.run(["git", "apply", patch.path], cwd=tmp_path, check=True)
 
     result = cli("patch", "revert", patch.name, "--target", tmp_path, "--engine", release, "--json")
     assert json.loads(result.stdout)["targets"][0]["patches"][0]["changed"]
-    for file in files:
-        assert (root / file).read_bytes() == (source / file).read_bytes()
+    for path in patch.paths:
+        assert (tmp_path / path).read_bytes() == source.read(path)
 
 
 def test_status_of_an_installed_engine(environment):

@@ -64,7 +64,7 @@ def new(
     _write(file, patch.text)
 
     if made.left_out:
-        report(f"Left out, since they are outside the package: {', '.join(made.left_out)}.")
+        report(f"These edited files cannot go in the patch: {', '.join(made.left_out)}.")
     if as_json:
         details = {"file": str(file), "files": patch.paths, "left_out": made.left_out}
         print_json({"requires": [], **patch.header, **details})

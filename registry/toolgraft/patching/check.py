@@ -99,8 +99,7 @@ def _trial(patch: Patch, patches: Sequence[Patch], release: Release, read: Read)
         before = alone.copy()
         if problem := alone.apply(patch):
             return problem
-        earlier = [each for each in ordered[: ordered.index(patch)] if _is_python(each)]
-        applied = [each for each in earlier if together.apply(each) is None]
+        applied = [each for each in ordered[: ordered.index(patch)] if _goes_on(together, each)]
         if together.apply(patch):
             rivals = [each.name for each in applied if set(each.paths) & set(patch.paths)]
             return f"it does not fit after {', '.join(rivals)}"
@@ -110,8 +109,11 @@ def _trial(patch: Patch, patches: Sequence[Patch], release: Release, read: Read)
     return next(filter(None, errors), None)
 
 
-def _is_python(patch: Patch) -> bool:
-    return all(path.endswith(".py") for path in patch.paths)
+def _goes_on(draft: Draft, patch: Patch) -> bool:
+    try:
+        return draft.apply(patch) is None
+    except UsageError:  # that patch's own trial reports it
+        return False
 
 
 def _header_problems(

@@ -18,10 +18,11 @@ from toolgraft.patching.patch import Patch, final_release, parse_patch, with_req
 from toolgraft.patching.stack import Stack
 from toolgraft.patching.stock import Installation
 from toolgraft.patching.syntax import new_syntax_error
-from toolgraft.patching.tree import Tree, as_bytes, as_text, read_bytes
+from toolgraft.patching.tree import Tree, as_bytes, as_text, from_root, read_bytes
 from toolgraft.releases import Mirror
 
 _LITTER = re.compile(r"(^|/)(__pycache__/|\.)|(\.pyc|\.orig|\.rej|\.bak|~)$")
+_MAX_HAND_EDITED_BYTES = 1 << 20  # hashing the compiled kernels would take many seconds
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 
 
@@ -29,7 +30,7 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 class NewPatch:
     patch: Patch
     left_out: list[str]
-    """Edited files that no patch can hold, since they are outside the package."""
+    """Edited files that are outside the package, or whose originals the mirror does not have."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,18 @@ def _released(tree: Tree, mirror: Mirror, installation: Installation | None) -> 
 
     paths.update(path for path in installation.hashes if path.endswith(".py"))
     edited = [path for path in paths if not installation.installed(path, as_bytes(tree.read(path)))]
-    return _Original(read, edited, [])
+    data = {
+        path: tree.root / from_root(engine, path) for path in installation.hashes.keys() - paths
+    }
+    left_out = [
+        path
+        for path, file in sorted(data.items())
+        if file.is_file()
+        and file.stat().st_size < _MAX_HAND_EDITED_BYTES
+        and not _LITTER.search(path)
+        and not installation.installed(path, file.read_bytes())
+    ]
+    return _Original(read, edited, left_out)
 
 
 def _selected(tree: Tree, paths: set[str], only: Collection[str]) -> set[str]:

@@ -46,7 +46,8 @@ class Patch:
 
     @property
     def header(self) -> dict[str, Any]:
-        return toml.loads(self.text.removesuffix(self.diff))
+        fields = toml.loads(self.text.removesuffix(self.diff))
+        return {key: value for key, value in fields.items() if key != "format"}
 
     @property
     def paths(self) -> list[str]:

@@ -84,15 +84,14 @@ def move(source: Path, path: Path) -> None:
 
 def tidy(path: Path) -> None:
     """Remove what a change to this file leaves stale: its bytecode, and folders that it emptied."""
-    _neighbour(path).unlink(missing_ok=True)
-    for bytecode in _bytecode(path):
+    for stale in filter(Path.exists, [_neighbour(path), *_bytecode(path)]):
         with suppress(PermissionError):
-            bytecode.unlink()
+            stale.unlink()
     if not path.exists():
-        with suppress(OSError):
-            (path.parent / "__pycache__").rmdir()
-        with suppress(OSError):
-            for folder in filter(Path.exists, path.parents):
+        for folder in filter(Path.is_dir, [path.parent / "__pycache__", *path.parents]):
+            if any(folder.iterdir()):
+                break
+            with suppress(OSError):  # such as a mount point
                 folder.rmdir()
     sync_folder(next(filter(Path.exists, path.parents)))
 
