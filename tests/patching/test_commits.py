@@ -1,8 +1,12 @@
 """`--commit` on a checkout."""
 
+import os
+import signal
+import sys
+
 import pytest
 
-from patch_support import FIXED, ORIGINAL, commit_release, diff, git, snapshot
+from patch_support import FIXED, ORIGINAL, commit_release, diff, git, outcome, snapshot, start
 from toolgraft import ToolgraftError, UsageError
 from toolgraft.patching import manager
 
@@ -44,10 +48,24 @@ def test_a_commit_for_each_patch_and_no_other_edit_in_any(tree, patches, checkou
 
 
 def test_patches_that_are_applied_and_not_committed(tree, patches, checkout):
-    """This is also what a kill between the files and the commits leaves."""
     manager.apply(tree, patches)
     assert all(each.committed for each in manager.apply(tree, patches, commit=True, dry_run=True))
     assert subjects(checkout) == []
+    manager.apply(tree, patches, commit=True)
+    assert (len(subjects(checkout)), git(checkout, "status", "--short")) == (2, "")
+
+
+@pytest.mark.parametrize("command", ["commit-tree", "update-ref"])
+def test_the_next_run_commits_after_a_kill(tree, patches, checkout, command):
+    def kill_before_the_command(event, arguments):
+        if event == "subprocess.Popen" and command in arguments[1]:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def run():
+        sys.addaudithook(kill_before_the_command)
+        manager.apply(tree, patches, commit=True)
+
+    assert outcome(start(run)) == -signal.SIGKILL
     manager.apply(tree, patches, commit=True)
     assert (len(subjects(checkout)), git(checkout, "status", "--short")) == (2, "")
 

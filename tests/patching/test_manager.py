@@ -159,6 +159,13 @@ def test_a_patch_applied_by_other_means_is_applied(tree, patches):
     assert states(manager.status(tree, patches[:1])) == {"first": "applied"}
 
 
+def test_a_patch_applied_by_other_means_is_no_stray_edit(tree, patches, make):
+    manager.apply(tree, patches[:1])
+    (tree.package / "a.py").write_text(BOTH_FIXES)
+    both = [patches[0], make("other", diff("a.py", ORIGINAL, OTHER_FIX))]
+    assert {(each.state, each.detail) for each in manager.status(tree, both)} == {("applied", None)}
+
+
 def test_records_from_before_there_were_receipts(tree, patches):
     before = snapshot(tree.root)
     manager.apply(tree, patches)

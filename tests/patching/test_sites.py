@@ -136,17 +136,20 @@ def test_hard_links_and_modes(site, tmp_path):
         ).stat().st_mode
 
 
-@pytest.mark.parametrize("kind", ["unchecked", "elsewhere"])
+@pytest.mark.parametrize("kind", ["beside it", "under a prefix", "out of sight"])
 def test_stale_bytecode_is_not_run(site, kind, tmp_path, monkeypatch):
     """The change keeps the file's size and comes within the second, which Python cannot see."""
     original, mode = "'old'\n" + site.file.read_text(), py_compile.PycInvalidationMode
     rewrite(site.file, original)
-    if kind == "elsewhere":
-        monkeypatch.setattr("sys.pycache_prefix", str(tmp_path / "bytecode"))
-    trust = mode.UNCHECKED_HASH if kind == "unchecked" else mode.TIMESTAMP
+    prefix = None if kind == "beside it" else str(tmp_path / "bytecode")
+    monkeypatch.setattr("sys.pycache_prefix", prefix)
+    trust = mode.TIMESTAMP if kind == "out of sight" else mode.UNCHECKED_HASH
     py_compile.compile(site.file, invalidation_mode=trust)
     texts = original, original.replace("'old'", "'new'", 1)
-    manager.apply(site.tree, [site.patch("mark", {site.patches[0].paths[0]: texts})])
+    with monkeypatch.context() as patching:
+        if kind == "out of sight":
+            patching.setattr("sys.pycache_prefix", None)
+        manager.apply(site.tree, [site.patch("mark", {site.patches[0].paths[0]: texts})])
     assert SourceFileLoader("module", str(site.file)).get_code("module").co_consts[0] == "new"
 
 

@@ -63,7 +63,8 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
     ) -> None:
         trees, patches = find_trees(target, python, engine), known_patches(patch_dirs or ())
         names = names or []
-        before = _survey(trees, patches, names, dry_run)
+        if names:
+            _survey(trees, patches, names, dry_run)  # refuses an unknown name
         run = partial(operation, patches=patches, names=names, commit=commit)
         try:
             if len(trees) > 1:  # a conflict in one engine stops the change to the others
@@ -74,9 +75,8 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
             complain(str(conflict))
             _print(_survey(trees, patches, names, dry_run), as_json, dry_run)
             raise typer.Exit(1) from None
-        for tree, statuses in before:
-            if skipped := [each.patch.name for each in statuses if each.state == "other-version"]:
-                report(f"Left out, since they are not for {tree.release}: {', '.join(skipped)}.")
+        for tree, statuses in results:
+            _mention_skipped(tree, patches, names, statuses)
         if not dry_run and any(each.changed for _, statuses in results for each in statuses):
             report("A running server keeps its old code until it is restarted.")
         _finish(results, as_json, dry_run)
@@ -97,6 +97,15 @@ def _survey(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: 
         (tree, [each for each in statuses if not names or each.patch.name in names])
         for tree, statuses in results
     ]
+
+
+def _mention_skipped(
+    tree: Tree, patches: list[Patch], names: list[str], shown: list[Status]
+) -> None:
+    unfit = manager.out_of_range(tree, [p for p in patches if not names or p.name in names])
+    skipped = {each.patch.name for each in unfit if each.state == "other-version"}
+    if skipped := skipped - {each.patch.name for each in shown}:
+        report(f"Not for {tree.release}, and so left out: {', '.join(sorted(skipped))}.")
 
 
 def _finish(results: Results, as_json: bool, dry_run: bool = False) -> None:

@@ -76,8 +76,10 @@ class Journal:
             self._settle(give_up=True)
             if not isinstance(error, OSError):
                 raise
+            blocked = error.filename2 or error.filename
+            where = blocked if blocked in (str(edit.path) for edit in edits) else self._root
             raise ToolgraftError(
-                f"Cannot write in {self._root} ({error.strerror or error}), so nothing was "
+                f"Cannot write to {where} ({error.strerror or error}), so nothing was "
                 "changed; mend that and run this again."
             ) from None
         except BaseException:  # Ctrl-C or SIGTERM
@@ -116,7 +118,7 @@ class Journal:
         for folder in (self._tree.state, self._pending):
             if not folder.exists():
                 folder.mkdir()
-                replace.liken(folder, self._root)
+                replace.liken(folder, self._tree.package)
         model = self._tree.package / "__init__.py"
         (self._pending / "ignore").write_text("*\n")
         (self._pending / "ignore").replace(self._tree.state / ".gitignore")

@@ -166,7 +166,9 @@ def _put_under(draft: Draft, patch: Patch, above: Sequence[Patch]) -> str | None
 def _remark(stack: Stack, form: Patch) -> str | None:
     if not form.fits(stack.tree.release):
         return f"it was carried over, and is meant for versions {form.versions}"
-    if paths := stack.records.edited_since(form):
+    by_others = (each for each in stack.applied.values() if each.name not in stack.records.patches)
+    explained = {path for each in by_others for path in each.paths}
+    if paths := [path for path in stack.records.edited_since(form) if path not in explained]:
         return f"its lines are intact, but {paths[0]} was edited elsewhere since"
     return None
 

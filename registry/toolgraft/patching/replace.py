@@ -7,6 +7,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
@@ -98,7 +99,9 @@ def tidy(path: Path) -> None:
 
 def _bytecode(path: Path) -> Iterator[Path]:
     if path.suffix == ".py":
-        yield from path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc")
+        # The second differs from the first under PYTHONPYCACHEPREFIX.
+        for folder in {path.parent / "__pycache__", Path(cache_from_source(path)).parent}:
+            yield from folder.glob(f"{glob.escape(path.stem)}.*.pyc")
         yield from filter(Path.is_file, [path.with_suffix(".pyc")])
 
 
