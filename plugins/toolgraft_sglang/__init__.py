@@ -12,6 +12,7 @@ SGLANG = Engine(
     tested=("0.5.9", "1.0.1"),
     source_prefix="python/",
     oldest="0.5.6",
+    compiled=("rust/", "sgl-kernel/", "sgl-model-gateway/", "sgl-router/"),
     server=SERVER,
 )
 

@@ -7,7 +7,13 @@ from toolgraft import hookimpl
 from toolgraft.catalog import Engine
 from toolgraft_vllm.scripted import SERVER
 
-VLLM = Engine(name="vllm", tested=("0.13.0", "0.35.0"), oldest="0.11.0", server=SERVER)
+VLLM = Engine(
+    name="vllm",
+    tested=("0.13.0", "0.35.0"),
+    oldest="0.11.0",
+    compiled=("cmake/", "csrc/", "rust/"),
+    server=SERVER,
+)
 
 
 @hookimpl

@@ -39,6 +39,8 @@ class Engine:
     """The folder of a checkout that holds the package, with a final slash."""
     oldest: str = "0"
     """Where a range of versions with no lower bound starts."""
+    compiled: tuple[str, ...] = ()
+    """The folders of a checkout whose files are built into binaries, each with a final slash."""
     server: ScriptedServer | None = None
 
 

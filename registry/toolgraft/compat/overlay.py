@@ -7,6 +7,7 @@ copy of the engine.
 import os
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from toolgraft._registry import installed
 from toolgraft.compat.environment import Environment
 from toolgraft.patching import manager
 from toolgraft.patching.known import known_patches
+from toolgraft.patching.patch import Patch
 from toolgraft.patching.tree import Tree
 
 
@@ -50,10 +52,14 @@ def add_entry_points(overlay: Path, environment: Environment, with_toolgraft: bo
     (metadata / "entry_points.txt").write_text("\n".join(sections))
 
 
-def add_patched_engine(overlay: Path, environment: Environment, names: list[str]) -> None:
+def add_patched_engine(
+    overlay: Path, environment: Environment, names: list[str], own: Sequence[Patch] = ()
+) -> None:
     package = environment.release.engine.name
     shutil.copytree(environment.site_packages / package, overlay / package, copy_function=_link)
-    manager.apply(Tree(environment.release, overlay), known_patches(), names)
+    patches = [*(known_patches() if names else ()), *own]
+    names = [*names, *(patch.name for patch in own)]
+    manager.apply(Tree(environment.release, overlay), patches, names)
 
 
 def _link(source: str, copy: str) -> None:

@@ -20,6 +20,7 @@ from toolgraft.compat.client import MODEL_NAME, Client
 from toolgraft.compat.environment import Environment, log_path
 from toolgraft.compat.process import running
 from toolgraft.compat.standin import StandIn
+from toolgraft.patching.patch import Patch
 
 START_SECONDS = 600
 
@@ -47,6 +48,8 @@ class Setup:
     with_toolgraft: bool = False
     patches: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    own_patches: Sequence[Patch] = ()
+    """Patches to apply that no plugin offers."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,8 @@ def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[
         path.mkdir()
         overlay.add_code(path)
         overlay.add_entry_points(path, environment, setup.with_toolgraft)
-        if setup.patches:
-            overlay.add_patched_engine(path, environment, list(setup.patches))
+        if setup.patches or setup.own_patches:
+            overlay.add_patched_engine(path, environment, list(setup.patches), setup.own_patches)
         model.write(folder / MODEL_NAME)
 
         with socket.create_server(("127.0.0.1", 0)) as unused:

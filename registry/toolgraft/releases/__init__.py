@@ -1,6 +1,6 @@
 """A local mirror of engine releases, filled on demand from the user's package index."""
 
 from toolgraft.releases.mirror import Mirror
-from toolgraft.releases.snapshot import Snapshot
+from toolgraft.releases.snapshot import Revision, Snapshot
 
-__all__ = ["Mirror", "Snapshot"]
+__all__ = ["Mirror", "Revision", "Snapshot"]

@@ -1,7 +1,7 @@
 """Which releases there are, and their files. The index is asked only for what is not here."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -70,6 +70,11 @@ class Mirror:
                 for each in set(self.mirrored(engine)) - set(self._snapshots):
                     self._snapshots[each] = Snapshot(each, _store(engine))
         return [self._snapshots[release] for release in wanted]
+
+    def in_batches(self, releases: Sequence[Release]) -> Iterator[list[Snapshot]]:
+        """For a search that may end early: a few at a time, fetched only when asked for."""
+        for start in range(0, len(releases), PARALLEL_FETCHES):
+            yield self.open_all(releases[start : start + PARALLEL_FETCHES])
 
     @cached_property
     def _index(self) -> "Index":

@@ -5,20 +5,25 @@ from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
+from toolgraft._errors import ToolgraftError
 from toolgraft.catalog import Release
-from toolgraft.releases.store import Store
+from toolgraft.releases.store import Store, complaint, run_git
 
 
-class Snapshot:
-    def __init__(self, release: Release, store: Store) -> None:
-        self.release = release
-        self._store = store
-        self._tag = f"refs/tags/v{release.version}"
+class Revision:
+    """The files of one commit."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name = store, name
 
     @cached_property
     def blobs(self) -> dict[str, str]:
         """Git's id of each file. Equal ids are equal contents, in any release."""
-        entries = self._store.git("ls-tree", "-r", "-z", self._tag).decode().split("\0")[:-1]
+        entries = (
+            self._store.git("ls-tree", "-r", "-z", self._name)
+            .decode(errors="replace")
+            .split("\0")[:-1]
+        )
         pairs = (entry.split("\t", 1) for entry in entries)
         return {path: details.rpartition(" ")[2] for details, path in pairs}
 
@@ -39,8 +44,17 @@ class Snapshot:
         patterns = "".join(f"{text}\n" for text in texts if text).encode(errors="replace")
         if not patterns:
             return []
-        found = self._store.git("grep", "-lzF", "-f", "-", self._tag, stdin=patterns)
-        return [entry.removeprefix(f"{self._tag}:") for entry in found.decode().split("\0")[:-1]]
+        found = self._store.git("grep", "-lzF", "-f", "-", self._name, stdin=patterns)
+        return [
+            entry.removeprefix(f"{self._name}:")
+            for entry in found.decode(errors="replace").split("\0")[:-1]
+        ]
+
+
+class Snapshot(Revision):
+    def __init__(self, release: Release, store: Store) -> None:
+        super().__init__(store, f"refs/tags/v{release.version}")
+        self.release = release
 
     def export(self, folder: Path, paths: Iterable[str] | None = None) -> Path:
         """Write the files (default: all) as in a checkout. Returns the package's parent."""
@@ -48,3 +62,22 @@ class Snapshot:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
         return folder / self.release.engine.source_prefix
+
+    def check_out(self, folder: Path, ignored: Iterable[str] = ()) -> None:
+        """Make a git work tree that has the release as its one commit, with its tag."""
+        for arguments in (
+            ("init", "--quiet", "--template="),
+            (
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                str(self._store.folder),
+                f"{self._name}:{self._name}",
+            ),
+            ("checkout", "--quiet", "-b", "backport", self._name),
+        ):
+            folder.mkdir(parents=True, exist_ok=True)
+            if (result := run_git("-C", folder, *arguments)).returncode:
+                raise ToolgraftError(f"Cannot make a work tree in {folder} ({complaint(result)}).")
+        (folder / ".git" / "info").mkdir(exist_ok=True)
+        (folder / ".git" / "info" / "exclude").write_text("".join(f"{each}\n" for each in ignored))

@@ -1,0 +1,118 @@
+"""Static checks of a carried fix. Only what the fix newly breaks counts.
+
+Some faults cannot be proven from the source, since a subclass or another package may supply what
+seems to lack. Those count if upstream's own tree, with the fix, does not show them too.
+"""
+
+import ast
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from toolgraft.patching.backport import names
+from toolgraft.patching.backport.faults import fault_of
+from toolgraft.patching.backport.fix import Change
+from toolgraft.patching.backport.interface import interface
+from toolgraft.patching.backport.results import Problem
+from toolgraft.patching.backport.symbols import bindings, tree_of
+from toolgraft.patching.backport.uses import Use, uses_in
+from toolgraft.patching.backport.workspace import Workspace
+
+_MANY_FILES = 40
+"""Where more files than this have a name, only those that also name its owner are read."""
+
+
+class Checker:
+    def __init__(
+        self,
+        after: Workspace,
+        origins: Mapping[str, Sequence[Change]],
+        upstream: Callable[[Change], Workspace | None],
+    ) -> None:
+        self._before, self._after = Workspace(after.sources), after
+        self._origins, self._upstream = origins, upstream
+        self._files = {
+            path: (after.sources.read(path) or "", new) for path, new in after.changed().items()
+        }
+
+    def problems(self) -> list[Problem]:
+        found = list(self._syntax_errors())
+        if not found:
+            for path, (old, new) in self._files.items():
+                found += self._names(path, old, new or "")
+                found += self._new_uses(path, old, new or "")
+                found += self._old_users(path, old, new)
+        return list({(each.path, each.name): each for each in found[::-1]}.values())[::-1]
+
+    def _syntax_errors(self) -> Iterator[Problem]:
+        for path, (old, new) in self._files.items():
+            if error := _compile_error(new or ""):
+                hint = "; run toolgraft on the engine's Python" if _compile_error(old) else ""
+                line, message = getattr(error, "lineno", None), getattr(error, "msg", error)
+                yield Problem(path, line, "", f"it does not compile ({message}){hint}")
+
+    def _names(self, path: str, old: str, new: str) -> Iterator[Problem]:
+        kinds = (
+            (names.undefined, "is not defined", "*" not in bindings(tree_of(new))),
+            (names.unbound_at_run_time, "is imported only for type checkers", False),
+            (names.used_too_early, "is used before it is set", False),
+        )
+        for find, complaint, is_certain in kinds:
+            found = {name for _, name in find(new) - find(old)} if find(new) else set()
+            for change in self._origins.get(path, ()) if found and not is_certain else ():
+                found -= {name for _, name in find(change.new)}
+            for name in sorted(found):
+                yield Problem(path, _line_of(name, new), name, f"{name} {complaint}")
+
+    def _new_uses(self, path: str, old: str, new: str) -> Iterator[Problem]:
+        for use in sorted(uses_in(new) - uses_in(old), key=_order):
+            fault = fault_of(self._after, path, use)
+            if fault is None or (
+                use.kind == "loose" and any(self._before.search(fault.name, r"\."))
+            ):
+                continue  # other code reads it too, so it is another package's
+            if fault.is_certain or self._works_upstream(path, use):
+                yield Problem(path, use.line, fault.name, fault.message)
+
+    def _works_upstream(self, path: str, use: Use) -> bool:
+        trees = [(self._upstream(change), change) for change in self._origins.get(path, ())]
+        return any(tree and not fault_of(tree, change.path, use) for tree, change in trees)
+
+    def _old_users(self, path: str, old: str, new: str | None) -> Iterator[Problem]:
+        """Code that used what the fix removes, or called what it gives another signature."""
+        module = PurePosixPath(path.removesuffix("/__init__.py")).stem
+        after = interface(new or "", module)
+        altered = [key for key, shape in interface(old, module).items() if after.get(key) != shape]
+        for owner, name in [(module, module)] if new is None else altered:
+            word = owner if name == "__init__" else name
+            users = list(self._after.search(word))
+            if len(users) > _MANY_FILES:
+                users = sorted({path, *self._after.search(owner)} & set(users))
+            for user in users:
+                for use in sorted(uses_in(self._after.read(user) or ""), key=_order):
+                    if {name, word} & {*use.root.split("."), *use.names} or (
+                        new is None and use.kind == "import"
+                    ):
+                        fault = fault_of(self._after, user, use)
+                        if fault and not fault_of(self._before, user, use):
+                            message = f"{fault.message} after the fix, but is still used so"
+                            yield Problem(user, use.line, fault.name, message)
+
+
+def _compile_error(text: str) -> Exception | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(text.encode(errors="surrogateescape"), "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return error
+    return None
+
+
+def _line_of(name: str, text: str) -> int | None:
+    nodes = (node for node in ast.walk(tree_of(text)) if isinstance(node, ast.Name))
+    return min((node.lineno for node in nodes if node.id == name), default=None)
+
+
+def _order(use: Use) -> tuple[int, bool, str]:
+    return use.line, use.kind == "loose", repr(use)

@@ -1,0 +1,120 @@
+"""Makes as few patch files as will cover the releases that a fix was carried to."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from toolgraft._errors import UsageError
+from toolgraft.patching.backport.fix import Fix
+from toolgraft.patching.backport.results import Outcome
+from toolgraft.patching.compose import patch_text
+from toolgraft.patching.draft import Draft
+from toolgraft.patching.patch import Patch, load_patch, parse_patch
+from toolgraft.releases import Mirror
+
+Files = dict[str, tuple[str | None, str | None]]
+
+
+@dataclass
+class Group:
+    patch: Patch
+    outcomes: list[Outcome]
+
+
+def patch_for(fix: Fix, outcome: Outcome, versions: str = "", cases: Sequence[str] = ()) -> Patch:
+    header = {
+        "name": fix.name,
+        "engine": outcome.release.engine.name,
+        "purpose": fix.title,
+        "upstream": fix.link,
+        "upstream_status": fix.state,
+        "versions": versions or f"=={outcome.release.version}",
+        "cases": cases,
+    }
+    return parse_patch(patch_text(header, _files(outcome)), Path(f"{fix.name}.patch"))
+
+
+def write_patches(
+    fix: Fix,
+    carried: Sequence[Outcome],
+    cases: Sequence[str],
+    mirror: Mirror,
+    folder: Path,
+    force: bool,
+) -> None:
+    groups: list[Group] = []
+    for outcome in carried:
+        if fitting := [group for group in groups if _gives_same(group.patch, outcome)]:
+            fitting[0].outcomes.append(outcome)
+        else:
+            groups.append(Group(patch_for(fix, outcome), [outcome]))
+
+    patches = {}
+    for group in groups:
+        first, last = group.outcomes[0].release, group.outcomes[-1].release
+        span = "-".join(dict.fromkeys(str(release.version) for release in (first, last)))
+        path = folder / f"{fix.name}-{first.engine.name}-{span}.patch"
+        patches[path] = patch_for(fix, group.outcomes[0], _versions(group, mirror), cases)
+        for outcome in group.outcomes:
+            outcome.patch = path
+
+    replaced = _in_the_way(fix, carried, folder, patches)
+    if replaced and not force:
+        raise UsageError(
+            f"{replaced[0]} is in the way; add --force to replace it, or change --name."
+        )
+    if patches:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".toolgraft-") as scratch:
+            for path, patch in patches.items():
+                Path(scratch, path.name).write_bytes(patch.text.encode())
+            for path in patches:
+                Path(scratch, path.name).replace(path)
+    for path in set(replaced) - patches.keys():
+        path.unlink()
+
+
+def _in_the_way(
+    fix: Fix, carried: Sequence[Outcome], folder: Path, patches: dict[Path, Patch]
+) -> list[Path]:
+    """Files that would be lost, or would make two patches of one name for one release."""
+    found = []
+    for path in sorted(folder.glob("*.patch")):
+        old = None
+        with suppress(UsageError):  # a plain diff, such as the source itself
+            old = load_patch(path)
+        if path in patches:
+            if old is None or (old.diff, old.purpose) != (
+                patches[path].diff,
+                patches[path].purpose,
+            ):
+                found.append(path)
+        elif old and old.name == fix.name and any(old.fits(each.release) for each in carried):
+            found.append(path)
+    return found
+
+
+def _versions(group: Group, mirror: Mirror) -> str:
+    """A range that names no release but those that were checked."""
+    releases = [outcome.release for outcome in group.outcomes]
+    if len(releases) == 1:
+        return f"=={releases[0].version}"
+    between = f">={releases[0].version},<={releases[-1].version}"
+    others = [each for each in mirror.releases(releases[0].engine, between) if each not in releases]
+    return between + "".join(f",!={each.version}" for each in others)
+
+
+def _gives_same(patch: Patch, outcome: Outcome) -> bool:
+    draft = Draft(lambda path: _text(outcome.workspace.sources.revision.read(path)))
+    return draft.apply(patch) is None and draft.changes() == _files(outcome)
+
+
+def _files(outcome: Outcome) -> Files:
+    contents = outcome.workspace.contents()
+    return {path: (_text(old), _text(new)) for path, (old, new) in contents.items()}
+
+
+def _text(content: bytes | None) -> str | None:
+    return None if content is None else content.decode(errors="surrogateescape")
