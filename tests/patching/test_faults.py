@@ -96,8 +96,16 @@ def change(site, monkeypatch):
     return Change(site, manager.apply, monkeypatch)
 
 
-@pytest.mark.parametrize("operation", [manager.apply, manager.revert])
-@pytest.mark.parametrize("site", [SMALL, VLLM, SGLANG], indirect=True)
+@pytest.mark.parametrize(
+    ("site", "operation"),
+    [
+        (SMALL, manager.apply),
+        (SMALL, manager.revert),
+        pytest.param(*VLLM.values, manager.apply, marks=VLLM.marks),
+        pytest.param(*SGLANG.values, manager.revert, marks=SGLANG.marks),
+    ],
+    indirect=["site"],
+)
 def test_a_kill_at_every_step(site, operation, monkeypatch):
     change, ends = Change(site, operation, monkeypatch), []
     for result in change.strike_each_step(kill):

@@ -57,9 +57,8 @@ def liken(path: Path, model: Path, executable: bool = False) -> None:
 
 def postdate(path: Path, older: Path) -> None:
     """Bytecode goes by size and whole seconds, and may be kept where it cannot be found."""
-    second = int(older.stat().st_mtime) + 1
-    if path.stat().st_mtime < second:
-        os.utime(path, (second, second))
+    time = max(path.stat().st_mtime, int(older.stat().st_mtime) + 1)
+    os.utime(path, (time, time))
 
 
 def keep_copy(path: Path, copy: Path) -> None:
