@@ -9,7 +9,7 @@ def pytest_addoption(parser):
         "--release",
         action="append",
         metavar="ENGINE==VERSION",
-        help="a release for the engine tests (default: each that its plugin lists as tested)",
+        help="a release for the engine tests (default: the oldest and newest pinned ones)",
     )
 
 

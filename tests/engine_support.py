@@ -1,14 +1,18 @@
 """Helpers for the tests that run real engines."""
 
 from toolgraft.compat.cases import shipped_cases
-from toolgraft.patching.known import known_patches
-from toolgraft.patching.patch import series
+from toolgraft.compat.outside import outside_cases
+from toolgraft.compat.replay import grafted_names
+from toolgraft.compat.standin import stand_in
+from toolgraft.compat.vocabulary import Vocabulary
 
 CASES = shipped_cases()
+ALL_CASES = CASES + outside_cases()
+VOCABULARY = Vocabulary(case.text for case in ALL_CASES)
 
 
-def cases_of(format):
-    return [case for case in CASES if case.format == format]
+def cases_of(format, cases=CASES):
+    return [case for case in cases if case.format == format]
 
 
 def case_named(format, name):
@@ -16,8 +20,11 @@ def case_named(format, name):
     return case
 
 
-def patch_names(release):
-    return [patch.name for patch in series(known_patches(), release)]
+def switch(server, release, format, parsers=None, thinking=None):
+    """Make a running server serve this format; by default under its graft_ names."""
+    model = stand_in(format, release.engine.name, thinking)
+    assert server.serve(model, parsers or grafted_names(format)) is None
+    return server
 
 
 def ask(server, case, mode, **changes):

@@ -26,6 +26,7 @@ MODELS = [
         name="Apertus",
         ids=(r"apertus",),
         architectures=("ApertusForCausalLM",),
+        model_type="apertus",
         format="apertus",
         thinking="auto",
         thinking_switch="enable_thinking",

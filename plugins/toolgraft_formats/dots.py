@@ -42,6 +42,7 @@ MODELS = [
         name="dots3",
         ids=(r"dots3",),
         architectures=("Dots3NoteForCausalLM",),
+        model_type="dots3_note",
         format="dots",
         thinking="open",
         thinking_switch="enable_thinking",

@@ -27,6 +27,7 @@ MODELS = [
         name="LongCat-Flash",
         ids=(r"longcat[-_]flash",),
         architectures=("LongcatFlashForCausalLM",),
+        model_type="longcat_flash",
         format="longcat",
         builtin=names(vllm="longcat"),
         evidence="vllm: tests/tool_parsers/test_longcat_tool_parser.py",

@@ -19,6 +19,7 @@ MODELS = [
         name="MiMo-V2",
         ids=(r"mimo[-_]v2",),
         architectures=("MiMoV2FlashForCausalLM", "MiMoV2ForCausalLM"),
+        model_type="mimo_v2_flash",
         format="mimo",
         thinking="auto",
         thinking_switch="enable_thinking",

@@ -36,6 +36,7 @@ MODELS = [
         name="MiniCPM5",
         ids=(r"minicpm5",),
         architectures=("LlamaForCausalLM", "MiniCPM5MoEForCausalLM"),
+        model_type="llama",
         format="minicpm5",
         thinking="auto",
         thinking_switch="enable_thinking",

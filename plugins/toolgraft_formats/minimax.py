@@ -52,6 +52,7 @@ MODELS = [
         name="MiniMax-M2",
         ids=(r"minimax[-_]m2",),
         architectures=("MiniMaxM2ForCausalLM",),
+        model_type="minimax_m2",
         format="minimax_m2",
         thinking="open",
         builtin=names(vllm="minimax_m2/minimax_m2", sglang="minimax-m2/minimax"),

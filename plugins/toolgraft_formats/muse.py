@@ -49,6 +49,7 @@ MODELS = [
         name="Muse Spark",
         ids=(r"muse[-_]spark",),
         architectures=("MuseSparkForConditionalGeneration",),
+        model_type="muse_spark",
         format="muse",
         thinking="auto",
         builtin=names("muse/muse"),

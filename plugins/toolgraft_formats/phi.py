@@ -21,6 +21,7 @@ MODELS = [
         name="Phi-4-mini",
         ids=(r"phi[-_]?4[-_]mini(?![-_](?:flash[-_])?reasoning)",),
         architectures=("Phi3ForCausalLM",),
+        model_type="phi3",
         format="phi4_mini_json",
         builtin=names(vllm="phi4_mini_json"),
         evidence="vllm: examples/tool_chat_template_phi4_mini.jinja",

@@ -26,6 +26,7 @@ MODELS = [
         name="Seed-OSS",
         ids=(r"seed[-_]oss",),
         architectures=("SeedOssForCausalLM",),
+        model_type="seed_oss",
         format="seed_oss",
         thinking="auto",
         builtin=names(vllm="seed_oss/seed_oss"),

@@ -24,6 +24,7 @@ MODELS = [
         name="xLAM",
         ids=(r"xlam",),
         architectures=("LlamaForCausalLM", "Qwen2ForCausalLM"),
+        model_type="llama",
         format="xlam",
         builtin=names(vllm="xlam"),
         evidence="vllm: tests/tool_parsers/test_xlam_tool_parser.py",

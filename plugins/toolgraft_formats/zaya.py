@@ -25,6 +25,7 @@ MODELS = [
         name="ZAYA1",
         ids=(r"zaya1",),
         architectures=("ZayaForCausalLM",),
+        model_type="zaya",
         format="zaya",
         thinking="open",
         thinking_switch="enable_thinking",

@@ -9,7 +9,7 @@ from toolgraft_vllm.scripted import SERVER
 
 VLLM = Engine(
     name="vllm",
-    tested=("0.13.0", "0.35.0"),
+    tested=("0.13.0", "0.19.1", "0.22.1", "0.26.0", "0.35.0"),
     oldest="0.11.0",
     compiled=("cmake/", "csrc/", "rust/"),
     server=SERVER,

@@ -1,26 +1,66 @@
-"""These tests run real engines. One that cannot run fails; it does not skip."""
+"""These tests run real engines. One that cannot run fails; it does not skip.
+
+A server takes long to start, so the tests of one release run together and share two.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+from engine_support import VOCABULARY
+from support import install_plugin
 from toolgraft._registry import installed
 from toolgraft.compat.environment import ensure_environment
+from toolgraft.compat.run import grafted_setup, patch_names, stock_setup
+from toolgraft.compat.server import Server, serving
+
+ENDS_OF_THE_RANGE = ["vllm==0.13.0", "vllm==0.35.0", "sglang==0.5.9", "sglang==1.0.1"]
+
+
+class Servers(NamedTuple):
+    grafted: Server
+    """Started with the patches and `graft_kimi_k2`. Switch it to the format that you need."""
+    stock: Server
 
 
 def pytest_generate_tests(metafunc):
     if "release" in metafunc.fixturenames:
-        engines = installed().engines.values()
-        tested = [f"{engine.name}=={version}" for engine in engines for version in engine.tested]
-        names = metafunc.config.getoption("release") or tested
-        if only := metafunc.definition.get_closest_marker("engine").kwargs.get("only"):
-            names = [name for name in names if name.startswith(only)]
-        metafunc.parametrize("release", names, indirect=True, scope="module")
+        names = metafunc.config.getoption("release") or ENDS_OF_THE_RANGE
+        metafunc.parametrize("release", names, indirect=True, scope="session")
 
 
-@pytest.fixture(scope="module")
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    def release_of(item):
+        return getattr(item, "callspec", None) and item.callspec.params.get("release")
+
+    def is_wanted(item):
+        release = release_of(item)
+        return not release or release.startswith(
+            item.get_closest_marker("engine").kwargs.get("only", "")
+        )
+
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: release_of(item) or "")
+
+
+@pytest.fixture(scope="session")
 def release(request):
     return installed().release(request.param)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def environment(release):
     return ensure_environment(release, print)
+
+
+@pytest.fixture(scope="session")
+def servers(environment, tmp_path_factory):
+    release, plugins = environment.release, tmp_path_factory.mktemp("plugins")
+    install_plugin(plugins, "vendor", (Path(__file__).parent / "vendor_plugin.py").read_text())
+    grafted = grafted_setup(release, "kimi_k2", patch_names(release))
+    grafted = replace(grafted, label="shared-toolgraft", python_path=[plugins])
+    stock = replace(stock_setup(release, "kimi_k2"), label="shared-stock")
+    with serving(environment, VOCABULARY, grafted, stock) as started:
+        yield Servers(*started)

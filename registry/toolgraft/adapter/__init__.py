@@ -2,20 +2,30 @@
 
 from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set
 from toolgraft.adapter._imports import when_imported
-from toolgraft.adapter._prompt import Prompt, may_think, thinking_from_model, thinking_from_prompt
-from toolgraft.adapter._script import let_server_catch_up, read_script
+from toolgraft.adapter._prompt import (
+    Prompt,
+    may_think,
+    needs_special_tokens,
+    thinking_from_model,
+    thinking_from_prompt,
+)
+from toolgraft.adapter._safe_stream import SafeStream
+from toolgraft.adapter._script import SERVE_PATH, let_server_catch_up, read_script
 from toolgraft.adapter._startup import announce, offered_grafts, refuse
 from toolgraft.catalog._models import ROLES, Role
 
 __all__ = [
     "PREFIX",
     "ROLES",
+    "SERVE_PATH",
     "Graft",
     "Prompt",
     "Role",
+    "SafeStream",
     "announce",
     "let_server_catch_up",
     "may_think",
+    "needs_special_tokens",
     "offered_grafts",
     "override_is_set",
     "read_script",

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolgraft._registry import installed
+from toolgraft.adapter._grafts import Graft
 from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ReasoningDetector, Thinking
@@ -93,6 +94,17 @@ def _probe(
         if family is None:
             return "auto"
         return "off" if (family.thinking_switch, False) in flags else family.thinking
+
+
+@lru_cache(maxsize=16)
+def needs_special_tokens(graft: Graft, tokenizer: Any) -> bool:
+    """Whether a marker would vanish from the text if the engine skipped special tokens."""
+    detectors = filter(None, (graft.reasoning, graft.tool_calls))
+    markers = " ".join(marker for detector in detectors for marker in detector.markers)
+    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
+    special = [str(token) for token in added if getattr(token, "special", False)]
+    special += getattr(tokenizer, "all_special_tokens", ())
+    return any(token.strip() and token in markers for token in special)
 
 
 def _family(tokenizer: Any) -> ModelFamily | None:

@@ -9,6 +9,8 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 PORT_VARIABLE = "TOOLGRAFT_SCRIPTED_PORT"
+SERVE_PATH = "/scripted/serve"
+"""Where a scripted server is told to serve another model with other parsers."""
 _KEY = "toolgraft_script"
 
 

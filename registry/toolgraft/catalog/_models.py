@@ -27,6 +27,8 @@ class ModelFamily:
     """Regular expressions, searched for in a hub id or a path, in any letter case."""
     format: str
     architectures: tuple[str, ...] = ()
+    model_type: str | None = None
+    """As in its `config.json`."""
     thinking: Thinking = "off"
     """How reasoning starts when a request does not say."""
     thinking_switch: str | None = None

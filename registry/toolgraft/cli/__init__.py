@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command("parse")(parse.parse)
 app.command("list")(listing.list_all)
 app.command("compat")(compat.compat)
+app.command("prune")(compat.prune)
 app.command("backport")(backport.backport)
 app.add_typer(patch.app, name="patch")
 

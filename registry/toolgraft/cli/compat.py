@@ -1,6 +1,8 @@
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,12 +13,11 @@ from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
 from toolgraft.cli.output import JsonFlag, print_json, print_line, print_table, report
 from toolgraft.compat.cases import Case, load_cases, shipped_cases
-from toolgraft.patching.git import require_git
-from toolgraft.patching.known import known_patches
-from toolgraft.patching.patch import series
+from toolgraft.compat.outside import outside_cases
 
 if TYPE_CHECKING:
-    from toolgraft.compat.run import Comparison, Score
+    from toolgraft.compat.replay import Score
+    from toolgraft.compat.run import Comparison
 
 JSON_VERSION = 1
 _SHOWN_CHARACTERS = 160
@@ -25,10 +26,14 @@ _SHOWN_CHARACTERS = 160
 def compat(
     releases: Annotated[list[str], typer.Argument(metavar="ENGINE==VERSION...")],
     formats: Annotated[
-        list[str] | None, typer.Option("--format", help="Default: every format that has cases.")
+        list[str] | None,
+        typer.Option("--format", help="Show each case of it. Default: a line for every format."),
     ] = None,
     cases: Annotated[
         Path | None, typer.Option(help="A case file to replay in place of the built-in cases.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="A folder to keep scores in, and to resume from.")
     ] = None,
     patches: Annotated[bool, typer.Option(help="Patch the toolgraft server's engine.")] = True,
     conda: Annotated[bool, typer.Option(help="Take torch from conda, if it is on PATH.")] = True,
@@ -39,69 +44,122 @@ def compat(
     Example: toolgraft compat ENGINE==VERSION --format FORMAT
     """
     wanted = [installed().release(release) for release in releases]
+    with _compat_extra():
+        from toolgraft.compat.environment import check_runnable
+    for release in wanted:
+        check_runnable(release)
     by_format = _select_cases(formats or [], cases)
-    to_apply = {
-        release: [patch.name for patch in series(known_patches(), release)] if patches else []
-        for release in wanted
-    }
-    if any(to_apply.values()):
-        require_git()
-    try:
-        from toolgraft.compat.environment import check_runnable, ensure_environment
+    with _compat_extra():
+        from toolgraft.compat.results import Results
         from toolgraft.compat.run import compare
+
+    in_detail, found = bool(formats or cases), []
+    for release, stored in [(release, Results(release, results)) for release in wanted]:
+        comparisons = compare(release, by_format, patches, stored, report, conda)
+        found += comparisons
+        if not as_json:
+            (_print_cases if in_detail else _print_formats)(comparisons)
+    if as_json:
+        print_json({"version": JSON_VERSION, "results": list(map(_as_json, found))})
+    # A format that toolgraft refuses on purpose is a finding only for one who asked for it.
+    scores = [each.toolgraft for each in found if in_detail or not _is_our_refusal(each.toolgraft)]
+    raise typer.Exit(int(any(score.passed < score.total for score in scores)))
+
+
+def prune(
+    days: Annotated[float, typer.Option(min=0, help="Keep those used in so many days.")] = 30,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only name them.")] = False,
+) -> None:
+    """Delete engine environments that `compat` has not used for a while.
+
+    Example: toolgraft prune --days 7
+    """
+    with _compat_extra():
+        from toolgraft.compat import environment
+    for folder in environment.prune(days, report, dry_run):
+        print_line(folder.name)
+
+
+@contextmanager
+def _compat_extra() -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise ToolgraftError(
             f"compat needs {error.name}; install toolgraft with its `compat` extra."
         ) from None
-    for release in wanted:
-        check_runnable(release)
-
-    comparisons = []
-    for release, names in to_apply.items():
-        environment = ensure_environment(release, report, conda)
-        for format_name, format_cases in by_format.items():
-            comparisons.append(compare(environment, format_name, format_cases, names, report))
-            if not as_json:
-                _print(comparisons[-1])
-    if as_json:
-        print_json({"version": JSON_VERSION, "results": list(map(_as_json, comparisons))})
-    raise typer.Exit(int(any(each.toolgraft.passed < len(each.cases) for each in comparisons)))
 
 
 def _select_cases(formats: list[str], file: Path | None) -> dict[str, list[Case]]:
+    for name in formats:
+        installed().format(name)
     by_format = defaultdict(list)
-    for case in load_cases(file) if file else shipped_cases():
+    for case in load_cases(file) if file else shipped_cases() + outside_cases():
         if not formats or case.format in formats:
             by_format[case.format].append(case)
     for name in formats or list(by_format):
         installed().format(name)
         if name not in by_format:
             raise UsageError(f"There are no cases for {name}; give a file of them with --cases.")
+        ((case_id, count),) = Counter(case.id for case in by_format[name]).most_common(1)
+        if count > 1:
+            raise UsageError(f"Several {name} cases have the id {case_id!r}; rename all but one.")
     if not by_format:
         raise UsageError(f"There are no cases in {file or 'any plugin'}.")
-    return by_format
+    return dict(sorted(by_format.items()))
 
 
-def _print(comparison: "Comparison") -> None:
-    sides = {"stock": comparison.stock, "toolgraft": comparison.toolgraft}
-    for side, score in sides.items():
-        for case, failures in zip(comparison.cases, score.failures, strict=True):
-            for failure in failures:
-                print_line(f"{side} fails {case.id} ({', '.join(failure.modes)})")
-                for difference in failure.differences:
-                    expected, actual = _excerpts(difference.expected, difference.actual)
-                    print_line(f"  {difference.field}: expected {expected}")
-                    print_line(f"  {' ' * len(difference.field)}    actual {actual}")
-    patches = ", ".join(comparison.toolgraft.setup.patches) or "none"
-    print_line()
-    print_line(f"{comparison.release}, {comparison.format} (patches for toolgraft: {patches})")
+def _is_our_refusal(score: "Score") -> bool:
+    return (score.refused or "").startswith("toolgraft: ")
+
+
+def _print_cases(comparisons: list["Comparison"]) -> None:
+    for each in comparisons:
+        _print_failures("stock", each.stock)
+        _print_failures("toolgraft", each.toolgraft)
+        _print_title(each, f", {each.format}")
+        scores = each.stock, each.toolgraft
+        rows = [[case.id, *(_verdict(score, case) for score in scores)] for case in each.cases]
+        totals = ["right in every mode", *(f"{score.passed}/{score.total}" for score in scores)]
+        print_table(["CASE", "STOCK", "TOOLGRAFT"], [*rows, totals])
+        print_line()
+
+
+def _print_formats(comparisons: list["Comparison"]) -> None:
+    for each in comparisons:
+        _print_failures(f"toolgraft ({each.format})", each.toolgraft)
+    _print_title(comparisons[0], "")
+    sides = [each.stock for each in comparisons], [each.toolgraft for each in comparisons]
     rows = [
-        [case.id, *("FAIL" if score.failures[index] else "ok" for score in sides.values())]
-        for index, case in enumerate(comparison.cases)
+        [each.format, str(len(each.cases)), *("-" if s.refused else str(s.passed) for s in scores)]
+        for each, *scores in zip(comparisons, *sides, strict=True)
     ]
-    totals = [f"{score.passed}/{len(comparison.cases)}" for score in sides.values()]
-    print_table(["CASE", *map(str.upper, sides)], [*rows, ["right in every mode", *totals]])
+    total = sum(len(each.cases) for each in comparisons)
+    totals = ["right in every mode", str(total), *(str(sum(s.passed for s in x)) for x in sides)]
+    print_table(["FORMAT", "CASES", "STOCK", "TOOLGRAFT"], [*rows, totals])
     print_line()
+
+
+def _print_title(comparison: "Comparison", subject: str) -> None:
+    patches = ", ".join(comparison.patches) or "none"
+    print_line()
+    print_line(f"{comparison.release}{subject} (patches for toolgraft: {patches})")
+
+
+def _verdict(score: "Score", case: Case) -> str:
+    failed = any(failure.case == case.id for failure in score.failures)
+    return "-" if score.refused else "FAIL" if failed else "ok"
+
+
+def _print_failures(side: str, score: "Score") -> None:
+    if score.refused:
+        print_line(f"{side} does not start: {score.refused}")
+    for failure in score.failures:
+        print_line(f"{side} fails {failure.case} ({', '.join(failure.modes)})")
+        for difference in failure.differences:
+            expected, actual = _excerpts(difference.expected, difference.actual)
+            print_line(f"  {difference.field}: expected {expected}")
+            print_line(f"  {' ' * len(difference.field)}    actual {actual}")
 
 
 def _excerpts(*values: Any) -> list[str]:
@@ -114,24 +172,10 @@ def _excerpts(*values: Any) -> list[str]:
 
 
 def _as_json(comparison: "Comparison") -> dict[str, Any]:
-    def side(score: "Score") -> dict[str, Any]:
-        return {
-            "tool_parser": score.setup.parsers.tool,
-            "reasoning_parser": score.setup.parsers.reasoning,
-            "patches": list(score.setup.patches),
-            "passed": score.passed,
-            "total": len(comparison.cases),
-            "failures": [
-                {"case": case.id, **asdict(failure)}
-                for case, failures in zip(comparison.cases, score.failures, strict=True)
-                for failure in failures
-            ],
-        }
-
     return {
         "engine": comparison.release.engine.name,
         "version": str(comparison.release.version),
         "format": comparison.format,
-        "stock": side(comparison.stock),
-        "toolgraft": side(comparison.toolgraft),
+        "stock": {**asdict(comparison.stock), "patches": []},
+        "toolgraft": {**asdict(comparison.toolgraft), "patches": list(comparison.patches)},
     }

@@ -33,6 +33,8 @@ class Case:
     reasoning: str | None
     content: str | None
     tool_calls: list[ExpectedCall]
+    any_text: bool = False
+    """Whether any reasoning and content will do."""
 
     @property
     def finish_reason(self) -> str:

@@ -11,6 +11,7 @@ from toolgraft.adapter._script import write_script
 from toolgraft.compat.cases import Case
 from toolgraft.compat.judge import Reply
 from toolgraft.compat.standin import StandIn
+from toolgraft.compat.vocabulary import Vocabulary
 
 MODEL_NAME = "stand-in"
 REQUEST_SECONDS = 120
@@ -24,8 +25,11 @@ MODES: dict[str, int | None] = {
 
 
 class Client:
-    def __init__(self, port: int, model: StandIn, script_field: str) -> None:
-        self._model = model
+    def __init__(
+        self, port: int, vocabulary: Vocabulary, model: StandIn, script_field: str
+    ) -> None:
+        self.model = model
+        self._vocabulary = vocabulary
         self._script_field = script_field
         self.openai = openai.OpenAI(
             base_url=f"http://127.0.0.1:{port}/v1",
@@ -37,9 +41,9 @@ class Client:
 
     def request(self, case: Case, mode: str) -> dict[str, Any]:
         """The arguments of a chat request that the server will answer with the case's text."""
-        tokens = self._model.encode(case.text)
+        tokens = self._vocabulary.encode(case.text)
         if not (case.truncated and tokens):
-            tokens.append(self._model.end_token)
+            tokens.append(self._vocabulary.end_token)
         size = MODES[mode] or len(tokens)
         steps = [tokens[start : start + size] for start in range(0, len(tokens), size)]
         return {
@@ -49,7 +53,7 @@ class Client:
             "max_tokens": len(tokens) if case.truncated else len(tokens) + 1,
             **({"tools": case.tools} if case.tools else {}),
             "extra_body": {
-                "chat_template_kwargs": self._model.template_arguments(case.thinking),
+                "chat_template_kwargs": self.model.template_arguments(case.thinking),
                 self._script_field: write_script(steps),
             },
         }

@@ -4,6 +4,7 @@ import hashlib
 import platform
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -28,6 +29,7 @@ Report = Callable[[str], None]
 _CONDA_PACKAGES = ("python=3.11", "pytorch=2.13.0=cpu*", "torchvision=0.28.0=cpu*")
 _INDEX_TORCH = ("torch==2.14.1", "torchvision==0.29.1")
 _PYTHON_RANGE = ">=3.11,<3.14"
+_STAMP = "toolgraft-recipe"
 _TOOLGRAFT_NEEDS = ("pluggy", "packaging")
 
 
@@ -85,7 +87,7 @@ def ensure_environment(release: Release, report: Report, use_conda: bool = True)
         server.block,
     )
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()
-    stamp = folder / "toolgraft-recipe"
+    stamp = folder / _STAMP
 
     def is_built() -> bool:
         return stamp.is_file() and stamp.read_text() == digest and environment.python.exists()
@@ -97,7 +99,31 @@ def ensure_environment(release: Release, report: Report, use_conda: bool = True)
             if not is_built():
                 _Builder(environment, report).build(use_conda)
                 stamp.write_text(digest)
+    stamp.touch()
     return environment
+
+
+def prune(days: float, report: Report, dry_run: bool) -> list[Path]:
+    """Delete the environments that no run has used for so long, and return them."""
+    folder = cache_folder() / "envs"
+    if not folder.is_dir():
+        return []
+    with locked(folder):  # waits for a build, whose environment has no stamp yet
+        old = [
+            each
+            for each in sorted(folder.iterdir())
+            if each.is_dir() and time.time() - _last_use(each) >= days * 86400
+        ]
+        for each in [] if dry_run else old:
+            report(f"deleting {each}")
+            (each / _STAMP).unlink(missing_ok=True)  # first, so that no half of one is ever used
+            shutil.rmtree(each)
+    return old
+
+
+def _last_use(folder: Path) -> float:
+    stamp = folder / _STAMP
+    return stamp.stat().st_mtime if stamp.exists() else 0
 
 
 class _Builder:

@@ -34,8 +34,9 @@ def differences(case: Case, reply: Reply) -> list[Difference]:
         for index, (want, got) in enumerate(zip(case.tool_calls, reply.tool_calls, strict=True)):
             pairs.append((f"calls[{index}].id", want.id or got.id, got.id))
             pairs.append((f"calls[{index}].arguments", want.arguments, _decoded(got.arguments)))
-    pairs.append(("reasoning", _trimmed(case.reasoning), _trimmed(reply.reasoning)))
-    pairs.append(("content", _trimmed(case.content), _trimmed(reply.content)))
+    if not case.any_text:
+        pairs.append(("reasoning", _trimmed(case.reasoning), _trimmed(reply.reasoning)))
+        pairs.append(("content", _trimmed(case.content), _trimmed(reply.content)))
     pairs.append(("finish_reason", case.finish_reason, reply.finish_reason))
     return [Difference(*pair) for pair in pairs if not _same(pair[1], pair[2])]
 

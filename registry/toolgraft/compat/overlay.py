@@ -7,7 +7,7 @@ copy of the engine.
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,12 +20,18 @@ from toolgraft.patching.patch import Patch
 from toolgraft.patching.tree import Tree
 
 
-def add_code(overlay: Path) -> None:
-    """Make toolgraft importable. Without its entry points, the engine does not know of it."""
-    for name in {"toolgraft", *(plugin.module.partition(".")[0] for plugin in installed().loaded)}:
+def code_roots() -> Iterator[Path]:
+    """The folder or file of toolgraft and of each plugin."""
+    plugins = (plugin.module.partition(".")[0] for plugin in installed().loaded)
+    for name in sorted({"toolgraft", *plugins}):
         spec = find_spec(name)
         assert spec is not None
-        source = Path(next(iter(spec.submodule_search_locations or ()), str(spec.origin)))
+        yield Path(next(iter(spec.submodule_search_locations or ()), str(spec.origin)))
+
+
+def add_code(overlay: Path) -> None:
+    """Make toolgraft importable. Without its entry points, the engine does not know of it."""
+    for source in code_roots():
         (overlay / source.name).symlink_to(source)
 
 

@@ -1,36 +1,19 @@
-"""Replays one format's cases on one release, stock beside toolgraft."""
+"""Scores cases on one release, stock beside toolgraft. One server for each side serves them all."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from toolgraft._errors import ToolgraftError
-from toolgraft._registry import installed
-from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ParserNames, Release
 from toolgraft.compat.cases import Case
-from toolgraft.compat.client import MODES
-from toolgraft.compat.environment import Environment, Report
-from toolgraft.compat.judge import Difference, differences
+from toolgraft.compat.environment import Report, ensure_environment
+from toolgraft.compat.replay import Score, grafted_names, score
+from toolgraft.compat.results import Results
 from toolgraft.compat.server import Server, Setup, serving
-from toolgraft.compat.standin import StandIn
-
-
-@dataclass(frozen=True)
-class Failure:
-    modes: list[str]
-    differences: list[Difference]
-
-
-@dataclass(frozen=True)
-class Score:
-    setup: Setup
-    failures: list[list[Failure]]
-    """For each case, in order."""
-
-    @property
-    def passed(self) -> int:
-        return self.failures.count([])
+from toolgraft.compat.standin import stand_in
+from toolgraft.compat.vocabulary import Vocabulary
+from toolgraft.patching.known import known_patches
+from toolgraft.patching.patch import series
 
 
 @dataclass(frozen=True)
@@ -38,61 +21,66 @@ class Comparison:
     release: Release
     format: str
     cases: Sequence[Case]
+    patches: Sequence[str]
     stock: Score
     toolgraft: Score
 
 
-def stand_in(format_name: str, cases: Sequence[Case]) -> StandIn:
-    switches = (family.thinking_switch for family in installed().families(format_name))
-    switch = next(filter(None, switches), None)
-    return StandIn(installed().format(format_name), switch, (case.text for case in cases))
+def patch_names(release: Release) -> list[str]:
+    return [patch.name for patch in series(known_patches(), release)]
 
 
-def stock_setup(release: Release, format_name: str) -> Setup:
-    names = (
-        family.builtin.get(release.engine.name) for family in installed().families(format_name)
-    )
-    return Setup(f"{format_name}-stock", next(filter(None, names), ParserNames()))
+def stock_setup(release: Release, format: str) -> Setup:
+    """It starts with no parser, since the release may lack any."""
+    return Setup("stock", stand_in(format, release.engine.name), ParserNames())
 
 
-def grafted_setup(format_name: str, patches: Sequence[str]) -> Setup:
-    format, name = installed().format(format_name), PREFIX + format_name
-    parsers = ParserNames(
-        tool=name if format.tool_calls else None, reasoning=name if format.reasoning else None
-    )
-    return Setup(f"{format_name}-toolgraft", parsers, with_toolgraft=True, patches=patches)
+def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setup:
+    model = stand_in(format, release.engine.name)
+    return Setup("toolgraft", model, grafted_names(format), with_toolgraft=True, patches=patches)
 
 
 def compare(
-    environment: Environment,
-    format_name: str,
-    cases: Sequence[Case],
-    patches: Sequence[str],
+    release: Release,
+    by_format: Mapping[str, Sequence[Case]],
+    patched: bool,
+    results: Results,
     report: Report,
-) -> Comparison:
-    release, model = environment.release, stand_in(format_name, cases)
-    setups = stock_setup(release, format_name), grafted_setup(format_name, patches)
-    report(f"{release} {format_name}: starting the stock and the toolgraft server")
-    with serving(environment, model, *setups) as servers:
-        report(f"{release} {format_name}: replaying {len(cases)} cases in {len(MODES)} modes")
-        stock, grafted = (
-            Score(setup, [replay(server, case) for case in cases])
-            for setup, server in zip(setups, servers, strict=True)
-        )
-    return Comparison(release, format_name, cases, stock, grafted)
+    use_conda: bool = True,
+) -> list[Comparison]:
+    first, patches = next(iter(by_format)), patch_names(release) if patched else []
+    ours = "toolgraft" if patches == patch_names(release) else "unpatched"
+    setups = {"stock": stock_setup(release, first), ours: grafted_setup(release, first, patches)}
+    missing = {
+        side: groups
+        for side in setups
+        if (groups := [each for each in by_format.values() if results.get(side, each) is None])
+    }
+    if missing:
+        environment = ensure_environment(release, report, use_conda)
+        vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
+        report(f"{release}: starting the {' and the '.join(missing)} server")
+        # The pool is left last, so that on Ctrl-C its work ends with the servers.
+        with (
+            ThreadPoolExecutor(len(missing)) as pool,
+            serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
+        ):
+            servers: dict[str, Server] = dict(zip(missing, started, strict=True))
+            for number, (format, cases) in enumerate(by_format.items(), start=1):
+                scores = {
+                    side: pool.submit(score, server, release.engine.name, cases, side == ours)
+                    for side, server in servers.items()
+                    if cases in missing[side]
+                }
+                if scores:
+                    report(f"{release}: replaying {format} ({number} of {len(by_format)})")
+                for side, future in scores.items():
+                    results.put(side, cases, future.result())
 
-
-def replay(server: Server, case: Case) -> list[Failure]:
-    """How the case fails, with the modes that fail alike put together."""
-    modes: dict[str, list[str]] = defaultdict(list)
-    found: dict[str, list[Difference]] = {}
-    for mode in MODES:
-        reply = server.client.send(server.client.request(case, mode))
-        if reply.error is not None and not server.answers():
-            raise ToolgraftError(
-                f"{server.name} died at the case {case.id}; see why in {server.log}."
-            )
-        if wrong := differences(case, reply):
-            found[repr(wrong)] = wrong
-            modes[repr(wrong)].append(mode)
-    return [Failure(modes[key], wrong) for key, wrong in found.items()]
+    comparisons = []
+    for format, cases in by_format.items():
+        stock, grafted = results.get("stock", cases), results.get(ours, cases)
+        assert stock is not None
+        assert grafted is not None
+        comparisons.append(Comparison(release, format, cases, patches, stock, grafted))
+    return comparisons

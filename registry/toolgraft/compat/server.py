@@ -1,11 +1,12 @@
 """Starts an engine's real server on loopback, and stops it."""
 
+import json
 import os
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from subprocess import Popen
@@ -13,13 +14,14 @@ from tempfile import TemporaryDirectory
 
 from toolgraft._cache import cache_folder
 from toolgraft._errors import ToolgraftError
-from toolgraft.adapter._script import PORT_VARIABLE
+from toolgraft.adapter._script import PORT_VARIABLE, SERVE_PATH
 from toolgraft.catalog import ParserNames
 from toolgraft.compat import overlay
 from toolgraft.compat.client import MODEL_NAME, Client
 from toolgraft.compat.environment import Environment, log_path
 from toolgraft.compat.process import running
 from toolgraft.compat.standin import StandIn
+from toolgraft.compat.vocabulary import Vocabulary
 from toolgraft.patching.patch import Patch
 
 START_SECONDS = 600
@@ -44,10 +46,14 @@ class Setup:
     """How a server differs from the stock one."""
 
     label: str
+    model: StandIn
     parsers: ParserNames
     with_toolgraft: bool = False
     patches: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    arguments: Sequence[str] = ()
+    """More of the engine's flags."""
+    python_path: Sequence[Path] = ()
     own_patches: Sequence[Patch] = ()
     """Patches to apply that no plugin offers."""
 
@@ -67,6 +73,20 @@ class Server:
             return probe.getresponse().status == 200
         return False
 
+    def serve(self, model: StandIn, parsers: ParserNames) -> str | None:
+        """Have the engine build its serving objects anew. Returns its reason, if it refuses."""
+        wanted = {**asdict(parsers), **model.identity, "chat_template": model.template}
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
+        with suppress(OSError, HTTPException), closing(connection):
+            connection.request(
+                "POST", SERVE_PATH, json.dumps(wanted), {"Content-Type": "application/json"}
+            )
+            response = connection.getresponse()
+            self.client.model = model
+            if response.status in (200, 400):
+                return None if response.status == 200 else response.read().decode()
+        raise ToolgraftError(f"{self.name} failed to take up {model.format}; see {self.log}.")
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
         while not self.answers():
@@ -76,17 +96,19 @@ class Server:
 
 
 @contextmanager
-def serving(environment: Environment, model: StandIn, *setups: Setup) -> Iterator[list[Server]]:
+def serving(
+    environment: Environment, vocabulary: Vocabulary, *setups: Setup
+) -> Iterator[list[Server]]:
     """A server for each setup, all started at once."""
     with ExitStack() as stack:
-        servers = [stack.enter_context(_launch(environment, model, setup)) for setup in setups]
+        servers = [stack.enter_context(_launch(environment, vocabulary, setup)) for setup in setups]
         for server in servers:
             server.wait_until_ready()
         yield servers
 
 
 @contextmanager
-def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[Server]:
+def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> Iterator[Server]:
     runs = cache_folder() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -99,7 +121,8 @@ def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[
         overlay.add_entry_points(path, environment, setup.with_toolgraft)
         if setup.patches or setup.own_patches:
             overlay.add_patched_engine(path, environment, list(setup.patches), setup.own_patches)
-        model.write(folder / MODEL_NAME)
+        # Special tokens are the harder kind, and a stock parser may rightly not expect them.
+        setup.model.write(folder / MODEL_NAME, vocabulary, special_markers=setup.with_toolgraft)
 
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
@@ -112,16 +135,18 @@ def _launch(environment: Environment, model: StandIn, setup: Setup) -> Iterator[
             "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath]),
             "HOME": str(environment.home),
             "TMPDIR": sockets,
-            "PYTHONPATH": "path",  # relative, since the cache's own path may hold a colon
+            # The first is relative, since the cache's own path may hold a colon.
+            "PYTHONPATH": os.pathsep.join(["path", *map(str, setup.python_path)]),
             PORT_VARIABLE: str(port),
         }
         command = [
             str(environment.python),
             *recipe.arguments(Path(MODEL_NAME), port, setup.parsers),
+            *setup.arguments,
         ]
         log = log_path(f"{environment.folder.name}-{setup.label}")
         process = stack.enter_context(running(command, log, variables, folder))
-        client = Client(port, model, recipe.script_field)
+        client = Client(port, vocabulary, setup.model, recipe.script_field)
         stack.callback(client.openai.close)
         yield Server(
             f"The {setup.label} server of {environment.release}", port, log, client, process

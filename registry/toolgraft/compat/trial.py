@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from toolgraft.compat.cases import Case
+from toolgraft.compat.client import MODES
 from toolgraft.compat.environment import Environment, Report
-from toolgraft.compat.run import replay, stand_in, stock_setup
-from toolgraft.compat.server import Server, serving
+from toolgraft.compat.replay import Score, score
+from toolgraft.compat.run import stock_setup
+from toolgraft.compat.server import serving
+from toolgraft.compat.vocabulary import Vocabulary
 from toolgraft.patching.patch import Patch
 
 Modes = dict[str, list[str]]
@@ -40,15 +43,21 @@ def try_patch(
 ) -> Trial:
     """`cases` are by format."""
     trial, release = Trial(), environment.release
-    for name, group in cases.items():
-        stock = replace(stock_setup(release, name), label=f"{name}-before")
-        patched = replace(stock, label=f"{name}-after", own_patches=[patch])
-        report(f"{release} {name}: starting its server with and without the fix")
-        with serving(environment, stand_in(name, group), stock, patched) as (before, after):
+    stock = replace(stock_setup(release, next(iter(cases))), label="before")
+    patched = replace(stock, label="after", own_patches=[patch])
+    vocabulary = Vocabulary(case.text for group in cases.values() for case in group)
+    report(f"{release}: starting its server with and without the fix")
+    with serving(environment, vocabulary, stock, patched) as servers:
+        for group in cases.values():
+            before, after = (score(each, release.engine.name, group, False) for each in servers)
             for case in group:
                 trial.add(case.id, _failing(before, case), _failing(after, case))
     return trial
 
 
-def _failing(server: Server, case: Case) -> list[str]:
-    return [mode for failure in replay(server, case) for mode in failure.modes]
+def _failing(result: Score, case: Case) -> list[str]:
+    if result.refused:
+        return list(MODES)
+    return [
+        mode for failure in result.failures if failure.case == case.id for mode in failure.modes
+    ]

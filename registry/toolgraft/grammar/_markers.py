@@ -28,6 +28,9 @@ class Markers:
         return len(text)
 
 
+NO_MARKERS = Markers([])
+
+
 def framed(markers: Iterable[str], framing: str, most: int = 2) -> set[str]:
     """Each marker, alone and after up to `most` framing characters."""
     return {framing * count + marker for marker in markers for count in range(most + 1)}

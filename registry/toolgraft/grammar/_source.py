@@ -74,7 +74,8 @@ class Source:
 
     def drain(self) -> str:
         """Hand over what has been recorded, and go on recording."""
-        assert self._tape is not None
+        if self._tape is None:
+            return ""
         recorded = "".join(self._tape) + self.text[self._tape_start : self.at]
         self.record()
         return recorded

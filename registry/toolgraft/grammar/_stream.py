@@ -16,8 +16,9 @@ from toolgraft._events import Event
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._channel_output import ChannelOutput
 from toolgraft.grammar._detectors import ReasoningDetector, Thinking, ToolCallDetector
+from toolgraft.grammar._markers import NO_MARKERS
 from toolgraft.grammar._runs import RunReader
-from toolgraft.grammar._source import Source
+from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._syntax import compile_syntax
 from toolgraft.grammar._tagged_output import TaggedOutput
 from toolgraft.grammar._tools import ToolList, Tools
@@ -72,6 +73,19 @@ class Stream:
         """
         self._source.ended, self._source.truncated = True, truncated
         return self._advance()
+
+    def _abandon(self) -> list[Event]:
+        """Stop parsing. Returns what has been decided, and all that is held as text."""
+        self._writer.end_reasoning()
+        if self._calls:
+            self._calls.as_text(self._source.drain())
+        self._source.stop_recording()
+        self._calls, self._reading = None, self._pass_through()
+        return self._advance()
+
+    def _pass_through(self) -> Reading[None]:
+        yield from self._source.until(NO_MARKERS, self._writer.text)
+        self._writer.finish()
 
     def _advance(self) -> list[Event]:
         next(self._reading, None)

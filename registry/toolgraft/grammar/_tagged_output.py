@@ -12,14 +12,12 @@ Reserved tags count in every state. Tags around the answer count where it begins
 """
 
 from toolgraft.grammar._detectors import Thinking
-from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._markers import NO_MARKERS
 from toolgraft.grammar._patterns import MAX_GAP
 from toolgraft.grammar._runs import RunReader
 from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import VerbatimWriter, Writer
-
-_NO_MARKERS = Markers([])
 
 
 class TaggedOutput:
@@ -32,7 +30,7 @@ class TaggedOutput:
         self._runs = runs
         # A first stage need not find calls in content, if it has nothing to remove around them.
         self._hands_on = isinstance(writer, VerbatimWriter) and not syntax.content_has_markup
-        self._markers = _NO_MARKERS
+        self._markers = NO_MARKERS
 
     def read(self, thinking: Thinking) -> Reading[None]:
         source, writer, syntax = self._source, self._writer, self._syntax
@@ -79,7 +77,7 @@ class TaggedOutput:
         source, syntax, runs = self._source, self._syntax, self._runs
         self._writer.end_reasoning()
         if self._hands_on:
-            self._markers = _NO_MARKERS
+            self._markers = NO_MARKERS
             return
         self._markers = syntax.in_content
         if syntax.answer_openers and (yield from source.take(syntax.answer_opener)):

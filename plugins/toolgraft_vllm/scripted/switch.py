@@ -1,0 +1,46 @@
+"""Middleware that lets one scripted server take up other parsers, by running vLLM's own set-up."""
+
+import json
+import sys
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+
+from toolgraft.adapter import SERVE_PATH
+
+_SET_UP_MODULES = (
+    "vllm.entrypoints.launchers.api_server.app_state",
+    "vllm.entrypoints.openai.api_server",
+)
+
+
+class Switch:
+    def __init__(self, app: Any) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope.get("path") != SERVE_PATH:
+            await self._app(scope, receive, send)
+            return
+        wanted = json.loads(await Request(scope, receive).body())
+        try:
+            await _serve(scope["app"].state, wanted)
+            response = PlainTextResponse("")
+        except (Exception, SystemExit) as refusal:
+            response = PlainTextResponse(str(refusal) or repr(refusal), 400)
+        await response(scope, receive, send)
+
+
+async def _serve(state: Any, wanted: dict[str, Any]) -> None:
+    """The engine core keeps the reasoning parser that it started with; it only gates grammars."""
+    args, engine = state.args, state.engine_client
+    args.tool_call_parser, args.enable_auto_tool_choice = wanted["tool"], bool(wanted["tool"])
+    args.reasoning_parser = wanted["reasoning"] or ""
+    for config in (args, engine.vllm_config):
+        config.structured_outputs_config.reasoning_parser = args.reasoning_parser
+    args.chat_template = wanted["chat_template"]
+    engine.tokenizer.chat_template = wanted["chat_template"]
+    engine.model_config.hf_config.model_type = wanted["model_type"]
+    module = next(sys.modules[name] for name in _SET_UP_MODULES if name in sys.modules)
+    await module.init_app_state(engine, state, args)

@@ -1,0 +1,103 @@
+"""Replays one format's cases on a running server, under stock parsers or under ours."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from toolgraft._errors import ToolgraftError
+from toolgraft._registry import installed
+from toolgraft.adapter import PREFIX
+from toolgraft.catalog import ParserNames
+from toolgraft.compat.cases import Case
+from toolgraft.compat.client import MODES
+from toolgraft.compat.judge import Difference, Reply, differences
+from toolgraft.compat.server import Server
+from toolgraft.compat.standin import StandIn, stand_in
+
+AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: str
+    modes: list[str]
+    differences: list[Difference]
+
+
+@dataclass(frozen=True)
+class Score:
+    tool_parser: str | None
+    reasoning_parser: str | None
+    passed: int
+    total: int
+    failures: list[Failure]
+    refused: str | None = None
+    """Why the server would not start with these parsers."""
+
+
+def grafted_names(format_name: str) -> ParserNames:
+    format, name = installed().format(format_name), PREFIX + format_name
+    return ParserNames(
+        tool=name if format.tool_calls else None, reasoning=name if format.reasoning else None
+    )
+
+
+def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
+    """The names to try, best first. An older release may lack some."""
+    family = model.family
+    if family and (names := family.builtin.get(engine)):
+        yield names
+        if alias := family.aliases.get(engine):
+            yield ParserNames(
+                tool=alias.tool or names.tool, reasoning=alias.reasoning or names.reasoning
+            )
+        if names.tool and names.reasoning:
+            yield replace(names, reasoning=None)
+
+
+def score(server: Server, engine: str, cases: Sequence[Case], grafted: bool) -> Score:
+    """The cases are of one format. Each runs on a family that can write it."""
+    by_model: dict[StandIn, list[Case]] = defaultdict(list)
+    for case in cases:
+        by_model[stand_in(case.format, engine, case.thinking)].append(case)
+    failures: list[Failure] = []
+    used: list[ParserNames] = []
+    for model, group in sorted(by_model.items(), key=lambda item: -len(item[1])):
+        refusal: str | None = f"{engine} has no parser for {model.format}."
+        for names in [grafted_names(model.format)] if grafted else stock_names(model, engine):
+            if (refusal := server.serve(model, names)) is None:
+                used.append(names)
+                failures += replay(server, group)
+                break
+        else:
+            wrong = [Difference("error", None, refusal)]
+            failures += (Failure(case.id, list(MODES), wrong) for case in group)
+    if not used:
+        return Score(None, None, 0, len(cases), [], refusal)
+    passed = len(cases) - len({failure.case for failure in failures})
+    return Score(used[0].tool, used[0].reasoning, passed, len(cases), failures)
+
+
+def replay(server: Server, cases: Sequence[Case]) -> list[Failure]:
+    """How the cases fail, with the modes that fail alike put together."""
+    asked = [(case, mode) for case in cases for mode in MODES]
+
+    def ask(each: tuple[Case, str]) -> Reply:
+        return server.client.send(server.client.request(*each))
+
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        replies = list(pool.map(ask, asked))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the server's end frees the rest
+    if any(reply.error for reply in replies) and not server.answers():
+        raise ToolgraftError(f"{server.name} died at {cases[0].format}; see why in {server.log}.")
+
+    failures: dict[str, Failure] = {}
+    for (case, mode), reply in zip(asked, replies, strict=True):
+        if wrong := differences(case, reply):
+            failures.setdefault(repr((case.id, wrong)), Failure(case.id, [], wrong)).modes.append(
+                mode
+            )
+    return list(failures.values())
