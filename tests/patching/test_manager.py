@@ -63,13 +63,15 @@ def test_a_misstated_version_does_not_cost_the_record(tree, patches):
     assert states(manager.status(tree, [])) == {"first": "applied"}
 
 
-def test_a_reinstalled_engine_is_not_reported_as_patched(tree, patches):
+def test_a_reinstalled_engine_is_not_reported_as_patched(tree, patches, make):
+    """The installer leaves the file that one patch created and another changed."""
+    body = diff("new.py", "x = 1", "x = 2") + diff("__init__.py", ORIGINAL, FIXED)
+    patches.append(make("third", body, requires=["a-second"]))
     manager.apply(tree, patches)
-    for name in ("a.py", "b.py"):
-        (tree.root / "sglang" / name).write_text(ORIGINAL)
-    (tree.root / "sglang" / "new.py").unlink()
+    for name in ("__init__.py", "a.py", "b.py"):
+        (tree.package / name).write_text(ORIGINAL)
     assert set(states(manager.status(tree, patches)).values()) == {"not-applied"}
-    assert [status.changed for status in manager.apply(tree, patches)] == [True, True]
+    assert [status.changed for status in manager.apply(tree, patches)] == [True, True, True]
 
 
 def test_patches_for_other_versions(tree, make):

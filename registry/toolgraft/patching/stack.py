@@ -37,7 +37,9 @@ class Stack:
         for patch in top_down:
             if patch.name not in self.shipped:
                 self._take_off(patch.name)
-        self._find_edited(top_down[::-1])
+        if not self.records.of_another_version:
+            self._find_edited(top_down)
+        self.bare = self._without_leftovers(top_down)
 
     @cached_property
     def series(self) -> list[Patch]:
@@ -106,7 +108,7 @@ class Stack:
         forms, results = self._forms(name), {}
         for form in forms:
             # Out of its range, a record's lines may well be the release's own.
-            is_ours = form.fits(self.tree.release)
+            is_ours = self._fits(form)
             if self._is_known(form):
                 is_ours = not form.is_in(self._stock.texts.__getitem__)
             if is_ours and (draft := self.bare.copy()).apply(form, reverse=True) is None:
@@ -120,42 +122,44 @@ class Stack:
             )
             self.applied[name] = form = next(whole, next(iter(results)))
             self.bare = results[form]
-        elif record := self.records.patches.get(name):
-            self._drop_leftovers(record)
 
-    def _drop_leftovers(self, record: Patch) -> None:
+    def _missing(self, name: str) -> Patch | None:
+        """The record of a patch that is no longer there, for no reason known so far."""
+        is_explained = name in self.applied or name in self.shipped or name in self.edited
+        return None if is_explained else self.records.patches.get(name)
+
+    def _without_leftovers(self, top_down: Sequence[Patch]) -> Draft:
         """An installer replaces its own files, and leaves those that a patch created."""
-        for change in record.changes:
-            is_ours = self._stock.texts.get(change.path) is None and (
-                change.path in self._stock.texts or record.fits(self.tree.release)
-            )
-            if change.created and is_ours and self._was_replaced(record):
-                self.bare.make([change.inverse()])
-
-    def _was_replaced(self, record: Patch) -> bool:
-        return self.records.of_another_version or all(
-            change.created
-            or self._stock.has(change.path, self.bare.read(change.path))
-            or self.bare.copy().make([change]) is None
+        records = list(filter(None, (self._missing(patch.name) for patch in top_down)))
+        released, draft = self._stock.texts, self.bare.copy()
+        created = {
+            change.path
+            for record in records
             for change in record.changes
-        )
+            if change.created
+            and (released[change.path] is None if change.path in released else self._fits(record))
+        }
+        for record in records:
+            for change in reversed(record.changes):
+                if change.path in created:
+                    draft.make([change.inverse()])
+        return draft
 
-    def _find_edited(self, bottom_up: Sequence[Patch]) -> None:
+    def _find_edited(self, top_down: Sequence[Patch]) -> None:
         """A recorded patch that is gone without a trace was not edited, but reinstalled over."""
-        if self.records.of_another_version:
-            return
-        replay = self.bare.copy()
-        for patch in bottom_up:
-            record = self.records.patches.get(patch.name)
+        replay = self._without_leftovers(top_down)
+        for patch in reversed(top_down):
             if patch.name in self.applied:
                 replay.apply(self.applied[patch.name])
-            elif record and record.fits(self.tree.release) and record.name not in self.shipped:
+            elif (record := self._missing(patch.name)) and self._fits(record):
                 traces = [
-                    change
+                    change.path
                     for change in record.changes
                     if replay.make([change]) is not None
                     and not self._stock.has(change.path, self.bare.read(change.path))
                 ]
                 if traces:
-                    touched = self.records.edited_since(record)
-                    self.edited[record.name] = (touched or [traces[0].path])[0]
+                    self.edited[record.name] = (self.records.edited_since(record) or traces)[0]
+
+    def _fits(self, patch: Patch) -> bool:
+        return patch.fits(self.tree.release)
