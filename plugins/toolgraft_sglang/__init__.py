@@ -9,7 +9,7 @@ from toolgraft_sglang.scripted import SERVER
 
 SGLANG = Engine(
     name="sglang",
-    tested=("0.5.9", "1.0.1"),
+    tested=("0.5.9", "0.5.11", "0.5.20", "1.0.1"),
     source_prefix="python/",
     oldest="0.5.6",
     compiled=("rust/", "sgl-kernel/", "sgl-model-gateway/", "sgl-router/"),
