@@ -1,6 +1,6 @@
 """What the adapters of all engines share. This code runs inside an engine."""
 
-from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set
+from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set, usual_name
 from toolgraft.adapter._imports import when_imported
 from toolgraft.adapter._prompt import (
     Prompt,
@@ -32,5 +32,6 @@ __all__ = [
     "refuse",
     "thinking_from_model",
     "thinking_from_prompt",
+    "usual_name",
     "when_imported",
 ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from toolgraft._errors import unknown
 from toolgraft._registry import installed
-from toolgraft.catalog._models import ROLES, ModelFamily, Role
+from toolgraft.catalog._models import ROLES, ModelFamily, Role, find_family
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 
 PREFIX = "graft_"
@@ -51,6 +51,12 @@ def grafts(engine: str) -> list[Graft]:
                     )
                 )
     return found
+
+
+def usual_name(engine: str, graft: Graft, model: str) -> str | None:
+    """The engine's own name for this model's parser. One format may go by several."""
+    family = find_family(model, installed().families(graft.format))
+    return getattr(family.builtin.get(engine), graft.role, None) if family else None
 
 
 def heir(families: Iterable[ModelFamily], formats: Container[str]) -> str | None:
