@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 from sglang.srt.parser.reasoning_parser import BaseReasoningFormatDetector, StreamingParseResult
 
 from toolgraft import Content, Event, Reasoning, Stream
-from toolgraft.adapter import Graft, thinking_from_model, thinking_from_prompt
+from toolgraft.adapter import Graft, SafeStream, thinking_from_model
 from toolgraft.grammar import DEFAULT_HOLD, Hold, ReasoningDetector, Thinking
-from toolgraft_sglang.serving import Served, prompt_of
+from toolgraft_sglang.turn import Served, current_choice, turn_of
 
 
 def reasoning_detector_class(graft: Graft, stock: type | None) -> type:
     """All but the parsing is inherited: the scheduler and the grammars read the stock settings."""
     bases = (_GraftReasoningDetector, stock or _NoStockDetector)
-    members = {"graft": graft, "detector": graft.reasoning}
+    members = {"graft": graft, "detector": graft.reasoning, "stock": stock}
     return type(f"GraftReasoningDetector[{graft.format}]", bases, members)
 
 
@@ -36,7 +36,14 @@ class _GraftReasoningDetector(BaseReasoningFormatDetector):
 
     def detect_and_parse(self, text: str) -> Any:
         stream = self._new_stream("whole")
-        return self._result(stream.feed(text) + stream.finish(), last=True)
+        events = stream.feed(text) + stream.finish(current_choice.get().truncated)
+        return self._result(events, last=True)
+
+    def detect_and_parse_block_sequence(self, text: str) -> list[tuple[str, str]]:
+        """For `/separate_reasoning`, which would otherwise use the stock detector's."""
+        result = self.detect_and_parse(text)
+        reasoning = [("reasoning", result.reasoning_text)] if result.reasoning_text else []
+        return [*reasoning, ("text", result.normal_text)]
 
     def parse_streaming_increment(self, new_text: str) -> Any:
         if self._stream is None:
@@ -44,7 +51,8 @@ class _GraftReasoningDetector(BaseReasoningFormatDetector):
         return self._result(self._stream.feed(new_text) if new_text else [], last=False)
 
     def finish(self) -> Any:
-        return self._result(self._stream.finish() if self._stream else [], last=True)
+        truncated = current_choice.get().truncated
+        return self._result(self._stream.finish(truncated) if self._stream else [], last=True)
 
     def _result(self, events: list[Event], last: bool) -> Any:
         reasoning, content = self._unsent, ""
@@ -68,20 +76,17 @@ class _GraftReasoningDetector(BaseReasoningFormatDetector):
         return StreamingParseResult()
 
     def _new_stream(self, hold: Hold) -> Stream:
-        tools = getattr(self.request, "tools", None) or ()
-        return Stream(
+        turn = turn_of(self.request)
+        return SafeStream(
             self.detector,
             self.graft.tool_calls,
-            tools=(tool.model_dump() for tool in tools),
-            thinking=self._thinking(),
+            tools=(tool.model_dump() for tool in (turn.tools if turn else ())),
+            thinking=(turn and turn.thinking) or self._thinking_without_prompt(),
             hold=hold,
             verbatim=True,
         )
 
-    def _thinking(self) -> Thinking:
-        if prompt := prompt_of(self.request):
-            continued = self.request.continue_final_message
-            return thinking_from_prompt(self.detector, Served.tokenizer, prompt, continued)
+    def _thinking_without_prompt(self) -> Thinking:
         # This is SGLang's `force_reasoning`, which means "not off", never "open".
         if not self._in_reasoning:
             return "auto"

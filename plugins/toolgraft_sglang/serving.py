@@ -1,83 +1,143 @@
-"""Wraps chat serving, once a graft is asked for: our detectors need the request and its prompt."""
+"""Wraps chat serving, which the Responses and Messages endpoints build on too."""
 
 import inspect
-from functools import cache, wraps
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import Graft, announce, when_imported
+from toolgraft.adapter import (
+    Graft,
+    announce,
+    may_think,
+    needs_special_tokens,
+    thinking_from_prompt,
+    when_imported,
+)
+from toolgraft_sglang import era_1_0, names, responses
+from toolgraft_sglang.seams import wrap
+from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, turn_of
 
-_PROMPT = "_toolgraft_prompt"
+_RANDOM_ID = "call_"
 
 
-class Served:
-    """The one model of this process."""
-
-    tokenizer: Any = None
-
-
-def prompt_of(request: Any) -> Any:
-    return getattr(request, _PROMPT, None)
-
-
-@cache
 def watch_serving() -> None:
     when_imported("sglang.srt.entrypoints.openai.serving_chat", _wrap_serving_chat)
+    when_imported("sglang.srt.entrypoints.openai.serving_responses", responses.wrap_serving)
 
 
 def _wrap_serving_chat(module: ModuleType) -> None:
-    serving_class = module.OpenAIServingChat
-    start = serving_class.__init__
-    convert = serving_class._convert_to_internal_request
-    build_response = serving_class._build_chat_response
+    _wrap_start(module.OpenAIServingChat)
+    _wrap_prompts(module.OpenAIServingChat)
+    _wrap_parsing(module.OpenAIServingChat)
+    _share_argument(module.ReasoningParser, "request", "request")
+    _share_argument(module.FunctionCallParser, "tools", "offered_tools")
+    era_1_0.wrap_serving_chat(module)
 
-    def graft_for_calls(serving: Any) -> Graft | None:
-        table = module.FunctionCallParser.ToolCallParserEnum
-        return getattr(table.get(serving.tool_call_parser), "graft", None)
 
-    @wraps(start)
-    def start_and_announce(self: Any, *args: Any, **kwargs: Any) -> None:
+def _wrap_start(chat: type) -> None:
+    @wrap(chat, "__init__")
+    def start_and_announce(start: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
         Served.tokenizer = self.tokenizer_manager.tokenizer
-        reasoner = module.ReasoningParser.DetectorMap.get(self.reasoning_parser)
-        if hasattr(reasoner, "graft"):
-            reasoner.graft = reasoner.graft.beside(graft_for_calls(self))
-        if in_use := list(filter(None, (graft_for_calls(self), getattr(reasoner, "graft", None)))):
+        if graft := names.graft_under("reasoning", self.reasoning_parser):
+            reasoner: Any = names.table("reasoning")[self.reasoning_parser]
+            reasoner.graft = graft.beside(names.graft_under("tool", self.tool_call_parser))
+        if in_use := names.grafts_in(self):
             announce("sglang", in_use)
 
-    @wraps(convert)
-    def convert_and_keep_prompt(self: Any, *args: Any, **kwargs: Any) -> Any:
-        internal, request = convert(self, *args, **kwargs)
-        # Not a field, so it is neither validated nor sent anywhere.
-        vars(request)[_PROMPT] = internal.text or internal.input_ids
-        return internal, request
 
-    @wraps(build_response)
-    def build_with_null_content(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """Newer releases write "" beside a lone call, whatever the detector returns."""
-        response = build_response(self, *args, **kwargs)
+def _wrap_prompts(chat: type) -> None:
+    @wrap(chat, "_process_messages")
+    def render_and_note(render: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        in_use = names.grafts_in(self)
+        keep = any(needs_special_tokens(graft, Served.tokenizer) for graft in in_use)
+        if keep:
+            request.skip_special_tokens = False
+        rendered = render(self, request, *args, **kwargs)
+        if not in_use:
+            return rendered
+        thinking, graft = None, names.graft_under("reasoning", self.reasoning_parser)
+        if graft and graft.reasoning and (prompt := rendered.prompt or rendered.prompt_ids):
+            continued = request.continue_final_message
+            thinking = thinking_from_prompt(graft.reasoning, Served.tokenizer, prompt, continued)
+        # Newer releases also take tools from the messages.
+        tools = self._effective_tools(request) if hasattr(self, "_effective_tools") else None
+        turn = Turn(thinking, tools or request.tools or (), keep)
+        turn.attach(request)
+        if hasattr(rendered, "require_reasoning"):
+            rendered.require_reasoning = self._get_reasoning_from_request(request)
+        return rendered
+
+    @wrap(chat, "_get_reasoning_from_request")
+    def reasons_first(by_name: Any, self: Any, request: Any) -> bool:
+        """Whether a grammar waits for reasoning to close. In vain, it would force nothing."""
+        turn, graft = turn_of(request), names.graft_under("reasoning", self.reasoning_parser)
+        if not (turn and turn.thinking and graft):
+            return bool(by_name(self, request))
+        if turn.thinking == "auto":
+            return _usually_thinks(graft, self.reasoning_parser) and by_name(self, request)
+        return turn.thinking == "open"
+
+
+def _usually_thinks(graft: Graft, name: str) -> bool:
+    """SGLang takes it that a model thinks whenever it does not know the parser's name."""
+    assert graft.reasoning is not None
+    return name != graft.name and may_think(graft.reasoning, Served.tokenizer)
+
+
+def _wrap_parsing(chat: type) -> None:
+    def note_step(
+        parse: Any, self: Any, index: int, delta: str, parsers: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        output, request, *_ = args
+        finish_reason = output["meta_info"].get("finish_reason")
+        if finish_reason or index not in parsers:
+            prior_calls = self._get_history_tool_calls_cnt(request)
+            current_choice.set(Choice(_is_cut(finish_reason), prior_calls))
+        return parse(self, index, delta, parsers, *args, **kwargs)
+
+    wrap(chat, "_process_reasoning_stream")(note_step)
+    wrap(chat, "_process_tool_call_stream")(note_step)
+
+    @wrap(chat, "_build_chat_response")
+    def build(build: Any, self: Any, request: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
+        all_cut = all(_is_cut(output["meta_info"]["finish_reason"]) for output in outputs)
+        current_choice.set(Choice(all_cut, self._get_history_tool_calls_cnt(request)))
+        response = build(self, request, outputs, *args, **kwargs)
+        # Newer releases write "" beside a lone call, whatever the detector returns.
         for choice in getattr(response, "choices", ()):
-            if choice.message.tool_calls and graft_for_calls(self):
+            if choice.message.tool_calls and names.graft_under("tool", self.tool_call_parser):
                 choice.message.content = choice.message.content or None
         return response
 
-    serving_class._build_chat_response = build_with_null_content
-    serving_class.__init__ = start_and_announce
-    serving_class._convert_to_internal_request = convert_and_keep_prompt
-    _share_argument(module.ReasoningParser, "request", "request")
-    _share_argument(module.FunctionCallParser, "tools", "offered_tools")
+    @wrap(chat, "_process_tool_calls")
+    def note_whole(
+        parse: Any, self: Any, text: str, tools: Any, finish_reason: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        before = current_choice.set(current_choice.get()._replace(truncated=_is_cut(finish_reason)))
+        try:
+            return parse(self, text, tools, finish_reason, *args, **kwargs)
+        finally:
+            current_choice.reset(before)
+
+    @wrap(chat, "_process_tool_call_id")
+    def keep_native_id(make_id: Any, self: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
+        """Ours, unless ours is random and SGLang has a scheme for this parser's name."""
+        theirs, ours = make_id(self, call, *args, **kwargs), getattr(call, "_id", "")
+        has_scheme = ours.startswith(_RANDOM_ID) and not theirs.startswith(_RANDOM_ID)
+        return theirs if has_scheme else ours or theirs
+
+
+def _is_cut(finish_reason: dict[str, Any] | None) -> bool:
+    return finish_reason is not None and finish_reason["type"] == "length"
 
 
 def _share_argument(parser_class: Any, argument: str, attribute: str) -> None:
     """Give a detector of ours one argument of the parser that builds it."""
-    build = parser_class.__init__
-    parameters = list(inspect.signature(build).parameters)[1:]
+    parameters = list(inspect.signature(parser_class.__init__).parameters)[1:]
 
-    @wraps(build)
-    def build_and_share(self: Any, *args: Any, **kwargs: Any) -> None:
+    @wrap(parser_class, "__init__")
+    def build_and_share(build: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         build(self, *args, **kwargs)
         given = dict(zip(parameters, args, strict=False), **kwargs)
         if hasattr(self.detector, "graft") and given.get(argument) is not None:
             setattr(self.detector, attribute, given[argument])
-
-    parser_class.__init__ = build_and_share

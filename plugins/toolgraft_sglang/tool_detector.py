@@ -1,4 +1,4 @@
-"""A tool-call detector as SGLang's. SGLang makes the call ids itself, by the parser's name."""
+"""A tool-call detector as SGLang's: the second of two stages."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -7,8 +7,9 @@ from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
 
 from toolgraft import CallArguments, CallStart, Content, Event, Message, Stream
-from toolgraft.adapter import Graft
+from toolgraft.adapter import Graft, SafeStream
 from toolgraft.grammar import DEFAULT_HOLD, Hold
+from toolgraft_sglang.turn import current_choice
 
 # Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
 _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
@@ -17,7 +18,12 @@ _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
 def tool_detector_class(graft: Graft, stock: type | None) -> type:
     """All but the parsing is inherited, so SGLang puts the same grammars on a request."""
     bases = (_GraftToolDetector, stock or _NoStockDetector)
-    return type(f"GraftToolDetector[{graft.format}]", bases, {"graft": graft})
+    return type(f"GraftToolDetector[{graft.format}]", bases, {"graft": graft, "stock": stock})
+
+
+class _NamedItem(ToolCallItem):
+    _id: str = ""
+    """SGLang's items have no id, so serving code is wrapped to read this one."""
 
 
 class _NoStockDetector(BaseFormatDetector):
@@ -35,6 +41,7 @@ class _GraftToolDetector(BaseFormatDetector):
     graft: ClassVar[Graft]
     offered_tools: Sequence[Any] = ()
     _stream: Stream | None = None
+    _parsed: tuple[str, Sequence[Any], Message] | None = None
 
     def has_tool_call(self, text: str) -> bool:
         message = self._parse(text, self.offered_tools)
@@ -45,7 +52,7 @@ class _GraftToolDetector(BaseFormatDetector):
     def detect_and_parse(self, text: str, tools: list[Any]) -> Any:
         message = self._parse(text, tools)
         calls = [
-            ToolCallItem(tool_index=index, name=call.name, parameters=call.arguments)
+            _named_item(index, call.id, call.name, call.arguments)
             for index, call in enumerate(message.tool_calls)
         ]
         return StreamingParseResult(normal_text=message.content or "", calls=calls)
@@ -62,15 +69,31 @@ class _GraftToolDetector(BaseFormatDetector):
         return _segments(self._stream.feed(new_text) if new_text else [])
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
-        return _segments(self._stream.finish() if self._stream else [])
+        truncated = current_choice.get().truncated
+        return _segments(self._stream.finish(truncated) if self._stream else [])
 
     def _parse(self, text: str, tools: Sequence[Any]) -> Message:
-        stream = self._new_stream(tools, "whole")
-        return Message.from_events(stream.feed(text) + stream.finish())
+        """SGLang asks about one text up to three times."""
+        if self._parsed is None or self._parsed[:2] != (text, tools):
+            stream = self._new_stream(tools, "whole")
+            events = stream.feed(text) + stream.finish(current_choice.get().truncated)
+            self._parsed = text, tools, Message.from_events(events)
+        return self._parsed[2]
 
     def _new_stream(self, tools: Sequence[Any], hold: Hold) -> Stream:
-        offered = (tool.model_dump() for tool in tools)
-        return Stream(None, self.graft.tool_calls, tools=offered, hold=hold)
+        return SafeStream(
+            None,
+            self.graft.tool_calls,
+            tools=(tool.model_dump() for tool in tools),
+            hold=hold,
+            prior_calls=current_choice.get().prior_calls,
+        )
+
+
+def _named_item(index: int, id: str, name: str, arguments: str) -> Any:
+    item = _NamedItem(tool_index=index, name=name, parameters=arguments)
+    item._id = id
+    return item
 
 
 def _segments(events: list[Event]) -> list[Any]:
@@ -82,8 +105,7 @@ def _segments(events: list[Event]) -> list[Any]:
                 segments.append(StreamingParseResult())
             segments[-1].normal_text += event.text
         elif isinstance(event, CallStart):
-            item = ToolCallItem(tool_index=event.index, name=event.name, parameters="")
-            segments[-1].calls.append(item)
+            segments[-1].calls.append(_named_item(event.index, event.id, event.name, ""))
         elif isinstance(event, CallArguments):
             segments[-1].calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
     return segments

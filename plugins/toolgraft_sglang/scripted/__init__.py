@@ -20,9 +20,11 @@ SERVER = ScriptedServer(
     arguments=_arguments,
     oldest="0.5.7",
     script_field="custom_params",
-    environment={"SGLANG_HOST_IP": "127.0.0.1"},
+    # Harmony would otherwise download its vocabulary when a gpt-oss stand-in is served.
+    environment={"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."},
     leave_out=(
-        *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "sgl-*", "*kernel*", "tilelang"),
+        *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "*kernel*", "tilelang"),
+        *("sgl-deep-*", "sgl-fa3", "sgl-flash-*"),
         *("apache-tvm-ffi", "numba", "timm", "datasets", "modelscope", "tml-renderers"),
         *("decord*", "outlines", "py-spy"),
     ),

@@ -3,11 +3,12 @@
 import dataclasses
 import inspect
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 from sglang.srt.managers import io_struct
 
-from toolgraft.adapter import read_script
+from toolgraft_sglang.scripted.steps import Steps
 
 _CONTEXT_TOKENS = 5
 _DECODING_OPTIONS = ("skip_special_tokens", "spaces_between_special_tokens", "no_stop_trim")
@@ -15,40 +16,31 @@ _FIELDS = inspect.signature(io_struct.BatchTokenIDOutput).parameters
 
 
 class Answer:
-    def __init__(self, request: Any) -> None:
-        self.steps = read_script(request.sampling_params.custom_params)
+    def __init__(self, request: Any, decode: Callable[[list[int]], str]) -> None:
+        self.steps = Steps(request, decode)
         self._request = request
         self._context = list(request.input_ids[-_CONTEXT_TOKENS:])
         self._options = {name: getattr(request.sampling_params, name) for name in _DECODING_OPTIONS}
-        self._sent = 0
 
     def next_output(self) -> Any:
-        first, tokens = self._sent == 0, self.steps.popleft()
-        self._sent += len(tokens)
+        first, tokens = not self.steps.sent, self.steps.take()
         row = {
             **self._options,
             "rids": self._request.rid,
             "http_worker_ipcs": self._request.http_worker_ipc,
-            "finished_reasons": self._finish_reason(tokens[-1]),
+            "finished_reasons": self.steps.finish_reason,
             "output_ids": _ids(tokens),
             "decode_ids": _ids(self._context + tokens if first else tokens),
             "decoded_texts": "",
             "read_offsets": len(self._context),
             "prompt_tokens": len(self._request.input_ids),
-            "completion_tokens": self._sent,
+            "completion_tokens": len(self.steps.sent),
             **dict.fromkeys(("cached_tokens", "reasoning_tokens", "retraction_counts"), 0),
         }
         batch = {name: [row[name]] for name in row if name in _FIELDS}
         if "output_ids_flat" in _FIELDS:
             batch |= self._flat_fields(tokens, first)
         return _build(io_struct.BatchTokenIDOutput, None, **batch)
-
-    def _finish_reason(self, last_token: int) -> dict[str, Any] | None:
-        if self.steps:
-            return None
-        if self._sent >= self._request.sampling_params.max_new_tokens:
-            return {"type": "length", "length": self._sent}
-        return {"type": "stop", "matched": last_token}
 
     def _flat_fields(self, tokens: list[int], first: bool) -> dict[str, Any]:
         """From 1.0, a batch's ids share one array, and a request's options are sent once."""

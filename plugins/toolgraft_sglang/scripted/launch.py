@@ -38,6 +38,9 @@ def _absent_kernel(name: str) -> Any:
 
 
 def _use_scripted_scheduler(http_server: Any) -> None:
+    from toolgraft_sglang.scripted.switch import add_route
+
+    add_route(http_server)
     http_server.launch_server = partial(
         http_server.launch_server, run_scheduler_process_func=run_scheduler
     )

@@ -1,6 +1,8 @@
 """A scheduler that has no model: each request brings the tokens of its own answer."""
 
+from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from toolgraft.adapter import let_server_catch_up
@@ -22,6 +24,7 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
     # Imported here, so that the launcher leaves the order of SGLang's imports as it is.
     import zmq
     from sglang.srt.managers import io_struct
+    from tokenizers import Tokenizer
 
     from toolgraft_sglang.scripted.answer import Answer
 
@@ -34,16 +37,19 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
     (launcher,) = (each for each in (*args, *kwargs.values()) if isinstance(each, Connection))
     launcher.send(_READY)
 
+    tokenizer = Tokenizer.from_file(str(Path(server_args.model_path, "tokenizer.json")))
+    decode = partial(tokenizer.decode, skip_special_tokens=False)
+
     answers: dict[str, Answer] = {}
     while True:
         if from_tokenizer.poll(0 if answers else None):
             message = receive(from_tokenizer)
             if isinstance(message, io_struct.TokenizedGenerateReqInput):
-                answers[message.rid] = Answer(message)
+                answers[message.rid] = Answer(message, decode)
             elif isinstance(message, io_struct.AbortReq):
                 answers.pop(message.rid, None)
             continue
         let_server_catch_up()
         for answer in answers.values():
             send(to_detokenizer, answer.next_output())
-        answers = {rid: answer for rid, answer in answers.items() if answer.steps}
+        answers = {rid: answer for rid, answer in answers.items() if not answer.steps.finish_reason}

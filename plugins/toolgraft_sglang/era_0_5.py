@@ -1,0 +1,40 @@
+"""What only releases before SGLang 1.0 need."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from toolgraft.adapter import when_imported
+from toolgraft_sglang.seams import wrap
+
+
+def load_in_tokenizer_workers(load: Callable[[], None]) -> None:
+    """These workers load no plugins, so after a swap they would use the stock parser in silence.
+
+    Each starts by unpickling what the launcher shared, so loading is made a part of that.
+    """
+
+    def wrap_sharing(http_server: ModuleType) -> None:
+        if hasattr(http_server, "load_plugins"):
+            return
+
+        @wrap(http_server, "write_data_for_multi_tokenizer")
+        def share(write: Any, ports: Any, arguments: Any, scheduler_info: Any) -> Any:
+            return write(ports, arguments, _LoadsFirst(load, scheduler_info))
+
+    when_imported("sglang.srt.entrypoints.http_server", wrap_sharing)
+
+
+class _LoadsFirst:
+    """Unpickles as its value."""
+
+    def __init__(self, load: Callable[[], None], value: object) -> None:
+        self._parts = load, value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_and_return, self._parts
+
+
+def _load_and_return(load: Callable[[], None], value: object) -> object:
+    load()
+    return value

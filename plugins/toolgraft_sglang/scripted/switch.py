@@ -1,0 +1,78 @@
+"""Lets one scripted server take up other parsers, by building SGLang's serving objects anew."""
+
+import logging
+from argparse import Namespace
+from functools import partial
+from operator import setitem
+from types import ModuleType
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+
+from toolgraft.adapter import ROLES, SERVE_PATH
+from toolgraft_sglang import inject, names
+
+# SGLang's prompt encoders for these accept only the family's real tokenizer.
+_NEED_THEIR_TOKENIZER = ("Inkling",)
+
+
+def add_route(http_server: ModuleType) -> None:
+    async def serve(request: Request) -> Any:
+        wanted = await request.json()
+        try:
+            _serve(http_server, wanted)
+        except (Exception, SystemExit) as refusal:
+            return PlainTextResponse(str(refusal) or repr(refusal), 400)
+        return PlainTextResponse("")
+
+    http_server.app.add_route(SERVE_PATH, serve, methods=["POST"])
+
+
+def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
+    shared, state = http_server._global_state, http_server.app.state
+    manager = shared.tokenizer_manager
+    parsers = _parser_names(wanted, manager.model_path)
+    if hasattr(manager, "record_config_updates"):
+        manager.record_config_updates("toolgraft", **parsers)
+    else:
+        vars(manager.server_args).update(parsers)
+
+    config = manager.model_config.hf_config
+    config.model_type = wanted["model_type"]
+    config.architectures = [
+        "LlamaForCausalLM" if name.startswith(_NEED_THEIR_TOKENIZER) else name
+        for name in wanted["architectures"]
+    ]
+    manager.tokenizer.chat_template = wanted["chat_template"]
+    shared.template_manager = templates = type(shared.template_manager)()
+    templates.initialize_templates(tokenizer_manager=manager, model_path=manager.model_path)
+
+    state.openai_serving_chat = type(state.openai_serving_chat)(manager, templates)
+    if hasattr(state, "anthropic_serving"):
+        state.anthropic_serving = type(state.anthropic_serving)(state.openai_serving_chat)
+    _serve_responses(state, manager, templates)
+
+
+def _parser_names(wanted: dict[str, Any], model_path: str) -> dict[str, str | None]:
+    """The values that SGLang's command line would leave, after the same checks and swaps."""
+    is_loaded = inject.inject.cache_info().currsize > 0
+    if is_loaded:
+        names.undo_swaps()
+    for role in ROLES:
+        if wanted[role] and wanted[role] not in names.table(role):
+            raise ValueError(f"This release has no {role} parser named {wanted[role]}.")
+    parsers = {"tool_call_parser": wanted["tool"], "reasoning_parser": wanted["reasoning"]}
+    if is_loaded:
+        inject.swap_names(Namespace(model_path=model_path, **parsers), partial(setitem, parsers))
+    return parsers
+
+
+def _serve_responses(state: Any, manager: Any, templates: Any) -> None:
+    from sglang.srt.entrypoints.openai.serving_responses import OpenAIServingResponses
+
+    try:
+        state.openai_serving_responses = OpenAIServingResponses(manager, templates)
+    except Exception:  # as at start-up, the other endpoints go on without it
+        logging.getLogger("sglang.toolgraft").exception("/v1/responses is off")
+        state.openai_serving_responses = None
