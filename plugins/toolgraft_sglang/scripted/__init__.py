@@ -23,8 +23,7 @@ SERVER = ScriptedServer(
     # Harmony would otherwise download its vocabulary when a gpt-oss stand-in is served.
     environment={"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."},
     leave_out=(
-        *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "*kernel*", "tilelang"),
-        *("sgl-deep-*", "sgl-fa3", "sgl-flash-*"),
+        *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "sgl-*", "*kernel*", "tilelang"),
         *("apache-tvm-ffi", "numba", "timm", "datasets", "modelscope", "tml-renderers"),
         *("decord*", "outlines", "py-spy"),
     ),
