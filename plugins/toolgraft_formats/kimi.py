@@ -22,6 +22,7 @@ the section in the singular:
 
 from toolgraft.catalog import ModelFamily
 from toolgraft.grammar import (
+    CallIds,
     IdThenJson,
     NameThenObject,
     OneOf,
@@ -62,6 +63,7 @@ DETECTORS = [
         ),
         call=Tags("<|tool_call_begin|>", "<|tool_call_end|>"),
         body=IdThenJson(prefix="functions.", separator="<|tool_call_argument_begin|>"),
+        ids=CallIds(others="functions.{name}:{number}"),
     ),
     ReasoningDetector(format="kimi_k3", tags=_element("think"), answer=_ANSWER, reserved=True),
     ToolCallDetector(

@@ -33,7 +33,7 @@ DETECTORS = [
         ),
         drafts=True,
         # Its templates refuse any other id on the next turn.
-        ids=CallIds(well_formed="[A-Za-z0-9]{9}", random="{:.9}"),
+        ids=CallIds(well_formed="[A-Za-z0-9]{9}", others="{random:.9}"),
     ),
 ]
 

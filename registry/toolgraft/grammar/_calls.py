@@ -5,7 +5,6 @@ it is *markup*, because it held a real call or an unfinished one, or it is *text
 goes back to the reasoning or content that it interrupted.
 """
 
-import os
 import re
 
 from toolgraft.grammar._detectors import ToolCallDetector
@@ -69,7 +68,7 @@ class Calls:
             raise Malformed
         self.current.name = name
         if not self.current.id:
-            self.current.id = self.detector.ids.random.format(os.urandom(16).hex())
+            self.current.id = self.detector.ids.new(name, self.number)
 
     def native_id(self, written: str) -> None:
         if re.fullmatch(self.detector.ids.well_formed, written):

@@ -1,5 +1,6 @@
 """Detectors: immutable descriptions of how a format marks reasoning and tool calls."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -86,8 +87,12 @@ class ReasoningDetector(_Detector):
 class CallIds(NamedTuple):
     well_formed: str = r"\S+"
     """A regular expression for the native ids that are kept."""
-    random: str = "call_{:.24}"
-    """How other calls get theirs, from 32 random hex digits."""
+    others: str = "call_{random:.24}"
+    """How other calls get theirs: from 32 `random` hex digits, the `name`, and the `number` of
+    calls before."""
+
+    def new(self, name: str, number: int) -> str:
+        return self.others.format(random=os.urandom(16).hex(), name=name, number=number)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -25,7 +25,7 @@ _PUNCTUATION = re.compile(r"[\W_]")
 class IdThenJson(CallBody):
     """The id is `PREFIX` `NAME:N`, where N counts the conversation's calls.
 
-    A damaged id is rebuilt where it, or else the arguments, can mean only one tool.
+    A damaged id gives way to a new one where it, or else the arguments, can mean only one tool.
     """
 
     prefix: str
@@ -60,22 +60,18 @@ class IdThenJson(CallBody):
         if name == "":
             raise Malformed
         if (yield from source.next_char()) == "{":
-            self._identify(calls, name)
+            if name is not None:
+                calls.name(name)
             yield from read_value(source, call.arguments.append)
         else:
             call.arguments.append("{}")
         if call.name is None:
-            self._identify(calls, name or _only_fit("".join(call.arguments), tools))
+            calls.name(name or _only_fit("".join(call.arguments), tools))
 
     def render(self, call: ToolCall, number: int) -> str:
         is_native = re.fullmatch(re.escape(self.prefix + call.name) + ":[0-9]+", call.id)
         written = call.id if is_native else f"{self.prefix}{call.name}:{number}"
         return written + self.separator + call.arguments
-
-    def _identify(self, calls: Calls, name: str | None) -> None:
-        if name is not None:
-            calls.current.id = calls.current.id or f"{self.prefix}{name}:{calls.number}"
-            calls.name(name)
 
     def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""
