@@ -96,8 +96,7 @@ def backport(
         each: _try(fix, each, cases) for each in outcomes if cases and each.status == "carried"
     }
     mended = sorted({case for trial in trials.values() if trial for case in trial.mended})
-    carried = [each for each in outcomes if each.status == "carried"]
-    write_patches(fix, carried, mended, mirror, out, force)
+    write_patches(fix, outcomes, mended, mirror, out, force)
     failed = [each for each in outcomes if each.status in ("conflict", "refused")]
     for outcome in [each for each in failed if each.can_be_finished][:MAX_WORK_TREES]:
         notes = "".join(f"{line}\n" for line in reports.describe(fix, outcome, None, whole=True))

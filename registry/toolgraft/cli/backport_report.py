@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from difflib import unified_diff
 from typing import TYPE_CHECKING, Any
 
 from toolgraft.cli.output import print_line, print_table
@@ -71,14 +72,25 @@ def describe(
 def _conflict(conflict: Conflict, whole: bool) -> Iterator[str]:
     since = f"; it first fits {conflict.since}" if conflict.since else ""
     yield f"  conflict at {_at(conflict.source, conflict.source_line)}: {conflict.reason}{since}"
-    for sign, text in (("-", conflict.removed), ("+", conflict.added), ("|", conflict.found)):
-        lines = text.expandtabs().strip("\n").split("\n") if text else []
-        if lines and sign == "|":
-            yield f"    the release has, at {_at(conflict.path or '', conflict.line)}:"
-        shown = lines if whole else lines[:_SHOWN_LINES]
-        yield from (f"    {sign}{line}" for line in shown)
-        if len(shown) < len(lines):
-            yield f"    {sign}... and {len(lines) - len(shown)} more lines"
+    old, new = _lines(conflict.removed), _lines(conflict.added)
+    # One statement can be a hundred lines, of which the fix changes one.
+    context = len(old) if whole else 2
+    change = list(unified_diff(old, new, n=context, lineterm=""))[3:]
+    yield from _excerpt(["..." if line[0] == "@" else line for line in change], whole)
+    if conflict.found:
+        yield f"    the release has, at {_at(conflict.path or '', conflict.line)}:"
+        yield from _excerpt([f"|{line}" for line in _lines(conflict.found)], whole)
+
+
+def _lines(text: str) -> list[str]:
+    return text.expandtabs().strip("\n").split("\n") if text else []
+
+
+def _excerpt(lines: list[str], whole: bool) -> Iterator[str]:
+    shown = lines if whole else lines[:_SHOWN_LINES]
+    yield from (f"    {line}" for line in shown)
+    if len(shown) < len(lines):
+        yield f"    ... and {len(lines) - len(shown)} more lines"
 
 
 def _at(path: str, line: int | None) -> str:

@@ -5,6 +5,7 @@
     edits                their difference, in statements
     homes, anchors       where a target keeps each edit's code, if in exactly one place
     carry, imports       the edits, made there
+    upstream             the trees in which the fix works, to compare a target with
     checks               what the result uses and the target lacks
     run                  all that for each target, then patch files or work trees
 

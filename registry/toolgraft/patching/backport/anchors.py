@@ -48,6 +48,9 @@ class Spot:
     def covers(self, other: "Spot") -> bool:
         return self.above >= other.above and self.below >= other.below
 
+    def beats(self, other: "Spot") -> bool:
+        return self.covers(other) and not other.covers(self)
+
 
 def _equal(one: Statement, other: Statement) -> bool:
     return one.key == other.key
@@ -66,11 +69,7 @@ def find(edit: Edit, region: Region, exact: bool) -> Spot | None:
     best = [
         spot
         for spot in spots
-        if not any(
-            other.covers(spot)
-            for other in spots
-            if other.above + other.below > spot.above + spot.below
-        )
+        if not any(other.beats(spot) for other in spots)
         and not any(rival.covers(spot) for rival in rivals)
     ]
     if len(best) > 1 and not exact:
@@ -167,10 +166,10 @@ def _nested_alike(edit: Edit, there: list[Statement], spot: Spot) -> Spot | None
 
 def beside_siblings(edit: Edit, region: Region) -> Spot | None:
     """For new declarations, whose order hardly matters: after the nearest that the target has."""
-    first, there = edit.added[0], region.statements
-    outer = [each for each in edit.added if each.indent <= first.indent]
     if edit.removed or not region.is_own:
         return None
+    first, there = edit.added[0], region.statements
+    outer = [each for each in edit.added if each.indent <= first.indent]
     if not all(each.is_declaration and (each.is_definition or each.name) for each in outer):
         return None
     members = [at for at in region.span if _owner(there[at]) == region.scope]

@@ -7,27 +7,9 @@ from toolgraft.patching.backport.fix import Change, Fix
 from toolgraft.patching.backport.homes import Homes
 from toolgraft.patching.backport.imports import ImportMender
 from toolgraft.patching.backport.results import Conflict, Outcome, Placement, Presence
+from toolgraft.patching.backport.upstream import Upstream
 from toolgraft.patching.backport.workspace import Sources, Workspace
-from toolgraft.releases import Revision, Snapshot
-
-
-class Upstream:
-    """The trees that a fix's changes come from, with the fix in them."""
-
-    def __init__(self, fix: Fix, package: str) -> None:
-        self._fix, self.package = fix, package
-        self._trees: dict[Revision, Workspace] = {}
-
-    def __call__(self, change: Change) -> Workspace | None:
-        revision = change.upstream
-        if revision is not None and revision not in self._trees:
-            tree = self._trees[revision] = Workspace(Sources(revision, self.package))
-            for each in self._fix.changes:
-                if each.old_path and each.old_path != each.new_path:
-                    tree.edits[each.old_path] = None
-                if each.new_path:
-                    tree.edits[each.new_path] = each.new
-        return self._trees[revision] if revision else None
+from toolgraft.releases import Snapshot
 
 
 class Attempt:
@@ -50,6 +32,14 @@ class Attempt:
         is_later = self._fix.is_after_base(self.outcome.release)
         return is_later and self._carrier.evidence.has_new_code > 0
 
+    @property
+    def surely_lacks_it(self) -> bool:
+        """Even if an earlier release has the fix, as one cut from a branch may."""
+        fix, evidence = self._fix, self._carrier.evidence
+        is_earlier = fix.base is not None and not fix.is_after_base(self.outcome.release)
+        is_untouched = evidence == Evidence(unmended=evidence.unmended)
+        return self.outcome.fix == "absent" and (is_earlier or is_untouched)
+
     def check(self) -> Outcome:
         checker = Checker(self._target, self._carrier.origins, self._upstream)
         problems = checker.problems()
@@ -65,14 +55,13 @@ class Attempt:
 
     def _homes(self, change: Change) -> Homes:
         path = change.old_path or change.path
-        return Homes(path, change.old, self._upstream(change), self._target)
+        return Homes(path, change.old, self._upstream.tree_of(change), self._target)
 
     def _mend_imports(self) -> None:
         seen: set[Change] = set()
         for path, changes in self._carrier.origins.items():
             for change in changes if self._target.has(path) else ():
-                base = self._upstream(change)
-                mender = ImportMender(self._target, path, change, base)
+                mender = ImportMender(self._target, path, change, self._upstream)
                 mender.mend(is_home=change not in seen)
                 seen.add(change)
                 if mender.notes:

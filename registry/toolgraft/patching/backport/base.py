@@ -57,11 +57,12 @@ def find_base(fix: Fix, mirror: Mirror, targets: Sequence[Release], told: Releas
             "its base looked for."
         )
     fix.changes += [fit.change for fit in found]
-    fix.base = told
+    if told:
+        fix.base, fix.base_has_fix = told, False
     if found:
         newest = max(found, key=lambda fit: (not fit.backwards, fit.snapshot.release.version))
         fix.base, fix.base_has_fix = newest.snapshot.release, newest.backwards
-    if fix.base:
+    if fix.base and not all(each.upstream for each in fix.changes):
         tree = mirror.open(fix.base)
         fix.changes = [replace(each, upstream=each.upstream or tree) for each in fix.changes]
 

@@ -120,10 +120,12 @@ class Carrier:
         return change.path
 
     def _place(self, change: Change, edit: Edit, homes: Homes, file: str | None) -> Splice | None:
-        reason, where = "the release does not have the code that it changes", None
+        reason, where = f"the release has no {'.'.join(edit.scope) or 'such file'}", None
         try:
             for regions in homes.regions(edit, file):
                 where = where or next((region.path for region in regions), None)
+                if any(region.is_own for region in regions):
+                    reason = "the release has other code in its place"
                 splices = list(filter(None, (place(edit, region) for region in regions)))
                 if len(splices) > 1:
                     files = " and ".join(splice.region.path for splice in splices)

@@ -1,12 +1,13 @@
 """Static checks of a carried fix. Only what the fix newly breaks counts.
 
 Some faults cannot be proven from the source, since a subclass or another package may supply what
-seems to lack. Those count if upstream's own tree, with the fix, does not show them too.
+seems to lack. Those count if upstream's own tree with the fix, or the first release with that
+code, does not show them too.
 """
 
 import ast
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from toolgraft.patching.backport import names
@@ -15,6 +16,7 @@ from toolgraft.patching.backport.fix import Change
 from toolgraft.patching.backport.interface import interface
 from toolgraft.patching.backport.results import Problem
 from toolgraft.patching.backport.symbols import bindings, tree_of
+from toolgraft.patching.backport.upstream import Upstream
 from toolgraft.patching.backport.uses import Use, uses_in
 from toolgraft.patching.backport.workspace import Workspace
 
@@ -27,7 +29,7 @@ class Checker:
         self,
         after: Workspace,
         origins: Mapping[str, Sequence[Change]],
-        upstream: Callable[[Change], Workspace | None],
+        upstream: Upstream,
     ) -> None:
         self._before, self._after = Workspace(after.sources), after
         self._origins, self._upstream = origins, upstream
@@ -75,8 +77,15 @@ class Checker:
                 yield Problem(path, use.line, fault.name, fault.message)
 
     def _works_upstream(self, path: str, use: Use) -> bool:
-        trees = [(self._upstream(change), change) for change in self._origins.get(path, ())]
-        return any(tree and not fault_of(tree, change.path, use) for tree, change in trees)
+        for change in self._origins.get(path, ()):
+            tree = self._upstream.tree_of(change)
+            if tree and not fault_of(tree, change.path, use):
+                return True
+            later = self._upstream.later
+            tree = next((t for t in later if use in uses_in(t.read(change.path) or "")), None)
+            if tree and not fault_of(tree, change.path, use):
+                return True
+        return False
 
     def _old_users(self, path: str, old: str, new: str | None) -> Iterator[Problem]:
         """Code that used what the fix removes, or called what it gives another signature."""

@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from packaging.version import Version
+
 from toolgraft._errors import UsageError
-from toolgraft.catalog import Engine
+from toolgraft.catalog import Engine, Release
 from toolgraft.patching.backport.fix import Change, Fix
 from toolgraft.patching.backport.selection import is_carried
 from toolgraft.patching.backport.workspace import as_source
@@ -12,6 +14,7 @@ from toolgraft.releases import Revision
 from toolgraft.releases.store import Store, complaint, run_git
 
 _RANGE = re.compile(r"\.\.\.?")
+_RELEASE_TAG = re.compile(r"v[0-9]+(\.[0-9]+){2,}(\.post[0-9]+)?")
 
 
 def has_revisions(repository: Path, revisions: str) -> bool:
@@ -31,7 +34,8 @@ def read_revisions(repository: Path, revisions: str, engine: Engine) -> Fix:
         raise UsageError(f"{revisions} has no parent in {repository}; fetch more of its history.")
 
     title = _git(repository, "log", "-1", "--no-show-signature", "--format=%s", last)
-    fix = Fix(title, title)
+    fix = Fix(title, title, base=_first_release(repository, last, engine))
+    fix.base_has_fix = fix.base is not None
     before, after = Revision(Store(Path(folder)), first), Revision(Store(Path(folder)), last)
     listing = _git(repository, "diff-tree", "-r", "-z", "-M", "--name-status", first, last)
     fields = iter(listing.split("\0")[:-1])
@@ -47,6 +51,13 @@ def read_revisions(repository: Path, revisions: str, engine: Engine) -> Fix:
         paths = None if status == "A" else old_path, None if status == "D" else new_path
         fix.changes.append(Change(*paths, old, new, before))
     return fix
+
+
+def _first_release(repository: Path, commit: str, engine: Engine) -> Release | None:
+    """Without it, a release that has since built on the fix would look like one that lacks it."""
+    tags = _git(repository, "tag", "--no-column", "--contains", commit).split()
+    versions = [Version(tag) for tag in tags if _RELEASE_TAG.fullmatch(tag)]
+    return Release(engine, min(versions)) if versions else None
 
 
 def _commit(repository: Path, name: str) -> str:

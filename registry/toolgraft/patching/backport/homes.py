@@ -65,9 +65,11 @@ class Homes:
             for path in definers(self._target, name)
             if path not in namesakes and basename(path) not in file_names
         ]
-        alike = [path for path in found if basename(path) == basename(self._path)]
-        # A name that many files define says nothing about where this one went.
-        return alike or (found if len(namesakes) < 2 else [])
+        # A name that many files define says little about where this one went.
+        is_common = len(namesakes) > 1 or name.startswith("__")
+        tail = slice(-2 if is_common else -1, None)
+        alike = [path for path in found if path.split("/")[tail] == self._path.split("/")[tail]]
+        return alike or ([] if is_common else found)
 
     @cached_property
     def file(self) -> str | None:

@@ -18,6 +18,7 @@ from toolgraft.patching.backport.symbols import (
     is_inside,
     module_name,
 )
+from toolgraft.patching.backport.upstream import Upstream
 from toolgraft.patching.backport.workspace import Workspace
 
 _WIDTH = 88
@@ -54,15 +55,9 @@ def imports_of(tree: Workspace, path: str, text: str) -> Iterator[tuple[Statemen
 class ImportMender:
     """Mends one file for one change. `notes` says what it did."""
 
-    def __init__(
-        self,
-        target: Workspace,
-        path: str,
-        change: Change,
-        base: Workspace | None,
-    ) -> None:
+    def __init__(self, target: Workspace, path: str, change: Change, upstream: Upstream) -> None:
         self._target, self._path, self._change = target, path, change
-        self._base = base
+        self._upstream = upstream
         self.notes: list[str] = []
         self.clashes: list[str] = []
 
@@ -129,11 +124,12 @@ class ImportMender:
         target, name = self._target, wanted.name
         if name in (None, "*") or self._is_there(wanted):
             return wanted
-        found = find_import(self._base, wanted.module, name) if self._base else None
+        base = self._upstream.tree_with(self._change, wanted.module, name)
+        found = find_import(base, wanted.module, name) if base else None
         stem = target.sources.package + wanted.module.partition(".")[2].replace(".", "/")
         origin = found.path if isinstance(found, Symbol) else f"{stem}.py"
-        text = self._base.read(origin) if self._base else None
-        homes = Homes(origin, text or "", self._base, target)
+        text = base.read(origin) if base else None
+        homes = Homes(origin, text or "", base, target)
         if isinstance(found, Symbol) and isinstance(found.node, ast.Module):
             package, _, last = module_name(target, homes.file or "").rpartition(".")
             return replace(wanted, module=package) if last == name else wanted

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolgraft._errors import UsageError
 from toolgraft.patching.backport.fix import Fix
 from toolgraft.patching.backport.results import Outcome
-from toolgraft.patching.compose import patch_text
+from toolgraft.patching.compose import Header, patch_text
 from toolgraft.patching.draft import Draft
 from toolgraft.patching.patch import Patch, load_patch, parse_patch
 from toolgraft.releases import Mirror
@@ -23,27 +24,28 @@ class Group:
     outcomes: list[Outcome]
 
 
-def patch_for(fix: Fix, outcome: Outcome, versions: str = "", cases: Sequence[str] = ()) -> Patch:
+def patch_for(fix: Fix, outcome: Outcome, more: Header | None = None) -> Patch:
     header = {
         "name": fix.name,
         "engine": outcome.release.engine.name,
         "purpose": fix.title,
         "upstream": fix.link,
         "upstream_status": fix.state,
-        "versions": versions or f"=={outcome.release.version}",
-        "cases": cases,
+        "versions": f"=={outcome.release.version}",
+        **(more or {}),
     }
     return parse_patch(patch_text(header, _files(outcome)), Path(f"{fix.name}.patch"))
 
 
 def write_patches(
     fix: Fix,
-    carried: Sequence[Outcome],
+    outcomes: Sequence[Outcome],
     cases: Sequence[str],
     mirror: Mirror,
     folder: Path,
     force: bool,
 ) -> None:
+    carried = [each for each in outcomes if each.status == "carried"]
     groups: list[Group] = []
     for outcome in carried:
         if fitting := [group for group in groups if _gives_same(group.patch, outcome)]:
@@ -56,7 +58,8 @@ def write_patches(
         first, last = group.outcomes[0].release, group.outcomes[-1].release
         span = "-".join(dict.fromkeys(str(release.version) for release in (first, last)))
         path = folder / f"{fix.name}-{first.engine.name}-{span}.patch"
-        patches[path] = patch_for(fix, group.outcomes[0], _versions(group, mirror), cases)
+        header = {"versions": _versions(group, mirror), "fixed_in": _fixed_in(outcomes)}
+        patches[path] = patch_for(fix, group.outcomes[0], {**header, "cases": cases})
         for outcome in group.outcomes:
             outcome.patch = path
 
@@ -94,6 +97,15 @@ def _in_the_way(
         elif old and old.name == fix.name and any(old.fits(each.release) for each in carried):
             found.append(path)
     return found
+
+
+def _fixed_in(outcomes: Sequence[Outcome]) -> str | None:
+    """The first target that has the fix, after the last that lacks it."""
+    later = takewhile(
+        lambda each: each.fix != "absent" and each.status != "carried", outcomes[::-1]
+    )
+    fixed = [each.release.version for each in later if each.fix == "present"]
+    return str(fixed[-1]) if fixed else None
 
 
 def _versions(group: Group, mirror: Mirror) -> str:

@@ -28,7 +28,10 @@ class Splice:
 
 def place(edit: Edit, region: Region) -> Splice | None:
     if (spot := anchors.find(edit, region, exact=True)) and not _redefines(edit, region):
-        return _splice(edit, region, spot, is_exact=True)
+        # Mended code may still hold the old statements, as when the fix puts them under an `if`.
+        mended = anchors.find(edit.reversed(), region, exact=True)
+        if not (mended and mended.beats(spot)):
+            return _splice(edit, region, spot, is_exact=True)
     if there := _already_there(edit, region):
         return there
     if _redefines(edit, region):

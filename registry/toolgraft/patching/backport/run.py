@@ -8,15 +8,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
-from toolgraft.patching.backport.attempt import Attempt, Upstream
+from toolgraft.patching.backport.attempt import Attempt
 from toolgraft.patching.backport.fix import Fix
 from toolgraft.patching.backport.results import Conflict, Outcome, Problem
+from toolgraft.patching.backport.upstream import PAST_THE_BASE, Upstream
 from toolgraft.patching.backport.workspace import Sources, Workspace
 from toolgraft.patching.backport.worktree import locate_conflicts
 from toolgraft.releases import Mirror, Snapshot
-
-_PAST_THE_BASE = 4
-"""How many releases after the fix's base are searched for a prerequisite."""
 
 
 def engine_of(targets: Sequence[str]) -> Engine:
@@ -57,8 +55,7 @@ class Backport:
         self, fix: Fix, targets: Sequence[Release], mirror: Mirror, report: Callable[[str], None]
     ) -> None:
         self._fix, self._targets, self._mirror, self._report = fix, targets, mirror, report
-        engine = targets[0].engine
-        self._upstream = Upstream(fix, f"{engine.source_prefix}{engine.name}/")
+        self._upstream = Upstream(fix, targets[0].engine, mirror)
         self._findings: dict[Release, set[object]] = {}
 
     def presence(self) -> list[Outcome]:
@@ -94,7 +91,7 @@ class Backport:
                 outcome.fix = "unknown"  # its other files cannot be seen
             if outcome.fix == "present":
                 first_fixed = first_fixed or release
-            elif first_fixed:
+            elif first_fixed and not attempt.surely_lacks_it:
                 outcome.fix = "unknown"
                 outcome.refusal = f"{first_fixed} has the fix, and its code has changed since."
             elif outcome.fix == "unknown" and attempt.is_partly_there:
@@ -114,9 +111,7 @@ class Backport:
             later = self._mirror.releases(release.engine, f">={release.version}")
             later = [each for each in later if each != release]
             if base:
-                later = later[
-                    : sum(each.version <= base.version for each in later) + _PAST_THE_BASE
-                ]
+                later = later[: sum(each.version <= base.version for each in later) + PAST_THE_BASE]
             for snapshot in (each for batch in self._mirror.in_batches(later) for each in batch):
                 if snapshot.release not in self._findings:
                     attempt = Attempt(self._fix, self._upstream, snapshot)
