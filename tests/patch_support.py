@@ -1,4 +1,4 @@
-"""Helpers for the tests of the patch manager."""
+"""Helpers for the tests of the patch manager, the mirror and backports."""
 
 import base64
 import difflib
@@ -8,12 +8,18 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import traceback
+import zipfile
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from toolgraft import ToolgraftError
+from toolgraft.cli import main
 
 ORIGINAL = "".join(f"line{number} = {number}\n" for number in range(20))
 FIXED = ORIGINAL.replace("= 5\n", "= 'five'\n")
@@ -58,6 +64,13 @@ def git(folder, *arguments):
     return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
 
 
+def use_git_identity(monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
 def commit_release(folder, tag):
     identity = "-c", "user.name=Test", "-c", "user.email=test@example.invalid"
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Release"], ["tag", tag]):
@@ -77,6 +90,68 @@ def record_installation(root, release):
     metadata.mkdir()
     (metadata / "METADATA").write_text(f"Name: {name}\nVersion: {release.version}\n")
     (metadata / "RECORD").write_text("".join(rows))
+
+
+def run_in_process(capsys, monkeypatch, *arguments):
+    """A toolgraft command, without the time that starting Python takes."""
+    monkeypatch.setattr(sys, "argv", ["toolgraft", *map(str, arguments)])
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    with pytest.raises(SystemExit) as end:
+        main()
+    out, err = capsys.readouterr()
+    return SimpleNamespace(returncode=end.value.code, stdout=out, stderr=err)
+
+
+def use_index(folder, monkeypatch, **settings):
+    """These settings of pip's and no others, and an empty mirror."""
+    for name in list(os.environ):
+        if name.startswith(("PIP_", "UV_", "TOOLGRAFT_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name, value in {"CONFIG_FILE": os.devnull, **settings}.items():
+        monkeypatch.setenv(f"PIP_{name}", str(value))
+    monkeypatch.setattr("toolgraft.releases.settings._uv_files", list)
+    monkeypatch.setenv("TOOLGRAFT_CACHE", str(folder / "cache"))
+
+
+def use_folder_as_index(folder, monkeypatch):
+    wheels = folder / "wheels"
+    wheels.mkdir(exist_ok=True)
+    use_index(folder, monkeypatch, NO_INDEX=1, FIND_LINKS=wheels)
+    return wheels
+
+
+def write_wheel(folder, version, files):
+    path = folder / f"sglang-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, content in files.items():
+            wheel.writestr(f"sglang/{name}", content)
+    return path
+
+
+@contextmanager
+def http_server(answer):
+    """Yields its address. `answer(path, headers)` gives a status, headers and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = answer(self.path, self.headers)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        thread = threading.Thread(target=server.serve_forever, args=[0.002])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+            thread.join()
 
 
 def rewrite(file, text):

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from patch_support import FIXED, FIXED_TWICE, ORIGINAL, SMALL, VLLM, diff, record_installation
+from patch_support import (
+    FIXED,
+    FIXED_TWICE,
+    ORIGINAL,
+    SMALL,
+    VLLM,
+    diff,
+    record_installation,
+    use_git_identity,
+)
 from toolgraft._registry import installed
 from toolgraft.patching.compose import patch_text
 from toolgraft.patching.known import known_patches
@@ -19,10 +28,7 @@ from toolgraft.releases import Mirror
 
 @pytest.fixture(autouse=True)
 def _git_identity(monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    use_git_identity(monkeypatch)
 
 
 @pytest.fixture

@@ -1,10 +1,7 @@
 """The `patch` commands, as a user runs them."""
 
 import json
-import os
-import sys
-import zipfile
-from types import SimpleNamespace
+from functools import partial
 
 import pytest
 
@@ -16,26 +13,18 @@ from patch_support import (
     diff,
     git,
     record_installation,
+    run_in_process,
     snapshot,
+    use_folder_as_index,
+    write_wheel,
 )
 from support import assert_refused, cli, install_plugin
-from toolgraft.cli import main
 from toolgraft.patching.patch import load_patch
 
 
 @pytest.fixture
 def run(capsys, monkeypatch):
-    """In this process, which saves starting Python each time."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["toolgraft", "patch", *map(str, arguments)])
-        monkeypatch.setattr("signal.signal", lambda *_: None)
-        with pytest.raises(SystemExit) as end:
-            main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(returncode=end.value.code, stdout=out, stderr=err)
-
-    return run
+    return partial(run_in_process, capsys, monkeypatch, "patch")
 
 
 @pytest.fixture
@@ -48,19 +37,10 @@ def checkout(tree, monkeypatch):
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
     """Puts a release in a package index that is only a folder."""
-    wheels = tmp_path / "wheels"
-    wheels.mkdir()
-    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
-        monkeypatch.delenv(name)
-    settings = {"NO_INDEX": 1, "FIND_LINKS": wheels, "CONFIG_FILE": os.devnull}
-    for name, value in settings.items():
-        monkeypatch.setenv(f"PIP_{name}", str(value))
-    monkeypatch.setenv("TOOLGRAFT_CACHE", str(tmp_path / "cache"))
+    wheels = use_folder_as_index(tmp_path, monkeypatch)
 
     def publish(version, text):
-        with zipfile.ZipFile(wheels / f"sglang-{version}-py3-none-any.whl", "w") as wheel:
-            for name, content in (("__init__", ORIGINAL), ("a", text), ("b", ORIGINAL)):
-                wheel.writestr(f"sglang/{name}.py", content)
+        write_wheel(wheels, version, {"__init__.py": ORIGINAL, "a.py": text, "b.py": ORIGINAL})
 
     return publish
 

@@ -25,7 +25,9 @@ class Attempt:
         else:
             self._mend_imports()
             if self._carrier.evidence == Evidence():  # a fix of imports or comments alone
-                self.outcome.fix = "absent" if self._target.changed() else "present"
+                is_later = fix.is_after_base(snapshot.release)
+                unchanged: Presence = "present" if is_later else "unknown"
+                self.outcome.fix = "absent" if self._target.changed() else unchanged
 
     @property
     def is_partly_there(self) -> bool:

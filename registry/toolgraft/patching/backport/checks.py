@@ -124,4 +124,4 @@ def _line_of(name: str, text: str) -> int | None:
 
 
 def _order(use: Use) -> tuple[int, bool, str]:
-    return use.line, use.kind == "loose", repr(use)
+    return use.line, use.kind in ("loose", "keyword"), repr(use)

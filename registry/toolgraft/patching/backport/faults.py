@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from posixpath import dirname
 
 from toolgraft.patching.backport import symbols
+from toolgraft.patching.backport.statements import split
 from toolgraft.patching.backport.symbols import UNKNOWN, Function, Symbol, Unknown, bindings
 from toolgraft.patching.backport.uses import Call, Use, uses_in
 from toolgraft.patching.backport.workspace import Workspace
@@ -26,6 +27,8 @@ def fault_of(tree: Workspace, path: str, use: Use) -> Fault | None:
         return _import_fault(tree, path, use)
     if use.kind == "entry":
         return _entry_fault(tree, path, use)
+    if use.kind == "keyword":
+        return _keyword_fault(tree, use.root, use.names[0])
     if use.kind == "loose":
         (name,) = use.names
         lacking = Fault(name, f"nothing in the release has the attribute {name}", False)
@@ -66,6 +69,15 @@ def _entry_fault(tree: Workspace, path: str, use: Use) -> Fault | None:
     if named * 2 < len(entries) or is_there(use):
         return None
     return Fault(use.names[0], f"an entry names {use.root}.{use.names[0]}, which is not there")
+
+
+def _keyword_fault(tree: Workspace, method: str, keyword: str) -> Fault | None:
+    """Whatever the object's class is, some method of this name must take the argument."""
+    texts = [tree.read(path) or "" for path in tree.search(method, "def ")]
+    headers = (each for text in texts if keyword in text for each in split(text))
+    if not texts or any(each.name == method and keyword in each.tokens for each in headers):
+        return None
+    return Fault(keyword, f"no method {method} takes the argument {keyword}", False)
 
 
 def _abstract_fault(tree: Workspace, owner: Symbol) -> Fault | None:

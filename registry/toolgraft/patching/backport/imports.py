@@ -90,6 +90,10 @@ class ImportMender:
         for each in sorted(new + own, key=lambda each: each.binds):
             if each.binds in lacking and (each in new or self._is_there(self._relocated(each))):
                 self._bind(each, replaces=False)
+        # An import that upstream could drop may serve other code here.
+        for each in self._top_level(self._path, original):
+            if each.binds in lacking and each.binds not in {one.binds for one in new}:
+                self._bind(each, replaces=False)
 
     def _is_there(self, wanted: Import) -> bool:
         return find_import(self._target, wanted.module, wanted.name) is not None

@@ -7,7 +7,9 @@ from typing import Literal
 
 from toolgraft.patching.backport.symbols import Function, bindings, tree_of
 
-Kind = Literal["import", "global", "instance", "self", "super", "loose", "entry", "subclass"]
+Kind = Literal[
+    "import", "global", "instance", "self", "super", "loose", "keyword", "entry", "subclass"
+]
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,10 @@ class Call:
 class Use:
     kind: Kind
     root: str
-    """A module as written, a global name, or the class of an instance. Empty if `loose`."""
+    """A module as written, a global name, or the class of an instance.
+
+    Where the owner is unknown, it is empty for a `loose` attribute and the method for a `keyword`.
+    """
     names: tuple[str, ...] = ()
     call: Call | None = None
     line: int = field(default=0, compare=False)
@@ -101,6 +106,9 @@ class _Finder(ast.NodeVisitor):
         plain = [each for each in node.args if not isinstance(each, ast.Starred)]
         unpacks = None in keywords or len(plain) < len(node.args)
         self._note(node.func, Call(len(plain), tuple(filter(None, keywords)), unpacks))
+        if isinstance(node.func, ast.Attribute):
+            for keyword in filter(None, keywords):
+                self.uses.add(Use("keyword", node.func.attr, (keyword,), line=node.lineno))
         self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:

@@ -1,0 +1,58 @@
+"""Times `backport` of real fixes to one mirrored release, and fails if one takes 5 s or more.
+
+Each time is that of the whole command, with Python's start and the search for the fix's base.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from backport import real_fixes
+from toolgraft.releases import Mirror
+
+LIMIT_SECONDS = 5
+JOBS = {
+    "split files": (real_fixes.NATIVE_IDS, "vllm==0.13.0", "carried"),
+    "imports and an entry": (real_fixes.KIMI_REASONER, "vllm==0.13.0", "carried"),
+    "another scope": (real_fixes.BILLING_HEADER, "vllm==0.13.0", "carried"),
+    "a prerequisite": (real_fixes.OVERCUT_DETECTOR, "sglang==0.5.9", "refused"),
+}
+
+
+def timed(diff, target, status):
+    with TemporaryDirectory() as folder:
+        command = ["-m", "toolgraft", "backport", "-", "--to", target, "--out", folder, "--json"]
+        start = time.perf_counter()
+        result = subprocess.run(
+            [sys.executable, *command], input=diff, capture_output=True, text=True, check=False
+        )
+        seconds = time.perf_counter() - start
+    if not result.stdout or json.loads(result.stdout)["targets"][0]["status"] != status:
+        sys.exit(f"The backport to {target} was not {status}:\n{result.stdout}{result.stderr}")
+    return seconds
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
+    mirror, slowest = Mirror(lambda line: print(line, file=sys.stderr)), 0
+    print(f"Seconds: median (slowest) of {options.runs} runs")
+    for name, (fix, target, status) in JOBS.items():
+        diff = fix.diff(mirror)
+        timed(diff, target, status)  # fills the mirror
+        times = [timed(diff, target, status) for _ in range(options.runs)]
+        print(f"{name:22}{target:15}{status:9}{statistics.median(times):.2f} ({max(times):.2f})")
+        slowest = max(slowest, statistics.median(times))
+    return int(slowest >= LIMIT_SECONDS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
