@@ -25,11 +25,14 @@ class _NoStockDetector(BaseReasoningFormatDetector):
         super().__init__(self.detector.tags.open, self.detector.tags.close, **kwargs)
 
 
-class _GraftReasoningDetector(BaseReasoningFormatDetector):
+class _GraftReasoningDetector:
     # No __init__: SGLang reads the stock one's signature to decide what to pass.
+    # No base either: not every stock detector has the usual one.
     graft: ClassVar[Graft]
     detector: ClassVar[ReasoningDetector]
     request: Any = None
+    stream_reasoning: bool
+    _in_reasoning = True
     _stream: Stream | None = None
     _answered = False
     _sent = _unsent = ""

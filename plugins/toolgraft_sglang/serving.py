@@ -28,8 +28,8 @@ def _wrap_serving_chat(module: ModuleType) -> None:
     _wrap_start(module.OpenAIServingChat)
     _wrap_prompts(module.OpenAIServingChat)
     _wrap_parsing(module.OpenAIServingChat)
-    _share_argument(module.ReasoningParser, "request", "request")
-    _share_argument(module.FunctionCallParser, "tools", "offered_tools")
+    _share_request(module.ReasoningParser)
+    _share_tools(module.FunctionCallParser)
     era_1_0.wrap_serving_chat(module)
 
 
@@ -131,13 +131,23 @@ def _is_cut(finish_reason: dict[str, Any] | None) -> bool:
     return finish_reason is not None and finish_reason["type"] == "length"
 
 
-def _share_argument(parser_class: Any, argument: str, attribute: str) -> None:
-    """Give a detector of ours one argument of the parser that builds it."""
-    parameters = list(inspect.signature(parser_class.__init__).parameters)[1:]
+def _share_request(reasoning_parser: Any) -> None:
+    parameters = list(inspect.signature(reasoning_parser.__init__).parameters)[1:]
 
-    @wrap(parser_class, "__init__")
+    @wrap(reasoning_parser, "__init__")
+    def build_and_share(build: Any, self: Any, *args: Any, **kwargs: Any) -> None:
+        given = dict(zip(parameters, args, strict=False), **kwargs)
+        turn = turn_of(given.get("request"))
+        if turn and turn.thinking:
+            given["force_reasoning"] = None  # the prompt decides, and some constructors refuse False
+        build(self, **given)
+        if hasattr(self.detector, "graft"):
+            self.detector.request = given.get("request")
+
+
+def _share_tools(function_call_parser: Any) -> None:
+    @wrap(function_call_parser, "__init__")
     def build_and_share(build: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         build(self, *args, **kwargs)
-        given = dict(zip(parameters, args, strict=False), **kwargs)
-        if hasattr(self.detector, "graft") and given.get(argument) is not None:
-            setattr(self.detector, attribute, given[argument])
+        if hasattr(self.detector, "graft"):
+            self.detector.offered_tools = self.tools
