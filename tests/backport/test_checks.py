@@ -103,9 +103,11 @@ def test_a_name_that_the_target_imports_only_for_type_checkers():
 )
 def test_what_the_fix_removes_must_not_be_in_use(changed):
     user = "from sglang.helpers import clean\n\nclean('', strict=True)\n"
-    (problem,) = carry(BASE, {"helpers.py": changed}, BASE | {"old_user.py": user}).problems
-    assert problem.path == "python/sglang/old_user.py"
-    assert "is still used" in problem.message
+    namesakes = {f"other_{number}.py": "clean = 1\n" for number in range(50)}
+    target = BASE | namesakes | {"old_user.py": user}
+    (problem,) = carry(BASE, {"helpers.py": changed}, target).problems
+    assert (problem.path, problem.since) == ("python/sglang/old_user.py", "sglang==2")
+    assert problem.message.startswith("the fix breaks this line")
 
 
 def test_a_lazy_registry_entry_must_lead_somewhere():

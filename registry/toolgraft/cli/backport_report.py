@@ -51,7 +51,8 @@ def describe(
     for conflict in outcome.conflicts:
         yield from _conflict(conflict, whole)
     for problem in outcome.problems:
-        since = f"; {problem.since} is the first release with it" if problem.since else ""
+        which = "that does without it" if problem.is_leftover else "with it"
+        since = f"; {problem.since} is the first release {which}" if problem.since else ""
         yield f"  missing at {_at(problem.path, problem.line)}: {problem.message}{since}"
     yield from (f"  warning: {warning}" for warning in outcome.warnings)
     yield (

@@ -6,6 +6,7 @@ code, does not show them too.
 """
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -94,18 +95,26 @@ class Checker:
         altered = [key for key, shape in interface(old, module).items() if after.get(key) != shape]
         for owner, name in [(module, module)] if new is None else altered:
             word = owner if name == "__init__" else name
-            users = list(self._after.search(word))
-            if len(users) > _MANY_FILES:
-                users = sorted({path, *self._after.search(owner)} & set(users))
-            for user in users:
+            for user in self._possible_users(path, word, owner, owner == module and bool(new)):
                 for use in sorted(uses_in(self._after.read(user) or ""), key=_order):
                     if {name, word} & {*use.root.split("."), *use.names} or (
                         new is None and use.kind == "import"
                     ):
                         fault = fault_of(self._after, user, use)
                         if fault and not fault_of(self._before, user, use):
-                            message = f"{fault.message} after the fix, but is still used so"
-                            yield Problem(user, use.line, fault.name, message)
+                            message = f"the fix breaks this line, since {fault.message}"
+                            yield Problem(user, use.line, fault.name, message, is_leftover=True)
+
+    def _possible_users(self, path: str, word: str, owner: str, is_global: bool) -> list[str]:
+        users = list(self._after.search(word))
+        if len(users) <= _MANY_FILES:
+            return users
+        # Half the package names both `utils` and `torch`, but few take the one from the other.
+        taken = rf"(?:\.| import (?:\([^)]*|.*))\b{re.escape(word)}" if is_global else ""
+        pattern = re.compile(rf"{re.escape(owner)}{taken}\b")
+        return [
+            user for user in users if user == path or pattern.search(self._after.read(user) or "")
+        ]
 
 
 def _compile_error(text: str) -> Exception | None:

@@ -50,7 +50,9 @@ class Problem:
     name: str
     message: str
     since: str | None = None
-    """The first later release that has it."""
+    """The first later release in which it does not arise."""
+    is_leftover: bool = False
+    """Whether it is the target's own code that needs what the fix takes away."""
 
 
 @dataclass(eq=False)

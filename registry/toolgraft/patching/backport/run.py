@@ -118,7 +118,7 @@ class Backport:
                     self._findings[snapshot.release] = _findings(attempt.check())
                 found = self._findings[snapshot.release]
                 for each in [each for each in waiting if _identity(each) not in found]:
-                    is_named = isinstance(each, Problem) and each.name
+                    is_named = isinstance(each, Problem) and not each.is_leftover and each.name
                     if not is_named or snapshot.containing([is_named]):
                         each.since = str(snapshot.release)
                         waiting.remove(each)

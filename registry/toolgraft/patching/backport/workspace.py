@@ -11,6 +11,15 @@ def as_source(content: bytes) -> str:
     return content.decode(errors="surrogateescape").replace("\r\n", "\n")
 
 
+def _lines_with(word: str, text: str) -> Iterator[str]:
+    """Much faster than a pattern that starts with anything but the word."""
+    end = -1
+    while (at := text.find(word, end + 1)) >= 0:
+        if (end := text.find("\n", at)) < 0:
+            end = len(text)
+        yield text[text.rfind("\n", 0, at) + 1 : end]
+
+
 class Sources:
     """The texts of a revision's package, read when first asked for."""
 
@@ -57,11 +66,11 @@ class Workspace:
         return self.edits[path] if path in self.edits else self.sources.read(path)
 
     def search(self, word: str, before: str = "", after: str = "") -> Iterator[str]:
-        """The files that have this word between these two patterns."""
-        pattern = re.compile(rf"{before}\b{re.escape(word)}\b{after}", re.MULTILINE)
+        """The files that have this word between these two patterns, within a line."""
+        pattern = re.compile(rf"{before}\b{re.escape(word)}\b{after}")
         texts: dict[str, str | None] = {**self.sources.read_all(), **self.edits}
         for path in sorted(path for path, text in texts.items() if text and word in text):
-            if pattern.search(texts[path] or ""):
+            if any(map(pattern.search, _lines_with(word, texts[path] or ""))):
                 yield path
 
     def changed(self) -> dict[str, str | None]:
