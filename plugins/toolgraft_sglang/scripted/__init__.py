@@ -22,10 +22,16 @@ SERVER = ScriptedServer(
     script_field="custom_params",
     # Harmony would otherwise download its vocabulary when a gpt-oss stand-in is served.
     environment={"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."},
+    prompt_tokens=(
+        *("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>", "<｜latest_reminder｜>", "｜DSML｜"),
+        *("<｜System｜>", "<｜User｜>", "<｜Assistant｜>", "<｜deepseek_image｜>"),
+        *(f"<｜{end}{name}｜>" for name in ("box", "point", "polygon", "ref") for end in ("", "/")),
+    ),
     leave_out=(
         *("torch*", "flash*", "nvidia-*", "nvshmem*", "cuda-*", "sgl-*", "*kernel*", "tilelang"),
         *("apache-tvm-ffi", "numba", "timm", "datasets", "modelscope", "tml-renderers"),
         *("decord*", "outlines", "py-spy"),
     ),
-    add=("dill", "httpx", "jsonschema", "triton"),
+    # DeepSeek's own build of its prompt encoder stands in for `sgl-deepseek-recipe`.
+    add=("deepseek-recipe==0.2.0", "dill", "httpx", "jsonschema", "triton"),
 )

@@ -26,7 +26,7 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
     from sglang.srt.managers import io_struct
     from tokenizers import Tokenizer
 
-    from toolgraft_sglang.scripted.answer import Answer
+    from toolgraft_sglang.scripted.answer import Answer, next_output
 
     context = zmq.Context()
     from_tokenizer, to_detokenizer = context.socket(zmq.PULL), context.socket(zmq.PUSH)
@@ -50,6 +50,5 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
                 answers.pop(message.rid, None)
             continue
         let_server_catch_up()
-        for answer in answers.values():
-            send(to_detokenizer, answer.next_output())
+        send(to_detokenizer, next_output(answers.values()))
         answers = {rid: answer for rid, answer in answers.items() if not answer.steps.finish_reason}

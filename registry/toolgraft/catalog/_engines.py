@@ -22,6 +22,8 @@ class ScriptedServer:
     environment: Mapping[str, str] = field(default_factory=dict)
     entry_points: Mapping[str, str] = field(default_factory=dict)
     """The target that each entry-point group must have in the server."""
+    prompt_tokens: tuple[str, ...] = ()
+    """Special tokens that the engine's own prompt encoders must find in the tokenizer."""
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()

@@ -122,7 +122,8 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         if setup.patches or setup.own_patches:
             overlay.add_patched_engine(path, environment, list(setup.patches), setup.own_patches)
         # Special tokens are the harder kind, and a stock parser may rightly not expect them.
-        setup.model.write(folder / MODEL_NAME, vocabulary, special_markers=setup.with_toolgraft)
+        known = vocabulary.with_tokens(environment.server.prompt_tokens)
+        setup.model.write(folder / MODEL_NAME, known, special_markers=setup.with_toolgraft)
 
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]

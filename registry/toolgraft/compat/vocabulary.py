@@ -5,6 +5,7 @@ the single bytes, and the words of the texts to replay. Emoji stay bytes, so a c
 steps.
 """
 
+import copy
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -46,6 +47,14 @@ class Vocabulary:
         self._ids = {token: number for number, token in enumerate(tokens)}
         self.end_token = self._ids[END.encode()]
         self.size = len(tokens)
+
+    def with_tokens(self, tokens: Iterable[str]) -> "Vocabulary":
+        """A copy with more tokens, for prompts. Scripts do not use them, and no id changes."""
+        more = [token for token in tokens if token.encode() not in self._ids]
+        wider = copy.copy(self)
+        wider._added, wider.size = [*self._added, *more], self.size + len(more)
+        wider._ids = self._ids | {token.encode(): n for n, token in enumerate(more, self.size)}
+        return wider
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []
