@@ -1,6 +1,13 @@
 """Helpers for the tests that run real engines."""
 
+from dataclasses import replace
+
+import pytest
+
+from toolgraft.catalog import ParserNames
 from toolgraft.compat.cases import shipped_cases
+from toolgraft.compat.client import MODES
+from toolgraft.compat.judge import differences
 from toolgraft.compat.outside import outside_cases
 from toolgraft.compat.replay import grafted_names
 from toolgraft.compat.standin import stand_in
@@ -9,6 +16,9 @@ from toolgraft.compat.vocabulary import Vocabulary
 CASES = shipped_cases()
 ALL_CASES = CASES + outside_cases()
 VOCABULARY = Vocabulary(case.text for case in ALL_CASES)
+
+
+each_mode = pytest.mark.parametrize("mode", MODES)
 
 
 def cases_of(format, cases=CASES):
@@ -25,6 +35,24 @@ def switch(server, release, format, parsers=None, thinking=None):
     model = stand_in(format, release.engine.name, thinking)
     assert server.serve(model, parsers or grafted_names(format)) is None
     return server
+
+
+def switch_to_vendor(server, format, reasoning=True):
+    """The formats of `vendor_plugin`, which only the server has."""
+    name = f"graft_{format}"
+    names = ParserNames(tool=name, reasoning=name if reasoning else None)
+    assert server.serve(stand_in("llama3_json", ""), names) is None
+    return server
+
+
+def variant(case, text, reasoning=None, content=None, tool_calls=(), **changes):
+    """The same request, with another answer."""
+    expected = {"reasoning": reasoning, "content": content, "tool_calls": list(tool_calls)}
+    return replace(case, text=text, **expected, **changes)
+
+
+def assert_right(server, case, mode, **changes):
+    assert differences(case, ask(server, case, mode, **changes)) == []
 
 
 def ask(server, case, mode, **changes):

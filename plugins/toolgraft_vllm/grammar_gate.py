@@ -41,6 +41,15 @@ class GrammarGate(ReasoningParser):
         calls = self.graft.tool_calls
         return self._token(calls.openers[0]) if calls and calls.openers else frozenset()
 
+    @property
+    def opener_ids(self) -> list[int]:
+        return list(self.model_tokenizer.encode(self.reasoning_start_str, add_special_tokens=False))
+
+    def is_undecided(self, prompt_ids: Sequence[int]) -> bool:
+        """Whether this prompt leaves it to the model to think or not."""
+        thinking = thinking_from_prompt(self.detector, self.model_tokenizer, prompt_ids, True)
+        return thinking == "auto" and may_think(self.detector, self.model_tokenizer)
+
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
         """Whether the answer begins straight after this prompt."""
         if not input_ids:

@@ -1,14 +1,44 @@
-"""vLLM's wire types, wherever this release keeps them, and our events as those types."""
+"""vLLM's wire types, wherever this release keeps them: requests read, and events written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
-from vllm.tool_parsers import abstract_tool_parser
+from vllm.tool_parsers import abstract_tool_parser, utils
 
 from toolgraft import CallArguments, CallStart, Content, Event, Message, Reasoning
+from toolgraft.adapter import Graft, needs_special_tokens
 
 _types = import_module(abstract_tool_parser.DeltaMessage.__module__)
+
+
+def wants_calls(request: Any) -> bool:
+    return request is not None and bool(request.tools) and request.tool_choice != "none"
+
+
+def is_forced(request: Any) -> bool:
+    return request.tool_choice == "required" or named_tool(request) is not None
+
+
+def named_tool(request: Any) -> str | None:
+    """Chat requests have the name one level further down than Responses requests."""
+    return getattr(getattr(request.tool_choice, "function", request.tool_choice), "name", None)
+
+
+def offered_tools(request: Any) -> Iterator[dict[str, Any]]:
+    for tool in getattr(request, "tools", None) or ():
+        if tool.type == "namespace" and hasattr(utils, "iter_response_function_tool_dicts"):
+            yield from utils.iter_response_function_tool_dicts([tool])
+        else:
+            yield tool.model_dump()
+
+
+def keep_markers(request: Any, graft: Graft, tokenizer: Any) -> None:
+    """Have special tokens decoded, if markers are among them. It takes sampling parameters too."""
+    if needs_special_tokens(graft, tokenizer):
+        for setting in ("skip_special_tokens", "spaces_between_special_tokens"):
+            if hasattr(request, setting):
+                setattr(request, setting, False)
 
 
 def to_delta(events: Iterable[Event]) -> Any:
@@ -53,3 +83,13 @@ def to_function_calls(message: Message) -> list[Any]:
         _types.FunctionCall(id=call.id, name=call.name, arguments=call.arguments)
         for call in message.tool_calls
     ]
+
+
+def count_prior_calls(request: Any) -> int:
+    """In a chat request's `messages`, or a Responses request's `input`."""
+    turns = getattr(request, "messages", None) or getattr(request, "input", None) or ()
+    fields = (turn if isinstance(turn, dict) else getattr(turn, "__dict__", {}) for turn in turns)
+    return sum(
+        (turn.get("type") == "function_call") + len(list(turn.get("tool_calls") or ()))
+        for turn in fields
+    )

@@ -6,12 +6,12 @@ It hands calls on as they were written, so any tool parser can follow it.
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
-from toolgraft import Content, Event, Message, Stream
-from toolgraft.adapter import Graft, thinking_from_model, thinking_from_prompt
-from toolgraft.grammar import DEFAULT_HOLD, Hold, Thinking
+from toolgraft import Content, Event, Message, Reasoning, Stream
+from toolgraft.adapter import Graft
+from toolgraft.grammar import DEFAULT_HOLD
 from toolgraft_vllm.grammar_gate import GrammarGate
-from toolgraft_vllm.progress import Progress, offered_tools, wants_calls
-from toolgraft_vllm.protocol import to_delta
+from toolgraft_vllm.progress import Progress, active_or
+from toolgraft_vllm.protocol import keep_markers, to_delta, wants_calls
 
 
 def reasoning_parser_class(graft: Graft) -> type:
@@ -24,40 +24,21 @@ class GraftReasoningParser(GrammarGate):
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
-        self.progress = Progress()
-        self._switches = kwargs.get("chat_template_kwargs")
+        self.own_progress = Progress()
+        self.own_progress.switches = kwargs.get("chat_template_kwargs")
         self._streams: dict[int, Stream] = {}
         self._handed_off: dict[int, str] = {}
 
-    def thinking(self, request: Any) -> Thinking:
-        if self.progress.prompt_ids:
-            continued = bool(getattr(request, "continue_final_message", False))
-            return thinking_from_prompt(
-                self.detector, self.model_tokenizer, self.progress.prompt_ids, continued
-            )
-        return thinking_from_model(self.detector, self.model_tokenizer, self._switches)
+    def adjust_request(self, request: Any) -> Any:
+        keep_markers(request, self.graft, self.model_tokenizer)
+        return request
 
     def extract_reasoning(self, model_output: str, request: Any) -> tuple[str | None, str | None]:
-        stream = self._new_stream(request, "whole")
+        progress = active_or(self.own_progress)
+        progress.request = progress.request or request
+        stream = progress.first_stage(self.graft, self.model_tokenizer, "whole")
         message = Message.from_events(stream.feed(model_output) + stream.finish())
         return message.reasoning, message.content
-
-    def parse_step(self, text: str) -> Any:
-        choice = self.progress.choice
-        if choice in self._handed_off:
-            return to_delta([Content(text)])
-        request = self.progress.request
-        second_stage = wants_calls(request)
-        if choice not in self._streams:
-            # Stock tool parsers lose a call that comes all at once, so none is held for them.
-            self._streams[choice] = self._new_stream(request, 0 if second_stage else DEFAULT_HOLD)
-        stream = self._streams[choice]
-        events = stream.feed(text) if text else []
-        # vLLM hands off once and never comes back, so nothing may stay held.
-        if self.progress.finished or (second_stage and _content(events)):
-            events += stream.finish()
-            self._handed_off[choice] = _content(events)
-        return to_delta(events)
 
     def extract_reasoning_streaming(
         self,
@@ -68,41 +49,49 @@ class GraftReasoningParser(GrammarGate):
         current_token_ids: Sequence[int],
         delta_token_ids: Sequence[int],
     ) -> Any:
-        return self.parse_step(delta_text)
+        progress = active_or(self.own_progress)
+        choice, second_stage = progress.choice, wants_calls(progress.request)
+        if choice in self._handed_off:
+            return to_delta([Content(delta_text)])
+        if choice not in self._streams:
+            # Stock tool parsers lose a call that comes all at once, so none is held for them.
+            hold = 0 if second_stage else DEFAULT_HOLD
+            self._streams[choice] = progress.first_stage(self.graft, self.model_tokenizer, hold)
+        stream = self._streams[choice]
+        events = stream.feed(delta_text) if delta_text else []
+        # vLLM hands off once and never comes back, so nothing may stay held.
+        if progress.finished or (second_stage and _text_of(Content, events)):
+            events += stream.finish()
+        delta = progress.deliver([kind(_text_of(kind, events)) for kind in (Reasoning, Content)])
+        if second_stage and delta and delta.content:
+            self._handed_off[choice] = delta.content
+        return delta
 
     # The API server asks these about text that it has fed us. Text can lag behind ids, so text
-    # decides. The engine core feeds no text, and gets the gate's pure answers.
+    # decides. The engine core has no response in progress, and gets the gate's pure answers.
 
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
-        if self.progress.choice in self._streams:
-            return bool(self._handed_off.get(self.progress.choice))
-        return super().is_reasoning_end(input_ids)
+        progress = active_or(self.own_progress)
+        if progress.request is None:
+            return super().is_reasoning_end(input_ids)
+        return progress.merged is not None or progress.choice in self._handed_off
 
     def is_reasoning_end_streaming(
         self, input_ids: Sequence[int], delta_ids: Iterable[int]
     ) -> bool:
-        if self.progress.choice in self._streams:
-            return self.is_reasoning_end(input_ids)
-        return super().is_reasoning_end_streaming(input_ids, delta_ids)
+        if active_or(self.own_progress).request is None:
+            return super().is_reasoning_end_streaming(input_ids, delta_ids)
+        return self.is_reasoning_end(input_ids)
 
     def extract_content_ids(self, input_ids: list[int]) -> list[int]:
         # Stock tool parsers count marker ids, which may have come in steps that we held back.
-        content = self._handed_off.get(self.progress.choice, "")
+        content = self._handed_off.get(active_or(self.own_progress).choice, "")
         return list(self.model_tokenizer.encode(content, add_special_tokens=False))
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
-        return self.reasoning_length(token_ids, self.thinking(self.progress.request))
-
-    def _new_stream(self, request: Any, hold: Hold) -> Stream:
-        return Stream(
-            self.detector,
-            self.graft.tool_calls,
-            tools=offered_tools(request),
-            thinking=self.thinking(request),
-            hold=hold,
-            verbatim=True,
-        )
+        thinking = active_or(self.own_progress).thinking(self.graft, self.model_tokenizer)
+        return self.reasoning_length(token_ids, thinking)
 
 
-def _content(events: list[Event]) -> str:
-    return "".join(event.text for event in events if isinstance(event, Content))
+def _text_of(kind: type[Reasoning] | type[Content], events: list[Event]) -> str:
+    return "".join(event.text for event in events if isinstance(event, kind))

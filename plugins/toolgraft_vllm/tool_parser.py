@@ -7,58 +7,50 @@ from vllm.tool_parsers.abstract_tool_parser import ToolParser
 
 from toolgraft import Message, Stream
 from toolgraft.adapter import Graft
-from toolgraft.grammar import DEFAULT_HOLD, Hold
-from toolgraft_vllm.progress import Progress, offered_tools, wants_calls
-from toolgraft_vllm.protocol import to_extracted_calls
-from toolgraft_vllm.reasoning_parser import GraftReasoningParser
+from toolgraft_vllm.forced_call import ForcedCall
+from toolgraft_vllm.progress import Progress, active_or
+from toolgraft_vllm.protocol import keep_markers, to_extracted_calls, wants_calls
 
 # These decide which grammar vLLM puts on a request, and that must not change under our name.
-_GRAMMAR_SETTINGS = (
-    "structural_tag_model",
-    "default_tool_strict_level",
-    "supports_required_and_named",
-)
+_GRAMMAR_SETTINGS = ("structural_tag_model", "default_tool_strict_level")
 
 
 def tool_parser_class(graft: Graft, stock: type | None) -> type:
-    settings = {name: getattr(stock, name) for name in _GRAMMAR_SETTINGS if hasattr(stock, name)}
-    return type(
-        f"GraftToolParser[{graft.format}]", (GraftToolParser,), {"graft": graft, **settings}
-    )
+    members = {name: getattr(stock, name) for name in _GRAMMAR_SETTINGS if hasattr(stock, name)}
+    inherited = getattr(ToolParser, "get_structural_tag", None)
+    if stock and getattr(stock, "get_structural_tag", inherited) is not inherited:
+
+        def get_structural_tag(self: Any, *args: Any, **kwargs: Any) -> Any:
+            return stock(self.model_tokenizer, self.tools).get_structural_tag(*args, **kwargs)
+
+        members["get_structural_tag"] = get_structural_tag
+    return type(f"GraftToolParser[{graft.format}]", (GraftToolParser,), {"graft": graft, **members})
 
 
 class GraftToolParser(ToolParser):
     graft: ClassVar[Graft]
+    supports_required_and_named = False
+    """So that vLLM hands us forced calls too."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.progress = Progress()
-        self.reasoner: GraftReasoningParser | None = None
-        """Set where this parser gets the raw output, and one machine does both jobs."""
-        self._streams: dict[int, Stream] = {}
+        self.own_progress = Progress()
+        self._readers: dict[int, Stream | ForcedCall] = {}
 
     def adjust_request(self, request: Any) -> Any:
-        request = super().adjust_request(request)
+        # Otherwise a forced call that got no structural tag would get no constraint at all.
+        self.supports_required_and_named = True
+        try:
+            request = super().adjust_request(request)
+        finally:
+            del self.supports_required_and_named
         if wants_calls(request):
-            request.skip_special_tokens = False  # markers may be special tokens
+            keep_markers(request, self.graft, self.model_tokenizer)
         return request
 
-    def parse_whole(self, text: str, request: Any) -> Message:
-        stream = self._new_stream(request, "whole")
-        return Message.from_events(stream.feed(text) + stream.finish())
-
-    def parse_step(self, text: str, request: Any) -> Any:
-        progress = self.progress
-        stream = self._streams.get(progress.choice)
-        if stream is None:
-            stream = self._streams[progress.choice] = self._new_stream(request, DEFAULT_HOLD)
-        events = stream.feed(text) if text else []
-        if progress.finished:
-            events += stream.finish()
-        return progress.deliver(events)
-
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
-        return to_extracted_calls(self.parse_whole(model_output, request))
+        reader = self._progress(request).reader(None, self.graft, self.model_tokenizer, "whole")
+        return to_extracted_calls(Message.from_events(reader.feed(model_output) + reader.finish()))
 
     def extract_tool_calls_streaming(
         self,
@@ -70,14 +62,18 @@ class GraftToolParser(ToolParser):
         delta_token_ids: Sequence[int],
         request: Any,
     ) -> Any:
-        return self.parse_step(delta_text, request)
+        progress = self._progress(request)
+        reader = self._readers.get(progress.choice)
+        if reader is None:
+            reader = progress.reader(progress.merged, self.graft, self.model_tokenizer)
+            self._readers[progress.choice] = reader
+        events = reader.feed(delta_text) if delta_text else []
+        if progress.finished:
+            events += reader.finish()
+        return progress.deliver(events)
 
-    def _new_stream(self, request: Any, hold: Hold) -> Stream:
-        return Stream(
-            self.reasoner.detector if self.reasoner else None,
-            self.graft.tool_calls,
-            tools=offered_tools(request),
-            thinking=self.reasoner.thinking(request) if self.reasoner else "off",
-            hold=hold,
-            prior_calls=self.progress.prior_calls,
-        )
+    def _progress(self, request: Any) -> Progress:
+        progress = active_or(self.own_progress)
+        if progress.request is None:
+            progress.request = request
+        return progress

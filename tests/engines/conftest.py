@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import pytest
 
-from engine_support import VOCABULARY
+from engine_support import VOCABULARY, switch
 from support import install_plugin
 from toolgraft._registry import installed
 from toolgraft.compat.environment import ensure_environment
+from toolgraft.compat.replay import grafted_names
 from toolgraft.compat.run import grafted_setup, patch_names, stock_setup
 from toolgraft.compat.server import Server, serving
+from toolgraft.compat.standin import stand_in
 
 ENDS_OF_THE_RANGE = ["vllm==0.13.0", "vllm==0.35.0", "sglang==0.5.9", "sglang==1.0.1"]
 
@@ -64,3 +66,12 @@ def servers(environment, tmp_path_factory):
     stock = replace(stock_setup(release, "kimi_k2"), label="shared-stock")
     with serving(environment, VOCABULARY, grafted, stock) as started:
         yield Servers(*started)
+
+
+@pytest.fixture
+def kimi(servers, release):
+    """The shared toolgraft server, serving Kimi K2.5."""
+    server = servers.grafted
+    if server.serving != (stand_in("kimi_k2", release.engine.name), grafted_names("kimi_k2")):
+        switch(server, release, "kimi_k2")
+    return server

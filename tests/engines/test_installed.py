@@ -4,12 +4,13 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from support import ROOT, assert_refused, cli, install_plugin, processes_in
-from toolgraft.compat.environment import cache_folder
+from toolgraft._cache import cache_folder
 from toolgraft.compat.index import uv_environment
 
 pytestmark = pytest.mark.engine
@@ -52,23 +53,9 @@ def test_compat_from_an_installed_copy(wheel, tmp_path, source, release_name):
     assert lost["differences"][0] == {"field": "calls", "expected": ["get_weather"], "actual": []}
 
 
-VENDOR = """
-import toolgraft
-from toolgraft.grammar import JsonObject, ReasoningDetector, Tags, ToolCallDetector
-
-@toolgraft.hookimpl
-def toolgraft_reasoning_detectors():
-    yield ReasoningDetector(format="vendor", tags=Tags("[plan]", "[/plan]"))
-
-@toolgraft.hookimpl
-def toolgraft_tool_call_detectors():
-    yield ToolCallDetector(format="vendor", call=Tags("[do]", "[/do]"), body=JsonObject())
-"""
-
-
-@pytest.mark.engine(only=("vllm==0.35", "sglang==1"))
-def test_a_format_that_the_engine_has_never_heard_of(release, tmp_path):
-    install_plugin(tmp_path, "vendor", VENDOR)
+@pytest.mark.engine(only="vllm==0.35")
+def test_compat_on_a_user_s_format_and_cases(release, tmp_path):
+    install_plugin(tmp_path, "vendor", (Path(__file__).parent / "vendor_plugin.py").read_text())
     case = {
         "format": "vendor",
         "tools": [{"type": "function", "function": {"name": "f"}}],
@@ -90,7 +77,7 @@ def test_a_format_that_the_engine_has_never_heard_of(release, tmp_path):
 
 def test_a_server_that_will_not_start():
     result = cli("compat", "sglang==0.5.9", "--format", "kimi_k2", "--no-patches")
-    log = cache_folder() / "logs" / "sglang-0.5.9-kimi_k2-toolgraft.log"
+    log = cache_folder() / "logs" / "sglang-0.5.9-toolgraft.log"
     assert_refused(result, "did not start", log)
     assert processes_in(cache_folder() / "runs") == []
 

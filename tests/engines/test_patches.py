@@ -3,49 +3,45 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from engine_support import case_named, cases_of, patch_names, startup_lines
+from engine_support import VOCABULARY, case_named, startup_lines
 from support import cli
 from toolgraft import ToolgraftError
 from toolgraft._registry import installed
-from toolgraft.compat.environment import ensure_environment
-from toolgraft.compat.run import grafted_setup, replay, stand_in
+from toolgraft.compat.replay import replay
+from toolgraft.compat.run import grafted_setup, patch_names
 from toolgraft.compat.server import serving
 from toolgraft.patching.known import known_patches
+from toolgraft.patching.patch import series
 from toolgraft.releases import Mirror
 
 pytestmark = pytest.mark.engine
-
-
-def releases_with_a_server(patch):
-    tested = installed().engines[patch.engine].tested
-    releases = (installed().release(f"{patch.engine}=={version}") for version in tested)
-    return list(filter(patch.fits, releases))
 
 
 def each(patches):
     return pytest.mark.parametrize("patch", list(patches), ids=lambda patch: patch.path.stem)
 
 
-@each(filter(releases_with_a_server, known_patches()))
-def test_its_cases_fail_without_it(patch):
-    environment = ensure_environment(releases_with_a_server(patch)[0], print)
-    others = [name for name in patch_names(environment.release) if name != patch.name]
-    model = stand_in("kimi_k2", cases_of("kimi_k2"))
-    starting = serving(environment, model, grafted_setup("kimi_k2", others))
-    if patch.name == "plugin-loader":
+def test_each_patch_s_cases_fail_without_it(environment):
+    release, setups = environment.release, {}
+    for patch in series(known_patches(), release):
+        others = [name for name in patch_names(release) if name != patch.name]
+        setups[patch] = replace(grafted_setup(release, "kimi_k2", others), label=f"no-{patch.name}")
+    for loader in [patch for patch in setups if patch.name == "plugin-loader"]:
+        starting = serving(environment, VOCABULARY, setups.pop(loader))
         with pytest.raises(ToolgraftError, match="did not start") as refusal, starting:
             pass
         log = Path(re.search(r"in (.*\.log)", str(refusal.value))[1])
         assert "invalid choice: 'graft_kimi_k2'" in log.read_text()
-        return
-    with starting as (server,):
-        assert f"it lacks the patches {patch.name} (" in startup_lines(server)[0]
-        for name in patch.cases:
-            assert replay(server, case_named("kimi_k2", name))
+    with serving(environment, VOCABULARY, *setups.values()) as servers:
+        for patch, server in zip(setups, servers, strict=True):
+            assert f"it lacks the patches {patch.name} (" in startup_lines(server)[0]
+            failures = replay(server, [case_named("kimi_k2", name) for name in patch.cases])
+            assert {failure.case for failure in failures} == set(patch.cases), patch.name
 
 
 @each(known_patches())

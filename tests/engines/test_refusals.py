@@ -4,26 +4,27 @@ from dataclasses import replace
 
 import pytest
 
-from engine_support import patch_names
+from engine_support import VOCABULARY
 from toolgraft import ToolgraftError
-from toolgraft.compat.environment import cache_folder
-from toolgraft.compat.run import grafted_setup, stand_in
+from toolgraft._cache import cache_folder
+from toolgraft.compat.run import grafted_setup, patch_names
 from toolgraft.compat.server import serving
 
 pytestmark = pytest.mark.engine
 
 
 def log_of_refusal(environment, **variables):
-    setup = grafted_setup("kimi_k2", patch_names(environment.release))
+    setup = grafted_setup(environment.release, "kimi_k2", patch_names(environment.release))
     setup = replace(setup, label="refused", variables=variables)
     log = cache_folder() / "logs" / f"{environment.folder.name}-refused.log"
-    starting = serving(environment, stand_in("kimi_k2", []), setup)
+    starting = serving(environment, VOCABULARY, setup)
     with pytest.raises(ToolgraftError, match="did not start") as refusal, starting:
         pass
     assert str(log) in str(refusal.value)
     return log.read_text()
 
 
+@pytest.mark.engine(only=("vllm==0.13", "sglang==1"))
 def test_a_mistyped_override(environment):
     log = log_of_refusal(environment, TOOLGRAFT_OVERRIDE="kimi2")
     assert "toolgraft: Unknown format in TOOLGRAFT_OVERRIDE: 'kimi2'" in log

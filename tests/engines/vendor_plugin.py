@@ -1,4 +1,6 @@
-"""A third party's plugin: one format that works, and one whose reader has a bug."""
+"""A third party's plugin: a format that works, one with a bug, and one that counts streams."""
+
+import gc
 
 import toolgraft
 from toolgraft.grammar import JsonObject, ReasoningDetector, Tags, ToolCallDetector
@@ -8,6 +10,15 @@ class Buggy(JsonObject):
     def read(self, source, calls):
         yield from source.space()
         raise ZeroDivisionError
+
+
+class Census(JsonObject):
+    def read(self, source, calls):
+        yield from source.space()
+        gc.collect()
+        streams = sum(issubclass(type(each), toolgraft.Stream) for each in gc.get_objects())
+        calls.name(str(streams))
+        calls.current.arguments.append("{}")
 
 
 @toolgraft.hookimpl
@@ -20,3 +31,4 @@ def toolgraft_reasoning_detectors():
 def toolgraft_tool_call_detectors():
     yield ToolCallDetector(format="vendor", call=Tags("[do]", "[/do]"), body=JsonObject())
     yield ToolCallDetector(format="buggy", call=Tags("[do]", "[/do]"), body=Buggy())
+    yield ToolCallDetector(format="census", call=Tags("[do]", "[/do]"), body=Census())

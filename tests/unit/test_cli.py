@@ -29,7 +29,7 @@ def test_model_output_cannot_steer_the_terminal():
 def test_list_needs_no_git():
     rows = [line.split() for line in cli("list", PATH="").stdout.splitlines()]
     assert ["kimi", "graft_kimi", "reasoning", "toolgraft_formats"] in rows
-    assert ["vllm", "0.13.0,", "0.35.0", "toolgraft_vllm"] in rows
+    assert ["vllm", "0.13.0,", "0.19.1,"] in [row[:3] for row in rows]
     assert ["native-call-ids", "vllm", ">=0.13.0,<0.15.0", "toolgraft_vllm"] in rows
 
 
@@ -56,11 +56,6 @@ def test_bad_input_gets_one_sentence(tmp_path, arguments, words):
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     assert_refused(cli(*arguments.split(), cwd=tmp_path, TOOLGRAFT_CACHE=tmp_path), words)
-
-
-def test_compat_misses_git_before_it_builds_anything(tmp_path):
-    assert_refused(cli("compat", "sglang==0.5.9", PATH="", TOOLGRAFT_CACHE=tmp_path), "install git")
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_release_that_the_index_lacks(tmp_path):

@@ -28,6 +28,8 @@ SERVER = ScriptedServer(
         "VLLM_NO_USAGE_STATS": "1",
         "VLLM_HOST_IP": "127.0.0.1",
         "VLLM_LOOPBACK_IP": "127.0.0.1",
+        # For gpt-oss, vLLM would otherwise download Harmony's vocabulary.
+        "TIKTOKEN_ENCODINGS_BASE": "no-such-folder",
         # A script cannot obey a tool grammar, and vLLM would abort it before any parser saw it.
         "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0",
     },

@@ -19,14 +19,28 @@ class ScriptedWorker(worker_base.WorkerBase):
         for finished in scheduler_output.finished_req_ids:
             self._scripts.pop(finished, None)
         for new in scheduler_output.scheduled_new_reqs:
-            self._scripts[new.req_id] = read_script(new.sampling_params.extra_args)
+            script = read_script(new.sampling_params.extra_args, new.prompt_token_ids)
+            self._scripts[new.req_id] = script
         self._batch = list(scheduler_output.num_scheduled_tokens)
         # None makes vLLM work out its grammar masks, and then call sample_tokens.
         return None if self._batch else self._output()
 
     def sample_tokens(self, grammar_output: Any) -> Any:
+        if grammar_output is not None:
+            self._log_masks(grammar_output)
         let_server_catch_up()
         return self._output()
+
+    def _log_masks(self, grammar_output: Any) -> None:
+        """A script does not obey masks, so the log says where they fall."""
+        requests, masks = (
+            grammar_output.structured_output_request_ids,
+            grammar_output.grammar_bitmask,
+        )
+        for request, mask in zip(requests, masks, strict=False):
+            forbidden = ~int.from_bytes(mask.tobytes(), "little") % 2 ** (8 * mask.nbytes)
+            refused = forbidden >> self._scripts[request][0][0] & 1
+            print(f"mask of {request}: forbids {forbidden.bit_count()}, the next one: {refused}")
 
     def _output(self) -> Any:
         known = {

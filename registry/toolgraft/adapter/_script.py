@@ -19,8 +19,17 @@ def write_script(steps: Sequence[Sequence[int]]) -> dict[str, str]:
     return {_KEY: json.dumps(steps)}
 
 
-def read_script(parameters: dict[str, str]) -> deque[list[int]]:
-    return deque(json.loads(parameters[_KEY]))
+def write_script_as_text(steps: Sequence[Sequence[int]]) -> str:
+    """The same for a prompt, on an endpoint that has no extra parameters."""
+    return f"{_KEY}{json.dumps(steps)}{_KEY}"
+
+
+def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -> deque[list[int]]:
+    if parameters and _KEY in parameters:
+        return deque(json.loads(parameters[_KEY]))
+    # The stand-in tokenizer gives each byte of a prompt's text its own value as its id.
+    text = bytes(token for token in prompt if token < 256)
+    return deque(json.loads(text.split(_KEY.encode())[-2]))
 
 
 def let_server_catch_up() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 
 from toolgraft._events import ToolCall
-from toolgraft.adapter._script import write_script
+from toolgraft.adapter._script import write_script, write_script_as_text
 from toolgraft.compat.cases import Case
 from toolgraft.compat.judge import Reply
 from toolgraft.compat.standin import StandIn
@@ -41,22 +41,29 @@ class Client:
 
     def request(self, case: Case, mode: str) -> dict[str, Any]:
         """The arguments of a chat request that the server will answer with the case's text."""
-        tokens = self._vocabulary.encode(case.text)
-        if not (case.truncated and tokens):
-            tokens.append(self._vocabulary.end_token)
-        size = MODES[mode] or len(tokens)
-        steps = [tokens[start : start + size] for start in range(0, len(tokens), size)]
+        steps = self._steps(case, mode)
         return {
             "model": MODEL_NAME,
             "messages": _conversation(case),
             "stream": MODES[mode] is not None,
-            "max_tokens": len(tokens) if case.truncated else len(tokens) + 1,
+            "max_tokens": sum(map(len, steps)) + (not case.truncated),
             **({"tools": case.tools} if case.tools else {}),
             "extra_body": {
                 "chat_template_kwargs": self.model.template_arguments(case.thinking),
                 self._script_field: write_script(steps),
             },
         }
+
+    def prompt_with_script(self, case: Case, mode: str) -> str:
+        """A user's message that the server will answer with the case's text, on any endpoint."""
+        return write_script_as_text(self._steps(case, mode))
+
+    def _steps(self, case: Case, mode: str) -> list[list[int]]:
+        tokens = self._vocabulary.encode(case.text)
+        if not (case.truncated and tokens):
+            tokens.append(self._vocabulary.end_token)
+        size = MODES[mode] or len(tokens)
+        return [tokens[start : start + size] for start in range(0, len(tokens), size)]
 
     def send(self, request: dict[str, Any]) -> Reply:
         try:

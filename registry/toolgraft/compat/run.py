@@ -37,7 +37,8 @@ def stock_setup(release: Release, format: str) -> Setup:
 
 def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setup:
     model = stand_in(format, release.engine.name)
-    return Setup("toolgraft", model, grafted_names(format), with_toolgraft=True, patches=patches)
+    names = grafted_names(format)
+    return Setup("toolgraft", model, names, True, patches, special_markers=True)
 
 
 def compare(

@@ -56,15 +56,19 @@ class Setup:
     python_path: Sequence[Path] = ()
     own_patches: Sequence[Patch] = ()
     """Patches to apply that no plugin offers."""
+    special_markers: bool = False
+    """Whether markers are special tokens. That is harder, and a stock parser may not expect it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Server:
     name: str
     port: int
     log: Path
     client: Client
     process: "Popen[bytes]"
+    serving: tuple[StandIn, ParserNames] | None
+    """None after a refusal, which may have come halfway."""
 
     def answers(self) -> bool:
         probe = HTTPConnection("127.0.0.1", self.port, timeout=30)
@@ -83,6 +87,7 @@ class Server:
             )
             response = connection.getresponse()
             self.client.model = model
+            self.serving = (model, parsers) if response.status == 200 else None
             if response.status in (200, 400):
                 return None if response.status == 200 else response.read().decode()
         raise ToolgraftError(f"{self.name} failed to take up {model.format}; see {self.log}.")
@@ -121,9 +126,8 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         overlay.add_entry_points(path, environment, setup.with_toolgraft)
         if setup.patches or setup.own_patches:
             overlay.add_patched_engine(path, environment, list(setup.patches), setup.own_patches)
-        # Special tokens are the harder kind, and a stock parser may rightly not expect them.
         known = vocabulary.with_tokens(environment.server.prompt_tokens)
-        setup.model.write(folder / MODEL_NAME, known, special_markers=setup.with_toolgraft)
+        setup.model.write(folder / MODEL_NAME, known, setup.special_markers)
 
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
@@ -149,6 +153,5 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         process = stack.enter_context(running(command, log, variables, folder))
         client = Client(port, vocabulary, setup.model, recipe.script_field)
         stack.callback(client.openai.close)
-        yield Server(
-            f"The {setup.label} server of {environment.release}", port, log, client, process
-        )
+        name = f"The {setup.label} server of {environment.release}"
+        yield Server(name, port, log, client, process, (setup.model, setup.parsers))

@@ -1,0 +1,93 @@
+"""Reads a call that vLLM forced as bare JSON, in place of the format's own markup.
+
+vLLM's readers for this differ by release, and lose text that comes in large steps.
+"""
+
+import re
+from functools import partial
+from typing import Any
+
+from toolgraft import CallStart, Content, Event
+from toolgraft.adapter import SafeStream
+from toolgraft.grammar import Hold, JsonList, NameThenObject, Stream, Tags, ToolCallDetector
+from toolgraft_vllm.protocol import is_forced, named_tool, offered_tools
+
+_REQUIRED = ToolCallDetector(format="required", call=Tags(), body=JsonList(), bare=("",))
+# For a named tool the model writes only the arguments, so we write what goes before them.
+_NAMED = ToolCallDetector(format="named", call=Tags("<call>"), body=NameThenObject(head="{name}>"))
+_NAMED_HEAD = "<call>named>"
+
+
+def is_forced_as_json(request: Any) -> bool:
+    constraint = getattr(request, "structured_outputs", None)
+    return is_forced(request) and getattr(constraint, "structural_tag", None) is None
+
+
+class ForcedCall:
+    """A second stage. Text that does not begin as the JSON must is read as the format's own."""
+
+    def __init__(
+        self,
+        before: "Stream | ForcedCall",
+        native: ToolCallDetector,
+        request: Any,
+        hold: Hold,
+        prior_calls: int,
+    ) -> None:
+        self._before = before
+        self._native = native
+        self._name = named_tool(request)
+        self._prior_calls = prior_calls
+        self._new_stream = partial(
+            SafeStream, None, tools=offered_tools(request), hold=hold, prior_calls=prior_calls
+        )
+        self._start = ""
+        self._stream: Stream | None = None
+        self._is_json = False
+
+    def feed(self, delta: str) -> list[Event]:
+        return self._read(self._before.feed(delta))
+
+    def finish(self) -> list[Event]:
+        events = self._read(self._before.finish())
+        if self._stream is None:
+            events += self._begin()
+        assert self._stream is not None
+        return events + self._named(self._stream.finish())
+
+    def _read(self, first_stage: list[Event]) -> list[Event]:
+        events: list[Event] = []
+        for event in first_stage:
+            if not isinstance(event, Content):
+                events.append(event)
+            elif self._stream is not None:
+                events += self._named(self._stream.feed(event.text))
+            else:
+                self._start = (self._start + event.text).lstrip()
+                if self._start.removeprefix("[").lstrip():
+                    events += self._begin()
+        return events
+
+    def _begin(self) -> list[Event]:
+        start = self._start
+        self._is_json = bool(re.match(r"\{" if self._name else r"\[\s*\{", start))
+        if not self._is_json:
+            self._stream = self._new_stream(self._native)
+        elif self._name:
+            self._stream, start = self._new_stream(_NAMED), _NAMED_HEAD + start
+        else:
+            self._stream = self._new_stream(_REQUIRED)
+        return self._named(self._stream.feed(start))
+
+    def _named(self, events: list[Event]) -> list[Event]:
+        return list(map(self._as_native, events)) if self._is_json else events
+
+    def _as_native(self, event: Event) -> Event:
+        if isinstance(event, CallStart):
+            name = self._name or event.name
+            return CallStart(
+                event.index, self._native.ids.new(name, self._prior_calls + event.index), name
+            )
+        if isinstance(event, Content):
+            return Content(event.text.removeprefix(_NAMED_HEAD))
+        return event

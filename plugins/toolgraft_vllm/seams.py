@@ -1,0 +1,144 @@
+"""The places where we step into vLLM's serving code, and which of them a release needs."""
+
+import inspect
+import os
+import sys
+from collections.abc import Mapping
+from functools import cache, partial, wraps
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from toolgraft.adapter import PREFIX, Graft, Role, announce, refuse, when_imported
+from toolgraft_vllm.pair import Pair
+
+Era = Literal["split", "early-unified", "unified"]
+Names = Mapping[tuple[Role, str | None], Graft]
+
+_OPENAI = "vllm.entrypoints.openai"
+_ENDPOINTS = {
+    "chat": ("OpenAIServingChat", "serving_chat", "chat_completion.serving"),
+    "responses": ("OpenAIServingResponses", "serving_responses", "responses.serving"),
+}
+"""Our module for each, and vLLM's class with its older and newer module."""
+
+
+def wrap(grafts: list[Graft]) -> None:
+    names: Names = {(g.role, name): g for g in grafts for name in (g.name, *g.overrides)}
+    for endpoint, (class_name, *modules) in _ENDPOINTS.items():
+        for module in modules:
+            when_imported(
+                f"{_OPENAI}.{module}", partial(_wrap_serving, names, endpoint, class_name)
+            )
+    when_imported("vllm.parser.parser_manager", partial(_wrap_get_parser, names))
+    when_imported("vllm.v1.structured_output", _wrap_grammar_init)
+
+
+def check() -> None:
+    """Refuse a fork that would take our names, and then serve chat somewhere that we do not see."""
+    folder = Path(str(sys.modules["vllm"].__file__)).parent / "entrypoints" / "openai"
+    files = (folder / f"{module.replace('.', '/')}.py" for module in _ENDPOINTS["chat"][1:])
+    if not any(file.is_file() for file in files) and _era() != "unified":
+        refuse(
+            "this vLLM serves chat in a way that toolgraft cannot graft into; use a release "
+            "that `toolgraft list` shows, or the stock parsers."
+        )
+
+
+def refuse_rust_frontend() -> None:
+    if os.environ.get("VLLM_USE_RUST_FRONTEND", "0") not in ("", "0"):
+        refuse("vLLM's Rust frontend passes Python parsers by; unset VLLM_USE_RUST_FRONTEND.")
+
+
+def unkeyed(builtin: str) -> str:
+    """A second name for an overridden one. vLLM picks a parser of its own by some names."""
+    return f"{PREFIX}as_{builtin}"
+
+
+@cache
+def _era() -> Era:
+    try:
+        parser = import_module("vllm.parser.abstract_parser").Parser
+        if "finished" not in inspect.signature(parser.parse_delta).parameters:
+            return "split"
+    except (ImportError, AttributeError):
+        return "split"
+    return "unified" if hasattr(parser, "set_prompt_token_ids") else "early-unified"
+
+
+def _pair(names: Names, tool: str | None, reasoning: str | None, harmony: bool) -> Pair | None:
+    """The parsers in use, if either is ours. If so, say so."""
+    calls, reasoner = names.get(("tool", tool)), names.get(("reasoning", reasoning))
+    if calls is None and reasoner is None:
+        return None
+    if harmony:
+        refuse("vLLM parses gpt-oss with Harmony, whatever parser is named; use the stock names.")
+    if reasoner:
+        reasoner = reasoner.beside(calls)
+        manager = import_module("vllm.reasoning").ReasoningParserManager
+        manager.get_reasoning_parser(reasoning).graft = reasoner
+    pair = Pair(reasoner, calls, bool(reasoning) and not reasoner, bool(tool) and not calls)
+    announce("vllm", pair.grafts)
+    return pair
+
+
+def _unkeyed_if_ours(names: Names, role: Role, name: str | None) -> str | None:
+    return unkeyed(name) if (role, name) in names and name and not name.startswith(PREFIX) else name
+
+
+def _wrap_serving(names: Names, endpoint: str, class_name: str, module: ModuleType) -> None:
+    serving_class = getattr(module, class_name)
+    stock = serving_class.__init__
+
+    @wraps(stock)
+    def __init__(self: Any, engine_client: Any, *args: Any, **kwargs: Any) -> None:
+        tool = kwargs.get("tool_parser") if kwargs.get("enable_auto_tools") else None
+        harmony = engine_client.model_config.hf_config.model_type == "gpt_oss"
+        pair = _pair(names, tool, kwargs.get("reasoning_parser"), harmony)
+        stock(self, engine_client, *args, **kwargs)
+        if pair and _era() != "unified":
+            import_module(f"{__package__}.{endpoint}").take_over(self, pair, _era() == "split")
+
+    serving_class.__init__ = __init__
+
+
+def _wrap_get_parser(names: Names, module: ModuleType) -> None:
+    stock = module.ParserManager.get_parser.__func__
+
+    @wraps(stock)
+    def get_parser(*args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(stock).bind(*args, **kwargs)
+        given = call.arguments
+        tool, reasoning = given.get("tool_parser_name"), given.get("reasoning_parser_name")
+        tool_in_use = tool if given.get("enable_auto_tools") else None
+        pair = _pair(names, tool_in_use, reasoning, bool(given.get("is_harmony")))
+        if pair is None:
+            return stock(*args, **kwargs)
+        given["tool_parser_name"] = _unkeyed_if_ours(names, "tool", tool)
+        given["reasoning_parser_name"] = _unkeyed_if_ours(names, "reasoning", reasoning)
+        parser = stock(*call.args, **call.kwargs)
+        if _era() == "split":
+            return parser
+        from toolgraft_vllm.unified_parser import take_over
+
+        return take_over(parser, pair)
+
+    module.ParserManager.get_parser = classmethod(get_parser)
+
+
+def _wrap_grammar_init(module: ModuleType) -> None:
+    stock = module.StructuredOutputManager.grammar_init
+
+    @wraps(stock)
+    def grammar_init(self: Any, request: Any) -> None:
+        stock(self, request)
+        shared = getattr(self, "reasoner", None)  # later releases build one for each request
+        if request.structured_output_request and hasattr(
+            shared or getattr(self, "reasoner_cls", None), "graft"
+        ):
+            from toolgraft_vllm.optional_reasoning import allow
+
+            allow(self, request, shared or self._get_reasoner(request))
+
+    module.StructuredOutputManager.grammar_init = grammar_init

@@ -1,0 +1,90 @@
+"""vLLM from 0.23, where serving code talks to one Parser for each response.
+
+Where no stock parser takes part, one machine reads the whole output. Otherwise vLLM's own two
+stages run, and ours only learn from here what the prompt was and when the text ends.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from vllm.parser.abstract_parser import Parser
+
+from toolgraft import Message, Stream
+from toolgraft_vllm.forced_call import ForcedCall
+from toolgraft_vllm.pair import Pair
+from toolgraft_vllm.progress import Progress, active_or
+from toolgraft_vllm.protocol import count_prior_calls, to_delta, to_function_calls
+
+
+def take_over(stock: type, pair: Pair) -> type:
+    return type("GraftParser", (_GraftParser, stock), {"pair": pair})
+
+
+class _GraftParser(Parser):
+    pair: ClassVar[Pair]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._progress = Progress()
+        self._progress.switches = kwargs.get("chat_template_kwargs")
+        self._prior_calls: int | None = None
+        self._reader: Stream | ForcedCall | None = None
+        for parser in (self.tool_parser, self.reasoning_parser):
+            if parser is not None and hasattr(parser, "own_progress"):
+                parser.own_progress = self._progress
+
+    def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
+        self._progress.prompt_ids = prompt_token_ids
+        super().set_prompt_token_ids(prompt_token_ids)
+
+    def set_history_tool_call_count(self, count: int) -> None:
+        self._prior_calls = count
+        super().set_history_tool_call_count(count)
+
+    def parse(
+        self, model_output: str, request: Any, enable_auto_tools: bool = False, **kwargs: Any
+    ) -> Any:
+        pair, progress = self.pair, self._begin(request)
+        if not pair.is_alone(request):
+            return super().parse(model_output, request, enable_auto_tools, **kwargs)
+        reader = progress.reader(pair.reasoning, pair.calls, self.model_tokenizer, "whole")
+        message = Message.from_events(reader.feed(model_output) + reader.finish())
+        return message.reasoning, message.content, to_function_calls(message) or None
+
+    def parse_delta(
+        self,
+        delta_text: str,
+        delta_token_ids: list[int],
+        request: Any,
+        prompt_token_ids: list[int] | None = None,
+        *,
+        finished: bool,
+    ) -> Any:
+        reader = self._reader
+        if reader is None:
+            pair, progress = self.pair, self._progress
+            progress.finished = finished
+            if progress.request is None:
+                progress.prompt_ids = prompt_token_ids or progress.prompt_ids
+                self._begin(request)
+            if not pair.is_alone(request):
+                return super().parse_delta(
+                    delta_text, delta_token_ids, request, prompt_token_ids, finished=finished
+                )
+            reader = progress.reader(pair.reasoning, pair.calls, self.model_tokenizer)
+            self._reader = reader
+        events = reader.feed(delta_text)
+        if finished:
+            events += reader.finish()
+        delta = to_delta(events)
+        if delta is not None and not request.include_reasoning:
+            delta.reasoning = None
+            return delta if delta.content or delta.tool_calls else None
+        return delta
+
+    def _begin(self, request: Any) -> Progress:
+        progress, counted = self._progress, self._prior_calls
+        progress.request = request
+        progress.prompt_ids = progress.prompt_ids or active_or(progress).prompt_ids
+        progress.prior_calls = count_prior_calls(request) if counted is None else counted
+        return progress

@@ -1,0 +1,35 @@
+"""Every case that is right offline is right through the server, in all four modes."""
+
+import pytest
+
+from engine_support import ALL_CASES, ask, cases_of, each_mode, startup_lines
+from toolgraft.compat.replay import score
+
+pytestmark = pytest.mark.engine
+
+REFUSED = {("vllm", "gpt_oss"): "Harmony"}
+
+
+@pytest.mark.parametrize("format", sorted({case.format for case in ALL_CASES}))
+def test_format(servers, release, format):
+    result = score(servers.grafted, release.engine.name, cases_of(format, ALL_CASES), grafted=True)
+    if reason := REFUSED.get((release.engine.name, format)):
+        assert result.refused.startswith("toolgraft: ")
+        assert reason in result.refused
+    else:
+        assert (result.refused, result.failures) == (None, [])
+
+
+@each_mode
+def test_content_is_null_beside_a_lone_call(kimi, mode):
+    for case in cases_of("kimi_k2"):
+        if case.tool_calls and case.content is None:
+            assert ask(kimi, case, mode).content is None, case.id
+
+
+def test_start_up_logs_one_line(servers, release):
+    parsers = "kimi_k2 as the tool parser and kimi_k2 as the reasoning parser"
+    (line,) = (line for line in startup_lines(servers.grafted) if parsers in line)
+    assert f"{parsers} into {release.engine.name} {release.version}" in line
+    assert "lacks" not in line
+    assert "untested" not in line
