@@ -110,6 +110,14 @@ def test_what_the_fix_removes_must_not_be_in_use(changed):
     assert problem.message.startswith("the fix breaks this line")
 
 
+def test_a_decorated_class_takes_what_its_own_init_takes():
+    layer = "@id\nclass Layer:\n    def __init__(self, size):\n        self.size = size\n"
+    base = {"layer.py": layer, "a.py": "from sglang.layer import Layer\n\nLayer(size=1)\n"}
+    assert carry(base, {"layer.py": layer.replace("self.size", "self._n")}, base).problems == []
+    (problem,) = carry(base, {"layer.py": layer.replace("size", "n")}, base).problems
+    assert "Layer takes no argument size" in problem.message
+
+
 def test_a_lazy_registry_entry_must_lead_somewhere():
     table = 'PARSERS = {\n    "a": ("a", "Parser"),\n}\n'
     base = BASE | {"table.py": table}

@@ -200,3 +200,10 @@ def test_code_that_the_fix_puts_under_a_condition_is_not_wrapped_twice():
         return text.replace(LOOP, "        if text:\n" + indent(LOOP, "    "))
 
     assert presence(wrapped, PARSER, wrapped(PARSER)) == ["absent", "present"]
+
+
+def test_a_fix_that_only_changes_a_statement_s_depth():
+    def dedented(text):
+        return text.replace(APPEND, APPEND[4:])
+
+    assert presence(dedented, PARSER, dedented(PARSER)) == ["absent", "present"]

@@ -69,12 +69,10 @@ class Checker:
 
     def _new_uses(self, path: str, old: str, new: str) -> Iterator[Problem]:
         for use in sorted(uses_in(new) - uses_in(old), key=_order):
+            if use.kind == "loose" and any(self._before.search(use.names[0], r"\.")):
+                continue  # the release reads it already, so it has it or another package does
             fault = fault_of(self._after, path, use)
-            if fault is None or (
-                use.kind == "loose" and any(self._before.search(fault.name, r"\."))
-            ):
-                continue  # other code reads it too, so it is another package's
-            if fault.is_certain or self._works_upstream(path, use):
+            if fault and (fault.is_certain or self._works_upstream(path, use)):
                 yield Problem(path, use.line, fault.name, fault.message)
 
     def _works_upstream(self, path: str, use: Use) -> bool:

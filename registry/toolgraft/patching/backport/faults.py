@@ -124,22 +124,23 @@ def _is_closed(classes: list[Symbol | Unknown]) -> bool:
     )
 
 
+def _construction_fault(tree: Workspace, title: str, owner: Symbol, call: Call) -> Fault | None:
+    classes = symbols.lineage(tree, owner)
+    init = symbols.class_member(tree, classes, "__init__")
+    is_decorated = isinstance(owner.node, ast.ClassDef) and bool(owner.node.decorator_list)
+    if init is None or (is_decorated and "__init__" not in bindings(owner.node)):
+        # A dataclass or a model, which takes its fields.
+        lacking = [key for key in call.keywords if not symbols.class_member(tree, classes, key)]
+        return Fault(lacking[0], f"{title} has no field {lacking[0]}", False) if lacking else None
+    fault = None if init is UNKNOWN else _call_fault(tree, title, init, call, is_bound=True)
+    return fault and Fault(fault.name, fault.message, not is_decorated)
+
+
 def _call_fault(
     tree: Workspace, title: str, callee: Symbol, call: Call, is_bound: bool
 ) -> Fault | None:
     if isinstance(callee.node, ast.ClassDef):
-        classes = symbols.lineage(tree, callee)
-        if callee.node.decorator_list or not (
-            init := symbols.class_member(tree, classes, "__init__")
-        ):
-            # A dataclass or a model, which takes its fields.
-            lacking = [key for key in call.keywords if not symbols.class_member(tree, classes, key)]
-            return (
-                Fault(lacking[0], f"{title} has no field {lacking[0]}", False) if lacking else None
-            )
-        if init is UNKNOWN:
-            return None
-        callee, is_bound = init, True
+        return _construction_fault(tree, title, callee, call)
     node = callee.node
     if not isinstance(node, Function) or _decorators(node) - _KEEP_SIGNATURE:
         return None

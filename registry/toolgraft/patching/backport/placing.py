@@ -27,11 +27,9 @@ class Splice:
 
 
 def place(edit: Edit, region: Region) -> Splice | None:
-    if (spot := anchors.find(edit, region, exact=True)) and not _redefines(edit, region):
-        # Mended code may still hold the old statements, as when the fix puts them under an `if`.
-        mended = anchors.find(edit.reversed(), region, exact=True)
-        if not (mended and mended.beats(spot)):
-            return _splice(edit, region, spot, is_exact=True)
+    spot = anchors.find(edit, region, exact=True)
+    if spot and not _redefines(edit, region) and not _fits_better_mended(edit, region, spot):
+        return _splice(edit, region, spot, is_exact=True)
     if there := _already_there(edit, region):
         return there
     if _redefines(edit, region):
@@ -41,6 +39,15 @@ def place(edit: Edit, region: Region) -> Splice | None:
     if spot := anchors.beside_siblings(edit, region) or anchors.find(edit, region, exact=False):
         return _splice(edit, region, spot, is_exact=False)
     return None
+
+
+def _fits_better_mended(edit: Edit, region: Region, spot: Spot) -> bool:
+    """Mended code still holds the old statements where the fix only moves them into a block."""
+    mended = anchors.find(edit.reversed(), region, exact=True)
+    if mended is None or not mended.covers(spot):
+        return False
+    above = region.statements[mended.at - 1], edit.new[edit.new_span.start - 1]
+    return mended.beats(spot) or spot.shift != mended.shift == above[0].indent - above[1].indent
 
 
 def _already_there(edit: Edit, region: Region) -> Splice | None:

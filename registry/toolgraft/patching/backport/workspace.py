@@ -69,7 +69,7 @@ class Workspace:
         """The files that have this word between these two patterns, within a line."""
         pattern = re.compile(rf"{before}\b{re.escape(word)}\b{after}")
         texts: dict[str, str | None] = {**self.sources.read_all(), **self.edits}
-        for path in sorted(path for path, text in texts.items() if text and word in text):
+        for path in sorted(texts):
             if any(map(pattern.search, _lines_with(word, texts[path] or ""))):
                 yield path
 
