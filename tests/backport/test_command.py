@@ -133,16 +133,17 @@ def test_a_commit_and_a_range_in_a_clone(toolgraft):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "verdict", "status", "is_written"),
+    ("rounds", "verdict", "status", "is_written"),
     [
-        (["whole"], [], "passed", 0, True),
-        (["whole"], ["whole"], "no-effect", 1, True),
-        ([], ["whole"], "failed", 1, False),
+        ([(["step-1"], [])] * 3, "passed", 0, True),
+        ([(["step-1"], ["step-1"])], "no-effect", 1, True),
+        ([([], ["step-1"])] * 3, "failed", 1, False),
+        ([(["unstreamed"], ["step-1"]), (["unstreamed"], [])], "passed", 0, True),
     ],
 )
-def test_the_server_s_verdict(run, monkeypatch, before, after, verdict, status, is_written):
+def test_the_server_s_verdict(run, monkeypatch, rounds, verdict, status, is_written):
     trial = Trial()
-    trial.add("some-case", before, after)
+    trial.add("some-case", rounds)
     monkeypatch.setattr("toolgraft.compat.environment.ensure_environment", lambda *_: None)
     monkeypatch.setattr("toolgraft.compat.trial.try_patch", lambda *_: trial)
     result = run("sglang==9.3", "--test", "kimi_k2", "--json")

@@ -15,6 +15,11 @@ from toolgraft.patching.patch import Patch
 
 Modes = dict[str, list[str]]
 """Modes of request by the id of a case."""
+Round = tuple[list[str], list[str]]
+"""The modes in which a case failed before the patch, and after it."""
+
+ROUNDS = 3
+"""A busy engine merges steps, and stock parsers depend on the split. So a change must repeat."""
 
 
 @dataclass(frozen=True)
@@ -22,20 +27,19 @@ class Trial:
     mended: Modes = field(default_factory=dict)
     broken: Modes = field(default_factory=dict)
     still_failing: Modes = field(default_factory=dict)
+    unsteady: Modes = field(default_factory=dict)
 
     @property
     def verdict(self) -> Literal["passed", "failed", "no-effect"]:
         return "failed" if self.broken else "passed" if self.mended else "no-effect"
 
-    def add(self, case: str, before: Sequence[str], after: Sequence[str]) -> None:
-        """Note a case by the modes in which it failed."""
-        for table, modes in (
-            (self.mended, [mode for mode in before if mode not in after]),
-            (self.broken, [mode for mode in after if mode not in before]),
-            (self.still_failing, [mode for mode in after if mode in before]),
-        ):
-            if modes:
-                table.setdefault(case, []).extend(modes)
+    def add(self, case: str, rounds: Sequence[Round]) -> None:
+        tables = {(True, False): self.mended, (False, True): self.broken}
+        tables[True, True] = self.still_failing
+        for mode in MODES:
+            first, *others = {(mode in before, mode in after) for before, after in rounds}
+            table = self.unsteady if others else tables.get(first, {})
+            table.setdefault(case, []).append(mode)
 
 
 def try_patch(
@@ -49,10 +53,21 @@ def try_patch(
     report(f"{release}: starting its server with and without the fix")
     with serving(environment, vocabulary, stock, patched) as servers:
         for group in cases.values():
-            before, after = (score(each, release.engine.name, group, False) for each in servers)
-            for case in group:
-                trial.add(case.id, _failing(before, case), _failing(after, case))
+            rounds: dict[str, list[Round]] = {case.id: [] for case in group}
+            asked = group
+            while asked:
+                before, after = (score(each, release.engine.name, asked, False) for each in servers)
+                for case in asked:
+                    rounds[case.id].append((_failing(before, case), _failing(after, case)))
+                asked = [case for case in asked if _needs_another(rounds[case.id])]
+            for name, results in rounds.items():
+                trial.add(name, results)
     return trial
+
+
+def _needs_another(rounds: Sequence[Round]) -> bool:
+    before, after = rounds[-1]
+    return set(before) != set(after) and len(rounds) < ROUNDS
 
 
 def _failing(result: Score, case: Case) -> list[str]:
