@@ -8,6 +8,18 @@ from toolgraft.adapter import when_imported
 from toolgraft_sglang.seams import wrap
 
 
+def wrap_serving_chat(module: ModuleType) -> None:
+    if "parallel_tool_calls" in module.ChatCompletionRequest.model_fields:
+        return
+
+    @wrap(module.OpenAIServingChat, "_convert_to_internal_request")
+    def read_dropped_field(convert: Any, self: Any, request: Any, raw_request: Any = None) -> Any:
+        """Early releases lack this field, but Starlette still has the body that it parsed."""
+        body = getattr(raw_request, "_json", {})
+        vars(request)["parallel_tool_calls"] = body.get("parallel_tool_calls")
+        return convert(self, request, raw_request)
+
+
 def load_in_tokenizer_workers(load: Callable[[], None]) -> None:
     """These workers load no plugins, so after a swap they would use the stock parser in silence.
 

@@ -1,4 +1,4 @@
-"""SGLang's entry point. It runs in every SGLang process, so it imports nothing of SGLang's itself."""
+"""SGLang's entry point. It runs in every SGLang process, so it imports nothing of SGLang's."""
 
 import os
 from argparse import ArgumentParser, Namespace

@@ -83,8 +83,8 @@ class _GraftReasoningDetector:
         return SafeStream(
             self.detector,
             self.graft.tool_calls,
-            tools=(tool.model_dump() for tool in (turn.tools if turn else ())),
-            thinking=(turn and turn.thinking) or self._thinking_without_prompt(),
+            tools=(tool.model_dump() for tool in turn.tools),
+            thinking=turn.thinking or self._thinking_without_prompt(),
             hold=hold,
             verbatim=True,
         )

@@ -7,39 +7,78 @@ from typing import Any
 from toolgraft.adapter import refuse
 from toolgraft_sglang import names
 from toolgraft_sglang.seams import wrap
-from toolgraft_sglang.turn import turn_of
+from toolgraft_sglang.turn import Choice, current_choice, is_cut, is_random, turn_of
 
-_being_rendered: ContextVar[Any] = ContextVar("being_rendered", default=None)
+
+class _CallIds:
+    """The ids that the detector read, each paired with the random one that SGLang then made."""
+
+    def __init__(self) -> None:
+        self._unpaired: list[tuple[str, str]] = []
+        self._paired: dict[str, str] = {}
+
+    def note(self, id: str, name: str) -> None:
+        if not is_random(id):
+            self._unpaired.append((id, name))
+
+    def in_place_of(self, random_id: str, name: str) -> str:
+        if random_id not in self._paired and is_random(random_id):
+            for call in self._unpaired:
+                if call[1] == name:
+                    self._unpaired.remove(call)
+                    self._paired[random_id] = call[0]
+                    break
+        return self._paired.get(random_id, random_id)
+
+
+_call_ids: ContextVar[_CallIds | None] = ContextVar("call_ids", default=None)
 
 
 def wrap_serving(module: ModuleType) -> None:
     serving = module.OpenAIServingResponses
 
-    @wrap(serving, "_make_request")
-    async def note_request(render: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        before = _being_rendered.set(request)
-        try:
-            return await render(self, request, *args, **kwargs)
-        finally:
-            _being_rendered.reset(before)
-
     @wrap(serving, "_process_messages")
-    def copy_turn(render: Any, self: Any, chat_request: Any, *args: Any, **kwargs: Any) -> Any:
+    def note_turn(render: Any, self: Any, chat_request: Any, *args: Any, **kwargs: Any) -> Any:
+        """The task that renders a request's prompt goes on to parse its answer."""
         rendered = render(self, chat_request, *args, **kwargs)
-        if (turn := turn_of(chat_request)) and (request := _being_rendered.get()):
-            turn.attach(request)
+        ids = _CallIds()
+        _call_ids.set(ids)
+        current_choice.set(Choice(turn_of(chat_request), on_call=ids.note))
         return rendered
+
+    @wrap(serving, "_make_request")
+    async def attach_turn(make: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        made = await make(self, request, *args, **kwargs)
+        current_choice.get().turn.attach(request)
+        return made
 
     @wrap(module.ResponsesRequest, "to_sampling_params")
     def keep_markers(convert: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
         parameters = convert(self, *args, **kwargs)
-        if (turn := turn_of(self)) and turn.keeps_special_tokens:
+        if turn_of(self).keeps_special_tokens:
             parameters["skip_special_tokens"] = False
         return parameters
+
+    @wrap(module.SimpleContext, "append_output")
+    def note_cut(append: Any, self: Any, output: Any) -> Any:
+        if is_cut(output["meta_info"].get("finish_reason")):
+            current_choice.set(current_choice.get()._replace(truncated=True))
+        return append(self, output)
 
     # Before this method came, only Harmony could stream, and there were no function tools.
     if hasattr(serving, "responses_stream_generator_non_harmony"):
         _take_over_harmony(serving)
+        _keep_native_ids(module.ResponseFunctionToolCall)
+
+
+def _keep_native_ids(call_item: type) -> None:
+    """Serving code makes each id inline. Every event and stored answer gets it from this class."""
+
+    @wrap(call_item, "__init__")
+    def build(build: Any, self: Any, **fields: Any) -> None:
+        if (ids := _call_ids.get()) and {"call_id", "name"} <= fields.keys():
+            fields["call_id"] = ids.in_place_of(fields["call_id"], fields["name"])
+        build(self, **fields)
 
 
 def _take_over_harmony(serving: Any) -> None:

@@ -12,11 +12,9 @@ from toolgraft.adapter import (
     thinking_from_prompt,
     when_imported,
 )
-from toolgraft_sglang import era_1_0, names, responses
+from toolgraft_sglang import era_0_5, era_1_0, names, responses
 from toolgraft_sglang.seams import wrap
-from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, turn_of
-
-_RANDOM_ID = "call_"
+from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, is_cut, is_random, turn_of
 
 
 def watch_serving() -> None:
@@ -30,6 +28,7 @@ def _wrap_serving_chat(module: ModuleType) -> None:
     _wrap_parsing(module.OpenAIServingChat)
     _share_request(module.ReasoningParser)
     _share_tools(module.FunctionCallParser)
+    era_0_5.wrap_serving_chat(module)
     era_1_0.wrap_serving_chat(module)
 
 
@@ -61,8 +60,13 @@ def _wrap_prompts(chat: type) -> None:
             thinking = thinking_from_prompt(graft.reasoning, Served.tokenizer, prompt, continued)
         # Newer releases also take tools from the messages.
         tools = self._effective_tools(request) if hasattr(self, "_effective_tools") else None
-        turn = Turn(thinking, tools or request.tools or (), keep)
-        turn.attach(request)
+        Turn(
+            thinking=thinking,
+            tools=tools or request.tools or (),
+            prior_calls=self._get_history_tool_calls_cnt(request),
+            one_call_only=getattr(request, "parallel_tool_calls", True) is False,
+            keeps_special_tokens=keep,
+        ).attach(request)
         if hasattr(rendered, "require_reasoning"):
             rendered.require_reasoning = self._get_reasoning_from_request(request)
         return rendered
@@ -71,7 +75,7 @@ def _wrap_prompts(chat: type) -> None:
     def reasons_first(by_name: Any, self: Any, request: Any) -> bool:
         """Whether a grammar waits for reasoning to close. In vain, it would force nothing."""
         turn, graft = turn_of(request), names.graft_under("reasoning", self.reasoning_parser)
-        if not (turn and turn.thinking and graft):
+        if not (turn.thinking and graft):
             return bool(by_name(self, request))
         if turn.thinking == "auto":
             return _usually_thinks(graft, self.reasoning_parser) and by_name(self, request)
@@ -91,8 +95,7 @@ def _wrap_parsing(chat: type) -> None:
         output, request, *_ = args
         finish_reason = output["meta_info"].get("finish_reason")
         if finish_reason or index not in parsers:
-            prior_calls = self._get_history_tool_calls_cnt(request)
-            current_choice.set(Choice(_is_cut(finish_reason), prior_calls))
+            current_choice.set(Choice(turn_of(request), is_cut(finish_reason)))
         return parse(self, index, delta, parsers, *args, **kwargs)
 
     wrap(chat, "_process_reasoning_stream")(note_step)
@@ -100,8 +103,8 @@ def _wrap_parsing(chat: type) -> None:
 
     @wrap(chat, "_build_chat_response")
     def build(build: Any, self: Any, request: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
-        all_cut = all(_is_cut(output["meta_info"]["finish_reason"]) for output in outputs)
-        current_choice.set(Choice(all_cut, self._get_history_tool_calls_cnt(request)))
+        all_cut = all(is_cut(output["meta_info"]["finish_reason"]) for output in outputs)
+        current_choice.set(Choice(turn_of(request), all_cut))
         response = build(self, request, outputs, *args, **kwargs)
         # Newer releases write "" beside a lone call, whatever the detector returns.
         for choice in getattr(response, "choices", ()):
@@ -113,7 +116,7 @@ def _wrap_parsing(chat: type) -> None:
     def note_whole(
         parse: Any, self: Any, text: str, tools: Any, finish_reason: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        before = current_choice.set(current_choice.get()._replace(truncated=_is_cut(finish_reason)))
+        before = current_choice.set(current_choice.get()._replace(truncated=is_cut(finish_reason)))
         try:
             return parse(self, text, tools, finish_reason, *args, **kwargs)
         finally:
@@ -123,12 +126,8 @@ def _wrap_parsing(chat: type) -> None:
     def keep_native_id(make_id: Any, self: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
         """Ours, unless ours is random and SGLang has a scheme for this parser's name."""
         theirs, ours = make_id(self, call, *args, **kwargs), getattr(call, "_id", "")
-        has_scheme = ours.startswith(_RANDOM_ID) and not theirs.startswith(_RANDOM_ID)
+        has_scheme = is_random(ours) and not is_random(theirs)
         return theirs if has_scheme else ours or theirs
-
-
-def _is_cut(finish_reason: dict[str, Any] | None) -> bool:
-    return finish_reason is not None and finish_reason["type"] == "length"
 
 
 def _share_request(reasoning_parser: Any) -> None:
@@ -137,9 +136,9 @@ def _share_request(reasoning_parser: Any) -> None:
     @wrap(reasoning_parser, "__init__")
     def build_and_share(build: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         given = dict(zip(parameters, args, strict=False), **kwargs)
-        turn = turn_of(given.get("request"))
-        if turn and turn.thinking:
-            given["force_reasoning"] = None  # the prompt decides, and some constructors refuse False
+        if turn_of(given.get("request")).thinking:
+            # The prompt decides, and some stock constructors refuse False.
+            given["force_reasoning"] = None
         build(self, **given)
         if hasattr(self.detector, "graft"):
             self.detector.request = given.get("request")

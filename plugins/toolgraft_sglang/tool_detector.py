@@ -54,6 +54,7 @@ class _GraftToolDetector(BaseFormatDetector):
         calls = [
             _named_item(index, call.id, call.name, call.arguments)
             for index, call in enumerate(message.tool_calls)
+            if _is_wanted(index)
         ]
         return StreamingParseResult(normal_text=message.content or "", calls=calls)
 
@@ -86,13 +87,20 @@ class _GraftToolDetector(BaseFormatDetector):
             self.graft.tool_calls,
             tools=(tool.model_dump() for tool in tools),
             hold=hold,
-            prior_calls=current_choice.get().prior_calls,
+            prior_calls=current_choice.get().turn.prior_calls,
         )
+
+
+def _is_wanted(index: int) -> bool:
+    """SGLang leaves `parallel_tool_calls: false` to a grammar, which few requests have."""
+    return index == 0 or not current_choice.get().turn.one_call_only
 
 
 def _named_item(index: int, id: str, name: str, arguments: str) -> Any:
     item = _NamedItem(tool_index=index, name=name, parameters=arguments)
     item._id = id
+    if on_call := current_choice.get().on_call:
+        on_call(id, name)
     return item
 
 
@@ -104,9 +112,9 @@ def _segments(events: list[Event]) -> list[Any]:
             if segments[-1].calls:
                 segments.append(StreamingParseResult())
             segments[-1].normal_text += event.text
-        elif isinstance(event, CallStart):
+        elif isinstance(event, CallStart) and _is_wanted(event.index):
             segments[-1].calls.append(_named_item(event.index, event.id, event.name, ""))
-        elif isinstance(event, CallArguments):
+        elif isinstance(event, CallArguments) and _is_wanted(event.index):
             segments[-1].calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
     return segments
 

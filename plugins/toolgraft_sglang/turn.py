@@ -1,6 +1,6 @@
 """What our detectors need to know of a request. SGLang gives a detector little but text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,25 +20,40 @@ class Served:
 class Turn:
     """What is known once the prompt is rendered."""
 
-    thinking: Thinking | None
-    tools: Sequence[Any]
-    keeps_special_tokens: bool
+    thinking: Thinking | None = None
+    tools: Sequence[Any] = ()
+    prior_calls: int = 0
+    one_call_only: bool = False
+    keeps_special_tokens: bool = False
 
     def attach(self, request: Any) -> None:
         # Not a field, so it is neither validated nor sent anywhere.
         vars(request)[_ATTRIBUTE] = self
 
 
-def turn_of(request: Any) -> Turn | None:
-    return getattr(request, "__dict__", {}).get(_ATTRIBUTE)
+def turn_of(request: Any) -> Turn:
+    """An empty one where there is no prompt, as on `/separate_reasoning`."""
+    turn: Turn = getattr(request, "__dict__", {}).get(_ATTRIBUTE) or Turn()
+    return turn
 
 
 class Choice(NamedTuple):
     """What is known of the choice that is being parsed."""
 
+    turn: Turn = Turn()
     truncated: bool = False
-    prior_calls: int = 0
+    on_call: Callable[[str, str], None] | None = None
+    """It is told each call's id and name."""
 
 
 current_choice = ContextVar("current_choice", default=Choice())  # noqa: B039 (a tuple)
 """Serving code builds a detector and feeds it in one step, so this is the only way in."""
+
+
+def is_cut(finish_reason: dict[str, Any] | None) -> bool:
+    return finish_reason is not None and finish_reason["type"] == "length"
+
+
+def is_random(call_id: str) -> bool:
+    """Whether an id has the form that both SGLang and toolgraft give where any will do."""
+    return call_id.startswith("call_")

@@ -1,5 +1,6 @@
 """A scheduler that has no model: each request brings the tokens of its own answer."""
 
+import json
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from toolgraft.adapter import let_server_catch_up
 
+_REPORTED = ("json_schema", "structural_tag", "ebnf", "regex", "stop_strs")
 _ROOM = 2**20
 _READY = {
     "status": "ready",
@@ -45,6 +47,7 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
         if from_tokenizer.poll(0 if answers else None):
             message = receive(from_tokenizer)
             if isinstance(message, io_struct.TokenizedGenerateReqInput):
+                _report(message)
                 answers[message.rid] = Answer(message, decode)
             elif isinstance(message, io_struct.AbortReq):
                 answers.pop(message.rid, None)
@@ -52,3 +55,12 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
         let_server_catch_up()
         send(to_detokenizer, next_output(answers.values()))
         answers = {rid: answer for rid, answer in answers.items() if not answer.steps.finish_reason}
+
+
+def _report(request: Any) -> None:
+    """A script obeys no grammar, so on request the log says what a model would have been given."""
+    parameters = request.sampling_params
+    if label := (parameters.custom_params or {}).get("toolgraft_report"):
+        given = {name: getattr(parameters, name) for name in _REPORTED}
+        given |= {"prompt": list(request.input_ids), "after_reasoning": request.require_reasoning}
+        print(f"scheduled {label}: {json.dumps(given)}")

@@ -11,7 +11,7 @@ class Steps:
         parameters = request.sampling_params
         self.sent: list[int] = []
         self.finish_reason: dict[str, Any] | None = None
-        self._script = read_script(parameters.custom_params)
+        self._script = read_script(parameters.custom_params, request.input_ids)
         self._limit = parameters.max_new_tokens
         self._stops: list[str] = parameters.stop_strs or []
         self._decode = decode
