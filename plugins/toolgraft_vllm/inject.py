@@ -74,4 +74,8 @@ def _make_class(graft: Graft, stock: tuple[str, str] | None) -> type:
         return reasoning_parser_class(graft)
     from toolgraft_vllm.tool_parser import tool_parser_class
 
-    return tool_parser_class(graft, stock and getattr(import_module(stock[0]), stock[1]))
+    try:
+        stock_class = stock and getattr(import_module(stock[0]), stock[1])
+    except ImportError:  # a few need a vendor's library, which we do not
+        stock_class = None
+    return tool_parser_class(graft, stock_class)

@@ -11,7 +11,7 @@ from typing import Any
 from toolgraft import Event
 from toolgraft_vllm.pair import Pair
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import count_prior_calls, keep_markers
+from toolgraft_vllm.protocol import count_prior_calls, is_forced, keep_markers
 from toolgraft_vllm.response_items import Items
 
 
@@ -63,7 +63,12 @@ class _Responses:
 
 
 class _SplitResponses(_Responses):
-    replaces = (*_Responses.replaces, "_make_response_output_items")
+    replaces = (*_Responses.replaces, "responses_stream_generator", "_make_response_output_items")
+
+    def responses_stream_generator(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_forced(request):
+            request.text = None  # the constraint is in place, and vLLM would fail to echo it
+        return self._stock.responses_stream_generator(self._serving, request, *args, **kwargs)
 
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any

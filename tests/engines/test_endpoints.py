@@ -77,9 +77,10 @@ def test_responses_flush_held_text_also_without_tools(kimi, mode):
 @pytest.mark.engine(only=WITH_RESPONSES)
 @each_mode
 def test_responses_count_ids_on(kimi, mode):
+    call = {"id": "fc_1", "call_id": "functions.glob:0", "name": "glob", "arguments": "{}"}
     earlier = [
         {"role": "user", "content": "Go."},
-        {"type": "function_call", "call_id": "functions.glob:0", "name": "glob", "arguments": "{}"},
+        {"type": "function_call", **call},
         {"type": "function_call_output", "call_id": "functions.glob:0", "output": "Nothing."},
     ]
     text = "Again.</think>" + kimi_calls(("glob", "{}")).replace("functions.", "")

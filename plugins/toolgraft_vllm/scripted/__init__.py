@@ -10,6 +10,8 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
         *("-m", "vllm.entrypoints.cli.main", "serve", str(model)),
         *("--host", "127.0.0.1", "--port", str(port)),
         *("--enforce-eager", "--no-enable-prefix-caching", "--disable-uvicorn-access-log"),
+        # The worker answers at every step, so no prompt may take two.
+        *("--no-enable-chunked-prefill", "--max-num-batched-tokens", str(2**17)),
         *("--middleware", f"{__name__}.switch.Switch"),
         *(
             ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool]
