@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from toolgraft._errors import ToolgraftError
-from toolgraft.cli import backport, compat, listing, parse, patch
+from toolgraft.cli import backport, compat, listing, parse, patch, releases
 from toolgraft.cli.output import complain
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command("parse")(parse.parse)
 app.command("list")(listing.list_all)
 app.command("compat")(compat.compat)
+app.command("releases")(releases.releases)
 app.command("prune")(compat.prune)
 app.command("backport")(backport.backport)
 app.add_typer(patch.app, name="patch")
