@@ -18,9 +18,6 @@ class SafeStream(Stream):
             logger.exception(_COMPLAINT)
             super().__init__(None, None)
 
-    def _advance(self) -> list[Event]:
-        try:
-            return super()._advance()
-        except Exception:
-            logger.exception(_COMPLAINT)
-            return self._abandon()
+    def _failed(self, error: Exception) -> list[Event]:
+        logger.error(_COMPLAINT, exc_info=error)
+        return self._abandon()

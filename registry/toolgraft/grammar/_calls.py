@@ -59,6 +59,11 @@ class Calls:
     def has_name(self) -> bool:
         return self.current.name is not None or bool(self._joined)
 
+    @property
+    def is_holding(self) -> bool:
+        """Whether a call is being read, none of which has been sent."""
+        return self._start is not None and self.current.index is None
+
     def begin(self) -> None:
         self.current, self._start = Call(), self._source.position
 

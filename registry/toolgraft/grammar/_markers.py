@@ -20,6 +20,12 @@ class Markers:
         """Whether more text could make a marker of text[start:]."""
         return len(text) - start <= self._longest_half and text[start:] in self._halves
 
+    def plain_length(self, text: str) -> int:
+        """How much of the text is surely no part of a marker, or -1 if it holds a whole one."""
+        if self._initial.search(text) is None:
+            return len(text)
+        return -1 if self.whole.search(text) else self.first_half(text, 0)
+
     def first_half(self, text: str, start: int) -> int:
         """Where the half marker at the end of text[start:] begins, or else len(text)."""
         for initial in self._initial.finditer(text, max(start, len(text) - self._longest_half)):

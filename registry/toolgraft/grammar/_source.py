@@ -19,6 +19,12 @@ T = TypeVar("T")
 Reading = Generator[None, None, T]
 Sink = Callable[[str], None]
 Markup = Markers | Pattern
+Passing = tuple[Callable[[str], int], Sink]
+"""What a reader does while it only passes text on, so that the stream can do so in its place.
+
+The function tells how much of the unread text the reader would give the sink before it waits again
+in the same state, or -1 if it would do more than that.
+"""
 
 _SPACE = re.compile(r"\s*")
 
@@ -40,20 +46,22 @@ def discard(text: str) -> None:
 
 
 class Source:
-    __slots__ = ("_offset", "_tape", "_tape_start", "at", "ended", "text", "truncated")
+    __slots__ = ("_offset", "_tape", "_tape_start", "at", "ended", "passing", "text", "truncated")
 
     def __init__(self) -> None:
         self.text = ""
         self.at = 0
         self.ended = False
         self.truncated = False
+        self.passing: Passing | None = None
+        """Set by a reader just before it waits."""
         self._offset = 0
         self._tape: list[str] | None = None
         self._tape_start = 0
 
     @property
     def position(self) -> int:
-        """How many characters of the output have been read."""
+        """How many characters readers have read. Text that bypassed them does not count."""
         return self._offset + self.at
 
     @property
@@ -67,6 +75,7 @@ class Source:
         self._offset += self.at
         self.text = self.text[self.at :] + delta
         self.at = 0
+        self.passing = None
 
     def record(self, already_read: str = "") -> None:
         """Keep what is read from here on, in case it turns out not to be markup."""
@@ -150,6 +159,8 @@ class Source:
                 return None
             if match and found:
                 return match[0]
+            if limit is None:
+                self.passing = markers.plain_length, sink
             yield
 
     def run(self, characters: re.Pattern[str], limit: int) -> Reading[str]:

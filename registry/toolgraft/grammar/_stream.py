@@ -6,6 +6,9 @@ Source and reports to one Writer:
     TaggedOutput or ChannelOutput   reasoning and content, and where calls begin
     RunReader                       the markers around calls
     the detector's body             a call's name and arguments, into Calls, which holds them back
+
+Most deltas fall in the middle of prose or of a long string. There the reader that waits leaves word
+of what it does with such text (`Source.passing`), and `feed` does that without waking the layers.
 """
 
 import math
@@ -22,7 +25,7 @@ from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._syntax import compile_syntax
 from toolgraft.grammar._tagged_output import TaggedOutput
 from toolgraft.grammar._tools import ToolList, Tools
-from toolgraft.grammar._writer import VerbatimWriter, Writer
+from toolgraft.grammar._writer import Call, VerbatimWriter, Writer
 
 Hold = int | Literal["whole"]
 DEFAULT_HOLD = 256
@@ -56,13 +59,33 @@ class Stream:
             if syntax.channels
             else TaggedOutput(source, writer, syntax, runs)
         )
+        self._streaming: Call | None = None
         self._reading = output.read(thinking if reasoning else "off")
 
     def feed(self, delta: str) -> list[Event]:
         """Take the next piece of the output, and return the events that it decides."""
-        if self._source.ended:
+        source = self._source
+        if source.passing is not None:
+            plain_length, sink = source.passing
+            text = source.text + delta
+            length = plain_length(text)
+            if length > 0:
+                try:
+                    sink(text[:length])
+                except Exception as error:
+                    source.push(delta)
+                    return self._failed(error)
+                source.text, writer = text[length:], self._writer
+                if self._streaming is not None:
+                    return writer.more_of(self._streaming, text[:length])
+                events, writer.events = writer.events, []
+                return events
+            if length == 0:
+                source.text = text
+                return []
+        if source.ended:
             raise UsageError("This stream is finished; start a new one for each response.")
-        self._source.push(delta)
+        source.push(delta)
         return self._advance()
 
     def finish(self, truncated: bool = False) -> list[Event]:
@@ -71,8 +94,12 @@ class Stream:
         `truncated` says that the token limit cut the output. It matters only where the end of
         the output would otherwise stand in for a closing marker.
         """
-        self._source.ended, self._source.truncated = True, truncated
+        self._source.ended, self._source.truncated, self._source.passing = True, truncated, None
         return self._advance()
+
+    def _failed(self, error: Exception) -> list[Event]:
+        """A reader has a bug."""
+        raise error
 
     def _abandon(self) -> list[Event]:
         """Stop parsing. Returns what has been decided, and all that is held as text."""
@@ -88,8 +115,21 @@ class Stream:
         self._writer.finish()
 
     def _advance(self) -> list[Event]:
-        next(self._reading, None)
-        if self._calls:
-            self._calls.release()
+        source, calls = self._source, self._calls
+        try:
+            next(self._reading, None)
+            if calls:
+                calls.release()
+        except Exception as error:
+            return self._failed(error)
+        if (passing := source.passing) is not None:
+            if calls and calls.is_holding:
+                source.passing = None  # its text must be recorded, and measured against the hold
+            else:
+                source.push("")  # leaves only the unread text
+                source.passing = passing
+                self._streaming = (
+                    calls.current if calls and calls.current.index is not None else None
+                )
         events, self._writer.events = self._writer.events, []
         return events

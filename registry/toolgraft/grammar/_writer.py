@@ -68,6 +68,15 @@ class Writer:
             self.events.append(CallArguments(call.index, "".join(call.arguments)))
             call.arguments.clear()
 
+    def more_of(self, call: Call, raw: str) -> list[Event]:
+        """The events for the next piece of a call that is streaming."""
+        if not call.arguments:
+            return []
+        assert call.index is not None
+        event = CallArguments(call.index, "".join(call.arguments))
+        call.arguments.clear()
+        return [event]
+
     def end_call(self, call: Call) -> None:
         self.call(call)
         assert call.index is not None
@@ -95,6 +104,10 @@ class VerbatimWriter(Writer):
     def call(self, call: Call) -> None:
         call.index = 0
         call.arguments.clear()
+
+    def more_of(self, call: Call, raw: str) -> list[Event]:
+        call.arguments.clear()
+        return [Content(raw)]
 
     def end_call(self, call: Call) -> None:
         pass

@@ -21,6 +21,7 @@ MAX_SCALAR = 4096
 _SPACE = re.compile(r"[ \t\r\n]*")
 # The repeat is bounded because the regex engine keeps a record for each round.
 _STRING_PART = re.compile(r'(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}){1,512}')
+_NOT_PLAIN = re.compile(r'["\\\x00-\x1f]')
 _HALF_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 _NAME_CHARACTERS = re.compile(r'[^"<\x00-\x1f]*')
 _SCALAR_CHARACTERS = re.compile(r"[-+.0-9A-Za-z]*")
@@ -67,6 +68,7 @@ def read_string(source: Source, sink: Sink) -> Reading[None]:
             if source.ended:
                 source.at = len(text)
                 raise Cut
+            source.passing = _plain_length, sink
             yield
         elif text[at] == '"':
             _pass_on(source, sink, '"')
@@ -77,6 +79,13 @@ def read_string(source: Source, sink: Sink) -> Reading[None]:
             # A raw newline or tab has one reading, but clients reject it unescaped.
             source.at += 1
             sink(escape(text[at]))
+
+
+def _plain_length(text: str) -> int:
+    if _NOT_PLAIN.search(text) is None:
+        return len(text)
+    end = part.end() if (part := _STRING_PART.match(text)) else 0
+    return end if end == len(text) or _HALF_ESCAPE.match(text, end) else -1
 
 
 def read_encoded_object(source: Source, sink: Sink) -> Reading[None]:
