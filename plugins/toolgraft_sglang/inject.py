@@ -7,7 +7,7 @@ from functools import cache, partial, wraps
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import ROLES, Role, override_is_set, refuse, when_imported
+from toolgraft.adapter import ROLES, Role, announce, override_is_set, refuse, when_imported
 from toolgraft_sglang import names
 from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
 from toolgraft_sglang.seams import wrap
@@ -29,6 +29,10 @@ def _engage() -> None:
     """All that is done only once a graft is asked for."""
     watch_serving()
     load_in_tokenizer_workers(inject)
+
+
+def is_engaged() -> bool:
+    return _engage.cache_info().currsize > 0
 
 
 def swap_names(arguments: Any, assign: Callable[[str, str], None]) -> None:
@@ -69,6 +73,9 @@ def _wrap_server_args(module: ModuleType) -> None:
     @wrap(server_args, "check_server_args")
     def check_swapped_args(check: Any, self: Any) -> Any:
         swap_names(self, super(server_args, self).__setattr__)
+        # Tokenizer workers log only warnings, and `Engine` builds no serving object.
+        if is_engaged() and (in_use := names.grafts_in(self)):
+            announce("sglang", in_use)
         return check(self)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from toolgraft.adapter import refuse
 from toolgraft_sglang import names
 from toolgraft_sglang.seams import wrap
-from toolgraft_sglang.turn import Choice, current_choice, is_cut, is_random, turn_of
+from toolgraft_sglang.turn import Choice, current_choice, is_random, turn_of
 
 
 class _CallIds:
@@ -60,9 +60,9 @@ def wrap_serving(module: ModuleType) -> None:
         return parameters
 
     @wrap(module.SimpleContext, "append_output")
-    def note_cut(append: Any, self: Any, output: Any) -> Any:
-        if is_cut(output["meta_info"].get("finish_reason")):
-            current_choice.set(current_choice.get()._replace(truncated=True))
+    def note_end(append: Any, self: Any, output: Any) -> Any:
+        if finish_reason := output["meta_info"].get("finish_reason"):
+            current_choice.set(current_choice.get()._replace(finish_reason=finish_reason))
         return append(self, output)
 
     # Before this method came, only Harmony could stream, and there were no function tools.

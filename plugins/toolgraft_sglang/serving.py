@@ -14,7 +14,7 @@ from toolgraft.adapter import (
 )
 from toolgraft_sglang import era_0_5, era_1_0, names, responses
 from toolgraft_sglang.seams import wrap
-from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, is_cut, is_random, turn_of
+from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, is_random, turn_of
 
 
 def watch_serving() -> None:
@@ -23,6 +23,9 @@ def watch_serving() -> None:
 
 
 def _wrap_serving_chat(module: ModuleType) -> None:
+    from toolgraft_sglang.forced_calls import take_over_json_arrays
+
+    take_over_json_arrays()
     _wrap_start(module.OpenAIServingChat)
     _wrap_prompts(module.OpenAIServingChat)
     _wrap_parsing(module.OpenAIServingChat)
@@ -63,6 +66,7 @@ def _wrap_prompts(chat: type) -> None:
         Turn(
             thinking=thinking,
             tools=tools or request.tools or (),
+            tool_graft=names.graft_under("tool", self.tool_call_parser),
             prior_calls=self._get_history_tool_calls_cnt(request),
             one_call_only=getattr(request, "parallel_tool_calls", True) is False,
             keeps_special_tokens=keep,
@@ -93,9 +97,7 @@ def _wrap_parsing(chat: type) -> None:
         parse: Any, self: Any, index: int, delta: str, parsers: Any, *args: Any, **kwargs: Any
     ) -> Any:
         output, request, *_ = args
-        finish_reason = output["meta_info"].get("finish_reason")
-        if finish_reason or index not in parsers:
-            current_choice.set(Choice(turn_of(request), is_cut(finish_reason)))
+        current_choice.set(Choice(turn_of(request), output["meta_info"].get("finish_reason")))
         return parse(self, index, delta, parsers, *args, **kwargs)
 
     wrap(chat, "_process_reasoning_stream")(note_step)
@@ -103,20 +105,23 @@ def _wrap_parsing(chat: type) -> None:
 
     @wrap(chat, "_build_chat_response")
     def build(build: Any, self: Any, request: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
-        all_cut = all(is_cut(output["meta_info"]["finish_reason"]) for output in outputs)
-        current_choice.set(Choice(turn_of(request), all_cut))
+        turn = turn_of(request)
+        # The reasoning stage is not told which choice it has. It takes a cut only if all were cut.
+        choices = (Choice(turn, output["meta_info"]["finish_reason"]) for output in outputs)
+        current_choice.set(min(choices, key=lambda choice: choice.truncated))
         response = build(self, request, outputs, *args, **kwargs)
-        # Newer releases write "" beside a lone call, whatever the detector returns.
-        for choice in getattr(response, "choices", ()):
-            if choice.message.tool_calls and names.graft_under("tool", self.tool_call_parser):
-                choice.message.content = choice.message.content or None
+        for message in (choice.message for choice in getattr(response, "choices", ())):
+            if message.tool_calls and turn.tool_graft:
+                message.content = message.content or None  # newer releases write ""
+                if turn.one_call_only:  # SGLang reads forced JSON itself
+                    del message.tool_calls[1:]
         return response
 
     @wrap(chat, "_process_tool_calls")
     def note_whole(
         parse: Any, self: Any, text: str, tools: Any, finish_reason: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        before = current_choice.set(current_choice.get()._replace(truncated=is_cut(finish_reason)))
+        before = current_choice.set(current_choice.get()._replace(finish_reason=finish_reason))
         try:
             return parse(self, text, tools, finish_reason, *args, **kwargs)
         finally:

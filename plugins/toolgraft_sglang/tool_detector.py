@@ -17,7 +17,7 @@ _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
 
 def tool_detector_class(graft: Graft, stock: type | None) -> type:
     """All but the parsing is inherited, so SGLang puts the same grammars on a request."""
-    bases = (_GraftToolDetector, stock or _NoStockDetector)
+    bases = (GraftToolDetector, stock or _NoStockDetector)
     return type(f"GraftToolDetector[{graft.format}]", bases, {"graft": graft, "stock": stock})
 
 
@@ -36,7 +36,7 @@ class _NoStockDetector(BaseFormatDetector):
         raise NotImplementedError
 
 
-class _GraftToolDetector(BaseFormatDetector):
+class GraftToolDetector(BaseFormatDetector):
     # No __init__: SGLang reads the stock one's signature to decide what to pass.
     graft: ClassVar[Graft]
     offered_tools: Sequence[Any] = ()

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from toolgraft.adapter import Graft
 from toolgraft.grammar import Thinking
 
 _ATTRIBUTE = "_toolgraft_turn"
@@ -22,6 +23,7 @@ class Turn:
 
     thinking: Thinking | None = None
     tools: Sequence[Any] = ()
+    tool_graft: Graft | None = None
     prior_calls: int = 0
     one_call_only: bool = False
     keeps_special_tokens: bool = False
@@ -41,17 +43,17 @@ class Choice(NamedTuple):
     """What is known of the choice that is being parsed."""
 
     turn: Turn = Turn()
-    truncated: bool = False
+    finish_reason: dict[str, Any] | None = None
     on_call: Callable[[str, str], None] | None = None
     """It is told each call's id and name."""
+
+    @property
+    def truncated(self) -> bool:
+        return self.finish_reason is not None and self.finish_reason["type"] == "length"
 
 
 current_choice = ContextVar("current_choice", default=Choice())  # noqa: B039 (a tuple)
 """Serving code builds a detector and feeds it in one step, so this is the only way in."""
-
-
-def is_cut(finish_reason: dict[str, Any] | None) -> bool:
-    return finish_reason is not None and finish_reason["type"] == "length"
 
 
 def is_random(call_id: str) -> bool:

@@ -81,10 +81,12 @@ def test_a_forced_call_waits_for_reasoning_only_if_there_is_any(servers, release
 @each_mode
 def test_a_forced_call_in_a_format_that_sglang_lacks(servers, release, mode):
     calls = [{"name": call.name, "parameters": call.arguments} for call in TWO_CALLS.tool_calls]
-    expected = [replace(call, id=None) for call in TWO_CALLS.tool_calls[:1]]
-    text = f"Go.</seed:think>{json.dumps(calls[:1])}"
-    case = variant(TWO_CALLS, text, "Go.", None, expected)
-    assert_right(switch(servers.grafted, release, "seed_oss"), case, mode, tool_choice="required")
+    expected = [replace(call, id=None) for call in TWO_CALLS.tool_calls]
+    case = variant(TWO_CALLS, f"Go.</seed:think>{json.dumps(calls)}", "Go.", None, expected)
+    server = switch(servers.grafted, release, "seed_oss")
+    assert_right(server, case, mode, tool_choice="required")
+    first_only = replace(case, tool_calls=expected[:1])
+    assert_right(server, first_only, mode, tool_choice="required", parallel_tool_calls=False)
 
 
 @pytest.mark.engine(only=("sglang==0.5.20", "sglang==1"))
@@ -123,7 +125,7 @@ def test_the_parsing_endpoints_take_our_names(kimi):
         return kimi.client.openai.post(url, body=body, cast_to=object)
 
     name = grafted_names("kimi_k2").tool
-    split = post("/separate_reasoning", text=LONE_CALL.text, reasoning_parser=name)
+    split = post("/separate_reasoning", text=f"<think>{LONE_CALL.text}", reasoning_parser=name)
     assert split["reasoning_text"] == LONE_CALL.reasoning
     parsed = post(
         "/parse_function_call", text=split["text"], tools=LONE_CALL.tools, tool_call_parser=name
@@ -144,11 +146,20 @@ def two_workers(environment):
 
 
 def test_each_tokenizer_worker_has_the_graft(two_workers):
-    wait_for(lambda: len(startup_lines(two_workers)) == 2, seconds=120)
-    cases = cases_of("kimi_k2") * 2
-    with ThreadPoolExecutor(16) as pool:
-        replies = pool.map(lambda case: ask(two_workers, case, "step-3"), cases)
-        assert list(map(differences, cases, replies)) == [[]] * len(cases)
+    cases = cases_of("kimi_k2")
+
+    def on_a_new_connection(case):
+        return ask(two_workers, case, "step-3", extra_headers={"Connection": "close"})
+
+    def both_have_answered():
+        with ThreadPoolExecutor(len(cases)) as pool:
+            replies = pool.map(on_a_new_connection, cases)
+            assert list(map(differences, cases, replies)) == [[]] * len(cases)
+        return len(set(re.findall(r"Registering \w+ ipc_name=(\S+)", log.read_text()))) == 2
+
+    log = two_workers.log
+    wait_for(both_have_answered, seconds=120)
+    assert startup_lines(two_workers)
 
 
 def test_without_a_grammar_backend_an_unforced_call_gets_no_grammar(two_workers):

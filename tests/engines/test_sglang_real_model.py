@@ -72,9 +72,13 @@ def running(environment, arguments):
 
 @pytest.fixture(scope="module")
 def served(environment, setup, model):
+    command = [str(environment.python.with_name("sglang")), "serve"]
+    if str(environment.release.version) == "0.5.9":  # its `serve` needs the diffusion extra
+        command = ["-m", "sglang.launch_server"]
+
     def arguments(port):
         return [
-            *(str(environment.python.with_name("sglang")), "serve", "--model-path", model),
+            *(*command, "--model-path", model),
             *("--served-model-name", MODEL_NAME, "--host", "127.0.0.1", "--port", str(port)),
             *(f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()),
             *("--disable-overlap-schedule", "--skip-server-warmup"),
