@@ -76,7 +76,7 @@ class Progress:
 
     def deliver(self, events: list[Event]) -> Any:
         """The delta that goes to the client at this step."""
-        if self.backlog is None:
+        if self.backlog is None or (len(events) < 2 and not self.backlog):
             return to_delta(events)
         self.backlog.extend(filter(None, (to_delta([event]) for event in events)))
         return self.backlog.popleft() if self.backlog else None

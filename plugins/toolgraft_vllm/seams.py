@@ -3,18 +3,26 @@
 import inspect
 import os
 import sys
-from collections.abc import Mapping
 from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from toolgraft.adapter import PREFIX, Graft, Role, announce, refuse, when_imported
+from toolgraft.adapter import (
+    PREFIX,
+    Graft,
+    Role,
+    announce,
+    is_graft_name,
+    offered_grafts,
+    override_is_set,
+    refuse,
+    when_imported,
+)
 from toolgraft_vllm.pair import Pair
 
 Era = Literal["split", "early-unified", "unified"]
-Names = Mapping[tuple[Role, str | None], Graft]
 
 _OPENAI = "vllm.entrypoints.openai"
 _ENDPOINTS = {
@@ -24,14 +32,11 @@ _ENDPOINTS = {
 """Our module for each, and vLLM's class with its older and newer module."""
 
 
-def wrap(grafts: list[Graft]) -> None:
-    names: Names = {(g.role, name): g for g in grafts for name in (g.name, *g.overrides)}
+def wrap() -> None:
     for endpoint, (class_name, *modules) in _ENDPOINTS.items():
         for module in modules:
-            when_imported(
-                f"{_OPENAI}.{module}", partial(_wrap_serving, names, endpoint, class_name)
-            )
-    when_imported("vllm.parser.parser_manager", partial(_wrap_get_parser, names))
+            when_imported(f"{_OPENAI}.{module}", partial(_wrap_serving, endpoint, class_name))
+    when_imported("vllm.parser.parser_manager", _wrap_get_parser)
     when_imported("vllm.v1.structured_output", _wrap_grammar_init)
 
 
@@ -67,9 +72,16 @@ def _era() -> Era:
     return "unified" if hasattr(parser, "set_prompt_token_ids") else "early-unified"
 
 
-def _pair(names: Names, tool: str | None, reasoning: str | None, harmony: bool) -> Pair | None:
+def _graft(role: Role, name: str | None) -> Graft | None:
+    if not (is_graft_name(name) or override_is_set()):
+        return None
+    grafts = (graft for graft in offered_grafts("vllm") if graft.role == role)
+    return next((graft for graft in grafts if name in (graft.name, *graft.overrides)), None)
+
+
+def _pair(tool: str | None, reasoning: str | None, harmony: bool) -> Pair | None:
     """The parsers in use, if either is ours. If so, say so."""
-    calls, reasoner = names.get(("tool", tool)), names.get(("reasoning", reasoning))
+    calls, reasoner = _graft("tool", tool), _graft("reasoning", reasoning)
     if calls is None and reasoner is None:
         return None
     if harmony:
@@ -83,11 +95,11 @@ def _pair(names: Names, tool: str | None, reasoning: str | None, harmony: bool) 
     return pair
 
 
-def _unkeyed_if_ours(names: Names, role: Role, name: str | None) -> str | None:
-    return unkeyed(name) if (role, name) in names and name and not name.startswith(PREFIX) else name
+def _unkeyed_if_ours(role: Role, name: str | None) -> str | None:
+    return unkeyed(name) if name and _graft(role, name) and not is_graft_name(name) else name
 
 
-def _wrap_serving(names: Names, endpoint: str, class_name: str, module: ModuleType) -> None:
+def _wrap_serving(endpoint: str, class_name: str, module: ModuleType) -> None:
     serving_class = getattr(module, class_name)
     stock = serving_class.__init__
 
@@ -95,7 +107,7 @@ def _wrap_serving(names: Names, endpoint: str, class_name: str, module: ModuleTy
     def __init__(self: Any, engine_client: Any, *args: Any, **kwargs: Any) -> None:
         tool = kwargs.get("tool_parser") if kwargs.get("enable_auto_tools") else None
         harmony = engine_client.model_config.hf_config.model_type == "gpt_oss"
-        pair = _pair(names, tool, kwargs.get("reasoning_parser"), harmony)
+        pair = _pair(tool, kwargs.get("reasoning_parser"), harmony)
         stock(self, engine_client, *args, **kwargs)
         if pair and _era() != "unified":
             import_module(f"{__package__}.{endpoint}").take_over(self, pair, _era() == "split")
@@ -103,7 +115,7 @@ def _wrap_serving(names: Names, endpoint: str, class_name: str, module: ModuleTy
     serving_class.__init__ = __init__
 
 
-def _wrap_get_parser(names: Names, module: ModuleType) -> None:
+def _wrap_get_parser(module: ModuleType) -> None:
     stock = module.ParserManager.get_parser.__func__
 
     @wraps(stock)
@@ -112,11 +124,11 @@ def _wrap_get_parser(names: Names, module: ModuleType) -> None:
         given = call.arguments
         tool, reasoning = given.get("tool_parser_name"), given.get("reasoning_parser_name")
         tool_in_use = tool if given.get("enable_auto_tools") else None
-        pair = _pair(names, tool_in_use, reasoning, bool(given.get("is_harmony")))
+        pair = _pair(tool_in_use, reasoning, bool(given.get("is_harmony")))
         if pair is None:
             return stock(*args, **kwargs)
-        given["tool_parser_name"] = _unkeyed_if_ours(names, "tool", tool)
-        given["reasoning_parser_name"] = _unkeyed_if_ours(names, "reasoning", reasoning)
+        given["tool_parser_name"] = _unkeyed_if_ours("tool", tool)
+        given["reasoning_parser_name"] = _unkeyed_if_ours("reasoning", reasoning)
         parser = stock(*call.args, **call.kwargs)
         if _era() == "split":
             return parser

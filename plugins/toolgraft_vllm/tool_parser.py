@@ -49,7 +49,9 @@ class GraftToolParser(ToolParser):
         return request
 
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
-        reader = self._progress(request).reader(None, self.graft, self.model_tokenizer, "whole")
+        progress = active_or(self.own_progress)
+        progress.request = progress.request or request
+        reader = progress.reader(None, self.graft, self.model_tokenizer, "whole")
         return to_extracted_calls(Message.from_events(reader.feed(model_output) + reader.finish()))
 
     def extract_tool_calls_streaming(
@@ -62,18 +64,13 @@ class GraftToolParser(ToolParser):
         delta_token_ids: Sequence[int],
         request: Any,
     ) -> Any:
-        progress = self._progress(request)
+        progress = active_or(self.own_progress)
         reader = self._readers.get(progress.choice)
         if reader is None:
+            progress.request = progress.request or request
             reader = progress.reader(progress.merged, self.graft, self.model_tokenizer)
             self._readers[progress.choice] = reader
         events = reader.feed(delta_text) if delta_text else []
         if progress.finished:
             events += reader.finish()
         return progress.deliver(events)
-
-    def _progress(self, request: Any) -> Progress:
-        progress = active_or(self.own_progress)
-        if progress.request is None:
-            progress.request = request
-        return progress

@@ -11,7 +11,7 @@ from toolgraft.adapter import offered_grafts, when_imported
 
 
 def overridden(engine):
-    grafts = offered_grafts(engine)
+    grafts = offered_grafts.__wrapped__(engine)
     claims = [((graft.role, name), graft.format) for graft in grafts for name in graft.overrides]
     assert len(dict(claims)) == len(claims)
     return dict(claims)
@@ -30,7 +30,7 @@ def test_override_takes_only_the_named_formats(monkeypatch):
 def test_a_mistyped_override_stops_the_engine(monkeypatch):
     monkeypatch.setenv("TOOLGRAFT_OVERRIDE", "kimi-k2")
     with pytest.raises(SystemExit, match="'kimi-k2'; did you mean kimi_k2"):
-        offered_grafts("vllm")
+        offered_grafts.__wrapped__("vllm")
 
 
 def test_when_imported_waits_for_the_import(tmp_path, monkeypatch):

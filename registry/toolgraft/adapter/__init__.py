@@ -1,5 +1,6 @@
 """What the adapters of all engines share. This code runs inside an engine."""
 
+from toolgraft.adapter._choices import Choices, is_graft_name
 from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set, usual_name
 from toolgraft.adapter._imports import when_imported
 from toolgraft.adapter._prompt import (
@@ -18,11 +19,13 @@ __all__ = [
     "PREFIX",
     "ROLES",
     "SERVE_PATH",
+    "Choices",
     "Graft",
     "Prompt",
     "Role",
     "SafeStream",
     "announce",
+    "is_graft_name",
     "let_server_catch_up",
     "may_think",
     "needs_special_tokens",

@@ -6,9 +6,10 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
-from http.client import HTTPConnection
 
 PORT_VARIABLE = "TOOLGRAFT_SCRIPTED_PORT"
+PACE_VARIABLE = "TOOLGRAFT_SCRIPTED_PACE"
+"""Seconds a step. With it, tokens come as a GPU's do, whether or not the server keeps up."""
 SERVE_PATH = "/scripted/serve"
 """Where a scripted server is told to serve another model with other parsers."""
 _KEY = "toolgraft_script"
@@ -34,7 +35,11 @@ def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -
 
 def let_server_catch_up() -> None:
     """Wait for one turn of the server's event loop; it merges steps when it falls behind."""
-    time.sleep(0.002)
+    from http.client import HTTPConnection  # slow to import, and no real server needs it here
+
+    time.sleep(float(os.environ.get(PACE_VARIABLE, 0.002)))
+    if PACE_VARIABLE in os.environ:
+        return
     with closing(HTTPConnection("127.0.0.1", int(os.environ[PORT_VARIABLE]), timeout=60)) as server:
         server.request("GET", "/v1/models")
         server.getresponse().read()

@@ -13,9 +13,6 @@ from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.adapter._grafts import Graft, grafts, override_is_set
 from toolgraft.catalog import Release
-from toolgraft.patching.known import known_patches
-from toolgraft.patching.patch import series
-from toolgraft.patching.tree import Tree
 
 
 def refuse(reason: str) -> NoReturn:
@@ -23,6 +20,7 @@ def refuse(reason: str) -> NoReturn:
     raise SystemExit(f"toolgraft: {reason}")
 
 
+@cache
 def offered_grafts(engine: str) -> list[Graft]:
     """The grafts for an engine. A fault here does not stop an engine that never asked for one."""
     try:
@@ -51,6 +49,11 @@ def _announce_once(engine: str, parsers: str) -> None:
 
 
 def _warnings(engine: str, version: str, root: Path) -> list[str]:
+    # Imported here, so that an engine that uses no graft does not wait for them.
+    from toolgraft.patching.known import known_patches
+    from toolgraft.patching.patch import series
+    from toolgraft.patching.tree import Tree
+
     untested = "this release is untested"
     try:
         tree = Tree(Release(installed().engines[engine], Version(version)), root)

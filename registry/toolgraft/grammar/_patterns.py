@@ -48,9 +48,10 @@ def literal(texts: Iterable[str]) -> Pattern:
 
 
 def _literal(text: str) -> Pattern:
+    # Branches, since the regex engine runs them several times as fast as optional groups.
     start = text[:-1]
-    half = "".join(f"(?:{re.escape(char)}" for char in start) + ")?" * len(start)
-    return Pattern(re.escape(text), half + r"\Z")
+    half = "".join(rf"(?:\Z|{re.escape(char)}" for char in start) + r"\Z" + ")" * len(start)
+    return Pattern(re.escape(text), half)
 
 
 def repeated(characters: str, least: int, most: int) -> Pattern:
