@@ -1,9 +1,11 @@
 """Times `backport` of real fixes to one mirrored release, and fails if one takes 5 s or more.
 
 Each time is that of the whole command, with Python's start and the search for the fix's base.
+Processor time, git's included, is shown too, since it depends less on the machine's load.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -39,6 +41,11 @@ def timed(diff, target, status):
     return seconds
 
 
+def processor_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
@@ -48,8 +55,11 @@ def main():
     for name, (fix, target, status) in JOBS.items():
         diff = fix.diff(mirror)
         timed(diff, target, status)  # fills the mirror
+        before = processor_seconds()
         times = [timed(diff, target, status) for _ in range(options.runs)]
-        print(f"{name:22}{target:15}{status:9}{statistics.median(times):.2f} ({max(times):.2f})")
+        used = (processor_seconds() - before) / options.runs
+        wall = f"{statistics.median(times):.2f} ({max(times):.2f})"
+        print(f"{name:22}{target:15}{status:9}{wall}  processor {used:.2f}")
         slowest = max(slowest, statistics.median(times))
     return int(slowest >= LIMIT_SECONDS)
 

@@ -65,19 +65,20 @@ class Snapshot(Revision):
 
     def check_out(self, folder: Path, ignored: Iterable[str] = ()) -> None:
         """Make a git work tree that has the release as its one commit, with its tag."""
-        for arguments in (
-            ("init", "--quiet", "--template="),
-            (
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                str(self._store.folder),
-                f"{self._name}:{self._name}",
-            ),
-            ("checkout", "--quiet", "-b", "backport", self._name),
-        ):
-            folder.mkdir(parents=True, exist_ok=True)
-            if (result := run_git("-C", folder, *arguments)).returncode:
-                raise ToolgraftError(f"Cannot make a work tree in {folder} ({complaint(result)}).")
+        commit = self._store.git("rev-parse", self._name)
+        folder.mkdir(parents=True, exist_ok=True)
+        _git_in(folder, "init", "--quiet", "--template=")
+        # Unlike a fetch, this copies the objects as they are, with no search for deltas.
+        pack = self._store.git(
+            "pack-objects", "-q", "--revs", "--window=0", "--stdout", stdin=commit
+        )
+        _git_in(folder, "index-pack", "--stdin", stdin=pack)
+        _git_in(folder, "update-ref", self._name, commit.decode().strip())
+        _git_in(folder, "checkout", "--quiet", "-b", "backport", self._name)
         (folder / ".git" / "info").mkdir(exist_ok=True)
         (folder / ".git" / "info" / "exclude").write_text("".join(f"{each}\n" for each in ignored))
+
+
+def _git_in(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
+    if (result := run_git("-C", folder, *arguments, stdin=stdin)).returncode:
+        raise ToolgraftError(f"Cannot make a work tree in {folder} ({complaint(result)}).")
