@@ -7,7 +7,11 @@ import sys
 
 import pytest
 
-from toolgraft.adapter import offered_grafts, when_imported
+from support import feed
+from toolgraft import Message
+from toolgraft.adapter import Choices, SafeStream, offered_grafts, when_imported
+from toolgraft.grammar import JsonObject, Tags, ToolCallDetector
+from toolgraft.grammar._markers import NO_MARKERS
 
 
 def overridden(engine):
@@ -58,3 +62,26 @@ def test_an_entry_point_imports_few_libraries(engine):
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     outside = {name for name in imported - sys.stdlib_module_names if not name.startswith("_")}
     assert {name for name in outside if "toolgraft" not in name} <= {"packaging", "pluggy", "tomli"}
+
+
+def test_our_names_are_found_only_when_one_is_asked_for():
+    loads = []
+    choices = Choices(["hermes"], lambda: loads.append(1) or ["graft_hermes"])
+    assert ("hermes" in choices, "other" in choices, loads) == (True, False, [])
+    assert ("graft_hermes" in choices, "graft_other" in choices) == (True, False)
+    assert choices == ["hermes", "graft_hermes"]
+
+
+class BuggyBody(JsonObject):
+    """It fails inside the sink of a long value, where the stream has taken over from it."""
+
+    def read(self, source, calls):
+        calls.name("f")
+        yield from source.until(NO_MARKERS, lambda text: 1 / ("!" not in text))
+
+
+def test_a_bug_in_the_middle_of_a_streaming_call_loses_no_later_text(caplog):
+    detector = ToolCallDetector(format="buggy", call=Tags("[do]", "[/do]"), body=BuggyBody())
+    events = feed(SafeStream(None, detector, hold=0), ["[do]", "aa", "bb", "c!", "dd"])
+    assert Message.from_events(events).content == "c!dd"
+    assert "ZeroDivisionError" in caplog.text

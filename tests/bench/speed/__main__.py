@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 import core
+import environments
 import latency
 import report
 import workloads
 
-import engines
 from toolgraft._registry import installed
 from toolgraft.compat.environment import ensure_environment
 
@@ -47,8 +47,8 @@ def main():
 
     alone = {f: kept(options.keep, f"core-{f}", core.measure, f) for f in workloads.FORMATS}
     parts = {
-        "parsers": engines.parsers,
-        "entry_point": engines.entry_point_milliseconds,
+        "parsers": environments.parsers,
+        "entry_point": environments.entry_point_milliseconds,
         "latency": latency.measure,
     }
     releases = {}

@@ -1,0 +1,65 @@
+"""What compat keeps between runs: scores, and environments."""
+
+import json
+import os
+import time
+from dataclasses import replace
+
+import pytest
+
+from support import cli
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.compat.cases import load_cases, shipped_cases
+from toolgraft.compat.judge import Difference
+from toolgraft.compat.replay import Failure, Score
+from toolgraft.compat.results import Results
+
+RELEASE = installed().release("vllm==0.13.0")
+CASES = [case for case in shipped_cases() if case.format == "kimi"]
+FAILURE = Failure(CASES[0].id, ["step-1"], [Difference("content", "a", None)])
+SCORE = Score(None, "graft_kimi", len(CASES) - 1, len(CASES), [FAILURE])
+
+
+def test_a_score_comes_back_only_for_the_same_cases_and_code(tmp_path, monkeypatch):
+    Results(RELEASE, tmp_path).put("toolgraft", CASES, SCORE)
+    stored = Results(RELEASE, tmp_path)
+    assert stored.get("toolgraft", CASES) == SCORE
+    assert stored.get("stock", CASES) is None
+    assert stored.get("toolgraft", [replace(CASES[0], text="Other."), *CASES[1:]]) is None
+    monkeypatch.setattr("toolgraft.compat.results._code_digest", lambda: "other code")
+    assert stored.get("toolgraft", CASES) is None
+
+
+def test_a_run_with_all_its_scores_builds_nothing(tmp_path):
+    cases = tmp_path / "cases.jsonl"
+    cases.write_text(json.dumps({"id": "one", "format": "kimi", "text": "Hi.", "expected": {}}))
+    results = Results(RELEASE, tmp_path)
+    for side, passed in ("stock", 0), ("toolgraft", 1):
+        results.put(side, load_cases(cases), Score(None, "any", passed, 1, []))
+    arguments = "compat", RELEASE, "--cases", cases, "--results", tmp_path, "--json"
+    result = cli(*arguments, TOOLGRAFT_CACHE=tmp_path / "cache")
+    (run,) = json.loads(result.stdout)["results"]
+    assert (result.returncode, run["stock"]["passed"], run["toolgraft"]["passed"]) == (0, 0, 1)
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 2}'])
+def test_a_foreign_result_file_is_left_alone(tmp_path, content):
+    file = tmp_path / "vllm-0.13.0.json"
+    file.write_text(content)
+    with pytest.raises(UsageError, match="not this release's result file of version 1"):
+        Results(RELEASE, tmp_path)
+    assert file.read_text() == content
+
+
+def test_prune_deletes_only_environments_that_lay_unused(tmp_path):
+    for name, days in ("old", 40), ("recent", 3):
+        stamp = tmp_path / "envs" / name / "toolgraft-recipe"
+        stamp.parent.mkdir(parents=True)
+        stamp.touch()
+        os.utime(stamp, (time.time() - days * 86400,) * 2)
+    assert cli("prune", "--dry-run", TOOLGRAFT_CACHE=tmp_path).stdout == "old\n"
+    assert (tmp_path / "envs" / "old").exists()
+    assert cli("prune", TOOLGRAFT_CACHE=tmp_path).stdout == "old\n"
+    assert [each.name for each in (tmp_path / "envs").iterdir() if each.is_dir()] == ["recent"]
