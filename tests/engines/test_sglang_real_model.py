@@ -13,6 +13,8 @@ from toolgraft.compat.run import grafted_setup, patch_names
 from toolgraft.compat.server import START_SECONDS, _launch, serving
 
 pytestmark = pytest.mark.engine(only="sglang")
+# Earlier releases cannot apply a grammar on a CPU, and 0.5.9's `serve` needs the diffusion extra.
+through_sglang_serve = pytest.mark.engine(only=("sglang==0.5.20", "sglang==1"))
 
 TOOLS = case_named("kimi_k2", "two-calls").tools
 OPTIONS = {
@@ -59,7 +61,7 @@ def setup(release, tmp_path_factory):
     return replace(
         grafted_setup(release, "hermes", patch_names(release)),
         label="real-model",
-        variables={"SGLANG_USE_CPU_ENGINE": "1"},
+        variables={"SGLANG_USE_CPU_ENGINE": "1", "TORCHDYNAMO_DISABLE": "1"},
         python_path=[folder],
     )
 
@@ -72,13 +74,9 @@ def running(environment, arguments):
 
 @pytest.fixture(scope="module")
 def served(environment, setup, model):
-    command = [str(environment.python.with_name("sglang")), "serve"]
-    if str(environment.release.version) == "0.5.9":  # its `serve` needs the diffusion extra
-        command = ["-m", "sglang.launch_server"]
-
     def arguments(port):
         return [
-            *(*command, "--model-path", model),
+            *(str(environment.python.with_name("sglang")), "serve", "--model-path", model),
             *("--served-model-name", MODEL_NAME, "--host", "127.0.0.1", "--port", str(port)),
             *(f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()),
             *("--disable-overlap-schedule", "--skip-server-warmup"),
@@ -96,6 +94,7 @@ def chat(server, question, stream, **options):
     return reply
 
 
+@through_sglang_serve
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_plain_answer_comes_through(served, stream):
     reply = chat(served, "What is the capital of France?", stream, tools=TOOLS, max_tokens=10)
@@ -104,6 +103,7 @@ def test_a_plain_answer_comes_through(served, stream):
     assert "hermes as the tool parser" in startup_lines(served)[0]
 
 
+@through_sglang_serve
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_call_in_unclosed_reasoning(served, stream):
     """This model knows no tools, so a grammar leads it through the markup. It picks the city."""

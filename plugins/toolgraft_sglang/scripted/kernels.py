@@ -1,20 +1,16 @@
-"""Lets releases that import their GPU kernels unconditionally start on a CPU."""
+"""Lets SGLang start where it imports compiled kernels that it will not call."""
 
 import sys
 from collections.abc import Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from importlib.metadata import version
 from types import ModuleType
 from typing import Any
 from unittest.mock import Mock
 
-from packaging.version import Version
-
 
 def allow_absent_kernels() -> None:
-    if Version(version("sglang")) < Version("0.5.20"):
-        sys.meta_path.append(_AbsentKernels())
+    sys.meta_path.append(_AbsentKernels())
 
 
 class _AbsentKernels(MetaPathFinder, Loader):

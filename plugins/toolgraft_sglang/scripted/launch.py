@@ -2,7 +2,10 @@
 
 import runpy
 from functools import partial
+from importlib.metadata import version
 from typing import Any
+
+from packaging.version import Version
 
 from toolgraft.adapter import when_imported
 from toolgraft_sglang.scripted.kernels import allow_absent_kernels
@@ -19,7 +22,8 @@ def _use_scripted_scheduler(http_server: Any) -> None:
 
 
 # Child processes import this module again, and need this too.
-allow_absent_kernels()
+if Version(version("sglang")) < Version("0.5.20"):
+    allow_absent_kernels()
 
 if __name__ == "__main__":
     when_imported("sglang.srt.entrypoints.http_server", _use_scripted_scheduler)
