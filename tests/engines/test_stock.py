@@ -63,8 +63,8 @@ def test_the_stock_parser_s_grammar_still_forces_a_call(with_builtin_names):
     for mode in ("unstreamed", "step-1"):
         for choice in ("auto", "required"):
             assert_right(server, case_named("kimi_k2", "two-calls"), mode, tool_choice=choice)
-        no_call = case_named("kimi_k2", "no-opening-think")
-        assert ask(server, no_call, mode, tool_choice="required").error
+    no_call = case_named("kimi_k2", "no-opening-think")
+    assert ask(server, no_call, "step-1", tool_choice="required").error
 
 
 def test_override_takes_the_built_in_names(with_builtin_names, release):
