@@ -25,6 +25,7 @@ def grafts() -> list[Graft]:
     return offered_grafts("sglang")
 
 
+@cache
 def table(role: Role) -> dict[str, type]:
     module = import_module(_MODULES[role])
     classes: dict[str, type] = (

@@ -20,6 +20,8 @@ from engine_support import (
     variant,
 )
 from support import wait_for
+from toolgraft import ToolgraftError
+from toolgraft._cache import cache_folder
 from toolgraft.catalog import ParserNames
 from toolgraft.compat.client import MODEL_NAME, MODES
 from toolgraft.compat.judge import differences
@@ -131,6 +133,18 @@ def test_the_parsing_endpoints_take_our_names(kimi):
         "/parse_function_call", text=split["text"], tools=LONE_CALL.tools, tool_call_parser=name
     )
     assert [call["name"] for call in parsed["calls"]] == ["get_weather"]
+
+
+@pytest.mark.engine(only="sglang==0.5")
+def test_grpc_is_refused(environment):
+    setup = grafted_setup(environment.release, "kimi_k2", patch_names(environment.release))
+    starting = serving(
+        environment, VOCABULARY, replace(setup, label="grpc", arguments=["--grpc-mode"])
+    )
+    with pytest.raises(ToolgraftError, match="did not start"), starting:
+        pass
+    log = cache_folder() / "logs" / f"{environment.folder.name}-grpc.log"
+    assert "toolgraft: over gRPC" in log.read_text()
 
 
 @pytest.fixture(scope="module")
