@@ -43,6 +43,15 @@ class GraftToolDetector(BaseFormatDetector):
     _stream: Stream | None = None
     _parsed: tuple[str, Sequence[Any], Message] | None = None
 
+    def supports_structural_tag(self) -> bool:
+        """Some stock detectors claim one that they cannot build, and a forced call gets a 500."""
+        if not hasattr(self, "get_structural_tag"):  # from then on, there are other sources of tags
+            try:
+                self.structure_info()
+            except NotImplementedError:
+                return False
+        return bool(super().supports_structural_tag())
+
     def has_tool_call(self, text: str) -> bool:
         message = self._parse(text, self.offered_tools)
         if _MARKUP_MEANS_A_CALL:

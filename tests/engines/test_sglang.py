@@ -7,6 +7,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 import pytest
+from packaging.version import Version
 
 from engine_support import (
     VOCABULARY,
@@ -22,6 +23,7 @@ from engine_support import (
 from support import wait_for
 from toolgraft import ToolgraftError
 from toolgraft._cache import cache_folder
+from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames
 from toolgraft.compat.client import MODEL_NAME, MODES
 from toolgraft.compat.judge import differences
@@ -46,8 +48,8 @@ def scheduled(server, case, **changes):
     return json.loads(re.search(f"scheduled {label}: (.*)", server.log.read_text())[1])
 
 
-OF_THE_OLDEST = ["kimi_k2", "hermes", "glm47", "deepseek_v32", "gpt_oss", "qwen3_xml", "mistral"]
-OF_THE_NEWEST = ["kimi_k3", "deepseek_v4", "deepseek_v41", "beam", "k2_horizon", "gemma4"]
+OF_THE_OLDEST = ["kimi_k2", "hermes", "glm47", "deepseek_v32", "qwen3_xml", "mistral"]
+OF_THE_NEWEST = ["kimi_k3", "deepseek_v4", "deepseek_v41", "beam", "k2_horizon", "gpt_oss"]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +70,24 @@ def test_the_model_gets_the_same_prompt_and_grammar_as_under_the_built_in_name(s
             ours, stock = (scheduled(server, case, tool_choice=choice) for server in servers)
             assert ours == stock, (thinking, choice)
         assert any(ours[grammar] for grammar in GRAMMARS)
+
+
+@pytest.mark.parametrize("format", sorted(installed().tool_calls))
+def test_a_forced_call_gets_a_grammar_whose_output_is_read(servers, release, format):
+    server = switch(servers.grafted, release, format)
+    case = next(case for case in cases_of(format) if case.tool_calls and not case.truncated)
+    given = scheduled(server, case, tool_choice="required")
+    # SGLang has no grammar for these two, and holds that JSON would derail the model.
+    left_free = format in ("hunyuan", "muse") and release.version >= Version("0.5.20")
+    assert any(given[grammar] for grammar in GRAMMARS) != left_free
+    if given["json_schema"]:
+        calls = [{"name": call.name, "parameters": call.arguments} for call in case.tool_calls]
+        case = replace(case, text=json.dumps(calls), thinking="off")
+    for mode in ("unstreamed", "step-all"):
+        reply = ask(server, case, mode, tool_choice="required")
+        assert [(call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [
+            (call.name, call.arguments) for call in case.tool_calls
+        ]
 
 
 @pytest.mark.parametrize("format", ["kimi_k2", "deepseek_v31", "seed_oss"])
