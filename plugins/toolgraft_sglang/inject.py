@@ -7,11 +7,18 @@ from functools import cache, partial, wraps
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import ROLES, Role, announce, override_is_set, refuse, when_imported
+from toolgraft.adapter import (
+    ROLES,
+    Choices,
+    Role,
+    announce,
+    is_graft_name,
+    override_is_set,
+    refuse,
+    when_imported,
+)
 from toolgraft_sglang import names
-from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
 from toolgraft_sglang.seams import wrap
-from toolgraft_sglang.serving import watch_serving
 
 _ARGUMENTS: dict[Role, str] = {"tool": "tool_call_parser", "reasoning": "reasoning_parser"}
 
@@ -20,13 +27,17 @@ _ARGUMENTS: dict[Role, str] = {"tool": "tool_call_parser", "reasoning": "reasoni
 def inject() -> None:
     if override_is_set() or names.swaps():
         _engage()
-    names.register_when_imported()
     when_imported("sglang.srt.server_args", _wrap_server_args)
 
 
 @cache
 def _engage() -> None:
     """All that is done only once a graft is asked for."""
+    from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
+    from toolgraft_sglang.serving import watch_serving
+
+    names.grafts()  # it refuses a mistyped override
+    names.register_when_imported()
     watch_serving()
     load_in_tokenizer_workers(inject)
 
@@ -37,6 +48,9 @@ def is_engaged() -> bool:
 
 def swap_names(arguments: Any, assign: Callable[[str, str], None]) -> None:
     """Put a built-in name in the place of each `graft_` name among SGLang's arguments."""
+    given = (getattr(arguments, name, None) for name in _ARGUMENTS.values())
+    if not (override_is_set() or any(map(is_graft_name, given))):
+        return
     for graft in names.grafts():
         named = getattr(arguments, _ARGUMENTS[graft.role], None)
         if named == graft.name or named in graft.overrides:
@@ -44,6 +58,10 @@ def swap_names(arguments: Any, assign: Callable[[str, str], None]) -> None:
             _engage()
         if named == graft.name:
             assign(_ARGUMENTS[graft.role], names.swap(graft, str(arguments.model_path)))
+
+
+def _offered(role: Role) -> list[str]:
+    return [graft.name for graft in names.grafts() if graft.role == role]
 
 
 def _wrap_server_args(module: ModuleType) -> None:
@@ -55,10 +73,9 @@ def _wrap_server_args(module: ModuleType) -> None:
     def add_with_grafts(parser: ArgumentParser) -> None:
         add_cli_args(parser)
         for role in ROLES:
-            offered = [graft.name for graft in names.grafts() if graft.role == role]
             for action in parser._actions:
                 if action.dest == _ARGUMENTS[role] and action.choices is not None:
-                    action.choices = list(dict.fromkeys([*action.choices, *offered]))
+                    action.choices = Choices(action.choices, partial(_offered, role))
 
     @wraps(from_cli_args)
     def from_swapped_args(cls: type, arguments: Namespace) -> Any:

@@ -20,7 +20,6 @@ _MODULES: dict[Role, str] = {
 }
 
 
-@cache
 def grafts() -> list[Graft]:
     return offered_grafts("sglang")
 

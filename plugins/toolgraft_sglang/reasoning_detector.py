@@ -34,7 +34,7 @@ class _GraftReasoningDetector:
     stream_reasoning: bool
     _in_reasoning = True
     _stream: Stream | None = None
-    _answered = False
+    _force_nonempty_content = _sends_at_once = _answered = False
     _sent = _unsent = ""
 
     def detect_and_parse(self, text: str) -> Any:
@@ -51,7 +51,15 @@ class _GraftReasoningDetector:
     def parse_streaming_increment(self, new_text: str) -> Any:
         if self._stream is None:
             self._stream = self._new_stream(DEFAULT_HOLD)
-        return self._result(self._stream.feed(new_text) if new_text else [], last=False)
+            self._sends_at_once = self.stream_reasoning and not self._force_nonempty_content
+        events = self._stream.feed(new_text) if new_text else []
+        if len(events) == 1 and self._sends_at_once:  # as nearly always
+            event: Any = events[0]
+            self._in_reasoning = isinstance(event, Reasoning)
+            if self._in_reasoning:
+                return StreamingParseResult("", event.text)
+            return StreamingParseResult(event.text, "")
+        return self._result(events, last=False)
 
     def finish(self) -> Any:
         truncated = current_choice.get().truncated
@@ -66,7 +74,7 @@ class _GraftReasoningDetector:
                 content += event.text
         if reasoning or content:
             self._in_reasoning = not content
-        if getattr(self, "_force_nonempty_content", False) and not self._answered:
+        if self._force_nonempty_content and not self._answered:
             # The request wants its reasoning as the answer if no other comes.
             self._answered = bool(content)
             self._sent += reasoning if self.stream_reasoning else ""

@@ -115,6 +115,15 @@ def _named_item(index: int, id: str, name: str, arguments: str) -> Any:
 
 def _segments(events: list[Event]) -> list[Any]:
     """SGLang sends a segment's text before its calls, and gives each named item a new id."""
+    # These cover nearly every delta. Pydantic is slow to copy defaults and to assign.
+    if not events:
+        return [StreamingParseResult(calls=[])]
+    if len(events) == 1:
+        if isinstance(event := events[0], Content):
+            return [StreamingParseResult(normal_text=event.text, calls=[])]
+        if isinstance(event, CallArguments) and _is_wanted(event.index):
+            item = ToolCallItem(tool_index=event.index, parameters=event.text)
+            return [StreamingParseResult(calls=[item])]
     segments = [StreamingParseResult()]
     for event in events:
         if isinstance(event, Content):

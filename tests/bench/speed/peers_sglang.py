@@ -36,7 +36,11 @@ class Peer:
         reasoning, text = self.reasoner.parse_stream_chunk(delta)
         if self.has_segments:
             return reasoning, self.calls.parse_stream_segments(text or "", finished=last)
-        return reasoning, [self.calls.parse_stream_chunk(text or "")]
+        segments = [self.calls.parse_stream_chunk(text or "")]
+        if last and hasattr(self.calls.detector, "finish"):  # as with the stream-flush patch
+            end = self.calls.detector.finish(self.calls.tools)
+            segments.append((end.normal_text, end.calls))
+        return reasoning, segments
 
     def collect(self, result, collected):
         collected.reasoning.append(result[0] or "")
