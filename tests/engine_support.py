@@ -8,21 +8,19 @@ from toolgraft.catalog import ParserNames
 from toolgraft.compat.cases import shipped_cases
 from toolgraft.compat.client import MODES
 from toolgraft.compat.judge import differences
-from toolgraft.compat.outside import outside_cases
 from toolgraft.compat.replay import grafted_names
 from toolgraft.compat.standin import stand_in
 from toolgraft.compat.vocabulary import Vocabulary
 
 CASES = shipped_cases()
-ALL_CASES = CASES + outside_cases()
-VOCABULARY = Vocabulary(case.text for case in ALL_CASES)
+VOCABULARY = Vocabulary(case.text for case in CASES)
 
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 
 
-def cases_of(format, cases=CASES):
-    return [case for case in cases if case.format == format]
+def cases_of(format):
+    return [case for case in CASES if case.format == format]
 
 
 def case_named(format, name):

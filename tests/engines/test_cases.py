@@ -1,8 +1,11 @@
-"""Every case that is right offline is right through the server, in all four modes."""
+"""Our cases are right through the server, in all four modes.
+
+`toolgraft compat` adds canitoolcall's, which take several times as long.
+"""
 
 import pytest
 
-from engine_support import ALL_CASES, ask, cases_of, each_mode, startup_lines
+from engine_support import CASES, ask, cases_of, each_mode, startup_lines
 from toolgraft.compat.replay import score
 
 pytestmark = pytest.mark.engine
@@ -10,9 +13,9 @@ pytestmark = pytest.mark.engine
 REFUSED = {("vllm", "gpt_oss"): "Harmony"}
 
 
-@pytest.mark.parametrize("format", sorted({case.format for case in ALL_CASES}))
+@pytest.mark.parametrize("format", sorted({case.format for case in CASES}))
 def test_format(servers, release, format):
-    result = score(servers.grafted, release.engine.name, cases_of(format, ALL_CASES), grafted=True)
+    result = score(servers.grafted, release.engine.name, cases_of(format), grafted=True)
     if reason := REFUSED.get((release.engine.name, format)):
         assert result.refused.startswith("toolgraft: ")
         assert reason in result.refused

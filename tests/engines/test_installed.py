@@ -10,7 +10,6 @@ import pytest
 from uv import find_uv_bin
 
 from support import ROOT, assert_refused, cli, install_plugin, processes_in
-from toolgraft._cache import cache_folder
 from toolgraft.compat.index import uv_environment
 
 pytestmark = pytest.mark.engine
@@ -75,21 +74,28 @@ def test_compat_on_a_user_s_format_and_cases(release, tmp_path):
     assert "right in every mode 0/2 1/2" in lines
 
 
-def test_a_server_that_will_not_start():
-    result = cli("compat", "sglang==0.5.9", "--format", "kimi_k2", "--no-patches")
-    log = cache_folder() / "logs" / "sglang-0.5.9-toolgraft.log"
-    assert_refused(result, "did not start", log)
-    assert processes_in(cache_folder() / "runs") == []
+@pytest.fixture
+def own_cache(environment, tmp_path):
+    """With the built environments, but none of the servers of other tests."""
+    (tmp_path / "envs").symlink_to(environment.folder.parent)
+    return tmp_path
 
 
-@pytest.mark.engine(only="sglang==0.5")
-def test_ctrl_c_leaves_nothing_behind(release):
-    runs = cache_folder() / "runs"
+@pytest.mark.engine(only="sglang==0.5.9")
+def test_a_server_that_will_not_start(release, own_cache):
+    result = cli("compat", release, "--format", "kimi", "--no-patches", TOOLGRAFT_CACHE=own_cache)
+    assert_refused(result, "did not start", own_cache / "logs" / "sglang-0.5.9-toolgraft.log")
+    assert processes_in(own_cache / "runs") == []
+
+
+@pytest.mark.engine(only="vllm==0.13")
+def test_ctrl_c_leaves_nothing_behind(release, own_cache, monkeypatch):
+    monkeypatch.setenv("TOOLGRAFT_CACHE", str(own_cache))
     command = [sys.executable, "-m", "toolgraft", "compat", str(release), "--format", "kimi_k2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as compat:
         assert any("replaying" in line for line in compat.stderr)
-        assert len(processes_in(runs)) > 4
+        assert len(processes_in(own_cache / "runs")) > 4
         compat.send_signal(signal.SIGINT)
         assert "Traceback" not in compat.stderr.read()
     assert compat.returncode == 130
-    assert processes_in(runs) == []
+    assert processes_in(own_cache / "runs") == []
