@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -11,6 +13,11 @@ def pytest_addoption(parser):
         metavar="ENGINE==VERSION",
         help="a release for the engine tests (default: the oldest and newest pinned ones)",
     )
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Engine tests share servers, so they stay in one process."""
+    return min(os.cpu_count() or 1, 4) if config.getoption("markexpr") == "not engine" else 0
 
 
 settings.register_profile(

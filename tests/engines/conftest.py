@@ -44,6 +44,7 @@ def pytest_collection_modifyitems(config, items):
             item.get_closest_marker("engine").kwargs.get("only", "")
         )
 
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = sorted(filter(is_wanted, items), key=lambda item: release_of(item) or "")
 
 
