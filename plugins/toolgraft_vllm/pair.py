@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolgraft.adapter import Graft
+from toolgraft_vllm.protocol import wants_calls
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,7 @@ class Pair:
 
     def is_alone(self, request: Any) -> bool:
         """Whether no stock parser has a part in this request."""
-        calls_wanted = bool(request.tools) and request.tool_choice != "none"
         # With no tool parser at all, vLLM still reads a forced call itself.
         is_auto = request.tool_choice in ("auto", None)
         stock_reads_calls = self.calls is None and (self.stock_calls or not is_auto)
-        return not (self.stock_reasoning or (calls_wanted and stock_reads_calls))
+        return not (self.stock_reasoning or (wants_calls(request) and stock_reads_calls))

@@ -1,4 +1,4 @@
-"""The Responses endpoint, where vLLM loses calls or their ids on the way out (up to 0.33).
+"""The Responses endpoint, where vLLM loses calls or their ids on the way out.
 
 Up to 0.22 its streaming code cannot carry a turn of several parts, so where no stock parser takes
 part we write the items ourselves. Later it only replaces ids.

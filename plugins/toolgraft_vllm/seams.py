@@ -7,7 +7,7 @@ from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from toolgraft.adapter import (
     PREFIX,
@@ -20,7 +20,9 @@ from toolgraft.adapter import (
     refuse,
     when_imported,
 )
-from toolgraft_vllm.pair import Pair
+
+if TYPE_CHECKING:
+    from toolgraft_vllm.pair import Pair
 
 Era = Literal["split", "early-unified", "unified"]
 
@@ -79,7 +81,7 @@ def _graft(role: Role, name: str | None) -> Graft | None:
     return next((graft for graft in grafts if name in (graft.name, *graft.overrides)), None)
 
 
-def _pair(tool: str | None, reasoning: str | None, harmony: bool) -> Pair | None:
+def _pair(tool: str | None, reasoning: str | None, harmony: bool) -> "Pair | None":
     """The parsers in use, if either is ours. If so, say so."""
     calls, reasoner = _graft("tool", tool), _graft("reasoning", reasoning)
     if calls is None and reasoner is None:
@@ -90,6 +92,8 @@ def _pair(tool: str | None, reasoning: str | None, harmony: bool) -> Pair | None
         reasoner = reasoner.beside(calls)
         manager = import_module("vllm.reasoning").ReasoningParserManager
         manager.get_reasoning_parser(reasoning).graft = reasoner
+    from toolgraft_vllm.pair import Pair
+
     pair = Pair(reasoner, calls, bool(reasoning) and not reasoner, bool(tool) and not calls)
     announce("vllm", pair.grafts)
     return pair

@@ -1,4 +1,4 @@
-"""vLLM from 0.23, where serving code talks to one Parser for each response.
+"""vLLM releases such as 0.26 and 0.35, where serving code talks to one Parser for each response.
 
 Where no stock parser takes part, one machine reads the whole output. Otherwise vLLM's own two
 stages run, and ours only learn from here what the prompt was and when the text ends.
