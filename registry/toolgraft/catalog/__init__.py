@@ -1,6 +1,22 @@
 """What plugins tell the host about models and engines."""
 
 from toolgraft.catalog._engines import Engine, Release, ScriptedServer
-from toolgraft.catalog._models import ModelFamily, ParserNames
+from toolgraft.catalog._facts import Declared, Facts, Sources
+from toolgraft.catalog._launcher import Launcher
+from toolgraft.catalog._models import Model, ModelFamily, ParserNames
+from toolgraft.catalog._tables import scan, table_keys
 
-__all__ = ["Engine", "ModelFamily", "ParserNames", "Release", "ScriptedServer"]
+__all__ = [
+    "Declared",
+    "Engine",
+    "Facts",
+    "Launcher",
+    "Model",
+    "ModelFamily",
+    "ParserNames",
+    "Release",
+    "ScriptedServer",
+    "Sources",
+    "scan",
+    "table_keys",
+]

@@ -1,0 +1,100 @@
+"""Where SGLang lists its architectures and parsers."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolgraft import ToolgraftError
+from toolgraft.catalog import Declared, Sources, scan, table_keys
+
+_ROOT = "python/"
+_MODELS = f"{_ROOT}sglang/srt/models"
+_TOOL_PARSERS = f"{_ROOT}sglang/srt/function_call/function_call_parser.py"
+_REASONING_PARSERS = f"{_ROOT}sglang/srt/parser/reasoning_parser.py"
+_ENTRY = "EntryClass"
+_MAX_ALIASES = 16
+
+
+class _Import(NamedTuple):
+    level: int
+    module: str
+    name: str
+
+
+# A class's name, an imported name, a list of these, or None for anything else.
+_Value = tuple[str | _Import | None, ...]
+
+
+def declared(sources: Sources) -> Declared:
+    return Declared(
+        architectures=_architectures(sources),
+        tool_parsers=table_keys(sources, [_TOOL_PARSERS], "ToolCallParserEnum"),
+        reasoning_parsers=table_keys(sources, [_REASONING_PARSERS], "DetectorMap"),
+    )
+
+
+def _architectures(sources: Sources) -> frozenset[str]:
+    """The registry imports each module, but no package, and takes its entry classes' own names."""
+    modules = (path for path in sources.blobs if path.rpartition("/")[0] == _MODELS)
+    names = frozenset(
+        name
+        for path, values in scan(sources, modules, _globals).items()
+        for name in _class_names(sources, path, values.get(_ENTRY, ()))
+    )
+    if not names:
+        raise ToolgraftError(f"no module in {_MODELS} has an {_ENTRY}")
+    return names
+
+
+def _class_names(sources: Sources, path: str, value: _Value, depth: int = 0) -> Iterator[str]:
+    for each in value:
+        if each is None or depth > _MAX_ALIASES:
+            raise ToolgraftError(f"{_ENTRY} in {path} is not a class or a plain list of classes")
+        if isinstance(each, str):
+            yield each
+            continue
+        start = f"{path.rsplit('/', each.level)[0]}/" if each.level else _ROOT
+        stem = (start + each.module.replace(".", "/")).rstrip("/")
+        homes = scan(sources, [f"{stem}.py", f"{stem}/__init__.py"], _globals)
+        if not homes:  # a class from another distribution
+            yield each.name
+        for home, values in homes.items():
+            yield from _class_names(sources, home, values.get(each.name, (None,)), depth + 1)
+
+
+def _globals(module: ast.Module) -> dict[str, _Value]:
+    values: dict[str, _Value] = {}
+
+    def value_of(node: ast.expr) -> _Value:
+        match node:
+            case ast.Name(id=name):
+                return values.get(name, (None,))
+            case ast.List(elts=items):
+                return tuple(each for item in items for each in value_of(item))
+        return (None,)
+
+    def bind(statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            match statement:
+                case ast.ClassDef(name=name):
+                    values[name] = (name,)
+                case ast.ImportFrom(level=level, module=home):
+                    for alias in statement.names:
+                        origin = _Import(level, home or "", alias.name)
+                        values[alias.asname or alias.name] = (origin,)
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+                ):
+                    values[name] = value_of(value)
+                case ast.AugAssign(target=ast.Name(id=name), value=value) | ast.Expr(
+                    ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend"), [value])
+                ):
+                    values[name] = values.get(name, (None,)) + value_of(value)
+                case ast.If() | ast.Try():
+                    # The first branch wins: the other is for when something is not installed.
+                    bind(statement.orelse)
+                    bind(statement.body)
+
+    bind(module.body)
+    return values

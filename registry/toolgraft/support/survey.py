@@ -1,0 +1,75 @@
+"""What each release declares, as it ships with an engine's plugin.
+
+The file has each release's changes from the one before it, so a new release only adds lines.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+
+from packaging.version import Version
+
+from toolgraft._errors import ToolgraftError
+from toolgraft.catalog import Declared, Engine, Facts
+
+VERSION = 1
+TABLES = tuple(field.name for field in fields(Declared))
+NOTHING = Declared(**dict.fromkeys(TABLES, frozenset[str]()))
+Changes = dict[str, dict[str, list[str]]]
+"""The names that were `added` to each table and `removed` from it. Nothing empty is kept."""
+
+
+def surveyed(engine: Engine) -> dict[Version, Declared]:
+    """Oldest first. Empty for an engine that has no survey."""
+    if engine.facts is None:
+        return {}
+    path = survey_file(engine.facts)
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] != VERSION:
+            raise ToolgraftError(
+                f"{path} has format {stored['version']!r}, not {VERSION}; upgrade toolgraft."
+            )
+        survey, last = {}, NOTHING
+        for version, changed in stored["releases"].items():
+            last = survey[Version(version)] = _apply(last, changed)
+    except FileNotFoundError:
+        return {}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise ToolgraftError(f"{path} is damaged; delete it and run `toolgraft survey`.") from None
+    return dict(sorted(survey.items()))
+
+
+def save(facts: Facts, survey: Mapping[Version, Declared]) -> None:
+    releases, last = {}, NOTHING
+    for version, declared in sorted(survey.items()):
+        releases[str(version)], last = changes(last, declared), declared
+    path = survey_file(facts)
+    draft = path.with_suffix(".new")
+    try:
+        draft.write_text(json.dumps({"version": VERSION, "releases": releases}, indent=1) + "\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def survey_file(facts: Facts) -> Path:
+    return facts.folder / "survey.json"
+
+
+def changes(old: Declared, new: Declared) -> Changes:
+    found: Changes = {}
+    for table in TABLES:
+        before, after = getattr(old, table), getattr(new, table)
+        for kind, names in (("added", after - before), ("removed", before - after)):
+            if names:
+                found.setdefault(table, {})[kind] = sorted(names)
+    return found
+
+
+def _apply(old: Declared, changed: Changes) -> Declared:
+    tables = {table: getattr(old, table) for table in TABLES}
+    for table, change in changed.items():
+        tables[table] = tables[table].union(change.get("added", ())) - {*change.get("removed", ())}
+    return Declared(**tables)
