@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toolgraft import hookimpl
 from toolgraft.catalog import Engine
+from toolgraft_sglang.facts import FACTS
 from toolgraft_sglang.scripted import SERVER
 
 SGLANG = Engine(
@@ -14,6 +15,7 @@ SGLANG = Engine(
     oldest="0.5.6",
     compiled=("rust/", "sgl-kernel/", "sgl-model-gateway/", "sgl-router/"),
     server=SERVER,
+    facts=FACTS,
 )
 
 

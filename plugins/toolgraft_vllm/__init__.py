@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toolgraft import hookimpl
 from toolgraft.catalog import Engine
+from toolgraft_vllm.facts import FACTS
 from toolgraft_vllm.scripted import SERVER
 
 VLLM = Engine(
@@ -13,6 +14,7 @@ VLLM = Engine(
     oldest="0.11.0",
     compiled=("cmake/", "csrc/", "rust/"),
     server=SERVER,
+    facts=FACTS,
 )
 
 

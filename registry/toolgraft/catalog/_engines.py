@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from toolgraft.catalog._facts import Facts
 from toolgraft.catalog._models import ParserNames
 
 
@@ -44,6 +45,8 @@ class Engine:
     compiled: tuple[str, ...] = ()
     """The folders of a checkout whose files are built into binaries, each with a final slash."""
     server: ScriptedServer | None = None
+    facts: Facts | None = None
+    """Without it, `which`, `matrix` and `doctor` leave the engine out."""
 
 
 @dataclass(frozen=True)

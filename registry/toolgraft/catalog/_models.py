@@ -20,6 +20,18 @@ class ParserNames:
     reasoning: str | None = None
 
 
+@dataclass(frozen=True)
+class Model:
+    """One published model."""
+
+    id: str
+    """Its hub id."""
+    architecture: str | None = None
+    """As in its `config.json`."""
+    flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What each engine needs to serve it, beside the parsers, by the engine's name."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFamily:
     name: str
@@ -41,6 +53,8 @@ class ModelFamily:
     """Where this family's format can be checked: a template, a test or a parser."""
     cases: Path | None = None
     """A case file for `toolgraft compat`."""
+    models: tuple[Model, ...] = ()
+    """Its rows in `toolgraft matrix`."""
 
 
 def find_family(model: str, families: Iterable[ModelFamily]) -> ModelFamily | None:

@@ -2,28 +2,61 @@
 
 import signal
 import sys
+from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from toolgraft._errors import ToolgraftError
-from toolgraft.cli import backport, compat, listing, parse, patch, releases
+from toolgraft._errors import ToolgraftError, unknown
 from toolgraft.cli.output import complain
 
+_COMMANDS = {
+    "which": "which:which",
+    "matrix": "matrix:matrix",
+    "doctor": "doctor:doctor",
+    "repair": "repair:repair",
+    "parse": "parse:parse",
+    "list": "listing:list_all",
+    "patch": "patch:app",
+    "backport": "backport:backport",
+    "compat": "compat:compat",
+    "releases": "releases:releases",
+    "survey": "survey:survey",
+    "measure": "measure:measure",
+    "prune": "compat:prune",
+}
+
+
+class _Commands(TyperGroup):
+    """Imports a command's module only when it is asked for, so that each starts quickly."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS:
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            raise unknown("command", cmd_name, _COMMANDS)
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        target = getattr(import_module(f"{__name__}.{module}"), name)
+        holder = typer.Typer(rich_markup_mode=None)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=cmd_name)
+        else:
+            holder.command(cmd_name)(target)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Right reasoning and tool-call parsing for pinned releases of inference engines.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("parse")(parse.parse)
-app.command("list")(listing.list_all)
-app.command("compat")(compat.compat)
-app.command("releases")(releases.releases)
-app.command("prune")(compat.prune)
-app.command("backport")(backport.backport)
-app.add_typer(patch.app, name="patch")
 
 
 def _print_version(asked: bool) -> None:

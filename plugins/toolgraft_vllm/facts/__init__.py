@@ -1,0 +1,15 @@
+"""What the command line knows of vLLM's releases. None of it runs in a server."""
+
+from pathlib import Path
+
+from toolgraft.catalog import Facts
+from toolgraft_vllm.facts.launcher import LAUNCHER
+from toolgraft_vllm.facts.survey import declared
+
+FACTS = Facts(
+    folder=Path(__file__).parent,
+    declared=declared,
+    launcher=LAUNCHER,
+    adapter=Path(__file__).parents[1],
+    grafts_from="0.13.0",
+)

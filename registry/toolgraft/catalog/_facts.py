@@ -1,0 +1,43 @@
+"""What an engine's plugin knows of its releases without running one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from toolgraft.catalog._launcher import Launcher
+
+
+class Sources(Protocol):
+    """The Python files of one release, by their paths in upstream's repository."""
+
+    @property
+    def blobs(self) -> Mapping[str, str]:
+        """An id for each file. Equal ids are equal contents, in any release."""
+
+    def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Those of the files that the release has."""
+
+    def containing(self, texts: Iterable[str]) -> list[str]:
+        """The files that have any of these one-line texts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    """The names in one release's own tables."""
+
+    architectures: frozenset[str]
+    tool_parsers: frozenset[str]
+    reasoning_parsers: frozenset[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    folder: Path
+    """Where `toolgraft survey` and `toolgraft measure` keep their files."""
+    declared: Callable[[Sources], Declared]
+    launcher: Launcher
+    adapter: Path
+    """The folder whose modules run in a grafted server. A change there outdates measurements."""
+    grafts_from: str
+    """The first release that the adapter serves."""
