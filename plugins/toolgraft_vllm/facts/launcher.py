@@ -1,6 +1,6 @@
 """How vLLM's server is launched."""
 
-from toolgraft.catalog import Launcher, ParserNames
+from toolgraft.catalog import Bypass, Launcher, ParserNames, PluginLoader
 
 
 def _command(model: str, parsers: ParserNames) -> list[str]:
@@ -9,4 +9,33 @@ def _command(model: str, parsers: ParserNames) -> list[str]:
     return ["vllm", "serve", model, *tool, *reasoning]
 
 
-LAUNCHER = Launcher(command=_command)
+LAUNCHER = Launcher(
+    command=_command,
+    programs=("vllm serve",),
+    modules=(
+        "vllm.entrypoints.openai.api_server",
+        "vllm.entrypoints.launchers.api_server.entry",
+        "vllm.entrypoints.cli.main serve",
+    ),
+    images={r"vllm/vllm-openai(-\w+)?": "vllm serve"},
+    tool_switch="--enable-auto-tool-choice",
+    config_flag="--config",
+    own_parser_flags=("--tool-parser-plugin", "--reasoning-parser-plugin"),
+    worker_flags=("--headless",),
+    removed_flags=("--enable-reasoning",),
+    telltale_flags=(
+        *("--max-model-len", "--gpu-memory-utilization", "--max-num-seqs", "--enforce-eager"),
+        *("--max-num-batched-tokens", "--enable-prefix-caching", "--uvicorn-log-level"),
+    ),
+    synonyms={"--structured-outputs-config.reasoning-parser": "--reasoning-parser"},
+    # Every beginning of --reasoning-parser is also one of --reasoning-parser-plugin.
+    abbreviations={"--tool-call-parser": "--tool-c", "--enable-auto-tool-choice": "--enable-au"},
+    takes_underscores=True,
+    automatic_names={"hf": "0.32.0"},
+    plugins=PluginLoader(group="vllm.general_plugins", variable="VLLM_PLUGINS"),
+    bypasses=(
+        Bypass(name="vLLM's Rust frontend", variable="VLLM_USE_RUST_FRONTEND", since="0.22.0"),
+        Bypass(name="vLLM's gRPC server", flag="--grpc", since="0.18.0"),
+    ),
+    native_types=("gpt_oss",),
+)

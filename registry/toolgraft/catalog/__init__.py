@@ -2,11 +2,12 @@
 
 from toolgraft.catalog._engines import Engine, Release, ScriptedServer
 from toolgraft.catalog._facts import Declared, Facts, Sources
-from toolgraft.catalog._launcher import Launcher
+from toolgraft.catalog._launcher import Bypass, Launcher, PluginLoader
 from toolgraft.catalog._models import Model, ModelFamily, ParserNames
 from toolgraft.catalog._tables import scan, table_keys
 
 __all__ = [
+    "Bypass",
     "Declared",
     "Engine",
     "Facts",
@@ -14,6 +15,7 @@ __all__ = [
     "Model",
     "ModelFamily",
     "ParserNames",
+    "PluginLoader",
     "Release",
     "ScriptedServer",
     "Sources",
