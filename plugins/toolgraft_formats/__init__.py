@@ -12,6 +12,7 @@ from pkgutil import iter_modules
 from toolgraft import hookimpl
 from toolgraft.catalog import ModelFamily
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
+from toolgraft_formats._catalogue import with_models
 
 _CASES = Path(__file__).parent / "cases"
 MODULES = [
@@ -41,4 +42,5 @@ def toolgraft_models() -> Iterator[ModelFamily]:
         for family in module.MODELS:
             (own if family.format in formats else borrowing).append(family)
     # The first family with a format stands for it, as when an engine is given its `graft_` name.
-    return (replace(each, cases=_CASES / f"{each.format}.jsonl") for each in own + borrowing)
+    families = with_models(own + borrowing)
+    return (replace(each, cases=_CASES / f"{each.format}.jsonl") for each in families)

@@ -50,7 +50,7 @@ MODELS = [
     ),
     ModelFamily(
         name="GLM-4.7",
-        ids=(r"glm[-_]?4[._p]7", r"glm[-_]?5(?![0-9])"),
+        ids=(r"glm[-_]?4[._p]7", r"glm[-_]?5(?![0-9])", r"macaron[-_]v1[-_]coding[-_]venti"),
         architectures=("Glm4MoeForCausalLM", "Glm4MoeLiteForCausalLM", "GlmMoeDsaForCausalLM"),
         model_type="glm4_moe",
         format="glm47",

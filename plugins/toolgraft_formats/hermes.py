@@ -90,7 +90,7 @@ MODELS = [
         ids=(r"mellum2",),
         format="hermes",
         thinking="auto",
-        builtin=names(vllm="hermes/qwen3"),
+        builtin=names(vllm="hermes/qwen3", sglang="qwen/qwen3"),
         evidence="vllm: recipes/models/JetBrains/Mellum2-12B-A2.5B-Thinking.yaml",
     ),
     ModelFamily(
@@ -122,5 +122,23 @@ MODELS = [
         thinking_switch="thinking",
         builtin=names(vllm="/holo2"),
         evidence="vllm: tests/reasoning/test_holo2_reasoning_parser.py",
+    ),
+    ModelFamily(
+        name="Kolibri",
+        ids=(r"kolibri[-_]1",),
+        architectures=("Kolibri1ForCausalLM",),
+        format="hermes",
+        thinking="auto",
+        builtin=names(vllm="hermes/qwen3"),
+        evidence="vllm: docs/features/tool_calling.md",
+    ),
+    ModelFamily(
+        name="Param2",
+        ids=(r"param[-_]?2[-_].*thinking",),
+        architectures=("Param2MoEForCausalLM",),
+        format="hermes",
+        thinking="open",
+        builtin=names(vllm="hermes/qwen3"),
+        evidence="vllm: recipes/models/bharatgenai/Param2-17B-A2.4B-Thinking.yaml",
     ),
 ]

@@ -84,4 +84,22 @@ MODELS = [
         builtin=names(vllm="qwen3_coder/deepseek_r1"),
         evidence="vllm: recipes/models/arcee-ai/Trinity-Large-Thinking.yaml",
     ),
+    ModelFamily(
+        name="Qwen3.5 Small",
+        ids=(r"qwen3[._p]5[-_](?:0[._p]8|2)b",),
+        architectures=("Qwen3_5ForConditionalGeneration",),
+        model_type="qwen3_5",
+        format="qwen3_xml",
+        thinking_switch="enable_thinking",
+        builtin=names("qwen3_coder/qwen3"),
+        evidence="vllm: recipes/models/Qwen/Qwen3.5-0.8B.yaml",
+    ),
+    ModelFamily(
+        name="MiniCPM-V 4.6",
+        ids=(r"minicpm[-_]v[-_]4[._]6(?!.*thinking)",),
+        architectures=("MiniCPMV4_6ForConditionalGeneration",),
+        format="qwen3_xml",
+        builtin=names(vllm="qwen3_coder"),
+        evidence="vllm: recipes/models/openbmb/MiniCPM-V-4.6.yaml",
+    ),
 ]
