@@ -46,7 +46,7 @@ def _fix(code: str, format: str | None, family: ModelFamily | None, engine: str)
             "`toolgraft which MODEL` names them."
         )
     detectors, name = installed().format(format), PREFIX + format
-    ours = _flags(detectors.tool_calls and name, detectors.reasoning and name)
+    ours = _flags(name if detectors.tool_calls else None, name if detectors.reasoning else None)
     fix = (
         "Install toolgraft beside the engine, run `toolgraft patch apply` there, "
         f"and restart the server with `{ours}`{also}."

@@ -66,7 +66,7 @@ def is_of_reasoning(marker: str) -> bool:
 
 
 def _score(format: Format, leaks: Sequence[Leak]) -> tuple[int, int]:
-    own = Markers([*_markers(format.reasoning), *_markers(format.tool_calls)])
+    own = Markers(_all_markers(format))
     calls = sum(_calls(_read(leak.text, format)) for leak in leaks if leak.has_call)
     return calls, sum(len(marker) for leak in leaks for marker in own.whole.findall(leak.text))
 
@@ -79,6 +79,10 @@ def _calls(message: Message) -> int:
     return sum(call.name == TOOL for call in message.tool_calls)
 
 
+def _all_markers(format: Format) -> set[str]:
+    return _markers(format.reasoning) | _markers(format.tool_calls)
+
+
 def _markers(detector: ReasoningDetector | ToolCallDetector | None) -> set[str]:
     """Less those that are ordinary text too."""
     if detector is None:
@@ -89,6 +93,4 @@ def _markers(detector: ReasoningDetector | ToolCallDetector | None) -> set[str]:
 
 @cache
 def _any_marker() -> Markers:
-    registry = installed()
-    detectors = (*registry.reasoning.values(), *registry.tool_calls.values())
-    return Markers(marker for detector in detectors for marker in _markers(detector))
+    return Markers(marker for format in installed().formats for marker in _all_markers(format))
