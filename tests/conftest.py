@@ -17,7 +17,9 @@ def pytest_addoption(parser):
 
 def pytest_xdist_auto_num_workers(config):
     """Engine tests share servers, so they stay in one process."""
-    return min(os.cpu_count() or 1, 4) if config.getoption("markexpr") == "not engine" else 0
+    return (
+        min(os.cpu_count() or 1, 4) if config.getoption("markexpr").startswith("not engine") else 0
+    )
 
 
 settings.register_profile(

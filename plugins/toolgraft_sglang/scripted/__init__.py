@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from packaging.version import Version
+
 from toolgraft.catalog import ParserNames, ScriptedServer
 
 
@@ -16,9 +18,14 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
     ]
 
 
+def _unjudged(format: str, version: Version) -> str | None:
+    by_ids = format in ("deepseek_v4", "deepseek_v41") and version >= Version("1.0")
+    return "SGLang reads it by the token ids of DeepSeek's own tokenizer." if by_ids else None
+
+
 SERVER = ScriptedServer(
     arguments=_arguments,
-    oldest="0.5.7",
+    oldest="0.5.6",
     script_field="custom_params",
     # Harmony would otherwise download its vocabulary when a gpt-oss stand-in is served.
     environment={"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."},
@@ -34,4 +41,5 @@ SERVER = ScriptedServer(
     ),
     # DeepSeek's own build of its prompt encoder stands in for `sgl-deepseek-recipe`.
     add=("deepseek-recipe==0.2.0", "dill", "httpx", "jsonschema", "triton"),
+    unjudged=_unjudged,
 )

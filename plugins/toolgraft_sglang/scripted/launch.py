@@ -1,8 +1,10 @@
 """Runs `sglang.launch_server` as it is, but with the scripted scheduler."""
 
 import runpy
+import sys
 from functools import partial
 from importlib.metadata import version
+from inspect import signature
 from typing import Any
 
 from packaging.version import Version
@@ -16,9 +18,11 @@ def _use_scripted_scheduler(http_server: Any) -> None:
     from toolgraft_sglang.scripted.switch import add_route
 
     add_route(http_server)
-    http_server.launch_server = partial(
-        http_server.launch_server, run_scheduler_process_func=run_scheduler
-    )
+    launch = http_server.launch_server
+    if "run_scheduler_process_func" in signature(launch).parameters:
+        http_server.launch_server = partial(launch, run_scheduler_process_func=run_scheduler)
+    else:
+        vars(sys.modules["sglang.srt.entrypoints.engine"])["run_scheduler_process"] = run_scheduler
 
 
 # Child processes import this module again, and need this too.

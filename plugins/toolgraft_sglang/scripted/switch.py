@@ -9,6 +9,7 @@ from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from toolgraft.adapter import ROLES, SERVE_PATH
 from toolgraft_sglang import inject, names
@@ -19,14 +20,14 @@ _NEED_THEIR_TOKENIZER = ("Inkling",)
 
 def add_route(http_server: ModuleType) -> None:
     async def serve(request: Request) -> Any:
-        wanted = await request.json()
         try:
-            _serve(http_server, wanted)
+            if request.method == "POST":  # the scheduler only asks whether we have caught up
+                _serve(http_server, await request.json())
         except (Exception, SystemExit) as refusal:
             return PlainTextResponse(str(refusal) or repr(refusal), 400)
         return PlainTextResponse("")
 
-    http_server.app.add_route(SERVE_PATH, serve, methods=["POST"])
+    http_server.app.routes.insert(0, Route(SERVE_PATH, serve, methods=["HEAD", "POST"]))
 
 
 def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:

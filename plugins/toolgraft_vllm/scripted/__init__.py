@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from packaging.version import Version
+
 from toolgraft.catalog import ParserNames, ScriptedServer
 
 
@@ -20,6 +22,10 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
         ),
         *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []),
     ]
+
+
+def _unjudged(format: str, version: Version) -> str | None:
+    return "vLLM reads it by Harmony's own token ids." if format == "gpt_oss" else None
 
 
 SERVER = ScriptedServer(
@@ -42,6 +48,7 @@ SERVER = ScriptedServer(
         *("numba", "ray"),
     ),
     block=("triton",),
+    unjudged=_unjudged,
 )
 
 

@@ -23,9 +23,9 @@ class Switch:
         if scope.get("path") != SERVE_PATH:
             await self._app(scope, receive, send)
             return
-        wanted = json.loads(await Request(scope, receive).body())
         try:
-            await _serve(scope["app"].state, wanted)
+            if scope["method"] == "POST":  # the worker only asks whether we have caught up
+                await _serve(scope["app"].state, json.loads(await Request(scope, receive).body()))
             response = PlainTextResponse("")
         except (Exception, SystemExit) as refusal:
             response = PlainTextResponse(str(refusal) or repr(refusal), 400)

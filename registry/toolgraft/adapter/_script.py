@@ -2,10 +2,12 @@
 
 import json
 import os
+import socket
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
+from functools import cache
 
 PORT_VARIABLE = "TOOLGRAFT_SCRIPTED_PORT"
 PACE_VARIABLE = "TOOLGRAFT_SCRIPTED_PACE"
@@ -34,12 +36,21 @@ def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -
 
 
 def let_server_catch_up() -> None:
-    """Wait for one turn of the server's event loop; it merges steps when it falls behind."""
-    from http.client import HTTPConnection  # slow to import, and no real server needs it here
-
+    """Wait for a turn of the server's event loop; it merges steps when it falls behind."""
     time.sleep(float(os.environ.get(PACE_VARIABLE, 0.002)))
-    if PACE_VARIABLE in os.environ:
-        return
-    with closing(HTTPConnection("127.0.0.1", int(os.environ[PORT_VARIABLE]), timeout=60)) as server:
-        server.request("GET", "/v1/models")
-        server.getresponse().read()
+    if PACE_VARIABLE not in os.environ and not _ping():
+        _connection.cache_clear()  # the server closes one that lies idle
+        _ping()
+
+
+def _ping() -> bool:
+    """Any answer will do. An HTTP client would cost more than the step itself."""
+    with suppress(ConnectionError):
+        _connection().sendall(f"HEAD {SERVE_PATH} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        return bool(_connection().recv(2**16))
+    return False
+
+
+@cache
+def _connection() -> socket.socket:
+    return socket.create_connection(("127.0.0.1", int(os.environ[PORT_VARIABLE])), timeout=60)

@@ -34,21 +34,22 @@ def offered_grafts(engine: str) -> list[Graft]:
 
 def announce(engine: str, in_use: Iterable[Graft]) -> None:
     """Log one line: what was grafted, and any patch that this release lacks."""
-    parsers = " and ".join(f"{graft.format} as the {graft.role} parser" for graft in in_use)
-    _announce_once(engine, parsers)
+    _announce_once(engine, tuple((graft.format, graft.role) for graft in in_use))
 
 
 @cache
-def _announce_once(engine: str, parsers: str) -> None:
-    package = import_module(engine)
-    warnings = _warnings(engine, package.__version__, Path(str(package.__file__)).parents[1])
+def _announce_once(engine: str, in_use: tuple[tuple[str, str], ...]) -> None:
+    package, formats = import_module(engine), [format for format, _ in in_use]
+    parsers = " and ".join(f"{format} as the {role} parser" for format, role in in_use)
+    root = Path(str(package.__file__)).parents[1]
+    warnings = _warnings(engine, package.__version__, root, formats)
     line = "; ".join(
         [f"toolgraft grafted {parsers} into {engine} {package.__version__}", *warnings]
     )
     _logger(engine).log(logging.WARNING if warnings else logging.INFO, "%s", line)
 
 
-def _warnings(engine: str, version: str, root: Path) -> list[str]:
+def _warnings(engine: str, version: str, root: Path, formats: list[str]) -> list[str]:
     # Imported here, so that an engine that uses no graft does not wait for them.
     from toolgraft.patching.known import known_patches
     from toolgraft.patching.patch import series
@@ -63,10 +64,19 @@ def _warnings(engine: str, version: str, root: Path) -> list[str]:
         return [untested]
     except (ToolgraftError, OSError) as error:
         return [f"its patches could not be checked: {error}"]
-    warnings = [] if tree.release.version.public in tree.release.engine.tested else [untested]
+    warnings = [] if _is_tested(tree.release, formats) else [untested]
     if missing:
         warnings.append(f"it lacks the patches {', '.join(missing)} (run `toolgraft patch apply`)")
     return warnings
+
+
+def _is_tested(release: Release, formats: list[str]) -> bool:
+    from toolgraft.catalog._scores import measurements
+
+    version = Version(release.version.public)
+    return str(version) in release.engine.tested or all(
+        (version, "toolgraft") in measurements(release.engine, format) for format in formats
+    )
 
 
 def _logger(engine: str) -> logging.Logger:

@@ -31,6 +31,8 @@ class ScriptedServer:
     """Requirements that otherwise come only with one that is left out."""
     block: tuple[str, ...] = ()
     """Packages to keep out even where another package asks for them."""
+    unjudged: Callable[[str, Version], str | None] = lambda format, version: None
+    """Why a stand-in model cannot judge a release's own parser for a format, where that is so."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

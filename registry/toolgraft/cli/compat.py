@@ -1,6 +1,3 @@
-import json
-import os
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -9,18 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.cli.output import JsonFlag, print_json, print_line, print_table, report
-from toolgraft.compat.cases import Case, load_cases, shipped_cases
-from toolgraft.compat.outside import outside_cases
+from toolgraft.compat.cases import Case
+from toolgraft.compat.selection import select_cases
 
 if TYPE_CHECKING:
     from toolgraft.compat.replay import Score
     from toolgraft.compat.run import Comparison
 
 JSON_VERSION = 1
-_SHOWN_CHARACTERS = 160
 
 
 def compat(
@@ -44,12 +40,12 @@ def compat(
     Example: toolgraft compat ENGINE==VERSION --format FORMAT
     """
     wanted = [installed().release(release) for release in releases]
-    with _compat_extra():
+    with compat_extra():
         from toolgraft.compat.environment import check_runnable
     for release in wanted:
         check_runnable(release)
-    by_format = _select_cases(formats or [], cases)
-    with _compat_extra():
+    by_format = select_cases(formats or [], cases)
+    with compat_extra():
         from toolgraft.compat.results import Results
         from toolgraft.compat.run import compare
 
@@ -74,39 +70,20 @@ def prune(
 
     Example: toolgraft prune --days 7
     """
-    with _compat_extra():
+    with compat_extra():
         from toolgraft.compat import environment
     for folder in environment.prune(days, report, dry_run):
         print_line(folder.name)
 
 
 @contextmanager
-def _compat_extra() -> Iterator[None]:
+def compat_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise ToolgraftError(
             f"compat needs {error.name}; install toolgraft with its `compat` extra."
         ) from None
-
-
-def _select_cases(formats: list[str], file: Path | None) -> dict[str, list[Case]]:
-    for name in formats:
-        installed().format(name)
-    by_format = defaultdict(list)
-    for case in load_cases(file) if file else shipped_cases() + outside_cases():
-        if not formats or case.format in formats:
-            by_format[case.format].append(case)
-    for name in formats or list(by_format):
-        installed().format(name)
-        if name not in by_format:
-            raise UsageError(f"There are no cases for {name}; give a file of them with --cases.")
-        ((case_id, count),) = Counter(case.id for case in by_format[name]).most_common(1)
-        if count > 1:
-            raise UsageError(f"Several {name} cases have the id {case_id!r}; rename all but one.")
-    if not by_format:
-        raise UsageError(f"There are no cases in {file or 'any plugin'}.")
-    return dict(sorted(by_format.items()))
 
 
 def _is_our_refusal(score: "Score") -> bool:
@@ -157,18 +134,9 @@ def _print_failures(side: str, score: "Score") -> None:
     for failure in score.failures:
         print_line(f"{side} fails {failure.case} ({', '.join(failure.modes)})")
         for difference in failure.differences:
-            expected, actual = _excerpts(difference.expected, difference.actual)
+            expected, actual = difference.excerpts
             print_line(f"  {difference.field}: expected {expected}")
             print_line(f"  {' ' * len(difference.field)}    actual {actual}")
-
-
-def _excerpts(*values: Any) -> list[str]:
-    """Each value as JSON, cut to the part around the first difference."""
-    texts = [json.dumps(value, ensure_ascii=False) for value in values]
-    same = len(os.path.commonprefix(texts))  # noqa: RUF071  (these are not paths)
-    start = same - 40 if same > _SHOWN_CHARACTERS - 40 else 0
-    end = start + _SHOWN_CHARACTERS
-    return ["..." * (start > 0) + text[start:end] + "..." * (len(text) > end) for text in texts]
 
 
 def _as_json(comparison: "Comparison") -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Case:
     tool_calls: list[ExpectedCall]
     any_text: bool = False
     """Whether any reasoning and content will do."""
+    is_outside: bool = False
+    """Its text is another project's, so ours does not store it."""
 
     @property
     def finish_reason(self) -> str:

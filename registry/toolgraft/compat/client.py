@@ -66,34 +66,42 @@ class Client:
         return [tokens[start : start + size] for start in range(0, len(tokens), size)]
 
     def send(self, request: dict[str, Any]) -> Reply:
+        body = {**request, **request.get("extra_body", {})}
+        body.pop("extra_body", None)
         try:
-            answer = self.openai.chat.completions.create(**request)
+            # As plain dicts: building the client's typed chunks costs as much as serving them.
+            answer: Any = self.openai.post(
+                "/chat/completions",
+                body=body,
+                cast_to=object,
+                stream=request["stream"],
+                stream_cls=openai.Stream[object],
+            )
             chunks = answer if request["stream"] else [answer]
-            return collect(choice for chunk in chunks for choice in chunk.choices)
+            return collect(choice for chunk in chunks for choice in chunk["choices"])
         except Exception as error:  # a broken stream raises the HTTP library's own errors
             return Reply(error=f"{type(error).__name__}: {error}")
 
 
-def collect(choices: Iterable[Any]) -> Reply:
+def collect(choices: Iterable[dict[str, Any]]) -> Reply:
     """Add up one choice as clients do: by index, joining the pieces of each field."""
     reasoning = content = finish_reason = None
     calls: dict[int, ToolCall] = {}
     for choice in choices:
-        streamed = hasattr(choice, "delta")
-        part = choice.delta if streamed else choice.message
-        thought = getattr(part, "reasoning", None) or getattr(part, "reasoning_content", None)
-        if thought:
+        streamed = "delta" in choice
+        part = choice["delta" if streamed else "message"]
+        if thought := part.get("reasoning") or part.get("reasoning_content"):
             reasoning = (reasoning or "") + thought
-        if part.content or not streamed:
-            content = content + part.content if content else part.content
-        finish_reason = choice.finish_reason or finish_reason
-        for position, piece in enumerate(part.tool_calls or ()):
-            index = piece.index if streamed else position
-            call = calls.get(index, ToolCall("", "", ""))
+        if part.get("content") or not streamed:
+            content = content + part["content"] if content else part.get("content")
+        finish_reason = choice.get("finish_reason") or finish_reason
+        for position, piece in enumerate(part.get("tool_calls") or ()):
+            index = piece.get("index") if streamed else position
+            call, function = calls.get(index, ToolCall("", "", "")), piece.get("function") or {}
             calls[index] = ToolCall(
-                call.id + (piece.id or ""),
-                call.name + (getattr(piece.function, "name", None) or ""),
-                call.arguments + (getattr(piece.function, "arguments", None) or ""),
+                call.id + (piece.get("id") or ""),
+                call.name + (function.get("name") or ""),
+                call.arguments + (function.get("arguments") or ""),
             )
     return Reply(reasoning, content, list(calls.values()), finish_reason)
 

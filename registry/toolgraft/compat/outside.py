@@ -46,4 +46,5 @@ def _case(fixture: Any, default_prompt: str | None) -> Case | None:
             for call in (expected.tool_calls if expected else ())
         ],
         any_text=expected is None,
+        is_outside=True,
     )

@@ -39,6 +39,9 @@ class Results:
         stored, score = self._scores.get((cases[0].format, side), (None, None))
         return score if stored == _digest(cases) else None
 
+    def has(self, side: str, cases: Sequence[Case]) -> bool:
+        return self.get(side, cases) is not None
+
     def put(self, side: str, cases: Sequence[Case], score: Score) -> None:
         self._scores[cases[0].format, side] = _digest(cases), score
         if self._path:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Protocol
 
 from toolgraft.catalog import ParserNames, Release
 from toolgraft.compat.cases import Case
@@ -14,6 +15,12 @@ from toolgraft.compat.standin import stand_in
 from toolgraft.compat.vocabulary import Vocabulary
 from toolgraft.patching.known import known_patches
 from toolgraft.patching.patch import series
+
+
+class Store(Protocol):
+    def has(self, side: str, cases: Sequence[Case]) -> bool: ...
+
+    def put(self, side: str, cases: Sequence[Case], score: Score) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -52,32 +59,7 @@ def compare(
     first, patches = next(iter(by_format)), patch_names(release) if patched else []
     ours = "toolgraft" if patches == patch_names(release) else "unpatched"
     setups = {"stock": stock_setup(release, first), ours: grafted_setup(release, first, patches)}
-    missing = {
-        side: groups
-        for side in setups
-        if (groups := [each for each in by_format.values() if results.get(side, each) is None])
-    }
-    if missing:
-        environment = ensure_environment(release, report, use_conda)
-        vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
-        report(f"{release}: starting the {' and the '.join(missing)} server")
-        # The pool is left last, so that on Ctrl-C its work ends with the servers.
-        with (
-            ThreadPoolExecutor(len(missing)) as pool,
-            serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
-        ):
-            servers: dict[str, Server] = dict(zip(missing, started, strict=True))
-            for number, (format, cases) in enumerate(by_format.items(), start=1):
-                scores = {
-                    side: pool.submit(score, server, release.engine.name, cases, side == ours)
-                    for side, server in servers.items()
-                    if cases in missing[side]
-                }
-                if scores:
-                    report(f"{release}: replaying {format} ({number} of {len(by_format)})")
-                for side, future in scores.items():
-                    results.put(side, cases, future.result())
-
+    score_missing(release, by_format, setups, results, report, use_conda)
     comparisons = []
     for format, cases in by_format.items():
         stock, grafted = results.get("stock", cases), results.get(ours, cases)
@@ -85,3 +67,40 @@ def compare(
         assert grafted is not None
         comparisons.append(Comparison(release, format, cases, patches, stock, grafted))
     return comparisons
+
+
+def score_missing(
+    release: Release,
+    by_format: Mapping[str, Sequence[Case]],
+    setups: Mapping[str, Setup],
+    store: Store,
+    report: Report,
+    use_conda: bool = True,
+) -> None:
+    """Start a server for each side that lacks a score, and store each score as it comes."""
+    missing = {
+        side: formats
+        for side in setups
+        if (formats := {name for name, cases in by_format.items() if not store.has(side, cases)})
+    }
+    if not missing:
+        return
+    environment = ensure_environment(release, report, use_conda)
+    vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
+    report(f"{release}: starting the {' and the '.join(missing)} server")
+    # The pool is left last, so that on Ctrl-C its work ends with the servers.
+    with (
+        ThreadPoolExecutor(len(missing)) as pool,
+        serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
+    ):
+        servers: dict[str, Server] = dict(zip(missing, started, strict=True))
+        for number, (format, cases) in enumerate(by_format.items(), start=1):
+            scores = {
+                side: pool.submit(score, server, release.engine.name, cases, side != "stock")
+                for side, server in servers.items()
+                if format in missing[side]
+            }
+            if scores:
+                report(f"{release}: replaying {format} ({number} of {len(by_format)})")
+            for side, future in scores.items():
+                store.put(side, cases, future.result())
