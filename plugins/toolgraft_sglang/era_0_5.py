@@ -4,8 +4,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import when_imported
-from toolgraft_sglang.seams import wrap
+from toolgraft.adapter import when_imported, wrap
 
 
 def wrap_serving_chat(module: ModuleType) -> None:

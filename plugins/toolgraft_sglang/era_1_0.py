@@ -3,8 +3,8 @@
 from types import ModuleType
 from typing import Any
 
+from toolgraft.adapter import wrap
 from toolgraft_sglang import names
-from toolgraft_sglang.seams import wrap
 
 
 def wrap_serving_chat(module: ModuleType) -> None:

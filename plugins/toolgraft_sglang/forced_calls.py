@@ -9,9 +9,7 @@ from typing import Any
 
 from sglang.srt.function_call.json_array_parser import JsonArrayParser
 
-from toolgraft.adapter import Graft
-from toolgraft.grammar import JsonList, Tags, ToolCallDetector
-from toolgraft_sglang.seams import wrap
+from toolgraft.adapter import Graft, forced_list, wrap
 from toolgraft_sglang.tool_detector import GraftToolDetector
 from toolgraft_sglang.turn import current_choice
 
@@ -37,8 +35,5 @@ class _ForcedCalls(GraftToolDetector, JsonArrayParser):
 @cache
 def _reader_class(graft: Graft) -> type:
     assert graft.tool_calls is not None
-    array = ToolCallDetector(
-        format=graft.format, call=Tags(), body=JsonList(), bare=("",), ids=graft.tool_calls.ids
-    )
-    members = {"graft": replace(graft, tool_calls=array)}
+    members = {"graft": replace(graft, tool_calls=forced_list(graft.tool_calls))}
     return type(f"ForcedCalls[{graft.format}]", (_ForcedCalls,), members)

@@ -16,9 +16,9 @@ from toolgraft.adapter import (
     override_is_set,
     refuse,
     when_imported,
+    wrap,
 )
 from toolgraft_sglang import names
-from toolgraft_sglang.seams import wrap
 
 _ARGUMENTS: dict[Role, str] = {"tool": "tool_call_parser", "reasoning": "reasoning_parser"}
 

@@ -4,9 +4,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import refuse
+from toolgraft.adapter import refuse, wrap
 from toolgraft_sglang import names
-from toolgraft_sglang.seams import wrap
 from toolgraft_sglang.turn import Choice, current_choice, is_random, turn_of
 
 

@@ -11,9 +11,9 @@ from toolgraft.adapter import (
     needs_special_tokens,
     thinking_from_prompt,
     when_imported,
+    wrap,
 )
 from toolgraft_sglang import era_0_5, era_1_0, names, responses
-from toolgraft_sglang.seams import wrap
 from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, is_random, turn_of
 
 

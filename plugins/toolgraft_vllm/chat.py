@@ -14,28 +14,18 @@ from typing import Any
 
 from vllm.entrypoints.chat_utils import get_history_tool_calls_cnt
 
-from toolgraft_vllm.pair import Pair
+from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.progress import Progress
 from toolgraft_vllm.protocol import keep_markers, named_tool, wants_calls
 
 _CALLED = '"finish_reason":"tool_calls"'
 
 
-def take_over(serving: Any, pair: Pair, split: bool) -> None:
-    """`split` says that the serving code drives a reasoning and a tool parser itself."""
-    chat = _SplitChat(serving, pair) if split else _Chat(serving, pair)
-    for name in chat.replaces:
-        setattr(serving, name, getattr(chat, name))
-
-
-class _Chat:
+class Unified(Endpoint):
     replaces: tuple[str, ...] = (
         "chat_completion_stream_generator",
         "chat_completion_full_generator",
     )
-
-    def __init__(self, serving: Any, pair: Pair) -> None:
-        self._serving, self._stock, self._pair = serving, type(serving), pair
 
     async def chat_completion_stream_generator(
         self, request: Any, results: AsyncIterator[Any], *args: Any, **kwargs: Any
@@ -85,8 +75,10 @@ class _Chat:
         return chunks
 
 
-class _SplitChat(_Chat):
-    replaces = (*_Chat.replaces, "create_chat_completion", "_parse_tool_calls_from_content")
+class Split(Unified):
+    """For serving code that drives a reasoning and a tool parser itself."""
+
+    replaces = (*Unified.replaces, "create_chat_completion", "_parse_tool_calls_from_content")
 
     async def create_chat_completion(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         """The oldest releases do not let a reasoning parser adjust the request."""

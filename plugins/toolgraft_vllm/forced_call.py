@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any
 
 from toolgraft import CallStart, Content, Event
-from toolgraft.adapter import SafeStream
-from toolgraft.grammar import Hold, JsonList, NameThenObject, Stream, Tags, ToolCallDetector
+from toolgraft.adapter import SafeStream, forced_list
+from toolgraft.grammar import Hold, NameThenObject, Stream, Tags, ToolCallDetector
 from toolgraft_vllm.protocol import is_forced, named_tool, offered_tools
 
-_REQUIRED = ToolCallDetector(format="required", call=Tags(), body=JsonList(), bare=("",))
 # For a named tool the model writes only the arguments, so we write what goes before them.
 _NAMED = ToolCallDetector(format="named", call=Tags("<call>"), body=NameThenObject(head="{name}>"))
 _NAMED_HEAD = "<call>named>"
@@ -76,7 +75,7 @@ class ForcedCall:
         elif self._name:
             self._stream, start = self._new_stream(_NAMED), _NAMED_HEAD + start
         else:
-            self._stream = self._new_stream(_REQUIRED)
+            self._stream = self._new_stream(forced_list(self._native))
         return self._named(self._stream.feed(start))
 
     def _named(self, events: list[Event]) -> list[Event]:

@@ -38,7 +38,7 @@ def inject() -> None:
         seams.refuse_rust_frontend()
     for role, (module, _, _) in _REGISTRIES.items():
         when_imported(module, partial(_offer, role))
-    seams.wrap()
+    seams.watch_serving()
 
 
 def __getattr__(name: str) -> type:

@@ -9,23 +9,14 @@ from contextlib import aclosing
 from typing import Any
 
 from toolgraft import Event
-from toolgraft_vllm.pair import Pair
+from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.progress import Progress, active_or
 from toolgraft_vllm.protocol import count_prior_calls, is_forced, keep_markers
 from toolgraft_vllm.response_items import Items
 
 
-def take_over(serving: Any, pair: Pair, split: bool) -> None:
-    responses = _SplitResponses(serving, pair) if split else _Responses(serving, pair)
-    for name in responses.replaces:
-        setattr(serving, name, getattr(responses, name))
-
-
-class _Responses:
+class Unified(Endpoint):
     replaces: tuple[str, ...] = ("_process_simple_streaming_events", "responses_full_generator")
-
-    def __init__(self, serving: Any, pair: Pair) -> None:
-        self._serving, self._stock, self._pair = serving, type(serving), pair
 
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
@@ -62,8 +53,10 @@ class _Responses:
             )
 
 
-class _SplitResponses(_Responses):
-    replaces = (*_Responses.replaces, "responses_stream_generator", "_make_response_output_items")
+class Split(Unified):
+    """For serving code that drives a reasoning and a tool parser itself."""
+
+    replaces = (*Unified.replaces, "responses_stream_generator", "_make_response_output_items")
 
     def responses_stream_generator(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if is_forced(request):

@@ -19,6 +19,7 @@ from toolgraft.adapter import (
     override_is_set,
     refuse,
     when_imported,
+    wrap,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ _ENDPOINTS = {
 """Our module for each, and vLLM's class with its older and newer module."""
 
 
-def wrap() -> None:
+def watch_serving() -> None:
     for endpoint, (class_name, *modules) in _ENDPOINTS.items():
         for module in modules:
             when_imported(f"{_OPENAI}.{module}", partial(_wrap_serving, endpoint, class_name))
@@ -104,19 +105,15 @@ def _unkeyed_if_ours(role: Role, name: str | None) -> str | None:
 
 
 def _wrap_serving(endpoint: str, class_name: str, module: ModuleType) -> None:
-    serving_class = getattr(module, class_name)
-    stock = serving_class.__init__
-
-    @wraps(stock)
-    def __init__(self: Any, engine_client: Any, *args: Any, **kwargs: Any) -> None:
+    @wrap(getattr(module, class_name), "__init__")
+    def start(stock: Any, self: Any, engine_client: Any, *args: Any, **kwargs: Any) -> None:
         tool = kwargs.get("tool_parser") if kwargs.get("enable_auto_tools") else None
         harmony = engine_client.model_config.hf_config.model_type == "gpt_oss"
         pair = _pair(tool, kwargs.get("reasoning_parser"), harmony)
         stock(self, engine_client, *args, **kwargs)
         if pair and _era() != "unified":
-            import_module(f"{__package__}.{endpoint}").take_over(self, pair, _era() == "split")
-
-    serving_class.__init__ = __init__
+            ours = import_module(f"{__package__}.{endpoint}")
+            (ours.Split if _era() == "split" else ours.Unified)(self, pair).take_over()
 
 
 def _wrap_get_parser(module: ModuleType) -> None:
@@ -144,10 +141,8 @@ def _wrap_get_parser(module: ModuleType) -> None:
 
 
 def _wrap_grammar_init(module: ModuleType) -> None:
-    stock = module.StructuredOutputManager.grammar_init
-
-    @wraps(stock)
-    def grammar_init(self: Any, request: Any) -> None:
+    @wrap(module.StructuredOutputManager, "grammar_init")
+    def grammar_init(stock: Any, self: Any, request: Any) -> None:
         stock(self, request)
         shared = getattr(self, "reasoner", None)  # later releases build one for each request
         if request.structured_output_request and hasattr(
@@ -156,5 +151,3 @@ def _wrap_grammar_init(module: ModuleType) -> None:
             from toolgraft_vllm.optional_reasoning import allow
 
             allow(self, request, shared or self._get_reasoner(request))
-
-    module.StructuredOutputManager.grammar_init = grammar_init

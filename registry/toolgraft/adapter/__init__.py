@@ -1,6 +1,7 @@
 """What the adapters of all engines share. This code runs inside an engine."""
 
 from toolgraft.adapter._choices import Choices, is_graft_name
+from toolgraft.adapter._forced import forced_list
 from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set, usual_name
 from toolgraft.adapter._imports import when_imported
 from toolgraft.adapter._prompt import (
@@ -13,6 +14,7 @@ from toolgraft.adapter._prompt import (
 from toolgraft.adapter._safe_stream import SafeStream
 from toolgraft.adapter._script import SERVE_PATH, let_server_catch_up, read_script
 from toolgraft.adapter._startup import announce, offered_grafts, refuse
+from toolgraft.adapter._wrap import wrap
 from toolgraft.catalog._models import ROLES, Role
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "Role",
     "SafeStream",
     "announce",
+    "forced_list",
     "is_graft_name",
     "let_server_catch_up",
     "may_think",
@@ -37,4 +40,5 @@ __all__ = [
     "thinking_from_prompt",
     "usual_name",
     "when_imported",
+    "wrap",
 ]

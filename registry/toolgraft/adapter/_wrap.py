@@ -1,4 +1,4 @@
-"""Wraps SGLang's functions, and says so when a release lacks one."""
+"""Wraps an engine's functions, and says so when a release lacks one."""
 
 import logging
 from collections.abc import Callable
@@ -13,8 +13,9 @@ def wrap(owner: Any, name: str) -> Callable[[Wrapper], None]:
     def install(wrapper: Wrapper) -> None:
         original = getattr(owner, name, None)
         if original is None:
-            logging.getLogger("sglang.toolgraft").warning(
-                "This SGLang has no %s.%s, so toolgraft may parse less well.", owner.__name__, name
+            engine = getattr(owner, "__module__", owner.__name__).partition(".")[0]
+            logging.getLogger(f"{engine}.toolgraft").warning(
+                "This release has no %s.%s, so toolgraft may parse less well.", owner.__name__, name
             )
             return
 
