@@ -31,6 +31,20 @@ class Kind(Enum):
     FINISH = "gets finish_reason wrong"
 
 
+TOPICS = {
+    **dict.fromkeys([Kind.UNCLOSED, Kind.INTO_REASONING, Kind.DROPPED], "lost calls"),
+    Kind.INTO_CONTENT: "calls left as text",
+    Kind.ERROR: "errors",
+    **dict.fromkeys([Kind.INVENTED, Kind.CALLS], "wrong calls"),
+    Kind.ARGUMENTS: "wrong arguments",
+    Kind.IDS: "wrong ids",
+    Kind.LEAK: "leaked markers",
+    **dict.fromkeys([Kind.MIXED, Kind.TEXT], "wrong text"),
+    Kind.FINISH: "wrong finish_reason",
+}
+"""Each kind in two or three words."""
+
+
 @dataclass(frozen=True)
 class Fault:
     kind: Kind

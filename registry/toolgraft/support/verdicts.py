@@ -12,6 +12,7 @@ from typing import Literal
 
 from packaging.version import Version
 
+from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames, Release
@@ -70,6 +71,10 @@ class Verdict:
     is_surveyed: bool
 
     @property
+    def is_measured(self) -> bool:
+        return any(side and side.outcome for side in (self.stock, self.toolgraft))
+
+    @property
     def best(self) -> Serving | None:
         """The side to launch: toolgraft, unless stock is the only one or scored higher."""
         ours, stock = (side and side.outcome for side in (self.toolgraft, self.stock))
@@ -89,6 +94,16 @@ class Verdict:
 def verdicts(identity: Identity, engine: Engine) -> list[Verdict]:
     """One for each surveyed release, the oldest first."""
     return [verdict(identity, release) for release in releases(engine)]
+
+
+def surveyed_engines(name: str | None = None) -> list[Engine]:
+    """All that have a survey, or the one that a user named."""
+    if name is None:
+        return [engine for engine in installed().engines.values() if releases(engine)]
+    engine = installed().engines.named(name.strip().lower())
+    if not releases(engine):
+        raise UsageError(f"No release of {engine.name} has been surveyed; see `toolgraft survey`.")
+    return [engine]
 
 
 @cache
