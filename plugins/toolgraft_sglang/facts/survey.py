@@ -9,6 +9,7 @@ from toolgraft.catalog import Declared, Sources, scan, table_keys
 
 _ROOT = "python/"
 _MODELS = f"{_ROOT}sglang/srt/models"
+_CONFIGS = f"{_ROOT}sglang/srt/configs"
 _TOOL_PARSERS = f"{_ROOT}sglang/srt/function_call/function_call_parser.py"
 _REASONING_PARSERS = f"{_ROOT}sglang/srt/parser/reasoning_parser.py"
 _ENTRY = "EntryClass"
@@ -26,19 +27,23 @@ _Value = tuple[str | _Import | None, ...]
 
 
 def declared(sources: Sources) -> Declared:
+    registered = _registered(sources)
     return Declared(
-        architectures=_architectures(sources),
+        architectures=registered | _renamed_to(sources, registered),
         tool_parsers=table_keys(sources, [_TOOL_PARSERS], "ToolCallParserEnum"),
         reasoning_parsers=table_keys(sources, [_REASONING_PARSERS], "DetectorMap"),
     )
 
 
-def _architectures(sources: Sources) -> frozenset[str]:
+def _modules(sources: Sources, folder: str) -> list[str]:
+    return [path for path in sources.blobs if path.rpartition("/")[0] == folder]
+
+
+def _registered(sources: Sources) -> frozenset[str]:
     """The registry imports each module, but no package, and takes its entry classes' own names."""
-    modules = (path for path in sources.blobs if path.rpartition("/")[0] == _MODELS)
     names = frozenset(
         name
-        for path, values in scan(sources, modules, _globals).items()
+        for path, values in scan(sources, _modules(sources, _MODELS), _globals).items()
         for name in _class_names(sources, path, values.get(_ENTRY, ()))
     )
     if not names:
@@ -98,3 +103,33 @@ def _globals(module: ast.Module) -> dict[str, _Value]:
 
     bind(module.body)
     return values
+
+
+def _renamed_to(sources: Sources, registered: frozenset[str]) -> frozenset[str]:
+    """Names that a model's config class swaps for a registered one."""
+    # This one is for all models, and its swaps pick draft models.
+    configs = set(_modules(sources, _CONFIGS)) - {f"{_CONFIGS}/model_config.py"}
+    swaps = (swap for found in scan(sources, configs, _swaps).values() for swap in found)
+    return frozenset(old for old, new in swaps if new in registered)
+
+
+def _swaps(module: ast.Module) -> list[tuple[str, str]]:
+    """Pairs from `if architectures == ["Old"]: architectures = ["New"]` and its like."""
+    return [
+        (old, new)
+        for node in ast.walk(module)
+        if isinstance(node, ast.If)
+        and isinstance(node.test, ast.Compare)
+        and isinstance(node.test.ops[0], ast.Eq | ast.In)
+        for old in _architectures_in(node.test)
+        for statement in node.body
+        if isinstance(statement, ast.Assign | ast.Expr)
+        for new in _architectures_in(statement)
+    ]
+
+
+def _architectures_in(node: ast.AST) -> set[str]:
+    if "architectures" not in ast.unparse(node):
+        return set()
+    constants = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return {text for text in constants if isinstance(text, str) and text[:1].isupper()}

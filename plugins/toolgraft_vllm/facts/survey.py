@@ -23,6 +23,8 @@ def _parsers(sources: Sources, packages: tuple[str, ...], table: str) -> frozens
     try:
         return table_keys(sources, [f"{package}__init__.py" for package in packages], table)
     except ToolgraftError:
+        if sources.containing([table]):
+            raise
         # 0.11.0 has no table: each parser registers itself.
         modules = (path for path in sources.blobs if path.startswith(packages))
         if names := frozenset[str]().union(*scan(sources, modules, _decorated).values()):
