@@ -22,11 +22,12 @@ from packaging.version import Version
 
 from toolgraft._registry import Claims, installed
 from toolgraft.catalog import Declared, Engine, Facts, Model, ModelFamily, ParserNames, Release
+from toolgraft.catalog import _scores as scores
+from toolgraft.catalog._scores import Measurement, Miss, Outcome, Wrong
 from toolgraft.cli import main
 from toolgraft.patching.known import known_patches
-from toolgraft.support import scores, survey
+from toolgraft.support import survey
 from toolgraft.support.digest import code_digest
-from toolgraft.support.scores import Measurement, Miss, Outcome, Wrong
 
 MODES = ("unstreamed", "step-1")
 MARKUP = "</script><!--<img src=x onerror=\"document.title='run'\"><b>$style</b>"

@@ -5,10 +5,10 @@ from packaging.version import Version
 
 from matrix_support import GRAFTED, LEAK, MODES, OUTSIDE, STOCK, record, toy_engine, wrong
 from toolgraft.catalog import ParserNames, Release
+from toolgraft.catalog._scores import Miss, Wrong
 from toolgraft.support.faults import TOPICS, Kind, faults
 from toolgraft.support.identify import identify
 from toolgraft.support.runs import runs, spans
-from toolgraft.support.scores import Miss, Wrong
 from toolgraft.support.verdicts import verdict, verdicts
 
 

@@ -8,11 +8,11 @@ from itertools import groupby
 
 from packaging.version import Version
 
+from toolgraft.catalog._scores import Side
 from toolgraft.cli.output import plain, print_line
 from toolgraft.cli.wrapping import NARROWEST, print_wrapped
 from toolgraft.support.advice import NO_PROMISE
 from toolgraft.support.grid import Row, cell_state, serving
-from toolgraft.support.scores import Side
 from toolgraft.support.verdicts import Verdict
 
 _PIPED_WIDTH = 120

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from toolgraft.support.scores import Miss, Wrong
+from toolgraft.catalog._scores import Miss, Wrong
 
 _UNSTREAMED = "unstreamed"
 _MARKER = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]{3,}\]")

@@ -7,8 +7,8 @@ from typing import Literal
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
+from toolgraft.catalog._scores import Side
 from toolgraft.support.identify import Identity, of_catalogue
-from toolgraft.support.scores import Side
 from toolgraft.support.verdicts import Serving, State, Verdict, verdict
 
 CellState = State | Literal["not listed", "no parser", "cannot run"]

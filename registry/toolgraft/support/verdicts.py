@@ -16,11 +16,11 @@ from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames, Release
+from toolgraft.catalog._scores import Outcome, measurements, problems
 from toolgraft.patching.patch import Patch, final_release
 from toolgraft.support.digest import code_digest, patches_for
 from toolgraft.support.faults import Fault, faults
 from toolgraft.support.identify import Identity
-from toolgraft.support.scores import Outcome, measurements, problems
 from toolgraft.support.stock import stock_names
 from toolgraft.support.survey import surveyed
 

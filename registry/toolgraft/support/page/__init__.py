@@ -8,9 +8,9 @@ from pathlib import Path
 from string import Template
 
 from toolgraft._errors import UsageError
+from toolgraft.catalog._scores import Side
 from toolgraft.support.grid import Row
 from toolgraft.support.page.data import page_data
-from toolgraft.support.scores import Side
 
 _SOURCES = Path(__file__).parent
 _SIGNATURE = b'<meta name="generator" content="toolgraft">'

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from toolgraft.catalog._scores import Miss, Outcome, Side
 from toolgraft.support.advice import NO_PROMISE, launch_line
 from toolgraft.support.faults import faults
 from toolgraft.support.grid import Row, cell_state, serving
 from toolgraft.support.identify import Identity
 from toolgraft.support.records import VERSION, identity_record
-from toolgraft.support.scores import Miss, Outcome, Side
 from toolgraft.support.verdicts import Verdict
 
 _SIDES: tuple[Side, ...] = ("stock", "toolgraft")
