@@ -1,0 +1,74 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolgraft.cli.output import JsonFlag, complain, print_json, print_line, report
+from toolgraft.cli.parse import _read_tools
+from toolgraft.repair import run
+
+_LINES_SHOWN = 10
+
+
+def repair(
+    file: Annotated[
+        Path, typer.Argument(help="JSONL or a JSON array, plain or gzip; - is standard input.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write; gzip if it ends in .gz.")
+    ],
+    format: Annotated[str | None, typer.Option(help="A name from `toolgraft list`.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model's id, in place of a format.")] = None,
+    tools: Annotated[
+        Path | None, typer.Option(help="A JSON file with the tools, for records that have none.")
+    ] = None,
+    field: Annotated[
+        str | None, typer.Option(help="Where a record has its text or message, like result.text.")
+    ] = None,
+    reasoning_key: Annotated[
+        str, typer.Option(help="Where reasoning goes: reasoning_content or reasoning.")
+    ] = "reasoning_content",
+    as_json: JsonFlag = False,
+) -> None:
+    """Re-parse saved responses into reasoning, content and tool calls.
+
+    Example: toolgraft repair responses.jsonl -o mended.jsonl --format FORMAT
+    """
+    summary = run.repair(
+        file,
+        output,
+        format,
+        model=model,
+        tools=_read_tools(tools) if tools else None,
+        field=field,
+        reasoning_key=reasoning_key,
+        report=report,
+    )
+    if as_json:
+        print_json({"version": 1, "output": str(output), **asdict(summary)})
+    else:
+        _print_summary(summary, output)
+    found_nothing = summary.records and not summary.messages
+    if found_nothing and field:
+        complain(f"No record has assistant text or a message at {field}; check --field.")
+    elif found_nothing:
+        complain("No record has an assistant message; say where the text is with --field.")
+    if found_nothing or summary.bad.count:
+        raise typer.Exit(1)
+
+
+def _print_summary(summary: run.Summary, output: Path) -> None:
+    print_line(f"Mended {summary.records_mended:,} of {summary.records:,} records into {output}.")
+    print_line(f"  Assistant messages: {summary.messages:,}")
+    print_line(f"  Reasoning taken out of content: {summary.reasoning_recovered:,}")
+    print_line(f"  Tool calls recovered: {summary.calls_recovered:,}")
+    for label, lines in {
+        "Records whose content still has a marker": summary.still_marked,
+        "Records with no assistant message": summary.without_messages,
+        "Bad lines, copied as they were": summary.bad,
+    }.items():
+        if lines.count:
+            numbers = ", ".join(map(str, lines.first[:_LINES_SHOWN]))
+            more = ", ..." if lines.count > _LINES_SHOWN else ""
+            print_line(f"  {label}: {lines.count:,} (line {numbers}{more})")

@@ -1,0 +1,145 @@
+"""Where a record keeps its assistant messages, and what it says of their requests."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+JsonPath = tuple[str | int, ...]
+Object = dict[str, Any]
+
+MAX_WRAPPERS = 4
+_WRAPPERS = ("response", "body")
+_REQUESTS = ("request", "body")
+
+
+@dataclass(slots=True)
+class Place:
+    """An assistant message in a record."""
+
+    path: JsonPath
+    message: Object
+    ending: tuple[JsonPath, Object]
+    """The object that has its finish_reason, if any does."""
+    tools: list[Object] | None
+    prior_calls: int
+    text_key: str = "content"
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    tools: list[Object] | None = None
+    calls: int = 0
+
+
+def places_in(record: object, field: str | None) -> Iterator[Place]:
+    """Lazy: a conversation's calls are counted after its earlier messages have been mended."""
+    if field is None:
+        return _in_value(record, (), _Request(), MAX_WRAPPERS)
+    steps = [field] if isinstance(record, dict) and field in record else field.split(".")
+    return _in_field(record, (), _Request(), steps)
+
+
+def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> Iterator[Place]:
+    if depth < 0:
+        return
+    if isinstance(value, list):
+        yield from _in_list(value, path, request, depth)
+        return
+    if not isinstance(value, dict):
+        return
+    if "role" in value:
+        if value["role"] == "assistant":
+            tools = _request_in(value, request).tools
+            yield Place(path, value, (path, value), tools, request.calls)
+        return
+    if isinstance(messages := value.get("messages"), list):
+        before = _Request(_request_in(value, request).tools)
+        for place in _in_list(messages, (*path, "messages"), before, depth):
+            if place.message is messages[-1] and "finish_reason" in value:
+                place.ending = path, value
+            yield place
+    request = _request_in(value, request)
+    if isinstance(choices := value.get("choices"), list):
+        for index, choice in enumerate(choices):
+            yield from _in_choice(choice, (*path, "choices", index), request)
+    yield from _in_choice(value, path, request)
+    for key in _WRAPPERS:
+        if key in value:
+            yield from _in_value(value[key], (*path, key), request, depth - 1)
+
+
+def _in_choice(choice: object, path: JsonPath, request: _Request) -> Sequence[Place]:
+    if not (isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)):
+        return ()
+    if message.get("role") not in ("assistant", None):
+        return ()
+    return [Place((*path, "message"), message, (path, choice), request.tools, request.calls)]
+
+
+def _in_list(items: list[Any], path: JsonPath, request: _Request, depth: int) -> Iterator[Place]:
+    calls = 0
+    for index, item in enumerate(items):
+        yield from _in_value(item, (*path, index), _Request(request.tools, calls), depth - 1)
+        calls += _count_calls([item])
+
+
+def _in_field(
+    value: object, path: JsonPath, request: _Request, steps: list[str]
+) -> Iterator[Place]:
+    """A step into a list is an index, or `*`, or else applies to each of its items."""
+    if not steps:
+        yield from _in_value(value, path, request, MAX_WRAPPERS)
+    elif isinstance(value, list) and len(path) < 64:
+        is_index = steps[0].isdecimal()
+        rest = steps[1:] if is_index or steps[0] == "*" else steps
+        for index, item in enumerate(value):
+            if not is_index or str(index) == steps[0]:
+                yield from _in_field(item, (*path, index), request, rest)
+    elif isinstance(value, dict) and steps[0] in value:
+        key, request = steps[0], _request_in(value, request)
+        found, inner = value[key], (*path, key)
+        if len(steps) == 1 and isinstance(found, str | None):
+            if value.get("role", "assistant") == "assistant":
+                yield Place(path, value, (path, value), request.tools, request.calls, key)
+        elif len(steps) == 1 and _is_message(found):
+            ending = (inner, found) if "finish_reason" in found else (path, value)
+            yield Place(inner, found, ending, request.tools, request.calls)
+        else:
+            yield from _in_field(found, inner, request, steps[1:])
+
+
+def _is_message(value: object) -> bool:
+    """One that `--field` names needs no role."""
+    return (
+        isinstance(value, dict) and "content" in value and value.get("role") in ("assistant", None)
+    )
+
+
+def _request_in(record: Object, outer: _Request) -> _Request:
+    """The tools and earlier calls that an object, or the request saved in it, shows."""
+    holder, found = record, outer
+    for key in (None, *_REQUESTS):
+        if key is not None:
+            if not isinstance(holder.get(key), dict):
+                continue
+            holder = holder[key]
+        if "tools" in holder:
+            found = _Request(_tools(holder["tools"]) or found.tools, found.calls)
+        if isinstance(holder.get("messages"), list):
+            found = _Request(found.tools, _count_calls(holder["messages"]))
+    return found
+
+
+def _tools(value: object) -> list[Object] | None:
+    if isinstance(value, str):  # as data sets with a fixed schema store them
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, list) else None
+
+
+def _count_calls(messages: list[Any]) -> int:
+    lists = (message.get("tool_calls") for message in messages if isinstance(message, dict))
+    return sum(len(calls) for calls in lists if isinstance(calls, list))

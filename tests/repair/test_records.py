@@ -1,0 +1,107 @@
+"""Where messages are found, and that all else in a record stays."""
+
+import json
+
+import pytest
+
+from support import kimi_call, tool
+
+SPOILED = {"role": "assistant", "content": "Hm.</think>Four."}
+RIGHT = {"role": "assistant", "content": "Four.", "reasoning_content": "Hm."}
+USER = {"role": "user", "content": "Hm.</think>Mine."}
+XML_CALL = "<tool_call>\n<function=f>\n<parameter=n>\n3\n</parameter>\n</function>\n</tool_call>"
+
+
+def completion(*messages):
+    return {"choices": [{"message": message, "finish_reason": "stop"} for message in messages]}
+
+
+def typed(kind):
+    offered = tool("f", "n")
+    offered["function"]["parameters"]["properties"]["n"] = {"type": kind}
+    return [offered]
+
+
+@pytest.mark.parametrize(
+    ("shape", "field"),
+    [
+        (lambda m: m, None),
+        (lambda m: completion(m, RIGHT, m), None),
+        (lambda m: {"custom_id": "a", "response": {"body": completion(m)}, "error": None}, None),
+        (lambda m: {"request": {"messages": [SPOILED]}, "response": completion(m)}, None),
+        (lambda m: {"messages": [USER, m, None, USER, m]}, None),
+        (lambda m: {"message": m}, None),
+        (lambda m: [USER, m], None),
+        (lambda m: {"chosen": m, "rejected": SPOILED}, "chosen"),
+        (lambda m: {"a.b": [USER, m]}, "a.b"),
+        (lambda m: {"a": [{"b": completion(m)}, {"b": m}]}, "a.b"),
+        (lambda m: {"a": [SPOILED, m]}, "a.1"),
+        (lambda m: {"a": [USER, m]}, "a.*.content"),
+    ],
+)
+def test_shapes(mended, shape, field):
+    assert mended(shape(SPOILED), field=field) == shape(RIGHT)
+
+
+def test_a_named_text_keeps_its_key(mended):
+    found = mended({"out": {"text": "Hm.</think>Four.", "reasoning": "gold"}}, field="out.text")
+    assert found == {"out": {"text": "Four.", "reasoning": "gold", "reasoning_content": "Hm."}}
+
+
+def test_a_failed_batch_request_is_no_bad_line(mended, repaired):
+    record = {"custom_id": "a", "response": None, "error": {"message": "Too long."}}
+    assert mended(record) == record
+    assert (repaired.summary.without_messages.first, repaired.summary.bad.count) == ([1], 0)
+
+
+@pytest.mark.parametrize(
+    ("more", "arguments"),
+    [
+        ({}, {"n": "3"}),
+        ({"tools": typed("integer")}, {"n": 3}),
+        ({"tools": json.dumps(typed("integer"))}, {"n": 3}),
+        ({"request": {"body": {"tools": typed("integer")}}}, {"n": 3}),
+    ],
+)
+def test_a_record_s_tools_come_before_the_given_ones(mended, more, arguments):
+    record = {"response": completion({"role": "assistant", "content": XML_CALL}), **more}
+    (choice,) = mended(record, "qwen3_xml", tools=typed("string"))["response"]["choices"]
+    assert json.loads(choice["message"]["tool_calls"][0]["function"]["arguments"]) == arguments
+
+
+def test_ids_count_on_through_a_conversation(mended):
+    turn = {"role": "assistant", "content": kimi_call("f")}
+    messages = mended({"messages": [turn, USER, turn], "tools": [tool("f")]})["messages"]
+    assert [m["tool_calls"][0]["id"] for m in messages[::2]] == ["functions.f:0", "functions.f:1"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            '"content" : "Hm.</think>A" ,"z":"}"',
+            '"content" : "A" ,"z":"}","reasoning_content":"Hm."',
+        ),
+        (
+            '"reasoning_content": null, "c\\u006fntent": "é</think>\\ud83d"',
+            '"reasoning_content": "é", "c\\u006fntent": "\\ud83d"',
+        ),
+        (
+            '"content": "x", "content": "\\u00e9</think>A"',
+            '"content": "x", "content": "A", "reasoning_content": "\\u00e9"',
+        ),
+        (
+            f'"tool_calls":[ {{"n":1e3}} ],"content":"{kimi_call("functions.f:1")}"',
+            '"tool_calls":[ {"n":1e3},{"id":"functions.f:1","type":"function",'
+            '"function":{"name":"f","arguments":"{}"}} ],"content":null',
+        ),
+    ],
+)
+def test_every_other_character_stays(repaired, before, after):
+    def line(members):
+        numbers = f"[1.0, 1e3, -0, 1E400, 0.10, NaN, {'9' * 5000}]"
+        decoy = '"x": "\\/\\u003c \\"content\\": ", "choices": 3, "usage": {"content": "a</think>"}'
+        choice = f'{{"message":{{{members} }}, "finish_reason":"length"}}'
+        return f' {{"n":{numbers},\t{decoy}, "choices" :[ [], {choice} ] }} \r\n'.encode()
+
+    assert repaired(line(before)) == line(after)
