@@ -1,7 +1,7 @@
 """Wraps chat serving, which the Responses and Messages endpoints build on too."""
 
 import inspect
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from toolgraft.adapter import (
@@ -75,6 +75,9 @@ def _wrap_prompts(chat: type) -> None:
             rendered.require_reasoning = self._get_reasoning_from_request(request)
         return rendered
 
+    if hasattr(chat, "_get_enable_thinking_from_request"):
+        return  # in 0.5.6 the scheduler is not told whether a request reasons
+
     @wrap(chat, "_get_reasoning_from_request")
     def reasons_first(by_name: Any, self: Any, request: Any) -> bool:
         """Whether a grammar waits for reasoning to close. In vain, it would force nothing."""
@@ -141,12 +144,16 @@ def _share_request(reasoning_parser: Any) -> None:
     @wrap(reasoning_parser, "__init__")
     def build_and_share(build: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         given = dict(zip(parameters, args, strict=False), **kwargs)
-        if turn_of(given.get("request")).thinking:
+        request = given.get("request")
+        if "request" not in parameters:  # before 0.5.9
+            request = SimpleNamespace()
+            current_choice.get().turn.attach(request)
+        if turn_of(request).thinking:
             # The prompt decides, and some stock constructors refuse False.
             given["force_reasoning"] = None
         build(self, **given)
         if hasattr(self.detector, "graft"):
-            self.detector.request = given.get("request")
+            self.detector.request = request
 
 
 def _share_tools(function_call_parser: Any) -> None:
