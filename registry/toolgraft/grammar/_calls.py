@@ -36,6 +36,8 @@ class Calls:
         self.bare = False
         """No marker vouches for the current call."""
         self.in_section = False
+        self.silent = int(min(hold, MAX_DRAFT))
+        """Nothing is sent of an incomplete call that is shorter than this."""
         self._source = source
         self._writer = writer
         self._hold = hold

@@ -12,7 +12,10 @@ class Markers:
     def __init__(self, literals: Iterable[str]) -> None:
         ordered = sorted(set(literals), key=len, reverse=True)
         self.whole = re.compile("|".join(map(re.escape, ordered)) or _NEVER)
-        self._initial = re.compile("|".join({re.escape(text[0]) for text in ordered}) or _NEVER)
+        # Line breaks and `<` are common, so the second character must fit too.
+        initials = {rf"{re.escape(text[0])}(?={re.escape(text[1:2])}|\Z)" for text in ordered}
+        self._initial = re.compile("|".join(initials) or _NEVER)
+        self._finals = frozenset(text[-1] for text in ordered)
         self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
         self._longest_half = len(ordered[0]) - 1 if ordered else 0
 
@@ -20,18 +23,31 @@ class Markers:
         """Whether more text could make a marker of text[start:]."""
         return len(text) - start <= self._longest_half and text[start:] in self._halves
 
+    def is_absent(self, text: str, delta: str) -> bool:
+        """Whether no marker ends in `delta`, which is the end of the text."""
+        return self._finals.isdisjoint(delta) or not self.whole.search(
+            text, len(text) - len(delta) - self._longest_half
+        )
+
     def plain_length(self, text: str) -> int:
         """How much of the text is surely no part of a marker, or -1 if it holds a whole one."""
-        if self._initial.search(text) is None:
+        if (initial := self._initial.search(text)) is None:
             return len(text)
-        return -1 if self.whole.search(text) else self.first_half(text, 0)
+        if text[(start := initial.start()) :] in self._halves:
+            return start
+        end, marker = self.find(text, start, ended=False)
+        return -1 if marker else end
 
-    def first_half(self, text: str, start: int) -> int:
-        """Where the half marker at the end of text[start:] begins, or else len(text)."""
-        for initial in self._initial.finditer(text, max(start, len(text) - self._longest_half)):
-            if text[initial.start() :] in self._halves:
-                return initial.start()
-        return len(text)
+    def find(self, text: str, start: int, ended: bool) -> tuple[int, str | None]:
+        """Where the plain text stops, and the marker there unless more text could change it."""
+        while initial := self._initial.search(text, start):
+            start = initial.start()
+            if not ended and self.is_half(text, start):
+                return start, None
+            if marker := self.whole.match(text, start):
+                return start, marker[0]
+            start += 1
+        return len(text), None
 
 
 NO_MARKERS = Markers([])

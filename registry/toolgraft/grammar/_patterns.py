@@ -6,7 +6,7 @@ holds a bounded amount of text.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 MAX_GAP = 256
@@ -24,11 +24,9 @@ class Pattern:
         return re.compile(self.whole_source)
 
     @cached_property
-    def _half(self) -> re.Pattern[str]:
-        return re.compile(self.half_source)
-
-    def is_half(self, text: str, start: int = 0) -> bool:
-        return self._half.match(text, start) is not None
+    def is_half(self) -> Callable[..., object]:
+        """Tells whether more text could change the outcome: `is_half(text, start=0)`."""
+        return re.compile(self.half_source).match
 
     @property
     def unnamed(self) -> "Pattern":
@@ -60,8 +58,8 @@ def repeated(characters: str, least: int, most: int) -> Pattern:
 
 
 def sequence(*parts: Pattern) -> Pattern:
-    half = "(?!)"
-    for part in reversed(parts):
+    half = parts[-1].half_source if parts else NOTHING.half_source
+    for part in reversed(parts[:-1]):
         half = f"(?:{part.half_source}|{part.unnamed.whole_source}{half})"
     return Pattern("".join(part.whole_source for part in parts), half)
 
@@ -71,6 +69,14 @@ def either(*options: Pattern) -> Pattern:
         "|".join(option.whole_source for option in options) or "(?!)",
         "|".join(option.half_source for option in options) or "(?!)",
     )
+
+
+def first_of(*options: Pattern) -> Pattern:
+    """Like `either`, but certain as soon as one option is. Nothing may follow it in a sequence."""
+    half = "(?!)"
+    for option in reversed(options):
+        half = f"{option.half_source}|(?!{option.unnamed.whole_source})(?:{half})"
+    return Pattern(either(*options).whole_source, half)
 
 
 def optional(part: Pattern) -> Pattern:

@@ -6,6 +6,7 @@ Reading never rewinds: after a malformed call it goes on at the character that d
 import re
 
 from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import MAX_GAP
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source
 from toolgraft.grammar._syntax import Syntax
@@ -14,6 +15,7 @@ from toolgraft.grammar._writer import Writer
 # After a marker at the very end, this much is the end of a sentence, not the start of a call.
 _PROSE_ENDING = re.compile(r"(?: +\w[\w-]*)?\.?\s*")
 _BEFORE_A_MENTION = (" ", "`", '"', "'")
+_AFTER_A_MENTION = Markers(" `\"'*.,:)")
 
 
 class RunReader:
@@ -64,7 +66,8 @@ class RunReader:
         source, markers = self._source, self._syntax.between_calls
         if not self.calls.in_section:
             space = yield from source.space()
-            return (yield from source.peek(markers)) or "", space
+            found = yield from source.match(markers)
+            return found[0] if found else "", space
         filler: list[str] = []
         marker = yield from source.until(markers, filler.append, MAX_GAP)
         return marker or "", "".join(filler)
@@ -76,11 +79,15 @@ class RunReader:
         calls.begin()
         source.skip(opener)
         number = calls.number
+        has_closer = bool(opener and calls.detector.call.closers) and not calls.bare
+        # Reading a held call in one go is several times as fast. Prose should not wait for that.
+        if has_closer and not (in_prose and (yield from self._may_be_mention())):
+            yield from source.gather(self._syntax.call_endings, max(0, calls.silent - len(opener)))
         try:
             if name is not None:
                 calls.name(name)
             yield from calls.detector.body.read(source, calls)
-            yield from self._read_closer(needed=bool(opener) and not calls.bare)
+            yield from self._read_closer(needed=has_closer)
         except (Cut, Malformed) as failure:
             is_call = calls.has_name or calls.number > number
             raw = calls.give_up()
@@ -95,12 +102,11 @@ class RunReader:
 
     def _read_closer(self, needed: bool) -> Reading[None]:
         source, calls = self._source, self.calls
-        closers = calls.detector.call.closers
-        if calls.has_name and needed and closers:
+        if calls.has_name and needed:
             yield from source.space()
             # The next call, or the end of the section, also shows that this call is complete.
             marker = (yield from source.expect(self._syntax.after_body))[0]
-            source.skip(marker if marker in closers else "")
+            source.skip(marker if marker in calls.detector.call.closers else "")
             calls.complete()
             return
         if calls.has_name:
@@ -122,6 +128,9 @@ class RunReader:
             calls.as_markup(raw)
         else:
             calls.as_text(raw)
+
+    def _may_be_mention(self) -> Reading[bool]:
+        return self._follows_words() or bool((yield from self._source.match(_AFTER_A_MENTION)))
 
     def _is_mention(self, raw: str, opener: str) -> bool:
         """Whether an opener near the end of the output is part of a sentence."""

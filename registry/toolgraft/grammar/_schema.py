@@ -32,6 +32,8 @@ class Schema:
         """Empty where the schema is missing or broken."""
         self.strings: frozenset[str] = frozenset()
         """The strings that it lists."""
+        self.declared: set[str] = set()
+        """The keys of its members."""
         seen: set[int] = set()
         pending, untyped = list(nodes), False
         while pending and len(seen) < MAX_NODES:
@@ -47,9 +49,10 @@ class Schema:
 
     def _add(self, node: Mapping[str, Any]) -> None:
         self._nodes.append(node)
-        declared = _list(node.get("type")) or [node.get("type")]
+        self.declared.update(mapping(node.get("properties")))
+        types = _list(node.get("type")) or [node.get("type")]
         listed = _list(node.get("enum")) + ([node["const"]] if "const" in node else [])
-        names = [name.lower() for name in declared if isinstance(name, str)]
+        names = [name.lower() for name in types if isinstance(name, str)]
         names += ("null" if value is None else type(value).__name__ for value in listed)
         if node.get("nullable") is True:
             names.append("null")
@@ -61,12 +64,9 @@ class Schema:
         """The members that the outermost schema requires."""
         return set(map(str, _list(self._nodes[0].get("required")))) if self._nodes else set()
 
-    def declares(self, key: str) -> bool:
-        return any(key in mapping(node.get("properties")) for node in self._nodes)
-
     def member(self, key: str) -> "Schema":
         # Undeclared keys share an entry, so a model cannot make this table grow.
-        entry = key if self.declares(key) else None
+        entry = key if key in self.declared else None
         if entry not in self._members:
             nodes = (
                 node.get("additionalProperties")

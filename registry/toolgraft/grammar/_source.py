@@ -4,7 +4,7 @@ A reader is a generator that reads as if the whole output were there. Where it i
 the methods below yield, and the stream resumes them at the next delta. No reader can tell where
 the text was split, so no result can depend on it.
 
-The position only moves forward, and at most one pattern's length waits unread between deltas, so
+The position only moves forward, and only a bounded amount waits unread between deltas, so
 reading takes time linear in the length of the output.
 """
 
@@ -46,8 +46,6 @@ def discard(text: str) -> None:
 
 
 class Source:
-    __slots__ = ("_offset", "_tape", "_tape_start", "at", "ended", "passing", "text", "truncated")
-
     def __init__(self) -> None:
         self.text = ""
         self.at = 0
@@ -55,6 +53,9 @@ class Source:
         self.truncated = False
         self.passing: Passing | None = None
         """Set by a reader just before it waits."""
+        self.awaited: Markup | None = None
+        """What the reader waits for. It must not be resumed before `push` has cleared this."""
+        self._gathering: tuple[Markers, int] | None = None
         self._offset = 0
         self._tape: list[str] | None = None
         self._tape_start = 0
@@ -69,13 +70,31 @@ class Source:
         return self.ended and self.at == len(self.text)
 
     def push(self, delta: str) -> None:
+        """Add text, after `drop_read`."""
+        self.text += delta
+        if self._gathering is not None:
+            markers, limit = self._gathering
+            if len(self.text) < limit and markers.is_absent(self.text, delta):
+                return
+        elif self.awaited is not None and self.awaited.is_half(self.text):
+            return
+        self.stop_waiting()
+
+    def end(self, truncated: bool = False) -> None:
+        self.ended, self.truncated = True, truncated
+        self.stop_waiting()
+
+    def stop_waiting(self) -> None:
+        self.passing = self.awaited = self._gathering = None
+
+    def drop_read(self) -> None:
+        """Leave only the unread text."""
         if self._tape is not None:
             self._tape.append(self.text[self._tape_start : self.at])
             self._tape_start = 0
         self._offset += self.at
-        self.text = self.text[self.at :] + delta
+        self.text = self.text[self.at :]
         self.at = 0
-        self.passing = None
 
     def record(self, already_read: str = "") -> None:
         """Keep what is read from here on, in case it turns out not to be markup."""
@@ -93,7 +112,7 @@ class Source:
         self._tape = None
 
     def skip(self, seen: str) -> None:
-        """Read past text that `peek`, `until` or `next_char` has just returned."""
+        """Read past text that `match`, `until` or `next_char` has just returned."""
         self.at += len(seen)
 
     def next_char(self) -> Reading[str]:
@@ -104,23 +123,28 @@ class Source:
             yield
         return self.text[self.at]
 
-    def match(self, markup: Markup) -> Reading[re.Match[str] | None]:
-        """The markup at the position, left unread, if it is there."""
-        while not self.ended and (self.at == len(self.text) or markup.is_half(self.text, self.at)):
+    def gather(self, markers: Markers, limit: int) -> Reading[None]:
+        """Wait until the unread text holds a marker, or `limit` characters. Nothing is read."""
+        unread = self.text[self.at : self.at + limit]
+        if len(unread) < limit and not (self.ended or markers.whole.search(unread)):
+            self.awaited, self._gathering = markers, (markers, limit)
             yield
-        return markup.whole.match(self.text, self.at)
 
-    def peek(self, markup: Markup) -> Reading[str | None]:
-        """The same as text."""
-        match = yield from self.match(markup)
-        return match[0] if match else None
+    def match(self, markup: Markup, take: bool = False) -> Reading[re.Match[str] | None]:
+        """The markup at the position, if it is there. It is left unread, unless taken."""
+        while self.at == len(self.text) and not self.ended:
+            yield
+        if markup.is_half(self.text, self.at) and not self.ended:
+            self.awaited = markup
+            yield
+        match = markup.whole.match(self.text, self.at)
+        if match and take:
+            self.at = match.end()
+        return match
 
     def take(self, markup: Markup) -> Reading[re.Match[str] | None]:
         """Read past the markup, if it is at the position."""
-        match = yield from self.match(markup)
-        if match:
-            self.at = match.end()
-        return match
+        return self.match(markup, True)
 
     def expect(self, markup: Markup) -> Reading[re.Match[str]]:
         """The markup that must be at the position, left unread."""
@@ -144,10 +168,7 @@ class Source:
         """
         while True:
             text, start = self.text, self.at
-            decided = len(text) if self.ended else markers.first_half(text, start)
-            match = markers.whole.search(text, start)
-            found = match is not None and match.start() < decided
-            end = match.start() if match and found else decided
+            end, marker = markers.find(text, start, self.ended)
             too_far = limit is not None and end - start > limit
             if limit is not None:
                 end = min(end, start + limit)
@@ -155,12 +176,13 @@ class Source:
             if end > start:
                 self.at = end
                 sink(text[start:end])
-            if too_far or (self.ended and not found):
+            if too_far:
                 return None
-            if match and found:
-                return match[0]
+            if marker or self.ended:
+                return marker
             if limit is None:
                 self.passing = markers.plain_length, sink
+            self.awaited = markers
             yield
 
     def run(self, characters: re.Pattern[str], limit: int) -> Reading[str]:
@@ -176,7 +198,9 @@ class Source:
             yield
 
     def space(self) -> Reading[str]:
-        return self.run(_SPACE, MAX_GAP)
+        if self.text[self.at : self.at + 1].strip():  # as usual, there is none
+            return ""
+        return (yield from self.run(_SPACE, MAX_GAP))
 
 
 class Subreader:
@@ -192,9 +216,13 @@ class Subreader:
         self._reading = read(self._source)
 
     def feed(self, text: str, last: bool = False) -> None:
-        if self.failure is None:
-            self._source.push(text)
-            self._source.ended = last
+        if self.failure is not None:
+            return
+        self._source.drop_read()
+        self._source.push(text)
+        if last:
+            self._source.end()
+        if self._source.awaited is None:
             try:
                 next(self._reading, None)
             except (Cut, Malformed) as failure:

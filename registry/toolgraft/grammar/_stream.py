@@ -9,6 +9,7 @@ Source and reports to one Writer:
 
 Most deltas fall in the middle of prose or of a long string. There the reader that waits leaves word
 of what it does with such text (`Source.passing`), and `feed` does that without waking the layers.
+Nor does it wake them for the first part of a tag, or of a held call (`Source.gather`).
 """
 
 import math
@@ -59,6 +60,8 @@ class Stream:
             if syntax.channels
             else TaggedOutput(source, writer, syntax, runs)
         )
+        self.hands_on = False
+        """True once each further delta would come back as it is, as content."""
         self._streaming: Call | None = None
         self._reading = output.read(thinking if reasoning else "off")
 
@@ -70,14 +73,15 @@ class Stream:
             text = source.text + delta
             length = plain_length(text)
             if length > 0:
+                plain = text[:length]
                 try:
-                    sink(text[:length])
+                    sink(plain)
                 except Exception as error:
-                    source.push(delta)
+                    source.text = text
                     return self._failed(error)
                 source.text, writer = text[length:], self._writer
                 if self._streaming is not None:
-                    return writer.more_of(self._streaming, text[:length])
+                    return writer.more_of(self._streaming, plain)
                 events, writer.events = writer.events, []
                 return events
             if length == 0:
@@ -86,7 +90,7 @@ class Stream:
         if source.ended:
             raise UsageError("This stream is finished; start a new one for each response.")
         source.push(delta)
-        return self._advance()
+        return self._advance() if source.awaited is None else []
 
     def finish(self, truncated: bool = False) -> list[Event]:
         """End the output, and return the events for whatever was kept back.
@@ -94,7 +98,7 @@ class Stream:
         `truncated` says that the token limit cut the output. It matters only where the end of
         the output would otherwise stand in for a closing marker.
         """
-        self._source.ended, self._source.truncated, self._source.passing = True, truncated, None
+        self._source.end(truncated)
         return self._advance()
 
     def _failed(self, error: Exception) -> list[Event]:
@@ -107,7 +111,8 @@ class Stream:
         if self._calls:
             self._calls.as_text(self._source.drain())
         self._source.stop_recording()
-        self._calls, self._reading = None, self._pass_through()
+        self._source.stop_waiting()
+        self._calls, self._streaming, self._reading = None, None, self._pass_through()
         return self._advance()
 
     def _pass_through(self) -> Reading[None]:
@@ -122,14 +127,11 @@ class Stream:
                 calls.release()
         except Exception as error:
             return self._failed(error)
-        if (passing := source.passing) is not None:
-            if calls and calls.is_holding:
+        source.drop_read()
+        self.hands_on = self._writer.hands_on
+        if calls and source.passing is not None:
+            if calls.is_holding:
                 source.passing = None  # its text must be recorded, and measured against the hold
-            else:
-                source.push("")  # leaves only the unread text
-                source.passing = passing
-                self._streaming = (
-                    calls.current if calls and calls.current.index is not None else None
-                )
+            self._streaming = None if calls.current.index is None else calls.current
         events, self._writer.events = self._writer.events, []
         return events

@@ -15,23 +15,26 @@ class Syntax:
         self.channels = next(filter(None, (detector.channels for detector in detectors)), None)
 
         tags = reasoning.any_tags if reasoning else NO_TAGS
-        self.framing = reasoning.framing if reasoning else ""
-        self.reasoning_framing = _run_of(self.framing)
+        framing = reasoning.framing if reasoning else ""
+        self.reasoning_framing = _run_of(framing)
         self.reasoning_openers = set(tags.openers)
-        self.reasoning_closers = framed(tags.closers, self.framing)
+        self.reasoning_closers = framed(tags.closers, framing)
 
         call, outer = (calls.call, calls.outer) if calls else (NO_TAGS, NO_TAGS)
-        openers = framed(calls.openers, calls.framing) if calls else set()
-        self.call_framing = _run_of(calls.framing if calls else "")
+        call_framing = calls.framing if calls else ""
+        openers = framed(calls.openers, call_framing) if calls else set()
+        self.call_framing = _run_of(call_framing)
         self.call_openers = set(calls.openers if calls else ()) - set(outer.openers)
         self.section = outer
         self.after_body = Markers([*call.markers, *outer.closers])
+        body_endings = calls.body.endings if calls else ()
+        self.call_endings = Markers([*call.markers, *outer.closers, *body_endings])
         self.optional_closer = sequence(SPACE, or_cut(literal(call.closers)))
         self.bare_call = calls.body.start(calls) if calls and "" in calls.bare else None
         # With their framing where they end the run, so that none of it goes back as text.
         self.between_calls = Markers(
             {*(calls.markers if calls else ()), *self.call_openers, *self.reasoning_closers}
-            | framed(outer.openers, calls.framing if calls else "")
+            | framed(outer.openers, call_framing)
         )
 
         answer = [tags for detector in detectors for tags in detector.answer]
@@ -39,7 +42,7 @@ class Syntax:
         self.answer_openers = {opener for tags in answer for opener in tags.openers}
         self.answer_opener = sequence(SPACE, literal(self.answer_openers))
         self.first_tag = sequence(SPACE, literal([*tags.markers, *self.answer_openers]))
-        self.answer_closers = framed(answer_closers, self.framing)
+        self.answer_closers = framed(answer_closers, framing)
         more_markup = literal([*answer_closers, *self.answer_openers, *openers, *tags.markers])
         self.answer_end = sequence(
             SPACE, literal(answer_closers), SPACE, followed_by(or_cut(more_markup))
@@ -54,7 +57,7 @@ class Syntax:
         }
         """By the opener, where the output has one."""
         for pair in (reasoning.tags, *reasoning.other_tags) if reasoning else ():
-            markers = Markers(anywhere | framed(pair.closers, self.framing))
+            markers = Markers(anywhere | framed(pair.closers, framing))
             self.in_reasoning.update(dict.fromkeys(pair.openers, markers))
 
 

@@ -29,7 +29,7 @@ class TaggedOutput:
         self._syntax = syntax
         self._runs = runs
         # A first stage need not find calls in content, if it has nothing to remove around them.
-        self._hands_on = isinstance(writer, VerbatimWriter) and not syntax.content_has_markup
+        self._may_hand_on = isinstance(writer, VerbatimWriter) and not syntax.content_has_markup
         self._markers = NO_MARKERS
 
     def read(self, thinking: Thinking) -> Reading[None]:
@@ -76,8 +76,8 @@ class TaggedOutput:
     def _begin_answer(self) -> Reading[None]:
         source, syntax, runs = self._source, self._syntax, self._runs
         self._writer.end_reasoning()
-        if self._hands_on:
-            self._markers = NO_MARKERS
+        if self._may_hand_on:
+            self._markers, self._writer.hands_on = NO_MARKERS, True
             return
         self._markers = syntax.in_content
         if syntax.answer_openers and (yield from source.take(syntax.answer_opener)):

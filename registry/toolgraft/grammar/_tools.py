@@ -36,5 +36,5 @@ class Tools:
         return [
             name
             for name in self.parameters
-            if (schema := self.schema(name)).required <= keys and all(map(schema.declares, keys))
+            if (schema := self.schema(name)).required <= keys <= schema.declared
         ]

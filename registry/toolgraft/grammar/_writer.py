@@ -1,21 +1,19 @@
 """Turns what the machine has decided into events."""
 
-from dataclasses import dataclass, field
-
 from toolgraft._events import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
 
 MAX_BLANK = 4096
 """The longest run of whitespace that is kept back to see whether any text follows it."""
 
 
-@dataclass(slots=True)
 class Call:
-    name: str | None = None
-    id: str = ""
-    arguments: list[str] = field(default_factory=list)
-    """JSON text that has not been sent yet."""
-    index: int | None = None
-    """Its place in the response, once any of it has been sent."""
+    def __init__(self) -> None:
+        self.name: str | None = None
+        self.id = ""
+        self.arguments: list[str] = []
+        """JSON text that has not been sent yet."""
+        self.index: int | None = None
+        """Its place in the response, once any of it has been sent."""
 
 
 class Writer:
@@ -25,6 +23,7 @@ class Writer:
         self.events: list[Event] = []
         self.in_reasoning = False
         self.last_text = ""
+        self.hands_on = False
         self._framing = framing
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False

@@ -7,8 +7,10 @@ from functools import cache
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
-from toolgraft.grammar._patterns import NOTHING, Pattern, either
+from toolgraft.grammar._patterns import NOTHING, SPACE, Pattern, either, literal, sequence
 from toolgraft.grammar._source import Reading, Source
+
+EMPTY_LIST = sequence(SPACE, literal("["), SPACE, literal("]"))
 
 
 class CallBody(ABC):
@@ -17,6 +19,11 @@ class CallBody(ABC):
     @property
     def markers(self) -> tuple[str, ...]:
         """The markers that the body itself uses."""
+        return ()
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """A call that the body itself completes has one of these texts in it."""
         return ()
 
     def start(self, detector: ToolCallDetector) -> Pattern:
@@ -48,6 +55,10 @@ class OneOf(CallBody):
     @property
     def markers(self) -> tuple[str, ...]:
         return tuple(marker for body in self._bodies for marker in body.markers)
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return tuple(ending for body in self._bodies for ending in body.endings)
 
     def start(self, detector: ToolCallDetector) -> Pattern:
         return _any_start(self._bodies, detector)

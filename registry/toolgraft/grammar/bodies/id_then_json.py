@@ -45,11 +45,10 @@ class IdThenJson(CallBody):
         written = yield from source.run(_ID_CHARACTERS, MAX_NAME)
         yield from source.space()
         counted = _COUNTED.fullmatch(written)
-        separator = yield from source.peek(self._separator)
+        separator = yield from source.take(self._separator)
         # Without the counter or the separator, any word after a marker would be a call.
         if separator is None and (not counted or self._separator.is_half(source.text, source.at)):
             yield from source.expect(self._separator)
-        source.skip(separator or "")
         yield from source.space()
 
         name: str | None

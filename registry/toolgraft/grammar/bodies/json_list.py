@@ -18,13 +18,12 @@ from toolgraft.grammar._patterns import (
     sequence,
 )
 from toolgraft.grammar._source import Reading, Source
-from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.bodies.json_object import JsonObject
 
 _OBJECT = followed_by(literal("{"))
 _START = sequence(SPACE, optional(named("array", literal("["))), SPACE, _OBJECT)
-_EMPTY = sequence(SPACE, literal("["), SPACE, literal("]"))
-_START_OR_EMPTY = either(_START, _EMPTY)
+_START_OR_EMPTY = either(_START, EMPTY_LIST)
 _SEPARATOR = sequence(SPACE, optional(literal(",;")), SPACE)
 _NEXT_IN_ARRAY = sequence(_SEPARATOR, either(named("more", _OBJECT), literal("]")))
 _NEXT_IN_ROW = sequence(_SEPARATOR, either(named("more", _OBJECT), END))
@@ -38,11 +37,15 @@ class JsonList(CallBody):
     array: bool = True
     """Which of the two the template writes."""
 
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return ("}", *self.item.endings)
+
     def start(self, detector: ToolCallDetector) -> Pattern:
         return _START_OR_EMPTY
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
-        if not calls.bare and (yield from source.take(_EMPTY)):
+        if not calls.bare and (yield from source.take(EMPTY_LIST)):
             return
         is_array = (yield from source.require(_START))["array"]
         while True:

@@ -1,5 +1,6 @@
 """Calls written as one JSON object: {"name": ..., "arguments": {...}}."""
 
+import re
 from dataclasses import dataclass
 
 from toolgraft._events import ToolCall
@@ -18,6 +19,7 @@ from toolgraft.grammar.values.json import (
 )
 
 _START = sequence(SPACE, literal("{"))
+_USUAL_KEY = re.compile(r'"([a-z_]{1,32})": ?(?=\S)')
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,8 +40,7 @@ class JsonObject(CallBody):
         call, has_arguments, has_strays = calls.current, False, False
         yield from _punctuation(source, "{")
         while True:
-            key = yield from read_name(source, MAX_NAME)
-            yield from _punctuation(source, ":")
+            key = yield from _read_key(source)
             if key in self.name_keys:
                 name = yield from read_name(source, MAX_NAME)
                 if call.name:
@@ -72,6 +73,15 @@ class JsonObject(CallBody):
         members |= {self.name_keys[0]: quote(call.name), self.argument_keys[0]: call.arguments}
         text = ", ".join(f"{quote(key)}: {value}" for key, value in members.items())
         return f"{self.gap}{{{text}}}{self.gap}"
+
+
+def _read_key(source: Source) -> Reading[str]:
+    if usual := _USUAL_KEY.match(source.text, source.at):
+        source.skip(usual[0])
+        return usual[1]
+    key = yield from read_name(source, MAX_NAME)
+    yield from _punctuation(source, ":")
+    return key
 
 
 def _read_arguments(source: Source, sink: Sink) -> Reading[None]:

@@ -19,7 +19,7 @@ from toolgraft.grammar._patterns import (
 )
 from toolgraft.grammar._source import Reading, Sink, Source
 from toolgraft.grammar._templates import MAX_NAME
-from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.values.json import quote
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.python import PythonNotation
@@ -27,9 +27,8 @@ from toolgraft.grammar.values.python import PythonNotation
 _NOTATION = PythonNotation()
 _NAME = named("name", repeated(r"[\w.$-]", 1, MAX_NAME))
 _CALL = sequence(SPACE, _NAME, literal("("))
-_EMPTY = sequence(SPACE, literal("["), SPACE, literal("]"))
 _LIST = sequence(SPACE, literal("["))
-_START = either(sequence(_LIST, _CALL), _EMPTY)
+_START = either(sequence(_LIST, _CALL), EMPTY_LIST)
 _COMMA = sequence(SPACE, optional(literal(",")))
 _NEXT_IN_LIST = sequence(_COMMA, either(_CALL, sequence(SPACE, literal("]"))))
 _NEXT_IN_ROW = or_cut(sequence(_COMMA, _CALL))
@@ -46,11 +45,15 @@ class PythonCalls(CallBody):
     as_list: bool = True
     """Which of the two the template writes."""
 
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return ("]",)
+
     def start(self, detector: ToolCallDetector) -> Pattern:
         return _START
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
-        if not calls.bare and (yield from source.take(_EMPTY)):
+        if not calls.bare and (yield from source.take(EMPTY_LIST)):
             return
         is_list = yield from source.take(_LIST)
         head = yield from source.require(_CALL)

@@ -20,6 +20,7 @@ from toolgraft.grammar._patterns import (
     SPACE,
     Pattern,
     either,
+    first_of,
     followed_by,
     literal,
     named,
@@ -96,7 +97,7 @@ class TaggedGrammar:
         own_closer = sequence(literal(own), SPACE)
         outer_end = sequence(optional(own_closer), SPACE, self._outer_end)
         before_text = sequence(own_closer, self._closer, _FILLER)
-        pattern = either(
+        pattern = first_of(
             sequence(own_closer, either(self.parameter.unnamed, self._call_end)),
             sequence(outer_end, self._next_call),
             named("guess", sequence(either(outer_end, before_text), END)),

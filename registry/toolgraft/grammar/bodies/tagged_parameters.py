@@ -10,7 +10,7 @@ from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._patterns import Pattern
 from toolgraft.grammar._schema import ANY_TYPE, Schema
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source
-from toolgraft.grammar._tags import NO_TAGS, Spelling, Tags
+from toolgraft.grammar._tags import NO_TAGS, Spelling, Tags, spellings
 from toolgraft.grammar._templates import fields_of, markers_in, render
 from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.bodies.tagged_grammar import TaggedGrammar, compile_grammar
@@ -41,6 +41,10 @@ class TaggedParameters(CallBody):
     @property
     def markers(self) -> tuple[str, ...]:
         return markers_in(self.head, self.parameter.markers, self.tail)
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return ("/>", *spellings(self.tail))
 
     def start(self, detector: ToolCallDetector) -> Pattern:
         return compile_grammar(self, detector, False).start
@@ -74,16 +78,15 @@ class TaggedParameters(CallBody):
         while opener := (yield from source.take(grammar.parameter)):
             fields = fields_of(opener)
             key, member = fields["key"], schema.member(fields["key"])
-            if schema.declares(key):
+            if key in schema.declared:
                 given.add(key)
             sink(f"{before}{quote(key)}: ")
             value = UntypedValue(sink, _types(fields, member), member.strings, depth=1)
             yield from self._read_value(source, grammar, value, schema, given)
             before = ", "
         # Where the stop token is the only closer, these are the only signs of a cut.
-        if (yield from source.match(grammar.end_of_output)) and (
-            source.truncated or not schema.required <= given
-        ):
+        at_end = source.ended and (yield from source.match(grammar.end_of_output))
+        if at_end and (source.truncated or not schema.required <= given):
             raise Cut
         sink("}")
 
@@ -103,7 +106,7 @@ class TaggedParameters(CallBody):
             if marker in grammar.parameter_lines:
                 opener = yield from source.match(grammar.parameter)
                 key = fields_of(opener)["key"] if opener else ""
-                ends = schema.declares(key) and key not in given
+                ends = key in schema.declared and key not in given
             else:
                 end = yield from source.match(ending.pattern)
                 ends = end is not None and not (source.truncated and end["guess"] is not None)

@@ -19,18 +19,29 @@ MAX_DEPTH = 256
 MAX_SCALAR = 4096
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_PLAIN, _ESCAPE = r'[^"\\\x00-\x1f]', r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
 # The repeat is bounded because the regex engine keeps a record for each round.
-_STRING_PART = re.compile(r'(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}){1,512}')
+_STRING_PART = re.compile(f"(?:{_PLAIN}+|{_ESCAPE}){{1,512}}")
 _NOT_PLAIN = re.compile(r'["\\\x00-\x1f]')
 _HALF_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 _NAME_CHARACTERS = re.compile(r'[^"<\x00-\x1f]*')
 _SCALAR_CHARACTERS = re.compile(r"[-+.0-9A-Za-z]*")
 SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_STRING = rf'"{_PLAIN}*(?:{_ESCAPE}{_PLAIN}*)*"'
+_MEMBER = _SPACE.pattern.join(["", _STRING, ":", f"(?:{_STRING}|{SCALAR.pattern})", ""])
+_FLAT_OBJECT = re.compile(rf"\{{{_MEMBER}(?:,{_MEMBER})*\}}")
+"""Most arguments are one of these, and short. If all of it is there, it is read in one step."""
+_MAX_FLAT = 512
 _CLOSERS = {"{": "}", "[": "]"}
+
+quote = encode_basestring
 
 
 def read_value(source: Source, sink: Sink) -> Reading[None]:
     """Read one JSON value of any kind."""
+    if flat := _FLAT_OBJECT.match(source.text, source.at, source.at + _MAX_FLAT):
+        _pass_on(source, sink, flat[0])
+        return
     closers: list[str] = []
     while True:
         char = yield from next_token(source, sink)
@@ -89,7 +100,7 @@ def _plain_length(text: str) -> int:
 
 
 def read_encoded_object(source: Source, sink: Sink) -> Reading[None]:
-    """Read a string that holds a JSON object, as on OpenAI's wire. An empty one is `{}`."""
+    """Read a string that holds a JSON object, as in a chat request. An empty one is `{}`."""
     inner = Subreader(lambda decoded: _read_lone_object(decoded, sink))
     half_pair = ""
 
@@ -131,20 +142,16 @@ def read_name(source: Source, limit: int) -> Reading[str]:
     name = yield from source.run(_NAME_CHARACTERS, limit)
     yield from read_punctuation(source, discard, '"')
     try:
-        text: str = json.loads(f'"{name}"')
+        text: str = json.loads(f'"{name}"') if "\\" in name else name
         text.encode()  # raises for half a surrogate pair, which no server can send
     except ValueError:
         raise Malformed from None
     return text
 
 
-def quote(text: str) -> str:
-    return encode_basestring(text)
-
-
 def escape(text: str) -> str:
     """Part of a JSON string."""
-    return encode_basestring(text)[1:-1]
+    return quote(text)[1:-1]
 
 
 def read_punctuation(source: Source, sink: Sink, allowed: str) -> Reading[str]:

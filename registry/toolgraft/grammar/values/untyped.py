@@ -4,7 +4,7 @@ from collections.abc import Set
 from decimal import Decimal, InvalidOperation
 
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, Subreader, TooDeep
-from toolgraft.grammar.values.json import escape, quote
+from toolgraft.grammar.values.json import quote
 from toolgraft.grammar.values.notation import type_of
 from toolgraft.grammar.values.python import JsonOrPython
 
@@ -14,6 +14,7 @@ MAX_UNDECIDED = 2**16
 JSON_STRING = "JSON string"
 """A type for where the format says that a value is JSON, so that quotes are no part of it."""
 
+_ONLY_STRING = frozenset({"string"})
 _NOTATION = JsonOrPython()
 _TYPE_BY_FIRST = {
     "{": "object",
@@ -41,14 +42,14 @@ class UntypedValue:
         self._held_length = 0
         self._converted: list[str] = []
         self._reader: Subreader | None = None
-        if types - {"string"}:
+        if not types <= _ONLY_STRING:
             self._held, self._reader = [], Subreader(self._read)
         else:
             sink('"')
 
     def feed(self, text: str) -> None:
         if self._reader is None:
-            self._sink(escape(text))
+            self._sink(quote(text)[1:-1])
         elif self._held is None:
             self._reader.feed(text)
             self._send_converted()
