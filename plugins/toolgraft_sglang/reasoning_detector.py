@@ -49,13 +49,16 @@ class _GraftReasoningDetector:
         return [*reasoning, ("text", result.normal_text)]
 
     def parse_streaming_increment(self, new_text: str) -> Any:
-        if self._stream is None:
-            self._stream = self._new_stream(DEFAULT_HOLD)
+        stream = self._stream
+        if stream is None:
+            stream = self._stream = self._new_stream(DEFAULT_HOLD)
             self._sends_at_once = self.stream_reasoning and not self._force_nonempty_content
-        events = self._stream.feed(new_text) if new_text else []
+        elif stream.hands_on and self._sends_at_once and not self._in_reasoning:
+            return StreamingParseResult(new_text, "")
+        events = stream.feed(new_text) if new_text else []
         if len(events) == 1 and self._sends_at_once:  # as nearly always
             event: Any = events[0]
-            self._in_reasoning = isinstance(event, Reasoning)
+            self._in_reasoning = type(event) is Reasoning
             if self._in_reasoning:
                 return StreamingParseResult("", event.text)
             return StreamingParseResult(event.text, "")

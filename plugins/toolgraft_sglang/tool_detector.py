@@ -14,6 +14,11 @@ from toolgraft_sglang.turn import current_choice
 # Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
 _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
 
+# What the constructors call. They, their defaults and assignments cost more than the parsing.
+_result = StreamingParseResult.__pydantic_validator__.validate_python
+_NOTHING = StreamingParseResult()
+"""SGLang only reads a result, so one can serve for all."""
+
 
 def tool_detector_class(graft: Graft, stock: type | None) -> type:
     """All but the parsing is inherited, so SGLang puts the same grammars on a request."""
@@ -22,8 +27,8 @@ def tool_detector_class(graft: Graft, stock: type | None) -> type:
 
 
 class _NamedItem(ToolCallItem):
-    _id: str = ""
-    """SGLang's items have no id, so serving code is wrapped to read this one."""
+    # SGLang's items have no id, so serving code is wrapped to read this one.
+    __slots__ = ("_id",)
 
 
 class _NoStockDetector(BaseFormatDetector):
@@ -68,7 +73,8 @@ class GraftToolDetector(BaseFormatDetector):
         return StreamingParseResult(normal_text=message.content or "", calls=calls)
 
     def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> Any:
-        return _merge(self.parse_streaming_segments(new_text, tools))
+        segments = self.parse_streaming_segments(new_text, tools)
+        return segments[0] if len(segments) == 1 else _merge(segments)
 
     def finish(self, tools: list[Any]) -> Any:
         return _merge(self.finish_streaming_segments(tools))
@@ -76,7 +82,13 @@ class GraftToolDetector(BaseFormatDetector):
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
         if self._stream is None:
             self._stream = self._new_stream(tools, DEFAULT_HOLD)
-        return _segments(self._stream.feed(new_text) if new_text else [])
+        events = self._stream.feed(new_text) if new_text else None
+        # These two cover nearly every delta but those of a long call.
+        if not events:
+            return [_NOTHING]
+        if len(events) == 1 and type(event := events[0]) is Content:
+            return [_result({"normal_text": event.text, "calls": []})]
+        return _segments(events)
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
         truncated = current_choice.get().truncated
@@ -107,7 +119,7 @@ def _is_wanted(index: int) -> bool:
 
 def _named_item(index: int, id: str, name: str, arguments: str) -> Any:
     item = _NamedItem(tool_index=index, name=name, parameters=arguments)
-    item._id = id
+    object.__setattr__(item, "_id", id)
     if on_call := current_choice.get().on_call:
         on_call(id, name)
     return item
@@ -115,31 +127,25 @@ def _named_item(index: int, id: str, name: str, arguments: str) -> Any:
 
 def _segments(events: list[Event]) -> list[Any]:
     """SGLang sends a segment's text before its calls, and gives each named item a new id."""
-    # These cover nearly every delta. Pydantic is slow to copy defaults and to assign.
-    if not events:
-        return [StreamingParseResult(calls=[])]
-    if len(events) == 1:
-        if isinstance(event := events[0], Content):
-            return [StreamingParseResult(normal_text=event.text, calls=[])]
-        if isinstance(event, CallArguments) and _is_wanted(event.index):
-            item = ToolCallItem(tool_index=event.index, parameters=event.text)
-            return [StreamingParseResult(calls=[item])]
-    segments = [StreamingParseResult()]
+    segments, text = [], ""
+    calls: list[Any] = []
     for event in events:
-        if isinstance(event, Content):
-            if segments[-1].calls:
-                segments.append(StreamingParseResult())
-            segments[-1].normal_text += event.text
-        elif isinstance(event, CallStart) and _is_wanted(event.index):
-            segments[-1].calls.append(_named_item(event.index, event.id, event.name, ""))
-        elif isinstance(event, CallArguments) and _is_wanted(event.index):
-            segments[-1].calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
+        if type(event) is CallArguments:
+            if _is_wanted(event.index):
+                calls.append({"tool_index": event.index, "parameters": event.text})
+        elif type(event) is CallStart:
+            if _is_wanted(event.index):
+                calls.append(_named_item(event.index, event.id, event.name, ""))
+        elif type(event) is Content:
+            if calls:
+                segments.append(_result({"normal_text": text, "calls": calls}))
+                text, calls = "", []
+            text += event.text
+    segments.append(_result({"normal_text": text, "calls": calls}))
     return segments
 
 
 def _merge(segments: list[Any]) -> Any:
-    if len(segments) == 1:
-        return segments[0]
     return StreamingParseResult(
         normal_text="".join(segment.normal_text for segment in segments),
         calls=[call for segment in segments for call in segment.calls],

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from toolgraft import Event
 from toolgraft.adapter import Graft, SafeStream, thinking_from_model, thinking_from_prompt
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
+from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.forced_call import ForcedCall, is_forced_as_json
-from toolgraft_vllm.protocol import offered_tools, to_delta, wants_calls
+from toolgraft_vllm.protocol import offered_tools, wants_calls
 
 T = TypeVar("T")
 

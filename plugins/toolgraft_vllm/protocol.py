@@ -1,12 +1,12 @@
-"""vLLM's wire types, wherever this release keeps them: requests read, and events written."""
+"""vLLM's wire types, wherever this release keeps them: requests read, and messages written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
 from vllm.tool_parsers import abstract_tool_parser, utils
 
-from toolgraft import CallArguments, CallEnd, CallStart, Content, Event, Message
+from toolgraft import Message
 from toolgraft.adapter import Graft, needs_special_tokens
 
 _types = import_module(abstract_tool_parser.DeltaMessage.__module__)
@@ -39,27 +39,6 @@ def keep_markers(request: Any, graft: Graft, tokenizer: Any) -> None:
         for setting in ("skip_special_tokens", "spaces_between_special_tokens"):
             if hasattr(request, setting):
                 setattr(request, setting, False)
-
-
-def to_delta(events: Sequence[Event]) -> Any:
-    """One DeltaMessage, or None. Fields that say nothing stay unset, and so off the wire."""
-    fields: dict[str, Any] = {}
-    for event in events:
-        if isinstance(event, CallArguments):
-            calls = fields.setdefault("tool_calls", [])
-            if calls and calls[-1]["index"] == event.index:
-                calls[-1]["function"]["arguments"] += event.text
-            else:
-                calls.append({"index": event.index, "function": {"arguments": event.text}})
-        elif isinstance(event, CallStart):
-            function = {"name": event.name, "arguments": ""}
-            call = {"index": event.index, "id": event.id, "type": "function", "function": function}
-            fields.setdefault("tool_calls", []).append(call)
-        elif not isinstance(event, CallEnd) and event.text:
-            name = "content" if isinstance(event, Content) else "reasoning"
-            fields[name] = fields.get(name, "") + event.text
-    # One validation of plain data costs a third less than a constructor for each level.
-    return _types.DeltaMessage.model_validate(fields) if fields else None
 
 
 def to_extracted_calls(message: Message) -> Any:

@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 from toolgraft import Content, Event, Message, Reasoning, Stream
 from toolgraft.adapter import Graft
 from toolgraft.grammar import DEFAULT_HOLD
+from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.grammar_gate import GrammarGate
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import keep_markers, to_delta, wants_calls
+from toolgraft_vllm.protocol import keep_markers, wants_calls
 
 
 def reasoning_parser_class(graft: Graft) -> type:

@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 from vllm.parser.abstract_parser import Parser
 
 from toolgraft import Message, Stream
+from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.forced_call import ForcedCall
 from toolgraft_vllm.pair import Pair
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import count_prior_calls, to_delta, to_function_calls
+from toolgraft_vllm.protocol import count_prior_calls, to_function_calls
 
 
 def take_over(stock: type, pair: Pair) -> type:
