@@ -9,8 +9,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-MODEL, RELEASE, CASE = "moonshotai/Kimi-K2.5", "sglang 0.5.9", "no-closing-think"
-WORDS = ["deepseek-v3.2", "deepseek-v4", "gemma-4-31b", "glm-4.7", "gpt-oss", "kimi", "minimax-m2"]
+MODEL, RELEASE = "moonshotai/Kimi-K2.5", "sglang 0.5.9"
+WORDS = [
+    *("deepseek-ai/deepseek-v3", "google/gemma-4", "zai-org/glm-4.7", "zai-org/glm-5"),
+    *("minimaxai/minimax-m2", "kimi-k2-thinking", "kimi-k2.", "kimi-k3", "qwen/qwen3.6"),
+]
 
 
 @contextmanager
@@ -32,13 +35,12 @@ def chromium():
 def main():
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         command = ["toolgraft", "matrix", *WORDS, "--side", "stock", "--html", folder]
+        command += ["--engine", "sglang>=0.5.9", "--engine", "vllm>=0.19"]
         subprocess.run([sys.executable, "-m", *command], check=True, stdout=subprocess.DEVNULL)
-        page = browser.new_page(viewport={"width": 1440, "height": 860}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1680, "height": 940})
         page.goto(Path(folder, "index.html").as_uri())
-        page.get_by_label(f"{MODEL} on {RELEASE}:").click()
-        page.locator("details[open] summary").click()
-        page.get_by_text(CASE, exact=True).click()
-        page.locator("#detail").evaluate("panel => panel.scrollTo(0, 0)")
+        page.check("#measured")
+        page.locator(f'[aria-label^="{MODEL} on {RELEASE}:"]').click()
         page.mouse.move(0, 0)
         page.screenshot(path=Path(__file__).with_name("matrix.png"))
 

@@ -35,7 +35,7 @@ def test_each_state_has_its_own_sign(toy, matrix):
 
 
 def test_versions_read_downwards(toy, matrix):
-    header = matrix().stdout.split("beta/Other-1B")[0].splitlines()
+    header = matrix().stdout.split("acme/Toy-7B")[0].splitlines()
     start = header[0].index("0")
     columns = zip(*(line.ljust(60)[start::2] for line in header), strict=True)
     read = " ".join("".join(column).strip() for column in columns).split()
@@ -47,6 +47,12 @@ def test_scores_are_spelled_out_where_they_fit(toy, matrix):
     assert result.stdout.split("\n")[0].split() == ["toy,", "toolgraft", "2.0.1", "2.1", "3.1"]
     assert cells(result, "acme/Toy-7B") == [["20/20", "20/20~", "20/20"]]
     assert "Toy-70B" not in result.stdout
+
+
+def test_a_format_or_an_architecture_matches_only_whole(toy, matrix):
+    for word in ("KIMI_K2", "toyforcausallm"):
+        assert len(json.loads(matrix(word, "--json").stdout)["models"]) == 3
+    assert_refused(matrix("kimi"), "did you mean kimi_k2?")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +85,7 @@ def test_json_agrees_with_which(toy, matrix, monkeypatch, capsys):
     answer = json.loads(matrix("--json").stdout)
     assert answer["version"] == 1
     models = {each["model"]: each for each in answer["models"]}
-    assert list(models) == ["beta/Other-1B", "acme/Toy-7B", "acme/Toy-70B"]
+    assert list(models) == ["acme/Toy-7B", "acme/Toy-70B", "beta/Other-1B"]
     which = json.loads(run_cli(monkeypatch, capsys, "which", "acme/Toy-70B", "--json").stdout)
     for short, long in zip(models["acme/Toy-70B"]["releases"], which["releases"], strict=True):
         for key, value in short.items():

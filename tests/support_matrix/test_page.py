@@ -98,8 +98,8 @@ def test_a_cell_shows_flags_patches_and_cases(page):
     page.get_by_role("button", name="stock").click()
     assert "--tool-call-parser toy_calls" in page.text_content(".launch")
     assert "loses calls made in unclosed reasoning" in page.inner_text("aside")
-    assert page.locator("details[open] dd").all_inner_texts()[:2] == ['["f"]', "[]"]
-    outside = page.text_content("details:has-text('suite/one')")
+    assert page.locator("aside details[open] dd").all_inner_texts()[:2] == ['["f"]', "[]"]
+    outside = page.text_content("aside details:has-text('suite/one')")
     assert "Wrong: calls[0].arguments" in outside
     assert "toolgraft compat toy==2.0.1 --format kimi_k2" in outside
 
@@ -120,7 +120,7 @@ def test_cells_without_a_score_say_why(page):
 def test_model_output_stays_text(page):
     page.get_by_role("radio", name="stock").check()
     cell(page, "3.1").click()
-    assert page.inner_text("details[open] dd.actual") == json.dumps(f"Hi{MARKUP}")
+    assert page.inner_text("aside details[open] dd.actual") == json.dumps(f"Hi{MARKUP}")
     assert page.locator("img, b").count() == 0
     assert page.title() != "run"
 
@@ -151,4 +151,4 @@ def test_the_shipped_page_on_a_phone(shipped):
     assert page.locator("tr:has(td.chosen) th").bounding_box()["x"] == table["x"]
     assert page.locator(".engine").last.bounding_box()["y"] == pytest.approx(table["y"], abs=1)
     assert page.locator("aside").evaluate("panel => panel.scrollWidth <= panel.clientWidth")
-    assert "expected" in page.inner_text("details[open]")
+    assert "expected" in page.inner_text("aside details[open]")

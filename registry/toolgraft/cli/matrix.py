@@ -1,6 +1,8 @@
+import gc
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +15,7 @@ from toolgraft.catalog import Release
 from toolgraft.cli.matrix_table import print_matrix
 from toolgraft.cli.output import JsonFlag, print_line
 from toolgraft.support.grid import Row, rows
+from toolgraft.support.page import write_page
 from toolgraft.support.records import VERSION, identity_record, verdict_record
 from toolgraft.support.verdicts import releases, surveyed_engines
 
@@ -27,7 +30,7 @@ def matrix(
         list[str] | None,
         typer.Argument(
             metavar="[WORD]...",
-            help="Only models with one of these in their id, family, format or architecture.",
+            help="Only these models: a part of an id or a family, a format, or an architecture.",
         ),
     ] = None,
     engines: Annotated[
@@ -49,16 +52,25 @@ def matrix(
     """
     if html and as_json:
         raise UsageError("--html and --json are two different outputs; give one of them.")
-    columns = _releases(engines or [])
-    found = rows(words or [], columns)
-    if html:
-        from toolgraft.support.page import write_page
+    with _without_collector():
+        found = rows(words or [], _releases(engines or []))
+        if html:
+            print_line(str(write_page(html, found, side.value)))
+        elif as_json:
+            _print_json(found)
+        else:
+            print_matrix(found, side.value)
 
-        print_line(str(write_page(html, found, side.value)))
-    elif as_json:
-        _print_json(found)
-    else:
-        print_matrix(found, side.value)
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """The cells make no garbage, and searching them for some takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _releases(texts: Sequence[str]) -> list[Release]:
@@ -94,4 +106,4 @@ def _print_json(found: Sequence[Row]) -> None:
         heads = (json.dumps(identity_record(model)).removesuffix("}") for model in row.models)
         lines += (f'{head}, "releases": {cells}}}' for head in heads)
     # This JSON is printable ASCII, so it needs none of print_line's care.
-    print(f'{{"version": {VERSION}, "models": [', ",\n".join(lines), "]}", sep="\n")
+    print(f'{{"version": {VERSION}, "models": [', ",\n".join(lines), "]}", sep="\n", flush=True)

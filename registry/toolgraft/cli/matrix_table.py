@@ -54,7 +54,7 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
     if any(each.loads is None for row in rows for each in row.verdicts):
         print_wrapped("its architecture is unknown, so a release may not list it", "*    ")
     print_line()
-    print_wrapped(NO_PROMISE)
+    print_wrapped(NO_PROMISE if as_scores else f"Versions read downwards; p is post. {NO_PROMISE}")
     other = "stock" if side == "toolgraft" else "toolgraft"
     print_wrapped(f"See also --side {other}, --html DIR, and `toolgraft which MODEL`.")
 

@@ -22,7 +22,8 @@ Pick = Callable[[Verdict], Serving | None]
 def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict]]) -> None:
     _print_identity(identity, surveyed.values())
     if identity.format is None:
-        return _print_footer([])
+        _print_footer()
+        return
     for verdicts in surveyed.values():
         print_line()
         for run in runs(verdicts):
@@ -33,14 +34,14 @@ def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict
             _print_launch(identity, best)
         else:
             print_wrapped(f"No surveyed release of {engine.name} will do.")
-    return _print_footer(["Add --engine ENGINE==VERSION for one release's failing cases."])
+    _print_footer("Add --engine ENGINE==VERSION for one release's failing cases.")
 
 
 def print_release(
     identity: Identity, asked: Verdict, others: Sequence[Verdict], will_do: bool | None, reason: str
 ) -> None:
     _print_identity(identity, [others])
-    release, hints = asked.release, []
+    release = asked.release
     if identity.format:
         print_line()
         _print_run(identity, [asked], in_detail=True)
@@ -50,11 +51,12 @@ def print_release(
         print_line()
         _print_launch(identity, asked)
         if any(side and side.faults for side in (asked.stock, asked.toolgraft)):
-            command = f"toolgraft compat {release} --format {identity.format}"
-            hints.append(f"For each case's expected and actual values, run: {command}")
+            print_line()
+            print_wrapped("To see each failing case's expected and actual values:")
+            print_line(f"  toolgraft compat {release} --format {identity.format}")
     elif usable := [each for each in others if each.will_do]:
         print_wrapped(f"These will: {spans(usable, others)}.")
-    _print_footer(hints)
+    _print_footer()
 
 
 def _print_identity(identity: Identity, surveyed: Iterable[Sequence[Verdict]]) -> None:
@@ -88,8 +90,7 @@ def _print_run(identity: Identity, run: Run, in_detail: bool) -> None:
     if first.loads is False:
         return
     if 0 < len(measured) < len(run):
-        versions = ", ".join(str(each.release.version) for each in measured)
-        _print_field("measured", [f"only {versions}"])
+        _print_field("unmeasured", [spans([each for each in run if not each.is_measured], run)])
     for side in ("stock", "toolgraft"):
         pick: Pick = attrgetter(side)
         if serving := pick(first):
@@ -101,8 +102,8 @@ def _print_run(identity: Identity, run: Run, in_detail: bool) -> None:
             _print_field(side, [f"{absent} {first.refusal}" if side == "toolgraft" else absent])
     if in_detail:
         _print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
-    elif first.patches:
-        _print_field("patches", [", ".join(each.name for each in first.patches)])
+    else:
+        _print_field("patches", [_patches(run)])
     problems = (f"{each.release.version}: {each.problem}" for each in run if each.problem)
     _print_field("cannot run", problems)
 
@@ -135,20 +136,35 @@ def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
 
 
 def _summary(run: Run, faults: list[list[Fault]]) -> Iterator[str]:
-    kinds = [kind for kind in Kind if any(x.kind is kind for each in faults for x in each)]
+    by_kind: dict[Kind, list[tuple[Verdict, Fault]]] = {kind: [] for kind in Kind}
+    for verdict, each in zip(run, faults, strict=True):
+        for fault in each:
+            by_kind[fault.kind].append((verdict, fault))
+    kinds = [kind for kind in Kind if by_kind[kind]]
     for kind in kinds[:_KINDS_IN_FULL]:
-        pairs = [
-            (v, x) for v, each in zip(run, faults, strict=True) for x in each if x.kind is kind
-        ]
-        wordings = {str(fault) for _, fault in pairs}
+        wordings = {str(fault) for _, fault in by_kind[kind]}
         what = wordings.pop() if len(wordings) == 1 else kind.value
-        yield f"- {what}{_where([verdict for verdict, _ in pairs], run)}"
+        counts = sorted({len(fault.cases) for _, fault in by_kind[kind]})
+        cases = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
+        where = _where([verdict for verdict, _ in by_kind[kind]], run)
+        yield f"- {what}: {cases} case{'s' * (counts[-1] > 1)}{where}"
     if rest := kinds[_KINDS_IN_FULL:]:
-        yield f"- also: {', '.join(dict.fromkeys(TOPICS[kind] for kind in rest))}"
+        yield f"- more faults: {', '.join(dict.fromkeys(TOPICS[kind] for kind in rest))}"
+
+
+def _patches(run: Run) -> str:
+    needs: dict[str, Run] = {}
+    for verdict in run:
+        for patch in verdict.patches:
+            needs.setdefault(patch.name, []).append(verdict)
+    together: dict[str, list[str]] = {}
+    for name, verdicts in needs.items():
+        together.setdefault(_where(verdicts, run), []).append(name)
+    return "; ".join(", ".join(names) + where for where, names in sorted(together.items()))
 
 
 def _where(some: Run, run: Run) -> str:
-    return "" if len(some) == len(run) else f", on {spans(some, run)}"
+    return "" if len(some) == len(run) else f" on {spans(some, run)}"
 
 
 def _cases(fault: Fault) -> str:
@@ -173,7 +189,6 @@ def _print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
         label = ""
 
 
-def _print_footer(hints: list[str]) -> None:
+def _print_footer(hint: str = "") -> None:
     print_line()
-    for text in (NO_PROMISE, *hints):
-        print_wrapped(text)
+    print_wrapped(f"{NO_PROMISE} {hint}")

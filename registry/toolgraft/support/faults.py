@@ -32,17 +32,16 @@ class Kind(Enum):
 
 
 TOPICS = {
-    **dict.fromkeys([Kind.UNCLOSED, Kind.INTO_REASONING, Kind.DROPPED], "lost calls"),
-    Kind.INTO_CONTENT: "calls left as text",
+    **dict.fromkeys(Kind, "calls"),
     Kind.ERROR: "errors",
-    **dict.fromkeys([Kind.INVENTED, Kind.CALLS], "wrong calls"),
-    Kind.ARGUMENTS: "wrong arguments",
-    Kind.IDS: "wrong ids",
-    Kind.LEAK: "leaked markers",
-    **dict.fromkeys([Kind.MIXED, Kind.TEXT], "wrong text"),
-    Kind.FINISH: "wrong finish_reason",
+    Kind.ARGUMENTS: "arguments",
+    Kind.IDS: "ids",
+    Kind.LEAK: "markers",
+    Kind.MIXED: "text",
+    Kind.TEXT: "text",
+    Kind.FINISH: "finish_reason",
 }
-"""Each kind in two or three words."""
+"""Each kind in one word."""
 
 
 @dataclass(frozen=True)

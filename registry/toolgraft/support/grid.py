@@ -1,15 +1,16 @@
 """The catalogue's models by the surveyed releases."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Literal
 
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
-from toolgraft.catalog import Release
+from toolgraft.catalog import Engine, Release
 from toolgraft.catalog._scores import Side
 from toolgraft.support.identify import Identity, of_catalogue
-from toolgraft.support.verdicts import Serving, State, Verdict, verdict
+from toolgraft.support.verdicts import Serving, State, Verdict, releases, verdicts
 
 CellState = State | Literal["not listed", "no parser", "cannot run"]
 
@@ -22,14 +23,20 @@ class Row:
     verdicts: list[Verdict]
 
 
-def rows(words: Sequence[str], releases: Sequence[Release]) -> list[Row]:
+def rows(words: Sequence[str], columns: Sequence[Release]) -> list[Row]:
     alike: dict[Hashable, list[Identity]] = {}
     for model in _matching(words):
         alike.setdefault((model.family, model.architectures, model.reasons), []).append(model)
-    return [
-        Row(models, [verdict(models[0], release) for release in releases])
-        for models in alike.values()
-    ]
+    wanted = {
+        engine: [each in columns for each in releases(engine)]
+        for engine in dict.fromkeys(release.engine for release in columns)
+    }
+    return [Row(models, _verdicts(models[0], wanted)) for models in alike.values()]
+
+
+def _verdicts(model: Identity, wanted: Mapping[Engine, list[bool]]) -> list[Verdict]:
+    chosen = (compress(verdicts(model, engine), flags) for engine, flags in wanted.items())
+    return list(chain.from_iterable(chosen))
 
 
 def serving(verdict: Verdict, side: Side) -> Serving | None:
@@ -46,36 +53,31 @@ def cell_state(verdict: Verdict, side: Side) -> CellState:
 
 
 def _matching(words: Sequence[str]) -> list[Identity]:
-    """Those that have any of the words in their id, family, format or architecture."""
-    families = sorted(installed().models.values(), key=lambda family: family.name.casefold())
+    families = [family for family in installed().models.values() if family.models]
+    families.sort(key=lambda family: family.models[0].id.casefold())
     models = [of_catalogue(family, model) for family in families for model in family.models]
     if not models:
         raise UsageError("No installed plugin lists any model; reinstall toolgraft.")
-    texts = ["\n".join(_terms(model)).casefold() for model in models]
     for word in words:
-        if not any(word.casefold() in text for text in texts):
+        if not any(_matches(word, model) for model in models):
             raise _no_match(word, models)
-    return [
-        model
-        for model, text in zip(models, texts, strict=True)
-        if not words or any(word.casefold() in text for word in words)
-    ]
+    return [model for model in models if not words or any(_matches(x, model) for x in words)]
 
 
-def _terms(model: Identity) -> list[str]:
-    family = model.family.name if model.family else ""
-    return [model.name, family, model.format or "", *model.architectures]
+def _matches(word: str, model: Identity) -> bool:
+    """A format or an architecture must be whole, as many are named after another maker's model."""
+    word, family = word.casefold(), model.family.name if model.family else ""
+    is_whole = word == model.format or word in map(str.casefold, model.architectures)
+    return is_whole or word in model.name.casefold() or word in family.casefold()
 
 
 def _no_match(word: str, models: Sequence[Identity]) -> UsageError:
     from difflib import get_close_matches
 
-    names = {
-        part.casefold()
-        for model in models
-        for term in _terms(model)[:3]
-        for part in (term, *term.split("/"), *term.replace("-", " ").split()[:1])
-    }
+    names = {model.format for model in models if model.format}
+    for model in models:
+        owner, _, name = model.name.casefold().rpartition("/")
+        names |= {model.name.casefold(), owner, name, name.partition("-")[0]}
     close = get_close_matches(word.casefold(), sorted(names))
     advice = f"did you mean {' or '.join(close)}?" if close else "try `toolgraft which` on it."
     return UsageError(f"No model in the catalogue matches {word!r}; {advice}")

@@ -22,7 +22,7 @@ def _setup(verdict: Verdict) -> Hashable:
     if verdict.loads is False:
         return False
     parsers = tuple(side and side.parsers for side in (verdict.stock, verdict.toolgraft))
-    return verdict.loads, parsers, verdict.refusal, tuple(each.name for each in verdict.patches)
+    return verdict.loads, parsers, verdict.refusal
 
 
 def _by_score(verdicts: Run) -> Iterator[Run]:

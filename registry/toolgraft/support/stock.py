@@ -1,6 +1,7 @@
 """Which of an engine's own parsers a model takes on a release."""
 
 from functools import cache
+from typing import NamedTuple
 
 from toolgraft._registry import installed
 from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames
@@ -8,32 +9,25 @@ from toolgraft.catalog._models import Role
 from toolgraft.support.identify.identity import family_reasons
 
 
-def stock_names(
-    engine: Engine,
-    format: str,
-    family: ModelFamily | None,
-    reasons: bool,
-    declared: Declared | None,
-) -> ParserNames | None:
-    """None if the release cannot parse its calls. With no survey, the newest names.
+class StockChoices(NamedTuple):
+    """The names that would do for each flag, best first."""
 
-    A missing reasoning parser is left out, since a server works without one.
-    """
-    tools, reasonings = _candidates(engine, format, family, reasons)
-    tool = _first(tools, declared and declared.tool_parsers)
-    reasoning = _first(reasonings, declared and declared.reasoning_parsers)
-    needed = tool if format in installed().tool_calls else reasoning
-    return ParserNames(tool=tool, reasoning=reasoning) if needed else None
+    tools: tuple[str, ...]
+    reasonings: tuple[str, ...]
+    has_calls: bool
 
-
-def _first(names: list[str], declared: frozenset[str] | None) -> str | None:
-    return next((name for name in names if declared is None or name in declared), None)
+    def on(self, declared: Declared | None) -> ParserNames | None:
+        """None if the release cannot parse the calls. It can serve without a reasoning parser."""
+        tool = _first(self.tools, declared and declared.tool_parsers)
+        reasoning = _first(self.reasonings, declared and declared.reasoning_parsers)
+        can_serve = tool if self.has_calls else reasoning
+        return ParserNames(tool=tool, reasoning=reasoning) if can_serve else None
 
 
 @cache
-def _candidates(
+def stock_choices(
     engine: Engine, format: str, family: ModelFamily | None, reasons: bool
-) -> tuple[list[str], list[str]]:
+) -> StockChoices:
     """The family's own names. Where it has none, those of the format's most typical family."""
     typical = max(
         (each for each in installed().families(format) if engine.name in each.builtin),
@@ -42,10 +36,20 @@ def _candidates(
     )
     is_known = family is not None and family.format == format and engine.name in family.builtin
     own = family if is_known else typical
-    tools = _names(own, engine, "tool") or _names(typical, engine, "tool")
-    return tools, _names(own, engine, "reasoning") if reasons else []
+    return StockChoices(
+        tools=_names(own, engine, "tool") or _names(typical, engine, "tool"),
+        reasonings=_names(own, engine, "reasoning") if reasons else (),
+        has_calls=format in installed().tool_calls,
+    )
 
 
-def _names(family: ModelFamily | None, engine: Engine, role: Role) -> list[str]:
+def _names(family: ModelFamily | None, engine: Engine, role: Role) -> tuple[str, ...]:
     tables = (family.builtin, family.aliases) if family else ()
-    return [name for table in tables if (name := getattr(table.get(engine.name), role, None))]
+    return tuple(name for each in tables if (name := getattr(each.get(engine.name), role, None)))
+
+
+def _first(names: tuple[str, ...], declared: frozenset[str] | None) -> str | None:
+    for name in names:
+        if declared is None or name in declared:
+            return name
+    return None

@@ -5,7 +5,8 @@ to other stock parsers than those that were measured.
 """
 
 import re
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -15,13 +16,13 @@ from packaging.version import Version
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
-from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames, Release
+from toolgraft.catalog import Declared, Engine, ParserNames, Release
 from toolgraft.catalog._scores import Outcome, measurements, problems
 from toolgraft.patching.patch import Patch, final_release
 from toolgraft.support.digest import code_digest, patches_for
 from toolgraft.support.faults import Fault, faults
 from toolgraft.support.identify import Identity
-from toolgraft.support.stock import stock_names
+from toolgraft.support.stock import StockChoices, stock_choices
 from toolgraft.support.survey import surveyed
 
 State = Literal["not measured", "measured", "measured with older code"]
@@ -30,6 +31,8 @@ _NOT_JUDGED = "Not judged: "
 _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 
 _surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
+_CODE: dict[tuple[Engine, str, tuple[Patch, ...]], str] = {}
+"""Releases with the same patches run the same code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,114 +94,151 @@ class Verdict:
         return best.outcome is None or best.outcome.passed > 0
 
 
+@dataclass(frozen=True, eq=False)
+class _Known:
+    """What holds of a release whatever the model. The matrix asks each one a hundred times."""
+
+    release: Release
+    version: Version
+    """That under which it would have been surveyed and measured."""
+    declared: Declared | None
+    patches: tuple[Patch, ...]
+    problem: str | None
+    too_old: str | None
+
+
 def verdicts(identity: Identity, engine: Engine) -> list[Verdict]:
     """One for each surveyed release, the oldest first."""
-    return [verdict(identity, release) for release in releases(engine)]
+    return _verdicts(identity, engine, _all_known(engine))
+
+
+def verdict(identity: Identity, release: Release) -> Verdict:
+    """For any version. Of one that was never surveyed, little is known and nothing is denied."""
+    return _verdicts(identity, release.engine, [_know(release)])[0]
 
 
 def surveyed_engines(name: str | None = None) -> list[Engine]:
     """All that have a survey, or the one that a user named."""
     if name is None:
-        return [engine for engine in installed().engines.values() if releases(engine)]
+        return [engine for engine in installed().engines.values() if _surveyed(engine)]
     engine = installed().engines.named(name.strip().lower())
-    if not releases(engine):
+    if not _surveyed(engine):
         raise UsageError(f"No release of {engine.name} has been surveyed; see `toolgraft survey`.")
     return [engine]
 
 
-@cache
 def releases(engine: Engine) -> list[Release]:
-    return [Release(engine, version) for version in sorted(_surveyed(engine))]
+    return [known.release for known in _all_known(engine)]
 
 
-def verdict(identity: Identity, release: Release) -> Verdict:
-    """For any version. Of one that was never surveyed, little is known and nothing is denied."""
-    engine, version = release.engine, _without_hardware(release.version)
-    declared = _surveyed(engine).get(version)
-    stock = toolgraft = refusal = None
-    if format := identity.format:
-        stock = _stock(engine, version, format, identity.family, identity.reasons)
-        toolgraft, refusal = _grafted(engine, version, format, identity.reasons)
-    return Verdict(
+@cache
+def _all_known(engine: Engine) -> list[_Known]:
+    return [_know(Release(engine, version)) for version in _surveyed(engine)]
+
+
+def _know(release: Release) -> _Known:
+    engine, version = release.engine, release.version
+    if version.local and _HARDWARE_BUILD.fullmatch(version.local):  # any other may be a fork
+        version = Version(version.public)
+    first = engine.facts.grafts_from if engine.facts else "0"
+    is_too_old = final_release(version) < Version(first)
+    return _Known(
         release=release,
-        loads=declared and lists(declared, identity),
-        stock=stock,
-        toolgraft=toolgraft,
-        patches=tuple(patches_for(release)) if toolgraft else (),
+        version=version,
+        declared=_surveyed(engine).get(version),
+        patches=tuple(patches_for(release)),
         problem=_problems(engine).get(version),
-        refusal=refusal,
-        is_surveyed=declared is not None,
+        too_old=f"It grafts into {engine.name} from {first} on." if is_too_old else None,
     )
 
 
-def lists(declared: Declared, identity: Identity) -> bool | None:
-    listed = {name in declared.architectures for name in identity.architectures}
+def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_Known]) -> list[Verdict]:
+    format, reasons, found = identity.format, identity.reasons, []
+    choices = stock_choices(engine, format, identity.family, reasons) if format else None
     # A config's architectures are tried in turn, but a family's are those of different models.
     is_one_of = identity.family and identity.architectures == identity.family.architectures
-    return None if not listed or (is_one_of and len(listed) > 1) else True in listed
+    names = frozenset(identity.architectures)
+    for known in asked:
+        loads = stock = toolgraft = refusal = None
+        if known.declared and names:
+            listed = len(names & known.declared.architectures)
+            loads = None if is_one_of and 0 < listed < len(names) else listed > 0
+        if format and choices:
+            stock = _stock(known, format, choices)
+            toolgraft, refusal = _grafted(known, format, reasons)
+        patches, is_surveyed = known.patches if toolgraft else (), known.declared is not None
+        found.append(
+            Verdict(
+                known.release, loads, stock, toolgraft, patches, known.problem, refusal, is_surveyed
+            )
+        )
+    return found
 
 
-def _without_hardware(version: Version) -> Version:
-    """`1.0+cpu` is the release 1.0. Any other local label may be a fork."""
-    is_build = version.local and _HARDWARE_BUILD.fullmatch(version.local)
-    return Version(version.public) if is_build else version
-
-
-def _stock(
-    engine: Engine, version: Version, format: str, family: ModelFamily | None, reasons: bool
-) -> Serving | None:
-    survey = _surveyed(engine)
-    if version in survey:
-        names = stock_names(engine, format, family, reasons, survey[version])
+@cache
+def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
+    engine = known.release.engine
+    if known.declared:
+        names = choices.on(known.declared)
     else:
-        near = _nearest(survey, version)
-        names = stock_names(engine, format, family, reasons, near and survey[near])
-        names = names or stock_names(engine, format, family, reasons, None)
+        near = _nearest(list(_surveyed(engine)), known.version)
+        names = (near and choices.on(_surveyed(engine)[near])) or choices.on(None)
     if names is None:
         return None
-    measured = _measurements(engine, format).get((version, "stock"))
+    measured = _measurements(engine, format).get((known.version, "stock"))
     if measured is None:
         return Serving(names)
     outcome = measured.outcome
     if outcome.refused:
         lead = "" if outcome.refused.startswith(_NOT_JUDGED) else "The test server did not start: "
         return Serving(names, note=lead + " ".join(outcome.refused.split()))
-    used = ParserNames(tool=outcome.tool_parser, reasoning=outcome.reasoning_parser)
-    if used != names:
+    if (outcome.tool_parser, outcome.reasoning_parser) != (names.tool, names.reasoning):
         return Serving(names, note="The format was measured with another family's stock parsers.")
     return Serving(names, outcome)
 
 
 @cache
-def _grafted(
-    engine: Engine, version: Version, format: str, reasons: bool
-) -> tuple[Serving | None, str | None]:
-    if engine.facts and final_release(version) < Version(engine.facts.grafts_from):
-        return None, f"It grafts into {engine.name} from {engine.facts.grafts_from} on."
-    detectors, scores = installed().format(format), _measurements(engine, format)
+def _grafted(known: _Known, format: str, reasons: bool) -> tuple[Serving | None, str | None]:
+    if known.too_old:
+        return None, known.too_old
+    engine, names = known.release.engine, _graft_names(format, reasons)
+    measured = _measurements(engine, format).get((known.version, "toolgraft"))
+    if measured is None:
+        refusal = _refusal_near(engine, format, known.version)
+        return (None, refusal) if refusal else (Serving(names), None)
+    if refused := " ".join((measured.outcome.refused or "").split()):
+        return None, _our_refusal(refused) or f"The server did not start with it: {refused}"
+    code = _CODE.get(key := (engine, format, known.patches))
+    code = code or _CODE.setdefault(key, code_digest(known.release, format))
+    return Serving(names, measured.outcome, measured.code == code), None
+
+
+@cache
+def _graft_names(format: str, reasons: bool) -> ParserNames:
+    detectors = installed().format(format)
     needs_reasoning = detectors.reasoning and (reasons or not detectors.tool_calls)
-    names = ParserNames(
+    return ParserNames(
         tool=PREFIX + format if detectors.tool_calls else None,
         reasoning=PREFIX + format if needs_reasoning else None,
     )
-    near = _nearest((each for each, side in scores if side == "toolgraft"), version)
-    if near is None:
-        return Serving(names), None
-    measured = scores[near, "toolgraft"]
-    refused = " ".join((measured.outcome.refused or "").split())
-    # Our own refusal is by design, so it also holds for the releases around.
-    if refused.startswith(_OUR_REFUSAL):
-        return None, refused.removeprefix(_OUR_REFUSAL)
-    if near != version:
-        return Serving(names), None
-    if refused:
-        return None, f"The server did not start with it: {refused}"
-    is_current = measured.code == code_digest(Release(engine, version), format)
-    return Serving(names, measured.outcome, is_current), None
 
 
-def _nearest(known: Iterable[Version], version: Version) -> Version | None:
+def _refusal_near(engine: Engine, format: str, version: Version) -> str | None:
+    """Our own refusal is by design, so it also holds for the unmeasured releases around."""
+    near = _nearest(_grafted_versions(engine, format), version)
+    outcome = near and _measurements(engine, format)[near, "toolgraft"].outcome
+    return _our_refusal(outcome.refused or "") if outcome else None
+
+
+@cache
+def _grafted_versions(engine: Engine, format: str) -> list[Version]:
+    return sorted(version for version, side in _measurements(engine, format) if side != "stock")
+
+
+def _our_refusal(refused: str) -> str | None:
+    return refused.removeprefix(_OUR_REFUSAL) if refused.startswith(_OUR_REFUSAL) else None
+
+
+def _nearest(ordered: Sequence[Version], version: Version) -> Version | None:
     """The last one up to this version, or else the first."""
-    ordered = sorted(known)
-    earlier = [each for each in ordered if each <= version]
-    return earlier[-1] if earlier else next(iter(ordered), None)
+    return ordered[max(bisect(ordered, version) - 1, 0)] if ordered else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from toolgraft.catalog import Engine, ParserNames
 from toolgraft.catalog._scores import Miss, Outcome, Side
 from toolgraft.support.advice import NO_PROMISE, launch_line
 from toolgraft.support.faults import faults
@@ -29,30 +30,41 @@ class _Table:
 class _Tables:
     def __init__(self) -> None:
         self.cells, self.outcomes, self.misses, self.parsers = (_Table() for _ in range(4))
+        self._seen: dict[Hashable, int] = {}
 
     def cell(self, verdict: Verdict, side: Side) -> int:
+        found = serving(verdict, side)
+        # Rows share their servings, so most cells are found without being built.
+        key = found or verdict.refusal, side, verdict.loads, verdict.problem
+        if key not in self._seen:
+            self._seen[key] = self._new_cell(verdict, side)
+        return self._seen[key]
+
+    def _new_cell(self, verdict: Verdict, side: Side) -> int:
         found = serving(verdict, side)
         cell = {
             "state": cell_state(verdict, side),
             "loads": verdict.loads,
-            "parsers": found and self.launch_key(verdict, side),
+            "parsers": found and self._parsers(verdict.release.engine, found.parsers),
             "outcome": found and found.outcome and self._outcome(found.outcome),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
         }
         return self.cells.number(tuple(cell.values()), lambda: cell)
 
-    def launch_key(self, verdict: Verdict, side: Side) -> int | None:
-        found = serving(verdict, side)
-        key = found and (verdict.release.engine, found.parsers)
-        return key and self.parsers.number(key, lambda: key)
+    def _parsers(self, engine: Engine, names: ParserNames) -> int:
+        return self.parsers.number((engine, names), lambda: (engine, names))
 
     def _outcome(self, outcome: Outcome) -> int:
         def make() -> dict[str, Any]:
+            found = faults(outcome.misses)
+            gravest = dict.fromkeys(case for fault in found for case in fault.cases)
+            rank = {case: place for place, case in enumerate(gravest)}
+            misses = sorted(outcome.misses, key=lambda miss: rank.get(miss.case, len(rank)))
             return {
                 "passed": outcome.passed,
                 "total": outcome.total,
-                "faults": [(str(each), len(each.cases)) for each in faults(outcome.misses)],
-                "misses": [self._miss(miss) for miss in outcome.misses],
+                "faults": [(str(each), len(each.cases)) for each in found],
+                "misses": [self._miss(miss) for miss in misses],
             }
 
         return self.outcomes.number(id(outcome), make)  # hashing one would read all its misses
@@ -72,7 +84,7 @@ def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
         for row in rows
     ]
     models = [
-        {**identity_record(model), "row": number, "launch": _launches(model, row, tables)}
+        {**identity_record(model), "row": number, "launch": _launches(model, cells[number], tables)}
         for number, row in enumerate(rows)
         for model in row.models
     ]
@@ -101,6 +113,6 @@ def _release(column: Sequence[Verdict]) -> dict[str, Any]:
     }
 
 
-def _launches(model: Identity, row: Row, tables: _Tables) -> dict[int, str]:
-    keys = {tables.launch_key(verdict, side) for verdict in row.verdicts for side in _SIDES}
+def _launches(model: Identity, row: dict[Side, list[int]], tables: _Tables) -> dict[int, str]:
+    keys = {tables.cells.items[cell]["parsers"] for cells in row.values() for cell in cells}
     return {key: launch_line(model, *tables.parsers.items[key]) for key in sorted(keys - {None})}

@@ -38,6 +38,10 @@ function isScored(cell) {
   return cell.state.startsWith("measured");
 }
 
+function isUnknown(model) {
+  return data.releases.some((_, column) => cellOf(model, column).loads === null);
+}
+
 function appearance(cell) {
   if (!isScored(cell)) return STATES[cell.state];
   const { passed, total } = data.outcomes[cell.outcome];
@@ -84,44 +88,55 @@ function drawHead() {
   return element("thead", "", engines, versions);
 }
 
-function drawRow(model, previous) {
+function drawRow(model) {
   const cut = model.model.lastIndexOf("/") + 1;
   const owner = element("span", "owner", model.model.slice(0, cut));
-  const name = element("th", "", element("div", "", owner, model.model.slice(cut)));
+  const mark = isUnknown(model) && element("span", "faint", " *");
+  const name = element("th", "", element("div", "", owner, model.model.slice(cut), mark));
   name.scope = "row";
   name.title = `${model.model} (${model.family})`;
-  const row = element("tr", model.family === previous?.family ? "" : "first", name);
-  for (const column of columns) {
-    const cell = row.appendChild(element("td", "gap"));
-    if (column === null) continue;
-    const { engine, version } = data.releases[column];
-    const { look, sign, words } = appearance(cellOf(model, column));
-    cell.className = look;
-    cell.textContent = sign;
-    cell.tabIndex = -1;
-    cell.title = `${engine} ${version}: ${words}`;
-    cell.setAttribute("aria-label", `${model.model} on ${cell.title}`);
-  }
+  const row = element("tr", "", name, columns.map(() => element("td", "gap")));
   modelOfRow.set(row, model);
   return row;
+}
+
+function paintCells() {
+  const appearances = new Map(data.cells.map((cell) => [cell, appearance(cell)]));
+  for (const [row, model] of modelOfRow) {
+    let cell = row.firstChild;
+    for (const column of columns) {
+      cell = cell.nextSibling;
+      if (column === null) continue;
+      const { engine, version } = data.releases[column];
+      const { look, sign, words } = appearances.get(cellOf(model, column));
+      cell.className = look;
+      if (cell.textContent !== sign) cell.textContent = sign;
+      cell.setAttribute("aria-label", `${model.model} on ${engine} ${version}: ${words}`);
+    }
+  }
+  markChosen();
 }
 
 function drawTable() {
   columns = visibleColumns();
   modelOfRow.clear();
-  const rows = data.models.map((model, place) => drawRow(model, data.models[place - 1]));
-  grid.replaceChildren(drawHead(), element("tbody", "", rows));
+  const widths = ["names", ...columns.map((column) => (column === null ? "gap" : ""))];
+  grid.replaceChildren(
+    element("colgroup", "", widths.map((name) => element("col", name))),
+    drawHead(),
+    element("tbody", "", data.models.map(drawRow)),
+  );
   filterRows();
-  markChosen();
+  paintCells();
 }
 
 function filterRows() {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   let count = 0;
   for (const [row, model] of modelOfRow) {
-    const terms = [model.model, model.family, model.format, ...model.architectures];
-    const text = terms.join(" ").toLowerCase();
-    row.hidden = !words.every((word) => text.includes(word));
+    const name = `${model.model} ${model.family}`.toLowerCase();
+    const whole = [model.format, ...model.architectures].map((each) => each.toLowerCase());
+    row.hidden = !words.every((word) => name.includes(word) || whole.includes(word));
     if (!row.hidden) count += 1;
   }
   byId("count").textContent = `${count} of ${data.models.length} models`;
@@ -130,7 +145,7 @@ function filterRows() {
 }
 
 function setTabStop(cell) {
-  if (tabStop) tabStop.tabIndex = -1;
+  if (tabStop && tabStop !== cell) tabStop.tabIndex = -1;
   tabStop = cell;
   if (cell) cell.tabIndex = 0;
 }
@@ -140,8 +155,9 @@ function markChosen() {
   const place = chosen ? columns.indexOf(chosen.column) : -1;
   if (place < 0) return;
   const row = grid.tBodies[0].rows[data.models.indexOf(chosen.model)];
-  row.cells[place + 1].classList.add("chosen");
-  grid.tHead.rows[1].cells[place].classList.add("chosen");
+  for (const node of [row.cells[0], row.cells[place + 1], grid.tHead.rows[1].cells[place]]) {
+    node.classList.add("chosen");
+  }
   if (!row.hidden) setTabStop(row.cells[place + 1]);
 }
 
@@ -224,8 +240,8 @@ function explanations(release, cell) {
 
 function launch(model, release, cell) {
   const patches = side === "toolgraft" ? release.patches : [];
-  // A line may break only between words, and stays one line when it is copied.
-  const words = model.launch[cell.parsers].split(" ").map((word) => element("span", "", word));
+  // A line may break only before a flag, and stays one line when it is copied.
+  const words = model.launch[cell.parsers].split(/ (?=--)/).map((word) => element("span", "", word));
   const command = words.flatMap((word, place) => (place ? [" ", word] : [word]));
   const item = ([name, purpose]) => element("li", "", element("code", "", name), `: ${purpose}`);
   return [
@@ -244,15 +260,22 @@ function failures(model, release, outcome) {
     byCase.set(miss.case, [...(byCase.get(miss.case) ?? []), miss]);
   }
   const command = `toolgraft compat ${release.engine}==${release.version} --format ${model.format}`;
-  const kind = ([what, count]) => element("li", "", `${what} `, element("span", "faint", `×${count}`));
+  const kind = ([what, count]) => element("li", "", what, element("span", "faint", `\u00a0×${count}`));
   const cases = [...byCase].map(([name, misses]) => failingCase(name, misses, command));
-  cases[0].open = true;
+  (cases.find((each) => each.querySelector("dl")) ?? cases[0]).open = true;
   return [
     element("h3", "", "What fails"),
     element("ul", "", outcome.faults.map(kind)),
     element("h3", "", `Failing cases (${byCase.size})`),
     ...cases,
   ];
+}
+
+function describeModes(modes) {
+  const steps = modes.filter((mode) => mode.startsWith("step-")).map((mode) => mode.slice(5));
+  const unit = steps.join() === "1" ? "token" : "tokens";
+  const streamed = steps.length ? [`streamed at ${steps.join(", ")} ${unit} a step`] : [];
+  return `${[...modes.filter((mode) => !mode.startsWith("step-")), ...streamed].join(", and ")}:`;
 }
 
 function failingCase(name, misses, command) {
@@ -265,7 +288,7 @@ function failingCase(name, misses, command) {
     element("dd", "actual", element("pre", "", actual ?? "null")),
   ];
   const parts = misses.flatMap((miss) => [
-    element("p", "faint", `In ${miss.modes.join(", ")}:`),
+    element("p", "faint", describeModes(miss.modes)),
     hasValues(miss)
       ? element("dl", "", miss.wrong.flatMap(difference))
       : element("p", "", `Wrong: ${miss.wrong.map(([field]) => field).join(", ")}`),
@@ -280,15 +303,20 @@ function failingCase(name, misses, command) {
 function setSide(name) {
   side = name;
   document.querySelector(`#sides [value=${name}]`).checked = true;
-  drawTable();
+  paintCells();
   drawFacts();
 }
 
 grid.addEventListener("click", ({ target }) => {
-  if (target.matches("td:not(.gap)")) choose(target);
+  if (!target.matches("td:not(.gap)")) return;
+  choose(target);
+  target.focus({ preventScroll: true });
+});
+grid.addEventListener("mouseover", ({ target }) => {
+  if (target.matches("td:not(.gap)")) target.title = target.getAttribute("aria-label");
 });
 grid.addEventListener("keydown", (event) => {
-  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || !event.target.matches("td")) return;
   const next = neighbour(event.target, event.key);
   if (next) {
     setTabStop(next);
@@ -320,4 +348,7 @@ for (const engine of new Set(data.releases.map((release) => release.engine))) {
 }
 byId("caveat").textContent =
   `${data.caveat} The cases were written to show faults, so a score is no rate of failure in production.`;
+byId("unknown").hidden = !data.models.some(isUnknown);
+byId("legend").open = !matchMedia("(max-width: 760px)").matches;
 setSide(side);
+drawTable();
