@@ -48,6 +48,12 @@ def test_a_named_text_keeps_its_key(mended):
     assert found == {"out": {"text": "Four.", "reasoning": "gold", "reasoning_content": "Hm."}}
 
 
+@pytest.mark.parametrize("field", ["choices", "choices.message", "choices.0.message.content"])
+def test_a_named_field_has_its_choice_s_finish_reason(mended, field):
+    record = completion({"role": "Assistant", "content": kimi_call("functions.f:0")})
+    assert mended(record, field=field)["choices"][0]["finish_reason"] == "tool_calls"
+
+
 def test_a_failed_batch_request_is_no_bad_line(mended, repaired):
     record = {"custom_id": "a", "response": None, "error": {"message": "Too long."}}
     assert mended(record) == record

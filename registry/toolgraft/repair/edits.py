@@ -56,7 +56,7 @@ def add_edits(edits: Edits, place: Place, old: Turn, new: Turn, reasoning_key: s
         # For later messages of the conversation, whose ids count on.
         message["tool_calls"] = [*(message.get("tool_calls") or ()), *calls]
     path, ending = place.ending
-    is_choice = "message" in ending and ending is not message
+    is_choice = ending.get("message") is message
     has_reason = is_choice or "finish_reason" in ending
     if new.calls and has_reason and ending.get("finish_reason") in ("stop", None):
         edits.at(path)["finish_reason"] = "tool_calls"

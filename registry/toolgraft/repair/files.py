@@ -6,7 +6,6 @@ import io
 import os
 import shutil
 import stat
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -45,7 +44,7 @@ class Input:
 def reading(path: Path) -> Iterator[Input]:
     with ExitStack() as stack:
         try:
-            name = sys.stdin.fileno() if path == STANDARD_STREAM else path
+            name = 0 if path == STANDARD_STREAM else path
             stored = stack.enter_context(open(name, "rb", _BUFFER_BYTES, closefd=name is path))
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 JsonPath = tuple[str | int, ...]
 Object = dict[str, Any]
+Ending = tuple[JsonPath, Object]
 
 MAX_WRAPPERS = 4
 _WRAPPERS = ("response", "body")
@@ -19,7 +20,7 @@ class Place:
 
     path: JsonPath
     message: Object
-    ending: tuple[JsonPath, Object]
+    ending: Ending
     """The object that has its finish_reason, if any does."""
     tools: list[Object] | None
     prior_calls: int
@@ -37,7 +38,7 @@ def places_in(record: object, field: str | None) -> Iterator[Place]:
     if field is None:
         return _in_value(record, (), _Request(), MAX_WRAPPERS)
     steps = [field] if isinstance(record, dict) and field in record else field.split(".")
-    return _in_field(record, (), _Request(), steps)
+    return _in_field(record, (), _Request(), steps, ((), {}))
 
 
 def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> Iterator[Place]:
@@ -48,10 +49,8 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
         return
     if not isinstance(value, dict):
         return
-    if "role" in value:
-        if value["role"] == "assistant":
-            tools = _request_in(value, request).tools
-            yield Place(path, value, (path, value), tools, request.calls)
+    if value.get("role") and _may_be_assistant(value):
+        yield Place(path, value, (path, value), _request_in(value, request).tools, request.calls)
         return
     if isinstance(messages := value.get("messages"), list):
         before = _Request(_request_in(value, request).tools)
@@ -72,7 +71,7 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
 def _in_choice(choice: object, path: JsonPath, request: _Request) -> Sequence[Place]:
     if not (isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)):
         return ()
-    if message.get("role") not in ("assistant", None):
+    if not _may_be_assistant(message):
         return ()
     return [Place((*path, "message"), message, (path, choice), request.tools, request.calls)]
 
@@ -85,35 +84,32 @@ def _in_list(items: list[Any], path: JsonPath, request: _Request, depth: int) ->
 
 
 def _in_field(
-    value: object, path: JsonPath, request: _Request, steps: list[str]
+    value: object, path: JsonPath, request: _Request, steps: list[str], ending: Ending
 ) -> Iterator[Place]:
     """A step into a list is an index, or `*`, or else applies to each of its items."""
+    if isinstance(value, dict) and "finish_reason" in value:
+        ending = path, value
     if not steps:
-        yield from _in_value(value, path, request, MAX_WRAPPERS)
-    elif isinstance(value, list) and len(path) < 64:
+        if isinstance(value, dict) and "content" in value and _may_be_assistant(value):
+            yield Place(path, value, ending, _request_in(value, request).tools, request.calls)
+        else:
+            yield from _in_value(value, path, request, MAX_WRAPPERS)
+    elif isinstance(value, list):
         is_index = steps[0].isdecimal()
         rest = steps[1:] if is_index or steps[0] == "*" else steps
         for index, item in enumerate(value):
             if not is_index or str(index) == steps[0]:
-                yield from _in_field(item, (*path, index), request, rest)
+                yield from _in_field(item, (*path, index), request, rest, ending)
     elif isinstance(value, dict) and steps[0] in value:
         key, request = steps[0], _request_in(value, request)
-        found, inner = value[key], (*path, key)
-        if len(steps) == 1 and isinstance(found, str | None):
-            if value.get("role", "assistant") == "assistant":
-                yield Place(path, value, (path, value), request.tools, request.calls, key)
-        elif len(steps) == 1 and _is_message(found):
-            ending = (inner, found) if "finish_reason" in found else (path, value)
-            yield Place(inner, found, ending, request.tools, request.calls)
-        else:
-            yield from _in_field(found, inner, request, steps[1:])
+        if len(steps) > 1 or not isinstance(value[key], str | None):
+            yield from _in_field(value[key], (*path, key), request, steps[1:], ending)
+        elif _may_be_assistant(value):
+            yield Place(path, value, ending, request.tools, request.calls, key)
 
 
-def _is_message(value: object) -> bool:
-    """One that `--field` names needs no role."""
-    return (
-        isinstance(value, dict) and "content" in value and value.get("role") in ("assistant", None)
-    )
+def _may_be_assistant(message: Object) -> bool:
+    return str(message.get("role") or "").strip().lower() in ("assistant", "")
 
 
 def _request_in(record: Object, outer: _Request) -> _Request:

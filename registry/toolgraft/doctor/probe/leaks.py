@@ -37,7 +37,7 @@ def leaks_in(reply: Reply) -> list[Leak]:
     for field, text in texts.items():
         markers = list(dict.fromkeys(_any_marker().whole.findall(text)))
         has_call = TOOL in text and any(_calls(_read(text, f)) for f in installed().formats)
-        if markers or has_call:
+        if set(markers) - _everyday_markers() or has_call:
             found.append(Leak(field, text, markers, has_call))
     return found
 
@@ -89,6 +89,17 @@ def _markers(detector: ReasoningDetector | ToolCallDetector | None) -> set[str]:
         return set()
     markers = set(detector.markers) - set(getattr(detector, "bare", ()))
     return {marker for marker in markers if re.search(r"\w", marker) or len(marker) > 4}
+
+
+@cache
+def _everyday_markers() -> set[str]:
+    """What other models may write as text, and so counts only beside another marker."""
+    found: set[str] = set()
+    for detector in installed().reasoning.values():
+        found.update(closer for closer in detector.any_tags.closers if closer[0].isalpha())
+        if not detector.reserved:
+            found.update(marker for tags in detector.answer for marker in tags.markers)
+    return found
 
 
 @cache
