@@ -3,10 +3,12 @@
 import logging
 from argparse import Namespace
 from functools import partial
+from importlib.metadata import version
 from operator import setitem
 from types import ModuleType
 from typing import Any
 
+from packaging.version import Version
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
@@ -34,7 +36,7 @@ def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
     shared, state = http_server._global_state, http_server.app.state
     manager = shared.tokenizer_manager
     parsers = _parser_names(wanted, manager.model_path)
-    if hasattr(manager, "record_config_updates"):
+    if Version(version("sglang")) >= Version("0.5.18"):
         manager.record_config_updates("toolgraft", **parsers)
     else:
         vars(manager.server_args).update(parsers)
