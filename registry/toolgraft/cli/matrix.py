@@ -29,7 +29,7 @@ def matrix(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[WORD]...",
+            metavar="WORD",
             help="Only these models: a part of an id or a family, a format, or an architecture.",
         ),
     ] = None,
@@ -100,7 +100,7 @@ def _in_range(text: str) -> list[Release]:
 
 def _print_json(found: Sequence[Row]) -> None:
     """A line for each model. Indenting ten thousand cells would take longer than all the rest."""
-    lines = []
+    lines: list[str] = []
     for row in found:
         cells = json.dumps([verdict_record(each) for each in row.verdicts])
         heads = (json.dumps(identity_record(model)).removesuffix("}") for model in row.models)

@@ -55,7 +55,8 @@ def print_release(
             print_wrapped("To see each failing case's expected and actual values:")
             print_line(f"  toolgraft compat {release} --format {identity.format}")
     elif usable := [each for each in others if each.will_do]:
-        print_wrapped(f"These will: {spans(usable, others)}.")
+        verb = "will" if all(each.loads for each in usable) else "may"
+        print_wrapped(f"These {verb}: {spans(usable, others)}.")
     _print_footer()
 
 

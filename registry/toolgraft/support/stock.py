@@ -18,8 +18,8 @@ class StockChoices(NamedTuple):
 
     def on(self, declared: Declared | None) -> ParserNames | None:
         """None if the release cannot parse the calls. It can serve without a reasoning parser."""
-        tool = _first(self.tools, declared and declared.tool_parsers)
-        reasoning = _first(self.reasonings, declared and declared.reasoning_parsers)
+        tool = _first(self.tools, declared.tool_parsers if declared else None)
+        reasoning = _first(self.reasonings, declared.reasoning_parsers if declared else None)
         can_serve = tool if self.has_calls else reasoning
         return ParserNames(tool=tool, reasoning=reasoning) if can_serve else None
 
