@@ -65,7 +65,7 @@ def understand(contents: Mapping[str, bytes], model: str) -> ModelFiles:
         model_type if isinstance(model_type, str) else None,
         template,
         template_file,
-        {key: token for key, token in named.items() if token},
+        {key: token for key, token in named.items() if token is not None},
         frozenset(filter(None, added)),
     )
 

@@ -23,10 +23,13 @@ class Hints:
 
     @property
     def by_config(self) -> list[ModelFamily]:
-        """The families that have its architecture and type, or else one of the two."""
-        families = installed().models.values()
-        best = max(map(self._fit, families), default=0)
-        return [family for family in families if best and self._fit(family) == best]
+        """The families that could have its config."""
+        families, kind = installed().models.values(), self.files.model_type
+        of_type = [family for family in families if kind and family.model_type == kind]
+        # A family states one type and may have more, so most types rule no family out.
+        if any(family.format == kind for family in of_type):
+            return of_type
+        return [family for family in families if self._has_architecture(family)] or of_type
 
     def break_tie(self, formats: Collection[str]) -> tuple[str, str] | None:
         """The one of these that the config or else the name points to, and which of the two."""
@@ -40,9 +43,12 @@ class Hints:
     def alone(self) -> tuple[str, str] | None:
         """The format that they point to where nothing else does, and which of them does."""
         named, configured = self.by_name, self.by_config
-        if named and (self._fit(named) or not configured):
+        silent = not (self.files.architectures or self.files.model_type)
+        if named and (silent or named in configured or not (configured or _architectures(named))):
             return named.format, "name"
         formats = {family.format for family in configured}
+        if named and self._has_architecture(named):
+            formats.add(named.format)
         if len(formats) == 1 and any(map(self._is_its_own, configured)):
             return formats.pop(), "config"
         return None
@@ -72,9 +78,17 @@ class Hints:
         return bool(self._fit(family) or find_family(self.name, [family]))
 
     def _fit(self, family: ModelFamily) -> int:
-        known = {*family.architectures, *(model.architecture for model in family.models)}
         same_type = family.model_type is not None and family.model_type == self.files.model_type
-        return bool(known & set(self.files.architectures)) + same_type
+        return self._has_architecture(family) + same_type
+
+    def _has_architecture(self, family: ModelFamily) -> bool:
+        if self.files.architectures:
+            return not _architectures(family).isdisjoint(self.files.architectures)
+        kind = (self.files.model_type or "").replace("_", "")
+        stems = (
+            each.lower().replace("_", "").partition("for")[0] for each in _architectures(family)
+        )
+        return kind in stems
 
     def _is_its_own(self, family: ModelFamily) -> bool:
         """Whether the architecture bears the family's name. Many models share a borrowed one."""
@@ -85,3 +99,7 @@ class Hints:
 
 def _tools(family: ModelFamily) -> set[tuple[str, str | None]]:
     return {(engine, names.tool) for engine, names in family.builtin.items()}
+
+
+def _architectures(family: ModelFamily) -> set[str]:
+    return {*family.architectures, *filter(None, (row.architecture for row in family.models))}

@@ -62,6 +62,7 @@ def download(repo: str) -> Repository:
 
 
 def _download(repo: str, scratch: str) -> Repository:
+    disable_progress_bars()
     names = list(NAMES)
     try:
         info = client.model_info(repo, timeout=REQUEST_SECONDS)
@@ -81,10 +82,7 @@ def _download(repo: str, scratch: str) -> Repository:
         except errors.EntryNotFoundError:
             continue
         check_size(f"{name} of {repo}", size or 0)
-        with disable_progress_bars():
-            path = client.hf_hub_download(
-                repo, name, cache_dir=scratch, etag_timeout=REQUEST_SECONDS
-            )
+        path = client.hf_hub_download(repo, name, cache_dir=scratch, etag_timeout=REQUEST_SECONDS)
         contents[name] = Path(path).read_bytes()
     return Repository(repo, contents)
 

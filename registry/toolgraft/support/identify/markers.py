@@ -63,15 +63,15 @@ def in_tokens(tokens: Collection[str]) -> list[Sighting]:
     return [a for a in found if not any(set(a.markers) < set(b.markers) for b in found)]
 
 
-def missing_signature(format: str, text: str) -> list[str]:
-    """The tags around a format's answers, if the text has none and its calls are not distinctive.
+def missing_signature(format: Format, text: str) -> list[str]:
+    """The tags around a format's answers, if the text has nothing of it but a common opener.
 
     Unrelated models have hit on the same opener, and it alone does not make them that format's.
     """
-    detectors = installed().tool_calls
-    if not (ours := detectors.get(format)):
+    if not (ours := format.tool_calls) or reasoning_tags(format, text):
         return []
-    others = {opener for each in detectors.values() if each is not ours for opener in each.openers}
+    detectors = installed().tool_calls.values()
+    others = {opener for each in detectors if each is not ours for opener in each.openers}
     tags = [tag for each in ours.answer for tag in each.markers]
     return tags if ours.call.open in others and not any(tag in text for tag in tags) else []
 

@@ -93,12 +93,12 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         return {"results": render_all(request["template"], request["conversations"], length)}
     except TemplateSyntaxError as error:
         return {"fault": f"is not valid Jinja (line {error.lineno}: {describe(error)})"}
-    except (RecursionError, SyntaxError) as error:
-        return {"fault": f"cannot be compiled ({describe(error)})"}
     except MemoryError:
         return {"fault": f"needs more than {megabytes} MB of memory for a short conversation"}
     except TooLong:
         return {"fault": f"writes more than {length:,} characters for a short conversation"}
+    except Exception as error:  # Python's own limits, as on nesting
+        return {"fault": f"cannot be compiled ({describe(error)})"}
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
     """Where no file can be read. Unless the model surely `exists`, its name may be mistyped."""
     short = _own_name(name)
-    family = find_family(short, installed().models.values())
+    family, row = names.look_up(short) or (find_family(short, installed().models.values()), None)
     similar = [] if exists else names.similar(short)
     meant = [each for each in similar if names.is_slip(name, each)]
     if family is None or meant:
@@ -104,11 +104,11 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
         raise UsageError(f"{cause}; {way_out}.")
 
     evidence = [f"{cause}; {way_out}.", f"By its name alone, it is of the family {family.name}."]
-    if similar:
-        evidence.append(f"The catalogue has {' and '.join(similar)}.")
-    _, row = names.look_up(short) or (None, None)
-    architectures = (row.architecture,) if row and row.architecture else ()
-    if architectures:
+    if similar and not row:
+        evidence.append(f"Similar names in the catalogue: {', '.join(similar)}.")
+    architectures: tuple[str, ...] = ()
+    if row and row.architecture:
+        architectures = (row.architecture,)
         evidence.append(f"Its architecture is taken to be that of {row.id}.")
     reasons = family_reasons(family)
     return Identity(name, family, None, family.format, architectures, reasons, tuple(evidence))

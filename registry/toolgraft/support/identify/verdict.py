@@ -52,7 +52,7 @@ class _Case:
         format = self._from_template(trial)
         if format is None or self._hints.break_tie([format]):
             return format
-        if tags := markers.missing_signature(format, trial.text):
+        if tags := markers.missing_signature(installed().format(format), trial.text):
             self._say(f"But {format} also has {' '.join(tags)}, and the template does not.")
             return None
         return format
@@ -129,8 +129,8 @@ class _Case:
     def note_unused_name(self) -> None:
         if named := self._hints.by_name:
             self._say(
-                f"Its name suggests {named.name} ({named.format}), but its files do not; "
-                "it may need another chat template."
+                f"Its name suggests {named.name} ({named.format}), which its files do not bear "
+                "out; it may need another chat template."
             )
         elif formats := sorted({family.format for family in self._hints.by_config}):
             self._say(f"Some models with its architecture write {_listed(formats)}.")
@@ -169,4 +169,4 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _quote(text: str) -> str:
-    return repr(text[:_QUOTE]) + ("..." if len(text) > _QUOTE else "")
+    return repr(text[:_QUOTE] + ("..." if len(text) > _QUOTE else ""))
