@@ -42,7 +42,7 @@ def test_a_score_is_not_lent_to_a_neighbour_or_to_other_parsers(toy):
     assert judge(toy, "2.0").stock.state == judge(toy, "2.0").toolgraft.state == "not measured"
     other = judge(toy, "3.1", "beta/Other-1B")
     assert (other.stock.state, other.toolgraft.state) == ("not measured", "measured")
-    assert "another family's" in other.stock.note
+    assert "(tool parser toy_calls, reasoning parser toy_think) got 18 of 20" in other.stock.note
 
 
 def test_only_toolgraft_scores_grow_old(toy):

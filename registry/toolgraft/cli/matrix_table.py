@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from math import ceil
 
 from packaging.version import Version
 
@@ -45,7 +46,8 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
     needed = max(sum(_score_width(each.version) + 1 for _, each in table) for table in tables)
     as_scores = min(longest, _SHORTEST_NAME) + 1 + needed < width
     for table in tables:
-        step = len(table) if as_scores else width - _SHORTEST_NAME - 3
+        blocks = 1 if as_scores else ceil(len(table) / (width - _SHORTEST_NAME - 3))
+        step = ceil(len(table) / blocks)
         for start in range(0, len(table), step):
             columns = [number for number, _ in table[start : start + step]]
             _print_table(rows, side, columns, as_scores, longest, width)

@@ -192,8 +192,11 @@ def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
     if outcome.refused:
         lead = "" if outcome.refused.startswith(_NOT_JUDGED) else "The test server did not start: "
         return Serving(names, note=lead + " ".join(outcome.refused.split()))
-    if (outcome.tool_parser, outcome.reasoning_parser) != (names.tool, names.reasoning):
-        return Serving(names, note="The format was measured with another family's stock parsers.")
+    used = outcome.tool_parser, outcome.reasoning_parser
+    if used != (names.tool, names.reasoning):
+        others = f"tool parser {used[0] or 'none'}, reasoning parser {used[1] or 'none'}"
+        score = f"{outcome.passed} of {outcome.total} cases"
+        return Serving(names, note=f"Another family's flags ({others}) got {score} right.")
     return Serving(names, outcome)
 
 
