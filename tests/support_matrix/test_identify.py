@@ -222,6 +222,7 @@ KIMI = tokens("<|tool_calls_section_begin|>", "<|tool_call_begin|>")
     [
         ("a1", {"tokenizer": KIMI}, "kimi_k2", "added tokens"),
         ("a1", {"tokenizer": tokens("◁think▷", "◁/think▷")}, "kimi", "added tokens"),
+        ("a1", {"tokenizer": KIMI, "config": {"model_type": "kimi_k3"}}, "kimi_k3", "config"),
         ("a1", {"tokenizer": DEEPSEEK}, None, "tells those apart"),
         ("my-deepseek-v3.1", {"tokenizer": DEEPSEEK}, "deepseek_v31", "its name points"),
         ("a1", {"tokenizer": tokens("<|tool_call|>"), "template": PLAIN}, None, "leaves out"),

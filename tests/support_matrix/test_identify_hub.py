@@ -203,7 +203,7 @@ def test_a_name_answers_where_the_files_cannot(name, why):
 
 def test_offline_never_asks(asked, monkeypatch):
     assert identify("acme/GLM-4.7-mine", online=False).format == "glm47"
-    assert identify("/elsewhere/models/GLM-4.6", online=False).format == "glm45"
+    assert identify("/elsewhere/qwen3-box/GLM-4.6/v1", online=False).format == "glm45"
     with pytest.raises(UsageError, match="the hub was not asked"):
         identify("acme/tuned", online=False)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

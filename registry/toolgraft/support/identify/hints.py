@@ -43,14 +43,14 @@ class Hints:
     def alone(self) -> tuple[str, str] | None:
         """The format that they point to where nothing else does, and which of them does."""
         named, configured = self.by_name, self.by_config
-        silent = not (self.files.architectures or self.files.model_type)
-        if named and (silent or named in configured or not (configured or _architectures(named))):
-            return named.format, "name"
         formats = {family.format for family in configured}
         if named and self._has_architecture(named):
             formats.add(named.format)
         if len(formats) == 1 and any(map(self._is_its_own, configured)):
             return formats.pop(), "config"
+        silent = not (self.files.architectures or self.files.model_type)
+        if named and (silent or named in configured or not (configured or _architectures(named))):
+            return named.format, "name"
         return None
 
     def family(self, format: str, thinking: Thinking | None, reasons: bool) -> ModelFamily | None:

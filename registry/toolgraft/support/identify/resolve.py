@@ -46,7 +46,10 @@ def identify(model: str, *, online: bool = True) -> Identity:
         return _by_name(name, f"{name} is neither in the catalogue nor a folder", _WAYS)
     if online:
         raise UsageError(f"There is no folder {model}, and it is no hub id; {_WAYS}.")
-    return _by_name(path, f"There is no folder {model} here", _WAYS, exists=True)
+    parts = [_own_name(path), *reversed(path.split("/"))]  # the last may be only a version
+    telling = next((part for part in parts if find_family(part, installed().models.values())), "")
+    identity = _by_name(telling, f"There is no folder {model} here", _WAYS, exists=True)
+    return replace(identity, name=path)
 
 
 def _of_folder(given: str) -> Identity | None:

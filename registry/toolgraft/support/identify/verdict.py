@@ -99,10 +99,14 @@ class _Case:
         return self._one_of(formats)
 
     def _from_tokens(self, *, without_tools: bool = False) -> str | None:
-        """A fine-tune keeps its base's tokens, used or not, so they count for little."""
+        """A model keeps its forebears' tokens, used or not, so they count for little."""
         tokens, opening = self._files.added_tokens, "Its tokenizer's added tokens include"
         seen = markers.in_tokens(tokens) or markers.reasoning_only(" ".join(tokens))
-        hinted = self._hints.break_tie([each.format for each in seen])
+        formats = [each.format for each in seen]
+        hint, source = self._hints.alone() or (None, None)
+        if source == "config" and hint not in formats:
+            return None
+        hinted = self._hints.break_tie(formats)
         plain = len(seen) == 1 and len(seen[0].markers) > 1
         if plain or (seen and not without_tools and (hinted or len(seen) > 1)):
             return self._from_markers(opening, seen)
