@@ -131,6 +131,10 @@ def test_a_commit_and_a_range_in_a_clone(toolgraft):
     assert_refused(run("nowhere"), "fetch it first")
     assert_refused(run("start"), "has no parent")
 
+    blob = git(clone, "rev-parse", "HEAD:python/sglang/a.py").strip()
+    (clone / ".git" / "objects" / blob[:2] / blob[2:]).unlink()
+    assert "remove" not in assert_refused(run("HEAD"), "a.py is missing", "fetch what it lacks")
+
 
 @pytest.mark.parametrize(
     ("rounds", "verdict", "status", "is_written"),
@@ -166,7 +170,13 @@ def test_the_server_s_verdict(run, monkeypatch, rounds, verdict, status, is_writ
         ("five.diff --to sglang==9.9 --presence", "the nearest are"),
         ("five.diff --to tgi==1 --presence", "Unknown engine"),
         ("six.diff --to sglang==9.3 --presence", "is no file, URL or pull request"),
+        ("http://[127.0.0.1/x.diff --to sglang==9.3 --presence", "address is not valid"),
     ],
 )
 def test_bad_input(toolgraft, arguments, complaint):
     assert_refused(toolgraft("backport", *arguments.split()), complaint)
+
+
+def test_standard_input_that_is_closed(toolgraft, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert_refused(toolgraft("backport", "-", "--to", "sglang==9.3", "--presence"), "is no file")

@@ -110,3 +110,11 @@ def test_git_needs_a_name(tree, patches, checkout, monkeypatch):
 def test_only_a_checkout_can_commit(tree, patches):
     with pytest.raises(UsageError, match="no git checkout"):
         manager.apply(tree, patches, commit=True)
+
+
+def test_a_hook_of_another_repository_lends_no_index(tree, patches, checkout, monkeypatch):
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_INDEX_FILE", str(checkout.parent / "index"))
+        manager.apply(tree, patches, ["first"], commit=True)
+    assert subjects(checkout) == ["Apply patch first"]
+    assert git(checkout, "status", "--short") == ""

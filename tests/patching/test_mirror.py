@@ -87,3 +87,10 @@ def test_a_damaged_wheel_is_not_mirrored(index):
     with pytest.raises(ToolgraftError, match="no usable wheel"):
         Mirror(print).open(release("9.0"))
     assert Mirror(print).mirrored(release("9").engine) == []
+
+
+def test_an_index_whose_address_is_none(tmp_path, monkeypatch):
+    use_index(tmp_path, monkeypatch, INDEX_URL="http://me:secret@[127.0.0.1/simple")
+    with pytest.raises(ToolgraftError, match="address is not valid") as refusal:
+        Mirror(print).open(release("9.0"))
+    assert "secret" not in str(refusal.value)

@@ -1,4 +1,3 @@
-import re
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,13 +6,23 @@ import typer
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Release
+from toolgraft.cli import backport_report as reports
 from toolgraft.cli.output import JsonFlag, print_json, print_line, report
+from toolgraft.cli.patch_options import Offline, read_range
 from toolgraft.compat.cases import Case, load_cases, shipped_cases
+from toolgraft.patching.backport.base import find_base
+from toolgraft.patching.backport.fix import Fix
+from toolgraft.patching.backport.patch_files import patch_for, write_patches
+from toolgraft.patching.backport.results import Outcome
+from toolgraft.patching.backport.run import Backport
+from toolgraft.patching.backport.sources import read_fix
+from toolgraft.patching.backport.worktree import write_work_tree
+from toolgraft.patching.patch import NAME
+from toolgraft.releases import Mirror
 
 if TYPE_CHECKING:
     from toolgraft.compat.trial import Trial
-    from toolgraft.patching.backport.fix import Fix
-    from toolgraft.patching.backport.results import Outcome
 
 MAX_WORK_TREES = 3
 
@@ -53,25 +62,16 @@ def backport(
     force: Annotated[
         bool, typer.Option("--force", help="Replace other files of this patch in --out.")
     ] = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Use only mirrored releases.")] = False,
+    offline: Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Carry an upstream fix to other releases, as patch files.
 
     Example: toolgraft backport fix.patch --to ENGINE==VERSION --out patches
     """
-    # Not at the top, so that the other commands start without them.
-    from toolgraft.cli import backport_report as reports
-    from toolgraft.patching.backport.base import find_base
-    from toolgraft.patching.backport.patch_files import write_patches
-    from toolgraft.patching.backport.run import Backport, engine_of, read_targets
-    from toolgraft.patching.backport.sources import read_fix
-    from toolgraft.patching.backport.worktree import write_work_tree
-    from toolgraft.releases import Mirror
-
     _check_options(out, name, bool(test), presence)
     wanted, cases = [*to, *(more or ())], _read_cases(test or [])
-    engine, told = engine_of(wanted), installed().release(base) if base else None
+    engine, told = _engine_of(wanted), installed().release(base) if base else None
     if told and told.engine is not engine:
         raise UsageError(
             f"--from names {told.engine.name} and --to {engine.name}; give one engine."
@@ -79,7 +79,7 @@ def backport(
     fix = read_fix(source, repo, engine)
     fix.name = name or fix.name
     mirror = Mirror(report, offline)
-    targets = read_targets(wanted, mirror)
+    targets = _read_targets(wanted, mirror)
     find_base(fix, mirror, targets, told)
     run = Backport(fix, targets, mirror, report)
 
@@ -119,8 +119,30 @@ def _check_options(out: Path | None, name: str | None, tests: bool, presence: bo
         raise UsageError("Give a folder for the patch files with --out, or ask for --presence.")
     if out and not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
         raise UsageError(f"{out} cannot be a folder, since a file is in its way; change --out.")
-    if name is not None and not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,99}", name):
+    if name is not None and not NAME.fullmatch(name):
         raise UsageError("--name takes up to 100 lower-case letters, digits, `.`, `_` and `-`.")
+
+
+def _engine_of(targets: list[str]) -> Engine:
+    engine, *others = {read_range(text)[0] for text in targets}
+    if others:
+        raise UsageError("A fix is for one engine; name only one in --to.")
+    return engine
+
+
+def _read_targets(texts: list[str], mirror: Mirror) -> list[Release]:
+    """Oldest first, and as the mirror spells them."""
+    targets = []
+    for text in texts:
+        engine, versions = read_range(text)
+        if [each.operator for each in versions] == ["=="] and "*" not in text:
+            targets.append(installed().release(text))
+        elif found := mirror.releases(engine, str(versions)):
+            targets += found
+        else:
+            raise UsageError(f"No release is in the range {text}; widen it.")
+    opened = {snapshot.release for snapshot in mirror.open_all(targets)}
+    return sorted(opened, key=lambda release: release.version)
 
 
 def _read_cases(selections: list[str]) -> dict[str, list[Case]]:
@@ -137,9 +159,7 @@ def _read_cases(selections: list[str]) -> dict[str, list[Case]]:
     return by_format
 
 
-def _try(fix: "Fix", outcome: "Outcome", cases: dict[str, list[Case]]) -> "Trial":
-    from toolgraft.patching.backport.patch_files import patch_for
-
+def _try(fix: Fix, outcome: Outcome, cases: dict[str, list[Case]]) -> "Trial":
     try:
         from toolgraft.compat.environment import ensure_environment
         from toolgraft.compat.trial import try_patch

@@ -1,15 +1,13 @@
-import re
 from collections import defaultdict
 from typing import Annotated, Any
 
 import typer
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from toolgraft._errors import UsageError, unknown
+from toolgraft._errors import unknown
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine
 from toolgraft.cli.output import JsonFlag, print_json, print_line, print_table, report
-from toolgraft.cli.patch_options import Offline, PatchDirs
+from toolgraft.cli.patch_options import Offline, PatchDirs, read_range
 from toolgraft.patching import check as checking
 from toolgraft.patching.check import Checked
 from toolgraft.patching.known import known_patches
@@ -49,12 +47,8 @@ def check(
 def _scope(text: str | None) -> tuple[list[Engine], str]:
     if not text:
         return list(installed().engines.values()), ""
-    name = re.split(r"[<>=!~]", text)[0]
-    try:
-        versions = str(SpecifierSet(text.removeprefix(name)))
-    except InvalidSpecifier:
-        raise UsageError(f"{text!r} has no PEP 440 range; write it like {name}>=1,<2.") from None
-    return [installed().engines.named(name.strip().lower())], versions
+    engine, versions = read_range(text)
+    return [engine], str(versions)
 
 
 def _print(results: list[Checked]) -> None:

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +6,7 @@ import typer
 from toolgraft._errors import UsageError
 from toolgraft.cli.output import JsonFlag, print_json, print_line, report
 from toolgraft.cli.patch_options import Offline, PatchDirs, Python, Target, Told, find_trees
+from toolgraft.patching.compose import save_patches
 from toolgraft.patching.edits import patch_from_edits
 from toolgraft.patching.known import known_patches
 from toolgraft.releases import Mirror
@@ -61,7 +61,7 @@ def new(
     file = out if out.suffix == ".patch" and not out.is_dir() else out / patch.path
     if file.exists() and not force:
         raise UsageError(f"{file} exists; replace it with --force, or choose another --out.")
-    _write(file, patch.text)
+    save_patches({file: patch})
 
     if made.left_out:
         report(f"These edited files cannot go in the patch: {', '.join(made.left_out)}.")
@@ -72,14 +72,3 @@ def new(
     print_line(f"Wrote {file}, for {patch.engine}{patch.versions}")
     for line in (*patch.paths, *(f"requires {each}" for each in patch.requires)):
         print_line(f"  {line}")
-
-
-def _write(file: Path, text: str) -> None:
-    """By a rename, so that a full disk does not cost the earlier form."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(text.encode())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

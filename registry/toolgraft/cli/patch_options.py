@@ -1,13 +1,16 @@
-"""The options that the `patch` commands share."""
+"""The options that `backport` and the `patch` commands share."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
+from toolgraft.catalog import Engine
 from toolgraft.patching import find
 from toolgraft.patching.tree import Tree
 
@@ -38,3 +41,16 @@ def find_trees(target: Path | None, python: str | None, engine: str | None) -> l
     if target:
         return find.in_folder(target, engines, told)
     return find.in_environment(python or sys.executable, engines, told)
+
+
+def read_range(text: str) -> tuple[Engine, SpecifierSet]:
+    """An engine's name, alone or with a range of its releases."""
+    name = re.split(r"[^\w.-]", text.strip())[0]
+    engine = installed().engines.named(name.lower())
+    try:
+        return engine, SpecifierSet(text.strip().removeprefix(name))
+    except InvalidSpecifier:
+        raise UsageError(
+            f"{text!r} is no release or range; write {engine.name}==VERSION, or a PEP 440 range "
+            f"like '{engine.name}>=1,<2'."
+        ) from None

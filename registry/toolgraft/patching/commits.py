@@ -4,8 +4,6 @@ The commits are made from HEAD's files and never from the work tree's, so that n
 into them, not even one that is staged or is in the same file.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,11 +11,8 @@ from toolgraft._errors import UsageError
 from toolgraft.patching.draft import Changes
 from toolgraft.patching.git import INDEX, Checkout, GitError
 from toolgraft.patching.patch import Patch
-from toolgraft.patching.stack import Conflict, Stack
-from toolgraft.patching.tree import Tree, as_bytes
-
-Goal = Mapping[str, Patch | None]
-"""The form in which each of some patches is wanted. None: not at all."""
+from toolgraft.patching.stack import Conflict, Goal, Stack
+from toolgraft.patching.tree import as_bytes
 
 _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
@@ -25,7 +20,8 @@ _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 class Commits:
     """Works out the commits. Nothing is written before `publish`."""
 
-    def __init__(self, tree: Tree, patches: Sequence[Patch], goal: Goal) -> None:
+    def __init__(self, stack: Stack, goal: Goal) -> None:
+        tree = stack.tree
         checkout = Checkout.around(tree.release.engine, tree.root)
         if checkout is None:
             raise UsageError(f"{tree.root} is no git checkout; leave out --commit.")
@@ -34,10 +30,7 @@ class Commits:
         for file in filter(Path.exists, (self._folder / name for name in _BUSY)):
             raise UsageError(f"Git is busy with something else ({file} exists); finish that first.")
         self._head = self._git("rev-parse", "--verify", "HEAD").strip()
-        head, index = (
-            Stack(tree, patches, partial(checkout.read, revision))
-            for revision in (self._head, INDEX)
-        )
+        head, index = (stack.over(checkout.reader(revision)) for revision in (self._head, INDEX))
         self._executables = {
             change.path for patch in head.series for change in patch.changes if change.executable
         }
@@ -46,7 +39,7 @@ class Commits:
         """The patches that get a commit."""
         try:
             self._plan(head, goal)
-            self._staged = index.restacked(_reached(index, goal)).changes()
+            self._staged = index.restacked(index.wanted(goal)).changes()
         except Conflict as conflict:
             raise Conflict(f"In git's HEAD or index, not only the work tree: {conflict}") from None
         if self._steps:
@@ -59,7 +52,7 @@ class Commits:
                     ) from None
 
     def _plan(self, head: Stack, goal: Goal) -> None:
-        final, state = _reached(head, goal), dict(head.applied)
+        final, state = head.wanted(goal), dict(head.applied)
         previous = head.restacked(state)
         going = [patch.name for patch in reversed(head.series) if patch.name not in final]
         names = [name for name in (*going, *final) if state.get(name) is not final.get(name)]
@@ -114,12 +107,6 @@ class Commits:
             self._git(
                 "update-index", "--add", *added, "--force-remove", "--", *removed, index=index
             )
-
-
-def _reached(stack: Stack, goal: Goal) -> dict[str, Patch]:
-    stack.refuse_edited(goal)
-    forms = {**stack.applied, **goal}
-    return {patch.name: form for patch in stack.series if (form := forms.get(patch.name))}
 
 
 def _message(old: Patch | None, new: Patch | None) -> str:

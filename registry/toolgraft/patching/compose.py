@@ -1,14 +1,17 @@
-"""Writes the text of a patch file."""
+"""Writes patch files."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import unified_diff
+from pathlib import Path
 
 from toolgraft._errors import UsageError
 from toolgraft.patching.diff import NO_NEWLINE, parse_diff, split_lines
+from toolgraft.patching.draft import Changes
 from toolgraft.patching.hunks import has_one_place
-from toolgraft.patching.patch import FORMAT, HEADER_KEYS, check_header
+from toolgraft.patching.patch import FORMAT, HEADER_KEYS, Patch, check_header, parse_patch
 
 Header = Mapping[str, str | Sequence[str] | None]
 
@@ -16,13 +19,26 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _NEEDS_QUOTING = re.compile('[\0-\x1f\x7f"\\\\\ud800-\udfff]')
 
 
-def patch_text(
-    header: Header, files: Mapping[str, tuple[str | None, str | None]], context: int = 3
-) -> str:
-    """`files` has the old and new text by upstream path, with None for no file.
+def make_patch(header: Header, files: Changes) -> Patch:
+    return parse_patch(patch_text(header, files), Path(f"{header['name']}.patch"))
 
-    A file's hunks get more than `context` lines around them where they need that to have one place.
-    """
+
+def save_patches(patches: Mapping[Path, Patch]) -> None:
+    """All are written before any is renamed into place, so a full disk costs no earlier form."""
+    drafts = {file: file.with_name(f".{file.name}.{os.getpid()}") for file in patches}
+    try:
+        for file, draft in drafts.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(patches[file].text.encode())
+        for file, draft in drafts.items():
+            draft.replace(file)
+    finally:
+        for draft in filter(Path.exists, drafts.values()):
+            draft.unlink()
+
+
+def patch_text(header: Header, files: Changes, context: int = 3) -> str:
+    """A file's hunks get more than `context` lines where they need that to have one place."""
     diffs = [_diff(path, *texts, context) for path, texts in sorted(files.items())]
     if not any(diffs):
         raise UsageError("A patch must change something, and these files are the same.")

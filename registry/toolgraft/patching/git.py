@@ -1,14 +1,15 @@
 """An engine's git checkout."""
 
-import os
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from types import ModuleType
 
 from packaging.version import InvalidVersion, Version
 
 from toolgraft._errors import ToolgraftError
+from toolgraft._git import complaint, run_git
 from toolgraft.catalog import Engine
+from toolgraft.patching.draft import Read
 from toolgraft.patching.tree import as_text, from_root, real
 
 INDEX = ""
@@ -17,14 +18,6 @@ INDEX = ""
 
 class GitError(ToolgraftError):
     pass
-
-
-def require_git() -> ModuleType:
-    try:
-        import git  # GitPython looks for the program as it is imported
-    except ImportError:
-        raise ToolgraftError("This needs git, which is not on PATH; install git.") from None
-    return git
 
 
 @dataclass(frozen=True)
@@ -47,28 +40,13 @@ class Checkout:
 
     def git(self, *arguments: str | Path, index: Path | None = None) -> str:
         variables = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-        if "GIT_DIR" in os.environ:  # as in the hooks of another repository
-            variables |= {"GIT_DIR": str(self.top / ".git"), "GIT_WORK_TREE": str(self.top)}
         if index:
             variables["GIT_INDEX_FILE"] = str(index)
-        status, output, complaint = (
-            require_git()
-            .Git(self.top)
-            .execute(
-                ["git", *map(str, arguments)],
-                env=variables,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-            )
-        )
-        if status:
-            lines = complaint.splitlines() or [f"exit status {status}"]
-            cause = next((line for line in lines if line.startswith("fatal: ")), lines[0])
-            cause = cause.removeprefix("fatal: ").removeprefix("error: ").rstrip(".")
+        result = run_git("-C", self.top, *arguments, variables=variables)
+        if result.returncode:
+            cause = complaint(result) or f"exit status {result.returncode}"
             raise GitError(f"git {arguments[0]} failed in {self.top}: {cause}.")
-        return as_text(output) or ""
+        return as_text(result.stdout) or ""
 
     def latest_tag(self) -> str | None:
         """The nearest tag at or before HEAD that is a version."""
@@ -104,3 +82,7 @@ class Checkout:
     def read(self, revision: str, upstream_path: str) -> str | None:
         entry = self.entry(revision, upstream_path)
         return self.git("cat-file", "blob", entry[1]) if entry else None
+
+    def reader(self, revision: str) -> Read:
+        """Asks git only once for each file."""
+        return cache(partial(self.read, revision))

@@ -1,5 +1,6 @@
 """The patches that the installed plugins offer, and those in the user's own folders."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed, logger
 from toolgraft.patching.patch import Patch, load_folder
-from toolgraft.patching.tree import real
 
 
 def known_patches(folders: Iterable[Path] = ()) -> list[Patch]:
@@ -19,7 +19,7 @@ def known_patches(folders: Iterable[Path] = ()) -> list[Patch]:
         patches += load_folder(folder)
     for folder in folders:
         patches += _own_patches(folder)
-    return list({real(patch.path): patch for patch in patches}.values())
+    return list({os.path.realpath(patch.path): patch for patch in patches}.values())
 
 
 def _own_patches(folder: Path) -> list[Patch]:

@@ -11,11 +11,11 @@ from typing import Literal
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import locked
-from toolgraft.patching.commits import Commits, Goal
+from toolgraft.patching.commits import Commits
 from toolgraft.patching.draft import Draft
 from toolgraft.patching.journal import Edit, Journal
 from toolgraft.patching.patch import Patch, series, with_requirements
-from toolgraft.patching.stack import Conflict, Stack
+from toolgraft.patching.stack import Conflict, Goal, Stack
 from toolgraft.patching.tree import Tree, as_bytes
 
 __all__ = ["Conflict", "Status", "apply", "out_of_range", "revert", "status", "surveyed"]
@@ -44,7 +44,7 @@ def status(
 ) -> list[Status]:
     """The state of the named patches, or else of all for the tree's engine."""
     with surveyed(tree, patches, dry_run) as stack:
-        statuses = _statuses(stack, patches)
+        statuses = _statuses(stack)
     others = [each for each in out_of_range(tree, patches) if each.patch.name not in statuses]
     return [each for each in (*statuses.values(), *others) if not names or each.patch.name in names]
 
@@ -68,9 +68,9 @@ def apply(
         chosen = with_requirements(stack.series, names or stack.offered)
         goal = {patch.name: patch for patch in chosen if patch.name not in stack.shipped}
         for patch in goal.values():
-            if stranger := _unknown_requirement(patch, stack, patches):
+            if stranger := _unknown_requirement(patch, stack):
                 raise UsageError(f"{patch.name} {stranger}; give its folder with --patch-dir.")
-        committed = _reach(stack, patches, goal, dry_run, commit)
+        committed = _reach(stack, goal, dry_run, commit)
     return [
         Status(patch, "applied", None, stack.applied.get(name) is not patch, name in committed)
         if (name := patch.name) in goal
@@ -89,13 +89,13 @@ def revert(
 ) -> list[Status]:
     """Revert the named patches, or else all. One that may be partly there stays a conflict."""
     with surveyed(tree, patches, dry_run) as stack:
-        before = _statuses(stack, patches)
+        before = _statuses(stack)
         goal = dict.fromkeys(name for name in before if not names or name in names)
         for patch in stack.series:
             stays = patch.name in stack.applied | stack.edited and patch.name not in goal
             if stays and (needed := goal.keys() & stack.applied.keys() & set(patch.requires)):
                 raise UsageError(f"{patch.name} requires {min(needed)}; revert both together.")
-        committed = _reach(stack, patches, goal, dry_run, commit)
+        committed = _reach(stack, goal, dry_run, commit)
     after = (
         Status(before[name].patch, "not-applied", changed=True)
         if name in stack.applied
@@ -132,7 +132,7 @@ def surveyed(tree: Tree, patches: Sequence[Patch], dry_run: bool = False) -> Ite
         yield Stack(tree, patches)
 
 
-def _statuses(stack: Stack, patches: Sequence[Patch]) -> dict[str, Status]:
+def _statuses(stack: Stack) -> dict[str, Status]:
     statuses, draft = {}, stack.bare.copy()
     for position, patch in enumerate(stack.series):
         if patch.name in stack.shipped:
@@ -144,7 +144,7 @@ def _statuses(stack: Stack, patches: Sequence[Patch]) -> dict[str, Status]:
             each = Status(patch, "applied" if form is patch else "outdated", _remark(stack, form))
         else:
             above = (stack.applied.get(later.name) for later in stack.series[position + 1 :])
-            problem = _unknown_requirement(patch, stack, patches) or _put_under(
+            problem = _unknown_requirement(patch, stack) or _put_under(
                 draft, patch, list(filter(None, above))
             )
             each = Status(patch, "conflict" if problem else "not-applied", problem)
@@ -173,19 +173,16 @@ def _remark(stack: Stack, form: Patch) -> str | None:
     return None
 
 
-def _unknown_requirement(patch: Patch, stack: Stack, patches: Sequence[Patch]) -> str | None:
-    known = {each.name for each in (*patches, *stack.series) if each.engine == patch.engine}
+def _unknown_requirement(patch: Patch, stack: Stack) -> str | None:
+    known = {each.name for each in (*stack.known, *stack.series) if each.engine == patch.engine}
     strangers = set(patch.requires) - known
     return f"requires the unknown patch {min(strangers)}" if strangers else None
 
 
-def _reach(
-    stack: Stack, patches: Sequence[Patch], goal: Goal, dry_run: bool, commit: bool
-) -> Collection[str]:
+def _reach(stack: Stack, goal: Goal, dry_run: bool, commit: bool) -> Collection[str]:
     """Bring the tree to the goal. Returns the names of the patches that get a commit."""
-    stack.refuse_edited(goal)
+    wanted = stack.wanted(goal)
     tree, journal = stack.tree, Journal(stack.tree)
-    wanted = {name: form for name, form in {**stack.applied, **goal}.items() if form}
     changes = stack.restacked(wanted).changes()
     forms = (*stack.applied.values(), *wanted.values())
     executables = {each.path for form in forms for each in form.changes if each.executable}
@@ -194,7 +191,7 @@ def _reach(
         for path, (old, new) in changes.items()
     ]
     edits += stack.records.edits(stack.records_with(wanted), changes)
-    commits = Commits(tree, patches, goal) if commit else None
+    commits = Commits(stack, goal) if commit else None
     if dry_run:
         if changes:
             journal.check(edits)

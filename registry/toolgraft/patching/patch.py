@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from toolgraft.patching.diff import FileChange, parse_diff
 from toolgraft.patching.draft import Draft, Read
 
 FORMAT = 1
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
+NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 # Git ends these lines with LF even in a diff of CRLF files, so a CR there is an editor's.
 _WINDOWS_LINE = re.compile(r"^(?:diff --git|--- a/|\+\+\+ b/|@@ ).*\r$", re.MULTILINE)
 _TEXT_KEYS = ("name", "engine", "purpose", "versions", "upstream", "upstream_status", "fixed_in")
@@ -53,13 +54,16 @@ class Patch:
     def paths(self) -> list[str]:
         return list(dict.fromkeys(change.path for change in self.changes))
 
+    @cached_property
+    def _range(self) -> SpecifierSet:
+        return SpecifierSet(self.versions)
+
     def fits(self, release: Release) -> bool:
-        versions, version = SpecifierSet(self.versions), release.version
         if self.engine != release.engine.name:
             return False
-        if versions.prereleases:  # a range that names such builds means them
-            return versions.contains(version)
-        return versions.contains(final_release(version))
+        if self._range.prereleases:  # a range that names such builds means them
+            return self._range.contains(release.version)
+        return self._range.contains(final_release(release.version))
 
     def is_upstream_in(self, release: Release) -> bool:
         return self.fixed_in is not None and release.version >= self.fixed_in
@@ -173,5 +177,5 @@ def check_header(header: dict[str, Any]) -> None:
             raise ValueError(f"its header has the unknown key `{key}`")
     SpecifierSet(header["versions"])  # raises if it is no range
     Version(header.get("fixed_in", "0"))
-    if not _NAME.fullmatch(header["name"]):
+    if not NAME.fullmatch(header["name"]):
         raise ValueError("`name` may have up to 100 lower-case letters, digits, `.`, `_` and `-`")

@@ -1,6 +1,6 @@
 """Which patches a set of files has, found by taking them off in memory, the last one first."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from toolgraft._errors import ToolgraftError
@@ -10,15 +10,25 @@ from toolgraft.patching.records import Records
 from toolgraft.patching.stock import Stock
 from toolgraft.patching.tree import Tree
 
+Goal = Mapping[str, Patch | None]
+"""The form in which each of some patches is wanted. None: not at all."""
+
 
 class Conflict(ToolgraftError):
     """A patch does not fit the files. Nothing was changed."""
 
 
 class Stack:
-    def __init__(self, tree: Tree, patches: Sequence[Patch], read: Read | None = None) -> None:
-        """`read` gives other files than those on disk, such as those of a commit."""
+    def __init__(
+        self,
+        tree: Tree,
+        patches: Sequence[Patch],
+        read: Read | None = None,
+        stock: Stock | None = None,
+    ) -> None:
         self.tree = tree
+        self.known = patches
+        """For any engine and release."""
         self.records = Records(tree)
         self.offered = {patch.name: patch for patch in series(patches, tree.release)}
         self.applied: dict[str, Patch] = {}
@@ -30,7 +40,7 @@ class Stack:
         self.bare = Draft(read or tree.read)
         """The files without the applied patches."""
         self._read = read or tree.read
-        self._stock = Stock(tree)
+        self._stock = stock or Stock(tree)
 
         top_down = in_order({**self.offered, **self.records.patches})[::-1]
         self._find_shipped(top_down)
@@ -48,6 +58,10 @@ class Stack:
         present = {name: recorded[name] for name in recorded if name in self.applied | self.edited}
         return in_order({**present, **self.offered})
 
+    def over(self, read: Read) -> "Stack":
+        """The stack of other files than those on disk, such as those of a commit."""
+        return Stack(self.tree, self.known, read, self._stock)
+
     def restacked(self, wanted: Mapping[str, Patch]) -> Draft:
         """The files with exactly these patches."""
         draft = self.bare.copy()
@@ -59,14 +73,17 @@ class Stack:
                 )
         return draft
 
-    def refuse_edited(self, names: Collection[str]) -> None:
+    def wanted(self, goal: Goal) -> dict[str, Patch]:
+        """The patches that the files have once the goal is reached, in order."""
         for name, path in self.edited.items():
-            if name in names:
+            if name in goal:
                 raise Conflict(
                     f"The lines of {name} in {self.tree.locate(path)} were edited after it was "
                     "applied, so nothing was changed; undo those edits, keep them with "
                     f"`toolgraft patch new {name}`, or reinstall the engine."
                 )
+        forms = {**self.applied, **goal}
+        return {patch.name: form for patch in self.series if (form := forms.get(patch.name))}
 
     def records_with(self, wanted: Mapping[str, Patch]) -> dict[str, Patch]:
         """A record also stays while its lines may be there, as when the version was misstated."""

@@ -33,7 +33,7 @@ class Tree:
         if self.package not in path.parents:
             raise UsageError(
                 f"{upstream_path} is a link to {path}, but patches may change only files under "
-                f"{engine.source_prefix}{engine.name}/; install the engine without symbolic links."
+                f"{package_path(engine)}; install the engine without symbolic links."
             )
         return path
 
@@ -41,9 +41,14 @@ class Tree:
         return as_text(read_bytes(self.locate(upstream_path)))
 
 
+def package_path(engine: Engine) -> str:
+    """The package's folder in upstream's repository, with a final slash."""
+    return f"{engine.source_prefix}{engine.name}/"
+
+
 def from_root(engine: Engine, upstream_path: str) -> str:
     """A file's path from the folder that holds the package."""
-    package = f"{engine.source_prefix}{engine.name}/"
+    package = package_path(engine)
     parts = upstream_path.lower().split("/")
     if not upstream_path.startswith(package) or {"", ".", "..", ".git"}.intersection(parts):
         raise UsageError(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import httpx
@@ -88,7 +87,7 @@ def _read_page(path: Path) -> ProjectPage | None:
 
 
 def _local(address: str) -> Path | None:
-    parts = urlsplit(address)
+    parts = web.split(address)
     if parts.scheme == "file":
         return Path(url2pathname(parts.path)).absolute()
     return None if parts.scheme else Path(address).expanduser().absolute()

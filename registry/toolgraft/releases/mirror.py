@@ -65,6 +65,8 @@ class Mirror:
                 list(pool.map(self._fetch, missing, list(map(self._wheel, missing))))
             finally:
                 pool.shutdown(cancel_futures=True)
+            for engine in {release.engine for release in missing}:
+                self._repack(engine)
             for engine in engines:
                 # As the mirror spells it: 1.0 and 1.0.0 are one version, but two tags.
                 for each in set(self.mirrored(engine)) - set(self._snapshots):
@@ -120,6 +122,15 @@ class Mirror:
         sources = self._index.sources(wheel, engine.name)
         files = {engine.source_prefix + path: content for path, content in sources.items()}
         _store(engine).add(version, files, wheel.filename)
+
+    def _repack(self, engine: Engine) -> None:
+        """Only after a fetch, so that a run which just reads never waits for it, or writes."""
+        if (store := _store(engine)).wants_repacking:
+            self._report(f"{engine.name}: repacking the mirror")
+            try:
+                store.repack()
+            except (ToolgraftError, OSError) as error:  # the releases are there all the same
+                self._report(f"The mirror stays as large as it was: {error}")
 
 
 def _store(engine: Engine) -> Store:

@@ -6,24 +6,21 @@ from io import BytesIO
 from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
+from toolgraft._git import complaint, run_git
 from toolgraft.catalog import Release
-from toolgraft.releases.store import Store, complaint, run_git
+from toolgraft.releases.store import Repository, Store
 
 
 class Revision:
     """The files of one commit."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store, self._name = store, name
+    def __init__(self, repository: Repository, name: str) -> None:
+        self._repository, self._name = repository, name
 
     @cached_property
     def blobs(self) -> dict[str, str]:
         """Git's id of each file. Equal ids are equal contents, in any release."""
-        entries = (
-            self._store.git("ls-tree", "-r", "-z", self._name)
-            .decode(errors="replace")
-            .split("\0")[:-1]
-        )
+        entries = _names(self._repository.git("ls-tree", "-r", "-z", self._name))
         pairs = (entry.split("\t", 1) for entry in entries)
         return {path: details.rpartition(" ")[2] for details, path in pairs}
 
@@ -36,25 +33,28 @@ class Revision:
         if not wanted:
             return {}
         request = "".join(f"{self.blobs[path]}\n" for path in wanted).encode()
-        answer = BytesIO(self._store.git("cat-file", "--batch", stdin=request))
-        return {path: answer.read(int(answer.readline().split()[2]) + 1)[:-1] for path in wanted}
-
-    def containing(self, texts: Iterable[str]) -> list[str]:
-        """The files that have any of these one-line texts."""
-        patterns = "".join(f"{text}\n" for text in texts if text).encode(errors="replace")
-        if not patterns:
-            return []
-        found = self._store.git("grep", "-lzF", "-f", "-", self._name, stdin=patterns)
-        return [
-            entry.removeprefix(f"{self._name}:")
-            for entry in found.decode(errors="replace").split("\0")[:-1]
-        ]
+        answer = BytesIO(self._repository.git("cat-file", "--batch", stdin=request))
+        contents = {}
+        for path in wanted:
+            size = answer.readline().split()[-1]
+            if not size.isdigit():
+                raise self._repository.failure(f"the content of {path} is missing")
+            contents[path] = answer.read(int(size) + 1)[:-1]
+        return contents
 
 
 class Snapshot(Revision):
     def __init__(self, release: Release, store: Store) -> None:
         super().__init__(store, f"refs/tags/v{release.version}")
         self.release = release
+
+    def containing(self, texts: Iterable[str]) -> list[str]:
+        """The files that have any of these one-line texts."""
+        patterns = "".join(f"{text}\n" for text in texts if text).encode(errors="replace")
+        if not patterns:
+            return []
+        found = self._repository.git("grep", "-lzF", "-f", "-", self._name, stdin=patterns)
+        return [entry.removeprefix(f"{self._name}:") for entry in _names(found)]
 
     def export(self, folder: Path, paths: Iterable[str] | None = None) -> Path:
         """Write the files (default: all) as in a checkout. Returns the package's parent."""
@@ -65,11 +65,11 @@ class Snapshot(Revision):
 
     def check_out(self, folder: Path, ignored: Iterable[str] = ()) -> None:
         """Make a git work tree that has the release as its one commit, with its tag."""
-        commit = self._store.git("rev-parse", self._name)
+        commit = self._repository.git("rev-parse", self._name)
         folder.mkdir(parents=True, exist_ok=True)
         _git_in(folder, "init", "--quiet", "--template=")
-        # Unlike a fetch, this copies the objects as they are, with no search for deltas.
-        pack = self._store.git(
+        # Unlike a fetch, this spends no time on a search for deltas.
+        pack = self._repository.git(
             "pack-objects", "-q", "--revs", "--window=0", "--stdout", stdin=commit
         )
         _git_in(folder, "index-pack", "--stdin", stdin=pack)
@@ -79,6 +79,10 @@ class Snapshot(Revision):
         (folder / ".git" / "info" / "exclude").write_text("".join(f"{each}\n" for each in ignored))
 
 
+def _names(listing: bytes) -> list[str]:
+    return listing.decode(errors="replace").split("\0")[:-1]
+
+
 def _git_in(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
-    if (result := run_git("-C", folder, *arguments, stdin=stdin)).returncode:
+    if (result := run_git("-C", folder, *arguments, stdin=stdin, isolated=True)).returncode:
         raise ToolgraftError(f"Cannot make a work tree in {folder} ({complaint(result)}).")

@@ -1,7 +1,5 @@
 """The bare git repository that holds an engine's releases, one tagged commit each."""
 
-import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,34 +8,41 @@ from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._files import locked
+from toolgraft._git import complaint, run_git
+
+MAX_PACKS = 8
+"""Each fetched release is a pack of whole files. So many are worth a few seconds to repack."""
 
 
-def run_git(
-    *arguments: str | Path, stdin: bytes = b"", isolated: bool = True
-) -> "subprocess.CompletedProcess[bytes]":
-    """Run git on bytes, free of the repository of a hook that called us.
+class Repository:
+    """A git folder to read from."""
 
-    `isolated` also leaves out the user's settings.
-    """
-    variables = {name: text for name, text in os.environ.items() if not name.startswith("GIT_")}
-    if isolated:
-        variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    try:
-        return subprocess.run(
-            ["git", *arguments], input=stdin, capture_output=True, env=variables, check=False
-        )
-    except FileNotFoundError:
-        raise ToolgraftError("This needs git, which is not on PATH; install git.") from None
+    _isolated = False
 
-
-def complaint(result: "subprocess.CompletedProcess[bytes]") -> str:
-    first = result.stderr.decode(errors="replace").partition("\n")[0]
-    return first.removeprefix("fatal: ").removeprefix("error: ").rstrip(".")
-
-
-class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        result = run_git("--git-dir", self.folder, *arguments, stdin=stdin, isolated=self._isolated)
+        found_nothing = arguments[0] == "grep" and result.returncode == 1 and not result.stderr
+        if result.returncode and not found_nothing:
+            raise self.failure(complaint(result))
+        return result.stdout
+
+    def failure(self, cause: str) -> ToolgraftError:
+        return ToolgraftError(f"Git cannot read {self.folder} ({cause}); fetch what it lacks.")
+
+
+class Store(Repository):
+    """Writers take turns. Readers need no lock, since git keeps every object within reach."""
+
+    _isolated = True
+
+    def failure(self, cause: str) -> ToolgraftError:
+        return ToolgraftError(
+            f"Git failed on the mirror ({cause}); check the disk, or remove "
+            f"{self.folder} to have it fetched again."
+        )
 
     def versions(self) -> list[Version]:
         if not self.folder.exists():
@@ -56,22 +61,30 @@ class Store:
         with locked(self.folder.parent):
             if not self.folder.exists():
                 with TemporaryDirectory(dir=self.folder.parent) as scratch:
-                    run_git("init", "--quiet", "--bare", "--template=", Path(scratch, "new"))
-                    Path(scratch, "new").rename(self.folder)
+                    new = Path(scratch, "new")
+                    run_git("init", "--quiet", "--bare", "--template=", new, isolated=True)
+                    new.rename(self.folder)
             if version not in self.versions():
                 # Neighbours in the stream are different files, so deltas would not pay.
                 options = ("--quiet", "--done", "--depth=0")
-                self.git("fast-import", *options, stdin=b"".join([*stream, b"done\n"]))
+                command = ("-c", "fastimport.unpackLimit=0", "fast-import", *options)
+                self.git(*command, stdin=b"".join([*stream, b"done\n"]))
 
-    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        result = run_git("--git-dir", self.folder, *arguments, stdin=stdin)
-        found_nothing = arguments[0] == "grep" and result.returncode == 1 and not result.stderr
-        if result.returncode and not found_nothing:
-            raise ToolgraftError(
-                f"Git failed on the mirror ({complaint(result)}); check the disk, or remove "
-                f"{self.folder} to have it fetched again."
-            )
-        return result.stdout
+    @property
+    def wants_repacking(self) -> bool:
+        return len(list(self._packs.glob("pack-*.pack"))) >= MAX_PACKS
+
+    def repack(self) -> None:
+        """Keep each file as a difference from another release's, in about a quarter of the room."""
+        with locked(self.folder.parent):
+            if self.wants_repacking:  # and no other run has just done it
+                for leftover in self._packs.glob("tmp_*"):  # of a run that was killed
+                    leftover.unlink(missing_ok=True)
+                self.git("repack", "-adnq", "--no-write-bitmap-index")
+
+    @property
+    def _packs(self) -> Path:
+        return self.folder / "objects" / "pack"
 
 
 def _data(content: bytes) -> list[bytes]:

@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import httpx
 
@@ -59,9 +59,19 @@ def read_limited(response: httpx.Response, limit: int) -> bytes:
     return bytes(body)
 
 
+def split(address: str) -> SplitResult:
+    try:
+        return urlsplit(address)
+    except ValueError:  # whose text may quote a login
+        raise UsageError(
+            "The host in an address is not valid; mend the URL that you gave, or pip's or uv's "
+            "settings."
+        ) from None
+
+
 def shown(address: str) -> str:
     """An address without the login or the query, where secrets go."""
-    parts = urlsplit(address)
+    parts = split(address)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 

@@ -7,7 +7,6 @@ code, does not show them too.
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
@@ -20,6 +19,7 @@ from toolgraft.patching.backport.symbols import bindings, tree_of
 from toolgraft.patching.backport.upstream import Upstream
 from toolgraft.patching.backport.uses import Use, uses_in
 from toolgraft.patching.backport.workspace import Workspace
+from toolgraft.patching.syntax import compile_error
 
 _MANY_FILES = 40
 """Where more files than this have a name, only those that also name its owner are read."""
@@ -49,8 +49,8 @@ class Checker:
 
     def _syntax_errors(self) -> Iterator[Problem]:
         for path, (old, new) in self._files.items():
-            if error := _compile_error(new or ""):
-                hint = "; run toolgraft on the engine's Python" if _compile_error(old) else ""
+            if error := compile_error(new):
+                hint = "; run toolgraft on the engine's Python" if compile_error(old) else ""
                 line, message = getattr(error, "lineno", None), getattr(error, "msg", error)
                 yield Problem(path, line, "", f"it does not compile ({message}){hint}")
 
@@ -113,16 +113,6 @@ class Checker:
         return [
             user for user in users if user == path or pattern.search(self._after.read(user) or "")
         ]
-
-
-def _compile_error(text: str) -> Exception | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(text.encode(errors="surrogateescape"), "", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return error
-    return None
 
 
 def _line_of(name: str, text: str) -> int | None:

@@ -6,12 +6,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
+from toolgraft._git import complaint, run_git
 from toolgraft.catalog import Engine, Release
 from toolgraft.patching.backport.fix import Change, Fix
 from toolgraft.patching.backport.selection import is_carried
 from toolgraft.patching.backport.workspace import as_source
 from toolgraft.releases import Revision
-from toolgraft.releases.store import Store, complaint, run_git
+from toolgraft.releases.store import Repository
 
 _RANGE = re.compile(r"\.\.\.?")
 _RELEASE_TAG = re.compile(r"v[0-9]+(\.[0-9]+){2,}(\.post[0-9]+)?")
@@ -36,7 +37,7 @@ def read_revisions(repository: Path, revisions: str, engine: Engine) -> Fix:
     title = _git(repository, "log", "-1", "--no-show-signature", "--format=%s", last)
     fix = Fix(title, title, base=_first_release(repository, last, engine))
     fix.base_has_fix = fix.base is not None
-    before, after = Revision(Store(Path(folder)), first), Revision(Store(Path(folder)), last)
+    before, after = (Revision(Repository(Path(folder)), commit) for commit in (first, last))
     listing = _git(repository, "diff-tree", "-r", "-z", "-M", "--name-status", first, last)
     fields = iter(listing.split("\0")[:-1])
     for status in fields:
@@ -62,12 +63,12 @@ def _first_release(repository: Path, commit: str, engine: Engine) -> Release | N
 
 def _commit(repository: Path, name: str) -> str:
     arguments = ("--verify", "--quiet", "--end-of-options", f"{name or 'HEAD'}^{{commit}}")
-    result = run_git("-C", repository, "rev-parse", *arguments, isolated=False)
+    result = run_git("-C", repository, "rev-parse", *arguments)
     return "" if result.returncode else result.stdout.decode().strip()
 
 
 def _git(repository: Path, *arguments: str) -> str:
-    result = run_git("-C", repository, *arguments, isolated=False)
+    result = run_git("-C", repository, *arguments)
     if result.returncode:
         problem = complaint(result) or "the commits have no common ancestor"
         raise UsageError(f"Git cannot read that from {repository} ({problem}); check --repo.")

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from toolgraft.patching.backport.diffs import Hunk
 from toolgraft.patching.backport.statements import indent_of, shift_line
+from toolgraft.patching.diff import split_lines
 
 
 class Match(Enum):
@@ -15,11 +16,6 @@ class Match(Enum):
     EXACT = None
     BLIND = "ignoring formatting"
     NEAR = "ignoring formatting and the outer context lines"
-
-
-def split_lines(text: str) -> list[str]:
-    """Unlike splitlines(), this splits only where git does."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def apply_hunks(text: str, hunks: Sequence[Hunk], match: Match) -> tuple[str, int] | None:

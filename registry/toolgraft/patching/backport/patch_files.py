@@ -5,21 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from toolgraft._errors import UsageError
 from toolgraft.patching.backport.fix import Fix
 from toolgraft.patching.backport.results import Outcome
-from toolgraft.patching.compose import Header, patch_text
-from toolgraft.patching.draft import Draft
-from toolgraft.patching.patch import Patch, load_patch, parse_patch
+from toolgraft.patching.compose import Header, make_patch, save_patches
+from toolgraft.patching.draft import Changes, Draft
+from toolgraft.patching.patch import Patch, load_patch
+from toolgraft.patching.tree import as_text
 from toolgraft.releases import Mirror
-
-Files = dict[str, tuple[str | None, str | None]]
 
 
 @dataclass
-class Group:
+class _Group:
     patch: Patch
     outcomes: list[Outcome]
 
@@ -34,7 +32,7 @@ def patch_for(fix: Fix, outcome: Outcome, more: Header | None = None) -> Patch:
         "versions": f"=={outcome.release.version}",
         **(more or {}),
     }
-    return parse_patch(patch_text(header, _files(outcome)), Path(f"{fix.name}.patch"))
+    return make_patch(header, _files(outcome))
 
 
 def write_patches(
@@ -46,12 +44,12 @@ def write_patches(
     force: bool,
 ) -> None:
     carried = [each for each in outcomes if each.status == "carried"]
-    groups: list[Group] = []
+    groups: list[_Group] = []
     for outcome in carried:
         if fitting := [group for group in groups if _gives_same(group.patch, outcome)]:
             fitting[0].outcomes.append(outcome)
         else:
-            groups.append(Group(patch_for(fix, outcome), [outcome]))
+            groups.append(_Group(patch_for(fix, outcome), [outcome]))
 
     patches = {}
     for group in groups:
@@ -68,13 +66,7 @@ def write_patches(
         raise UsageError(
             f"{replaced[0]} is in the way; add --force to replace it, or change --name."
         )
-    if patches:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".toolgraft-") as scratch:
-            for path, patch in patches.items():
-                Path(scratch, path.name).write_bytes(patch.text.encode())
-            for path in patches:
-                Path(scratch, path.name).replace(path)
+    save_patches(patches)
     for path in set(replaced) - patches.keys():
         path.unlink()
 
@@ -88,11 +80,8 @@ def _in_the_way(
         old = None
         with suppress(UsageError):  # a plain diff, such as the source itself
             old = load_patch(path)
-        if path in patches:
-            if old is None or (old.diff, old.purpose) != (
-                patches[path].diff,
-                patches[path].purpose,
-            ):
+        if new := patches.get(path):
+            if old is None or (old.diff, old.purpose) != (new.diff, new.purpose):
                 found.append(path)
         elif old and old.name == fix.name and any(old.fits(each.release) for each in carried):
             found.append(path)
@@ -108,7 +97,7 @@ def _fixed_in(outcomes: Sequence[Outcome]) -> str | None:
     return str(fixed[-1]) if fixed else None
 
 
-def _versions(group: Group, mirror: Mirror) -> str:
+def _versions(group: _Group, mirror: Mirror) -> str:
     """A range that names no release but those that were checked."""
     releases = [outcome.release for outcome in group.outcomes]
     if len(releases) == 1:
@@ -119,14 +108,10 @@ def _versions(group: Group, mirror: Mirror) -> str:
 
 
 def _gives_same(patch: Patch, outcome: Outcome) -> bool:
-    draft = Draft(lambda path: _text(outcome.workspace.sources.revision.read(path)))
+    draft = Draft(lambda path: as_text(outcome.workspace.sources.revision.read(path)))
     return draft.apply(patch) is None and draft.changes() == _files(outcome)
 
 
-def _files(outcome: Outcome) -> Files:
+def _files(outcome: Outcome) -> Changes:
     contents = outcome.workspace.contents()
-    return {path: (_text(old), _text(new)) for path, (old, new) in contents.items()}
-
-
-def _text(content: bytes | None) -> str | None:
-    return None if content is None else content.decode(errors="surrogateescape")
+    return {path: (as_text(old), as_text(new)) for path, (old, new) in contents.items()}

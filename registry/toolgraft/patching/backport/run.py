@@ -1,13 +1,9 @@
 """Runs a fix over its targets, and explains failures by the release that ends them."""
 
-import re
 from collections.abc import Callable, Sequence
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-from toolgraft._errors import ToolgraftError, UsageError
-from toolgraft._registry import installed
-from toolgraft.catalog import Engine, Release
+from toolgraft._errors import ToolgraftError
+from toolgraft.catalog import Release
 from toolgraft.patching.backport.attempt import Attempt
 from toolgraft.patching.backport.fix import Fix
 from toolgraft.patching.backport.results import Conflict, Outcome, Problem
@@ -15,39 +11,6 @@ from toolgraft.patching.backport.upstream import PAST_THE_BASE, Upstream
 from toolgraft.patching.backport.workspace import Sources, Workspace
 from toolgraft.patching.backport.worktree import locate_conflicts
 from toolgraft.releases import Mirror, Snapshot
-
-
-def engine_of(targets: Sequence[str]) -> Engine:
-    engines = {installed().engines.named(_split(text)[0]) for text in targets}
-    if len(engines) > 1:
-        raise UsageError("A fix is for one engine; name only one in --to.")
-    return engines.pop()
-
-
-def _split(target: str) -> tuple[str, str]:
-    name = re.split(r"[^\w.-]", target.strip())[0]
-    return name.lower(), target.strip().removeprefix(name)
-
-
-def read_targets(texts: Sequence[str], mirror: Mirror) -> list[Release]:
-    """The releases that ENGINE==VERSION and ENGINE>=A,<B name, oldest first."""
-    engine, targets = engine_of(texts), []
-    for text in texts:
-        versions = _split(text)[1]
-        try:
-            clauses = list(SpecifierSet(versions))
-        except InvalidSpecifier:
-            raise UsageError(
-                f"{text!r} is no release or range; write ENGINE==VERSION or 'ENGINE>=A,<B'."
-            ) from None
-        if [each.operator for each in clauses] == ["=="] and "*" not in versions:
-            targets.append(installed().release(text))
-        elif found := mirror.releases(engine, versions):
-            targets += found
-        else:
-            raise UsageError(f"No release is in the range {text}; widen it.")
-    opened = [snapshot.release for snapshot in mirror.open_all(targets)]
-    return sorted(set(opened), key=lambda release: release.version)
 
 
 class Backport:

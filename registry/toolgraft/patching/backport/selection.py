@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Engine
 from toolgraft.patching.backport.fix import Fix
+from toolgraft.patching.tree import package_path
 
 _TESTS = re.compile(r"(^|/)(tests?/|conftest\.py$)")
 _DOCS = re.compile(r"^(docs?[^/]*|examples?)/|\.(md|mdx|rst|ipynb|png|jpe?g|svg|gif)$")
@@ -38,14 +39,16 @@ def select(fix: Fix, engine: Engine) -> None:
     fix.diffs = [diff for diff in fix.diffs if diff.hunks or diff.old_path != diff.new_path]
     if not (fix.diffs or fix.changes or fix.refused):
         raise UsageError(
-            f"The fix changes no Python code under {_package(engine)}"
+            f"The fix changes no Python code under {package_path(engine)}"
             f"{f' (it changes {min(fix.dropped)})' if fix.dropped else ''}; "
             "check the source and the engine in --to."
         )
 
 
 def is_carried(path: str, engine: Engine) -> bool:
-    return path.startswith(_package(engine)) and path.endswith(".py") and not _TESTS.search(path)
+    return (
+        path.startswith(package_path(engine)) and path.endswith(".py") and not _TESTS.search(path)
+    )
 
 
 def _keeps(fix: Fix, path: str, engine: Engine) -> bool:
@@ -57,17 +60,13 @@ def _keeps(fix: Fix, path: str, engine: Engine) -> bool:
         fix.dropped[path] = "documentation"
     elif not _NOT_RUN.match(path) and (_COMPILED.search(path) or path.startswith(engine.compiled)):
         fix.refused[path] = "compiled code, which a patch cannot rebuild"
-    elif path.startswith(_package(engine)) and not path.endswith(".pyi"):
+    elif path.startswith(package_path(engine)) and not path.endswith(".pyi"):
         fix.refused[path] = "no Python file, and the mirror holds only those"
     else:
         fix.dropped[path] = "not in the installed package"
         if _REQUIREMENTS.search(path):
             fix.warnings.append(f"The fix changes {path}; see whether it needs other packages.")
     return False
-
-
-def _package(engine: Engine) -> str:
-    return f"{engine.source_prefix}{engine.name}/"
 
 
 def _upstream_path(path: str, engine: Engine) -> str:
@@ -80,6 +79,6 @@ def _upstream_path(path: str, engine: Engine) -> str:
         return path
     for candidate in (path, path.partition("/")[2]):
         for full in (candidate, engine.source_prefix + candidate):
-            if full.startswith(_package(engine)) and not path.startswith(engine.compiled):
+            if full.startswith(package_path(engine)) and not path.startswith(engine.compiled):
                 return full
     return path

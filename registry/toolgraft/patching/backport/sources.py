@@ -19,7 +19,7 @@ _SHORT_PULL = re.compile(r"[\w.-]+/[\w.-]+#\d+")
 def read_fix(source: str, repository: Path | None, engine: Engine) -> Fix:
     if repository:
         fix = clone.read_revisions(repository, source, engine)
-    elif source == "-":
+    elif source == "-" and sys.stdin:
         text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
         fix = _from_text(text, "Standard input", Fix("backport", ""))
     elif re.match(r"https?://", source, re.IGNORECASE) or _SHORT_PULL.fullmatch(source):
@@ -45,6 +45,7 @@ def _from_web(source: str) -> Fix:
     from toolgraft.patching.backport import github
     from toolgraft.releases import web
 
+    origin = web.shown(source)
     try:
         with web.client() as client:
             if pull := github.pull_request(source):
@@ -52,15 +53,15 @@ def _from_web(source: str) -> Fix:
             else:
                 with client.stream("GET", source) as response:
                     body = web.read_limited(response.raise_for_status(), MAX_FILE_BYTES)
-                fix = Fix(PurePosixPath(urlsplit(source).path).stem, "", web.shown(source))
+                fix = Fix(PurePosixPath(urlsplit(source).path).stem, "", origin)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         if isinstance(error, ToolgraftError):
             raise
         raise ToolgraftError(
-            f"Cannot fetch {web.shown(source)} ({web.reason(error)}); check the address and the "
+            f"Cannot fetch {origin} ({web.reason(error)}); check the address and the "
             "connection, or save the diff and give the file."
         ) from None
-    return _from_text(decode(body, web.shown(source)), web.shown(source), fix)
+    return _from_text(decode(body, origin), origin, fix)
 
 
 def _from_text(text: str, origin: str, fix: Fix) -> Fix:

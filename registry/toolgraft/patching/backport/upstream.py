@@ -7,6 +7,7 @@ from toolgraft.catalog import Engine
 from toolgraft.patching.backport.fix import Change, Fix
 from toolgraft.patching.backport.symbols import find_import
 from toolgraft.patching.backport.workspace import Sources, Workspace
+from toolgraft.patching.tree import package_path
 from toolgraft.releases import Mirror, Revision
 
 PAST_THE_BASE = 4
@@ -16,7 +17,7 @@ PAST_THE_BASE = 4
 class Upstream:
     def __init__(self, fix: Fix, engine: Engine, mirror: Mirror) -> None:
         self._fix, self._engine, self._mirror = fix, engine, mirror
-        self.package = f"{engine.source_prefix}{engine.name}/"
+        self.package = package_path(engine)
         self._trees: dict[Revision, Workspace] = {}
 
     def tree_of(self, change: Change) -> Workspace | None:
