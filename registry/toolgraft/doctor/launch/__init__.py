@@ -1,0 +1,1 @@
+"""Reads how a server is launched, and runs none of it. Start at `read.py`."""

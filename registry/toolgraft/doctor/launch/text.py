@@ -1,0 +1,127 @@
+"""Text that remembers where each of its characters is written.
+
+A flag's value may pass through YAML's quoting, a shell's, and a variable in another file. Each
+reader turns `Text` into `Text`, so whatever comes out can be edited where it was written.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from toolgraft._errors import UsageError
+
+MAX_CHARACTERS = 1 << 20
+# What only running the launch would tell stands between two private-use characters.
+_UNKNOWN = re.compile("\ue000([^\ue001]*)\ue001")
+
+
+class Span(NamedTuple):
+    source: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str = ""
+    origins: tuple[Span | None, ...] = ()
+
+    @classmethod
+    def of(cls, value: str, origin: Span | None = None) -> "Text":
+        return cls(value, (origin,) * len(value))
+
+    @classmethod
+    def unknown(cls, name: str) -> "Text":
+        """The value of `$name`."""
+        return cls.of(f"\ue000{name}\ue001")
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, part: slice) -> "Text":
+        return Text(self.value[part], self.origins[part])
+
+    def __add__(self, other: "Text") -> "Text":
+        return joined((self, other))
+
+    @property
+    def span(self) -> Span | None:
+        """From the first character to the last, if both are in one file."""
+        first, last = (self.origins[0], self.origins[-1]) if self else (None, None)
+        if first and last and first.source == last.source and first.start < last.end:
+            return Span(first.source, first.start, last.end)
+        return None
+
+    def group(self, match: re.Match[str], name: int | str = 0) -> "Text":
+        return self[slice(*match.span(name))]
+
+    def find_all(self, pattern: str) -> list["Text"]:
+        return [self.group(match) for match in re.finditer(pattern, self.value)]
+
+    def strip(self) -> "Text":
+        return self[len(self) - len(self.value.lstrip()) : len(self.value.rstrip())]
+
+    def partition(self, separator: str) -> tuple["Text", "Text | None"]:
+        at = self.value.find(separator)
+        return (self, None) if at < 0 else (self[:at], self[at + len(separator) :])
+
+    def sub(self, pattern: str, replace: Callable[[re.Match[str]], "Text"]) -> "Text":
+        pieces, done = [], 0
+        for match in re.finditer(pattern, self.value):
+            pieces += [self[done : match.start()], replace(match)]
+            done = match.end()
+        return joined([*pieces, self[done:]])
+
+
+def joined(pieces: Iterable[Text], separator: str = "") -> Text:
+    values: list[str] = []
+    origins: list[Span | None] = []
+    for piece in pieces:
+        origins += [None] * len(separator) * bool(values)
+        values.append(piece.value)
+        origins += piece.origins
+        if len(origins) > MAX_CHARACTERS:
+            raise UsageError(f"A value grows past the limit of {MAX_CHARACTERS:,} characters.")
+    return Text(separator.join(values), tuple(origins))
+
+
+def unknowns(value: str) -> list[str]:
+    return [f"${name}" for name in _UNKNOWN.findall(value)]
+
+
+def is_unknown(value: str) -> bool:
+    return _UNKNOWN.fullmatch(value) is not None
+
+
+def shown(value: str) -> str:
+    return _UNKNOWN.sub(r"$\1", value)
+
+
+Style = Literal["line", "block list", "flow list", "block mapping", "flow mapping"]
+
+
+class Spot(NamedTuple):
+    """A word as it is written, with its quotes, and how its neighbours are set apart from it."""
+
+    span: Span
+    style: Style
+
+
+@dataclass(frozen=True)
+class Word:
+    text: Text
+    spots: tuple[Spot, ...] = ()
+    """More than one for an item of an array: where it is listed, and where the array is used."""
+
+    @classmethod
+    def written(cls, text: Text, raw: Text, style: Style = "line") -> "Word":
+        return cls(text, (Spot(raw.span, style),) if raw.span else ())
+
+    @property
+    def value(self) -> str:
+        return self.text.value
+
+
+def words_of(values: Iterable[str]) -> list[Word]:
+    return [Word(Text.of(value)) for value in values]
