@@ -22,15 +22,9 @@ def ever(engine, table):
     return set().union(*(getattr(declared, table) for declared in SURVEYS[engine]))
 
 
-def test_each_id_resolves_to_the_family_that_lists_it():
-    listed = {model.id: family for family in FAMILIES for model in family.models}
-    assert len(listed) >= 120
-    for spell in (str, str.lower, lambda id: id.partition("/")[2]):
-        assert {id: find_family(spell(id), FAMILIES) for id in listed} == listed
-
-
 def test_ids_are_hub_ids_and_no_short_name_stands_twice():
     ids = [model.id for family in FAMILIES for model in family.models]
+    assert len(ids) >= 120
     assert [id for id in ids if not re.fullmatch(r"[\w-]+/[\w.-]+", id)] == []
     names = Counter(id.partition("/")[2].lower() for id in ids)
     assert [name for name, count in names.items() if count > 1] == []

@@ -1,0 +1,3 @@
+from toolgraft.testing import format_tests
+
+TestAcme = format_tests("acme")
