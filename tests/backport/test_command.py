@@ -116,7 +116,7 @@ def test_presence(toolgraft):
 
 def test_a_commit_and_a_range_in_a_clone(toolgraft):
     clone = Path("clone")
-    Mirror(print).open(release("9.3")).export(clone)
+    Mirror(lambda _: None).open(release("9.3")).export(clone)
     commit_release(clone, "start")
     for subject, text in (("Draft", ORIGINAL.replace("= 5\n", "= 0\n")), ("Spell it", FIXED)):
         (clone / "python/sglang/a.py").write_text(text)
