@@ -104,7 +104,7 @@ def _print(result: Report, fix: bool) -> None:
             print_line(f"  {line}")
     elif fix and not result.problems:
         print_line()
-        print_line("No flag needed changing.")
+        print_line("No flag was changed.")
 
 
 def _print_server(server: Server) -> None:

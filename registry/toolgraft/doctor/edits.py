@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from toolgraft.doctor.launch.arguments import Flag, Launch
 from toolgraft.doctor.launch.files import Files
-from toolgraft.doctor.launch.text import Span, Spot, Text
+from toolgraft.doctor.launch.text import Span, Spot, Text, Word
 
 Edit = tuple[Span, str]
 _LINE_END = r"\r\n?|\n"
@@ -45,23 +45,24 @@ def edits(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     elif refused := next((flag for flag in flags if flag.is_refused), None):
         yield from _respellings(refused, files)
     elif change.value is None and not flags[-1].is_in_config:
-        yield from _replacing(flags[-1].spelling, change.flag)
+        yield from _replacing(flags[-1].spelling, change.flag, files)
     else:
         yield from _new_values(flags[-1], change.value or "true", files)
 
 
-def _replacing(text: Text, new: str) -> Iterator[Edit]:
-    if text.span:
-        yield text.span, new
+def _replacing(text: Text, new: str, files: Files) -> Iterator[Edit]:
+    span = text.span
+    if span and files[span.source].content[span.start : span.end] == text.value:
+        yield span, new
 
 
 def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
     if not flag.values:
         for spot in flag.word.spots:
-            yield _after(spot, [value], files, joins=True)
+            yield from _after(spot, [value], files, None)
         return
     word = flag.values[0]
-    yield from _replacing(word.text, value)
+    yield from _replacing(word.text, value, files)
     # Where a variable that holds the old value has other uses, only this use is replaced.
     is_joined = word.spots == flag.word.spots
     for spot in word.spots:
@@ -69,12 +70,12 @@ def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
         yield spot.span, f"{quote}{f'{flag.spelling.value}=' * is_joined}{value}{quote}"
     if flag.is_in_config and not word.spots:  # the key has no value
         for span, _ in flag.word.spots:
-            colon = files[span.source].content.index(":", span.end) + 1
+            colon = files[span.source].content.find(":", span.end) + 1
             yield Span(span.source, colon, colon), f" {value}"
 
 
 def _respellings(flag: Flag, files: Files) -> Iterator[Edit]:
-    yield from _replacing(flag.spelling, flag.name.removeprefix("--" * flag.is_in_config))
+    yield from _replacing(flag.spelling, flag.name.removeprefix("--" * flag.is_in_config), files)
     name, value = flag.spelling.span, flag.values[0].text.span if flag.values else None
     if name and value and flag.word.spots == flag.values[0].spots:  # one item of a list has both
         yield Span(name.source, name.start, value.start), f"{flag.name}="
@@ -109,18 +110,29 @@ def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     home = launch.flag(*parsers) or launch.flag(*launcher.model_flags)
     if home and home.is_in_config:
         yield from to_config
-    last = next(
-        (flag for flag in reversed(launch.flags) if flag.word.spots and not flag.is_in_config), None
-    )
+    written = [flag for flag in launch.flags if flag.word.spots and not flag.is_in_config]
+    like = written[-1].word if written else None
     words = list(filter(None, (change.flag, change.value)))
-    if last and "=" in last.word.value:
+    if like and "=" in like.value:
         words = ["=".join(words)]
-    # What is hidden keeps the last word, as `"$@"` is meant to.
-    for word in reversed(launch.words):
-        if not any(word is each for each in launch.hidden):
-            for spot in word.spots:
-                yield _after(spot, words, files, like=last)
+    for spot in _anchors(launch):
+        yield from _after(spot, words, files, like)
     yield from to_config
+
+
+def _anchors(launch: Launch) -> list[Spot]:
+    """The last word first, but before what is hidden: `"$@"` is meant to outrank the rest."""
+    hidden, program = set(map(id, launch.hidden)), launch.words[0].spots[:1] if launch.words else ()
+    # Where a variable holds the whole command, the flags go in that.
+    each_words = [
+        word.spots[::-1] if word.spots[:1] == program else word.spots
+        for word in reversed(launch.words)
+        if word.spots and id(word) not in hidden
+    ]
+    best = [spots[0] for spots in each_words]
+    return list(
+        dict.fromkeys([*best[:3], *(spot for each in each_words for spot in each[1:]), *best])
+    )
 
 
 def _entries(after: Flag, flags: list[Flag], change: Change, files: Files) -> Iterator[Edit]:
@@ -147,29 +159,27 @@ def _entry(after: Flag, key: str, value: str | None, files: Files) -> Iterator[E
             yield _line_end(last.span, files), _break(name, files) + entry
 
 
-def _after(
-    spot: Spot, words: list[str], files: Files, like: Flag | None = None, joins: bool = False
-) -> Edit:
+def _after(spot: Spot, words: list[str], files: Files, like: Word | None) -> Iterator[Edit]:
     """More words, laid out like the flag `like` if that is written in the same place."""
-    spots = like.word.spots if like else ()
-    model = next(
-        (
-            each
-            for each in spots
-            if (each.span.source, each.style) == (spot.span.source, spot.style)
-        ),
-        spot,
+    place, end = (spot.span.source, spot.style), spot.span._replace(start=spot.span.end)
+    near = (
+        each for each in (like.spots if like else ()) if (each.span.source, each.style) == place
     )
-    quote, end = _quote(model, files), Span(spot.span.source, spot.span.end, spot.span.end)
+    model = next(near, spot)
+    quote, gap = _quote(model, files), _break(model, files) if like else ""
     words = [f"{quote}{word}{quote}" for word in words]
     if spot.style == "block list":
-        return _line_end(spot.span, files), "".join(_break(spot, files) + word for word in words)
-    gap = "" if joins else _break(model, files)
-    if spot.style == "flow list":
-        return end, f",{gap or ' '}{', '.join(words)}"
-    if gap and gap[0] in "\r\n" and re.match(r"[ \t]+#", files[end.source].content[end.end :]):
-        end = _line_end(end, files)
-    return end, (gap or " ") + " ".join(words)
+        yield _line_end(end, files), "".join(_break(spot, files) + word for word in words)
+    elif spot.style == "flow list":
+        yield end, f",{gap or ' '}{', '.join(words)}"
+    else:
+        text = " ".join(words)
+        if gap.startswith(("\r", "\n")):
+            has_comment = re.match(r"[ \t]+#", files[end.source].content[end.end :])
+            yield _line_end(end, files) if has_comment else end, gap + text
+            gap = f" \\{gap}"  # the line before was a comment inside a continuation
+        yield end, (gap or " ") + text
+        yield end, f" {text}"
 
 
 def _break(spot: Spot, files: Files) -> str:

@@ -1,5 +1,6 @@
 """The doctor as a whole: read the launches, judge them, and mend them if asked."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -92,22 +93,27 @@ class _Examination:
         return after
 
     def _judge(self, files: Files, launches: list[Launch]) -> tuple[Report, list[Diagnosis | None]]:
-        report, problems = Report(), {}
+        report, modelless = Report(), {}
         diagnoses: list[Diagnosis | None] = []
         for launch in launches:
-            where = self._say(self._where(launch, files))
+            where, deployment, diagnosis = self._say(self._where(launch, files)), None, None
             try:
-                diagnosis = diagnose(self.surveyor.deployment(launch))
+                deployment = self.surveyor.deployment(launch)
+                diagnosis = diagnose(deployment)
             except UsageError as error:
-                diagnoses.append(None)
-                problems[where] = self._say(f"{where}: {error}")
-                continue
+                if deployment is None:
+                    modelless[where] = self._say(f"{where}: {error}")
+                else:
+                    report.problems.append(self._say(f"{where}: {error}"))
             diagnoses.append(diagnosis)
-            if (server := self._server(where, diagnosis)) not in report.servers:
+            if diagnosis and (server := self._server(where, diagnosis)) not in report.servers:
                 report.servers.append(server)
-        # On some path through a script, such as past every arm of a `case`, little may be set.
-        judged = {server.where for server in report.servers}
-        report.problems = [problem for where, problem in problems.items() if where not in judged]
+        # On one path through a script, such as past every arm of a `case`, no model may be set.
+        paths = Counter(server.where for server in report.servers)
+        report.problems += (problem for where, problem in modelless.items() if not paths[where])
+        report.problems = list(dict.fromkeys(report.problems))
+        for server in (each for each in report.servers if paths[each.where] > 1):
+            server.notes.append(f"This is one of {paths[server.where]} ways that the line may run.")
         return report, diagnoses
 
     def _where(self, launch: Launch, files: Files) -> str:

@@ -12,7 +12,7 @@ from toolgraft.doctor.launch.arguments import Flag, Launch
 from toolgraft.doctor.launch.files import Files, Source
 from toolgraft.doctor.launch.read import Target
 
-_MAX_TRIES = 24
+_MAX_TRIES = 40
 Wanted = Sequence[dict[str, Change]]
 """The changes for each launch of the target."""
 
@@ -42,9 +42,9 @@ class Draft:
 
     def _make(self, change: Change, number: int, wanted: Wanted) -> str | None:
         while left := change.steps_left(launch := self.launches[number]):
-            if launch.hidden and launch.context.unread:
-                hidden, source = launch.hidden[0].value, launch.context.unread[0]
-                return f"{hidden} may hold flags from {source}, which cannot be read"
+            hidden = [word.value for word in launch.hidden if "@" not in word.value]
+            if hidden and (unread := launch.context.unread):
+                return f"{hidden[0]} may hold flags from {unread[0]}, which was not read"
             tries = list(
                 islice(dict.fromkeys(islice(edits(change, launch, self.files), 200)), _MAX_TRIES)
             )
@@ -99,7 +99,7 @@ def _fixed_part(launch: Launch, changes: dict[str, Change]) -> tuple[object, ...
         launch.model and launch.model.value,
         launch.context.image,
         [word.value for word in launch.words if id(word) not in own],
-        [_meaning(flag) for flag in launch.flags if flag.is_in_config and flag.name not in changes],
+        [_meaning(flag) for flag in launch.flags if flag.name not in changes],
     )
 
 

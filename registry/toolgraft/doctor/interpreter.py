@@ -57,10 +57,10 @@ class Interpreter:
         )
 
     def version(self, engine: Engine) -> Version | None:
-        if root := self.root(engine):
+        root, installed = self.root(engine), self.distribution(engine.name)
+        if root and not (installed and installed.locate_file("") == root):  # a checkout
             with suppress(ToolgraftError):
                 return find.in_folder(root, [engine], None)[0].release.version
-        installed = self.distribution(engine.name)
         with suppress(InvalidVersion, TypeError, KeyError):
             return Version(installed.version) if installed else None
         return None

@@ -14,13 +14,13 @@ _NAME = (
     r"(?i:(?:[\w.-]*(?:key|keys|token|secret|password|passwd|credentials?|auth|authorization)"
     r"|[\w.-]*[-_](?:pat|pass|pw))(?:[-_.][\w.-]*)?)"
 )
-_HARMLESS = r"(?i:.*(?:tokenizer|[-_]file|[-_]path|[-_]dir).*)"
-_VALUE = r"""(?:\\?"[^"]*"|'[^']*'|[^\s"',\]])+"""
+_HARMLESS = r"(?i:.*(?:tokenizer|file|[-_]path|[-_]dir|[-_]sock).*)"
+_VALUE = r"""(?:\\"[^"]*"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s"',\]])+"""
 _BETWEEN = r"""["']?(?:\s*,\s*|\s+)"""
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
-        r"(?P<lead>://)[^/\s]+(?=@)",
+        r"(?P<lead>://)\S+(?=@)",
         r"""(?P<lead>://[^\s?]{1,2000}\?)[^\s"']+""",
         r"(?P<lead>\b(?:Bearer|Basic) )[\w.~+/=-]+",
         r"(?P<lead>\b)(?:sk-|hf_|gh[pous]_|nvapi-)[\w-]{12,}",
@@ -32,27 +32,27 @@ _IN_FILES = [
     ),
     re.compile(rf"""(?P<lead>(?<![\w.-])(?=--){_NAME}{_BETWEEN})(?!["']?-){_VALUE}"""),
 ]
-_SHORTEST = 4
+# A short value may also be a word of ours, or a part of one.
+_SHORTEST, _SURE = 4, 8
 
 
 class Secrets:
     def __init__(self, launches: Iterable[Launch] = ()) -> None:
         values = {value for launch in launches for value in _values(launch)}
-        self._values = sorted(
-            (each for each in values if len(each) >= _SHORTEST), key=len, reverse=True
-        )
+        self._values = sorted(filter(str.strip, values), key=len, reverse=True)
 
-    def hide(self, text: str) -> str:
+    def hide(self, text: str, shortest: int = _SHORTEST) -> str:
         """For the doctor's own sentences, which quote only names, paths and images."""
         for pattern in _PATTERNS:
             text = pattern.sub(rf"\g<lead>{MASK}", text)
-        for value in self._values:
-            text = re.sub(rf"(?<![\w/.]){re.escape(value)}(?![\w/])", MASK, text)
+        for value in (each for each in self._values if len(each) >= shortest):
+            alone = rf"(?<![\w/.]){re.escape(value)}(?![\w/])"
+            text = text.replace(value, MASK) if len(value) >= _SURE else re.sub(alone, MASK, text)
         return text
 
     def hide_line(self, line: str) -> str:
         """For a line of the operator's."""
-        line = self.hide(line)
+        line = self.hide(line, shortest=2)
         for pattern in _IN_FILES:
             line = pattern.sub(rf"\g<lead>{MASK}", line)
         return line

@@ -39,7 +39,8 @@ def _unknowns(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"{deployment.title} was not surveyed, so its architectures and faults are unchecked."
     if grafting.doubt and not grafting.obstacles:
         yield f"Whether toolgraft will load is unknown: {grafting.doubt}."
+    yield from launch.context.notes
     for each in launch.context.unread:
-        yield f"Cannot read {each}, which may set variables."
+        yield f"{each} was not read, and may set variables."
     for word in launch.hidden:
         yield f"The value of {word.value} is unknown, and is taken to hold no parser flags."

@@ -13,7 +13,7 @@ from toolgraft.doctor.deployment import Deployment
 from toolgraft.doctor.launch.containers import makers_entrypoint
 from toolgraft.doctor.launch.text import shown, unknowns
 from toolgraft.patching.patch import Patch
-from toolgraft.patching.tree import Tree
+from toolgraft.patching.tree import as_text, from_root, read_bytes
 from toolgraft.support.digest import patches_for
 
 _OFF = ("", "0", "false", "no", "n", "off")
@@ -65,7 +65,7 @@ def _doubt(deployment: Deployment, lacking: list[Patch] | None) -> str | None:
     if deployment.python is None:
         return f"no Python with {launch.engine.name} was found for this launch"
     if context.unread:
-        return f"{context.unread[0]} could not be read"
+        return f"{context.unread[0]} was not read"
     for name in (loader.variable, *(each.variable for each in launch.launcher.bypasses)):
         if name and unknowns(context.get(name)):
             return f"{name} is {shown(context.get(name))}"
@@ -93,10 +93,12 @@ def _lacking(deployment: Deployment) -> list[Patch] | None:
     release = Release(engine, deployment.version)
     if not (root := python and python.root(engine)):
         return patches_for(release) if _is_stock_image(deployment) else None
+
+    def read(path: str) -> str | None:  # a Tree would resolve /proc/PID/root to our own
+        return as_text(read_bytes(root / from_root(engine, path)))
+
     try:
-        return [
-            patch for patch in patches_for(release) if not patch.is_in(Tree(release, root).read)
-        ]
+        return [patch for patch in patches_for(release) if not patch.is_in(read)]
     except (ToolgraftError, OSError):
         return None
 

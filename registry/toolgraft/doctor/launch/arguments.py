@@ -73,12 +73,9 @@ def read_arguments(
     engine: Engine, words: Sequence[Word], start: int, context: Context, files: Files
 ) -> Launch:
     launcher, arguments = launcher_of(engine), list(words[start:])
-    hidden = [
-        word
-        for before, word in zip(words[start - 1 :], arguments, strict=False)
-        if _may_be_flags(before, word, word is arguments[0])
-    ]
-    known = [word for word in arguments if not any(word is each for each in hidden)]
+    hidden, known = list[Word](), list[Word]()
+    for at, word in enumerate(arguments):
+        (hidden if _may_be_flags(words[start + at - 1], word, at == 0) else known).append(word)
     flags = list(_flags(known, launcher))
     launch = Launch(engine, context, words, flags, None, hidden)
     if config := launch.flag(launcher.config_flag):
@@ -109,7 +106,7 @@ def config_flags(root: Node, launcher: Launcher) -> Iterator[Flag]:
 def _may_be_flags(before: Word, word: Word, is_first: bool) -> bool:
     if not is_unknown(word.value):
         return False
-    if re.search(r"ARG|OPT|FLAG|EXTRA|@|\*", word.value, re.IGNORECASE):
+    if re.search(r"(?i)(?<![a-z])(ARG|OPT|FLAG|PARAM)|(ARG|OPT|FLAG)S|EXTRA|[@*]", word.value):
         return True
     return not is_first and not re.fullmatch("-[^=]+", before.value)
 

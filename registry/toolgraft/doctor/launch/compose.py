@@ -105,9 +105,4 @@ class _Service:
     def _words(self, node: Node) -> list[Word]:
         if node.is_list:
             return [replace(item.word(node.style), text=self._text(item)) for item in node.items()]
-        words = split(self._text(node), self.files)
-        if words and (last := node.text.find_all(r"\S+")[-1]).value.endswith("}"):
-            # It ends in a variable, so more flags belong after that and not in its value.
-            spots = (*words[-1].spots, *Word.written(last, last).spots)
-            words[-1] = replace(words[-1], spots=spots)
-        return words
+        return split(self._text(node), self.files)

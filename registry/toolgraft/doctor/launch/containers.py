@@ -25,10 +25,17 @@ class Container:
     arguments: Sequence[Word]
 
     def command(self, engines: Mapping[Engine, Launcher], told: Engine | None) -> Command:
-        entrypoint = self.entrypoint
-        if entrypoint is None:
-            entrypoint = words_of(self._own_entrypoint(engines, told).split())
-        return Command([*entrypoint, *self.arguments], self.context)
+        if self.entrypoint is not None:
+            return Command([*self.entrypoint, *self.arguments], self.context)
+        own = self._own_entrypoint(engines, told).split()
+        program = self.arguments[0].value.rpartition("/")[2] if self.arguments else ""
+        if own and re.fullmatch(rf"{re.escape(own[0])}|python[\d.]*|(ba)?sh", program):
+            note = (
+                f"The image's entrypoint is `{' '.join(own)}`, which would take {program} for the "
+                "model. Set the entrypoint; the command was read as if that were done."
+            )
+            return Command(self.arguments, self.context.noting(note))
+        return Command([*words_of(own), *self.arguments], self.context)
 
     def _own_entrypoint(self, engines: Mapping[Engine, Launcher], told: Engine | None) -> str:
         image = self.context.image or ""

@@ -25,6 +25,7 @@ class Context:
     """Whether something is installed on the way to the command."""
     unread: tuple[str, ...] = ()
     """What may set more variables, but could not be read."""
+    notes: tuple[str, ...] = ()
     label: str | None = None
     """Which of a file's services or containers it is."""
     restart: str | None = None
@@ -37,6 +38,9 @@ class Context:
 
     def lacking(self, what: str) -> "Context":
         return replace(self, unread=(*self.unread, shown(what)))
+
+    def noting(self, note: str) -> "Context":
+        return replace(self, notes=(*self.notes, note))
 
     def inside(self, folder: str) -> "Context":
         return replace(self, folders=(self.absolute(folder),))

@@ -12,7 +12,7 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft.doctor.launch.text import MAX_CHARACTERS, Span, Text
 
-MAX_DEPTH = 40
+MAX_DEPTH = 64
 MAX_STEPS = 200_000
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -35,7 +35,7 @@ class Source:
         origins = tuple(Span(self.name, at, at + 1) for at in range(len(self.content)))
         readable = re.sub("\r(?!\n)", "\n", re.sub("[\udc80-\udcff]", "?", self.content))
         whole = Text(readable, origins)[self.content.startswith("\ufeff") :]
-        return whole.sub("\r", lambda _: Text())
+        return whole.without("\r")
 
 
 @dataclass

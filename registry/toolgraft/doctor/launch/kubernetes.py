@@ -110,4 +110,4 @@ def _expanded(text: Text, context: Context) -> Text:
         absent = Text.unknown(f"({match[1]})") if is_variable else text.group(match)
         return context.variables.get(match[1], absent)
 
-    return text.sub(r"\$\$|\$\(([\w.-]+)\)", value_of)
+    return text.expand(r"\$\$|\$\(([\w.-]+)\)", value_of)

@@ -100,10 +100,14 @@ def documents(text: Text, files: Files) -> list[Node]:
     readable = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda match: " " * len(match[0]), readable)
     if readable.lstrip().startswith(("{", "[")):
         readable = readable.replace("\t", " ")
+
+    class Loader(yaml.SafeLoader):
+        def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+            with files.step(text[self.index - 1 : self.index]):
+                return super().compose_node(parent, index)
+
     try:
-        return [Node(node, text, files) for node in yaml.compose_all(readable, yaml.SafeLoader)]
-    except RecursionError:
-        raise files.error(text, "it is nested too deeply to be read as YAML") from None
+        return [Node(node, text, files) for node in yaml.compose_all(readable, Loader)]
     except yaml.YAMLError as error:
         # The error's own text quotes the file, which may hold a secret.
         mark = getattr(error, "problem_mark", None)

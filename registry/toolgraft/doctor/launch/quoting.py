@@ -29,7 +29,7 @@ def unquote(raw: Text) -> Text:
     def bare(match: re.Match[str]) -> Text:
         piece = raw.group(match)
         if match[0][0] == '"':
-            return piece[1:-1].sub(r'\\(?:\n|(?=["\\]))', lambda _: Text())
+            return piece[1:-1].without(r'\\(?:\n|(?=["\\]))')
         return piece[1:-1] if match[0][0] == "'" else piece[1:]
 
     return raw.sub(rf"(?s){_QUOTED}|\\.", bare)
@@ -45,7 +45,7 @@ def assignments(
         if re.fullmatch(f"(?s){_QUOTED}", raw.value):
             value = unquote(raw)
         else:
-            value = raw.sub(r"\\\n" + r"|\s+#.*" * bool(expand), lambda _: Text())
+            value = raw.without(r"\\\n" + r"|\s+#.*" * bool(expand))
         found[match[1]] = expand(value, found) if expand and raw.value[:1] != "'" else value
     return found
 
@@ -55,7 +55,7 @@ def interpolate(text: Text, variables: Mapping[str, Text]) -> Text:
 
     def value_of(match: re.Match[str]) -> Text:
         if match[1]:
-            return Text.of("$", text.group(match).span)
+            return Text.of("$")
         name, operator = match[2] or match[3], match[4] or ""
         value = variables.get(name)
         is_set = bool(value) if ":" in operator else value is not None
@@ -65,4 +65,4 @@ def interpolate(text: Text, variables: Mapping[str, Text]) -> Text:
             return Text()
         return Text.unknown(name) if value is None else value
 
-    return text.sub(_REFERENCE, value_of)
+    return text.expand(_REFERENCE, value_of)

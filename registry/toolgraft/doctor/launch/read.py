@@ -20,7 +20,7 @@ from toolgraft.doctor.launch.text import Text
 from toolgraft.doctor.launch.wrappers import Finder
 
 COMMAND = "the command"
-_YAML = r"(?:\s*#.*\n)*\s*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
+_YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,11 @@ class Target:
         if self.engine and self.engine not in engines:
             raise UsageError(f"The plugin of {self.engine.name} does not say how it is launched.")
         finder = Finder(files, engines, self.engine)
-        if self.file:
-            what, found = str(self.file), list(_in_file(self.file, finder))
-        elif self.command is not None:
-            what, found = (
-                "The command",
-                list(finder.in_script(files.given(COMMAND, self.command), here())),
-            )
-        elif self.pid is not None:
-            what, found = f"Process {self.pid}", list(finder.launches(processes.command(self.pid)))
-        else:
-            what, found = "", list(_running(finder))
+        what, each_found = self._read(finder)
+        try:
+            found = list(each_found)
+        except RecursionError:  # functions within functions, each within its own limit
+            raise UsageError(f"{what} is nested too deeply; give the server's --command.") from None
         if wanted := [each for each in found if self.engine in (None, each.engine)]:
             return wanted
         names = " or ".join(each.name for each in ([self.engine] if self.engine else engines))
@@ -63,9 +57,22 @@ class Target:
             "give the script that does, the server's own command with --command, or its --pid."
         )
 
+    def _read(self, finder: Finder) -> tuple[str, Iterator[Launch]]:
+        if self.file:
+            return str(self.file), _in_file(self.file, finder)
+        if self.command is not None:
+            return "The command", finder.in_script(
+                finder.files.given(COMMAND, self.command), here()
+            )
+        if self.pid is not None:
+            return f"Process {self.pid}", finder.launches(processes.command(self.pid))
+        return "", _running(finder)
+
 
 def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
     path = given if os.access(given, os.F_OK) else systemd.find_unit(str(given)) or given
+    if " -" in str(path) and not os.access(path, os.F_OK):  # it may hold a key, so is not repeated
+        raise UsageError("There is no such file; give a command line with --command.")
     files, text = finder.files, finder.files.read(path)
     is_script = text.value.startswith("#!") or path.suffix in (".sh", ".bash")
     if not is_script and (path.suffix == ".service" or systemd.is_unit(text)):
@@ -79,6 +86,8 @@ def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
     else:
         runs = [str(path.absolute())] if os.access(path, os.X_OK) else ["bash", str(path)]
         context = here(path.parent, restart=shlex.join(runs))
+        if re.match("\ufeff|.*\r\n", files[os.path.realpath(path)].content):
+            context = context.noting(f"{path} is saved for Windows, and a shell may not run it.")
         yield from finder.in_script(text, context, str(path.absolute()))
 
 

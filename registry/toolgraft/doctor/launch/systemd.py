@@ -73,7 +73,7 @@ def _resolved(name: str, is_user: bool, text: Text) -> Text:
     known = {"%": "%", "n": name, "N": stem, "p": prefix}
     known |= {"h": str(Path.home()) if is_user else "/root"}
     known |= {"i": instance, "I": instance.replace("-", "/")} if instance else {}
-    return text.sub(
+    return text.expand(
         "%([a-zA-Z%])",
         lambda match: Text.of(known[match[1]]) if match[1] in known else Text.unknown(match[0]),
     )
@@ -121,7 +121,7 @@ def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], T
     settings: dict[str, list[Text]] = {}
     stray = None
     for path in paths:
-        text = files.read(path).sub(r"(?m)^[ \t]*[#;].*\n?", lambda _: Text())
+        text = files.read(path).without(r"(?m)^[ \t]*[#;].*\n?")
         text = text.sub(
             r"\\[\\\n]",
             lambda match, text=text: text.group(match) if match[0] == "\\\\" else Text.of(" "),
@@ -157,7 +157,7 @@ def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
     def value_of(name: str) -> Text:
         return context.variables.get(name, Text.unknown(name) if context.unread else Text())
 
-    program = words[0].text.sub(r"^[-@:+!|]+", lambda _: Text())
+    program = words[0].text.without(r"^[-@:+!|]+")
     prefixes = words[0].value.removesuffix(program.value)
     words = [replace(words[0], text=program), *words[2 if "@" in prefixes else 1 :]]
     if ":" in prefixes:
@@ -166,9 +166,9 @@ def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
     for word in words:
         if alone := re.fullmatch(rf"\$({NAME})", word.value):
             parts = split(value_of(alone[1]), files)
-            expanded += [replace(part, spots=(*part.spots, *word.spots)) for part in parts]
+            expanded += [replace(part, spots=(*word.spots, *part.spots)) for part in parts]
         else:
-            text = word.text.sub(
+            text = word.text.expand(
                 rf"\$\$|\$\{{({NAME})\}}",
                 lambda match: value_of(match[1]) if match[1] else Text.of("$"),
             )

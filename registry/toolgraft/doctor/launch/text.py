@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from toolgraft._errors import UsageError
 
 MAX_CHARACTERS = 1 << 20
+MAX_VALUE = 1 << 15
 # What only running the launch would tell stands between two private-use characters.
 _UNKNOWN = re.compile("\ue000([^\ue001]*)\ue001")
 
@@ -20,6 +21,8 @@ class Span(NamedTuple):
     source: str
     start: int
     end: int
+    via: "Span | None" = None
+    """For a character of a variable's value, the reference that brought it here."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,21 @@ class Text:
     @property
     def span(self) -> Span | None:
         """From the first character to the last, if both are in one file."""
-        first, last = (self.origins[0], self.origins[-1]) if self else (None, None)
-        if first and last and first.source == last.source and first.start < last.end:
-            return Span(first.source, first.start, last.end)
-        return None
+        return _between(self.origins[0], self.origins[-1]) if self else None
+
+    @property
+    def outer_span(self) -> Span | None:
+        """The same, but with each variable where it is used, not where it is set."""
+        ends = [each and (each.via or each) for each in (*self.origins[:1], *self.origins[-1:])]
+        return _between(*ends) if ends else None
+
+    def through(self, reference: "Text") -> "Text":
+        """This value, in the place of a reference to it."""
+        if len(self) > MAX_VALUE:
+            raise UsageError(f"A variable grows past the limit of {MAX_VALUE:,} characters.")
+        if (via := reference.outer_span) is None:
+            return self
+        return Text(self.value, tuple(Span(*(each or via)[:3], via) for each in self.origins))
 
     def group(self, match: re.Match[str], name: int | str = 0) -> "Text":
         return self[slice(*match.span(name))]
@@ -66,12 +80,24 @@ class Text:
         at = self.value.find(separator)
         return (self, None) if at < 0 else (self[:at], self[at + len(separator) :])
 
+    def without(self, pattern: str) -> "Text":
+        return self.sub(pattern, lambda _: Text())
+
+    def expand(self, pattern: str, value_of: Callable[[re.Match[str]], "Text"]) -> "Text":
+        return self.sub(pattern, lambda match: value_of(match).through(self.group(match)))
+
     def sub(self, pattern: str, replace: Callable[[re.Match[str]], "Text"]) -> "Text":
         pieces, done = [], 0
         for match in re.finditer(pattern, self.value):
             pieces += [self[done : match.start()], replace(match)]
             done = match.end()
         return joined([*pieces, self[done:]])
+
+
+def _between(first: Span | None, last: Span | None) -> Span | None:
+    if first and last and first.source == last.source and first.start < last.end:
+        return Span(first.source, first.start, last.end)
+    return None
 
 
 def joined(pieces: Iterable[Text], separator: str = "") -> Text:
@@ -112,11 +138,12 @@ class Spot(NamedTuple):
 class Word:
     text: Text
     spots: tuple[Spot, ...] = ()
-    """More than one for an item of an array: where it is listed, and where the array is used."""
+    """The best place for a neighbour comes first. One from a variable has several."""
 
     @classmethod
     def written(cls, text: Text, raw: Text, style: Style = "line") -> "Word":
-        return cls(text, (Spot(raw.span, style),) if raw.span else ())
+        spans = dict.fromkeys(filter(None, (raw.outer_span, raw.span)))
+        return cls(text, tuple(Spot(span, style) for span in spans))
 
     @property
     def value(self) -> str:

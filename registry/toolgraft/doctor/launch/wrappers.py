@@ -19,6 +19,7 @@ _SCRIPT = rf"#![^\n]*\b{_SHELL}\b"
 # These only name a command. Any other unknown program may be a wrapper, such as numactl or srun.
 _MENTIONS = ("echo", "printf", "pkill", "pgrep", "grep", "sed", "awk", "logger", "git", "killall")
 _TAKES_A_STRING = ("tmux", "screen", "su", "runuser", "sbatch", "flock", "script", "sg")
+_MAX_WRAPPER_WORDS = 200
 _CONTAINERS = ("docker", "podman", "nerdctl")
 
 
@@ -34,7 +35,8 @@ class Finder:
             for launch in self._within(command.words, command.context):
                 if command.damage:
                     raise command.damage
-                yield launch
+                if not launch.flag("--help", "-h"):
+                    yield launch
 
     def in_script(
         self,
@@ -68,15 +70,10 @@ class Finder:
             for form in map(str.split, (*launcher.programs, *launcher.modules)):
                 if rest[: len(form)] == form:
                     return read_arguments(engine, words, program + len(form), context, self.files)
-        # The operator's own script or module, which takes the engine's flags.
-        if self.told and is_python and rest[:1] != ["pip"]:
+        # The operator's own script, which takes the engine's flags.
+        if self.told and is_python and rest and rest[0].endswith(".py"):
             flags = {value.partition("=")[0] for value in values}
-            if (
-                rest
-                and rest[0].endswith(".py")
-                and flags & {*self.engines[self.told].model_flags}
-                and "--port" in flags
-            ):
+            if "--port" in flags and flags & {*self.engines[self.told].model_flags}:
                 return read_arguments(self.told, words, program + 1, context, self.files)
         return None
 
@@ -84,7 +81,7 @@ class Finder:
         if not words or _name(words[0].value) in _MENTIONS:
             return
         wrapper = ""
-        for at, word in enumerate(words):
+        for at, word in enumerate(words[:_MAX_WRAPPER_WORDS]):
             name, rest = _name(word.value), words[at + 1 :]
             if launch := self.direct(words[at:], context):
                 yield launch
@@ -100,7 +97,7 @@ class Finder:
                 yield from self.in_script(_after_host(text), context.elsewhere())
                 return
             if wrapper in _TAKES_A_STRING and " " in word.value:
-                yield from self.in_script(word.text.sub("^--\\w+=", lambda _: Text()), context)
+                yield from self.in_script(word.text.without("^--\\w+="), context)
             elif script := self._script(word.value, rest, context, needs_shebang=True):
                 yield from script
                 return
@@ -134,7 +131,7 @@ def _name(program: str) -> str:
 
 
 def _after_host(text: Text) -> Text:
-    return text.sub(r"\A(?:-[bcDEeFIiJLlmOopQRSWw] \S+ |-\S+ )*\S+", lambda _: Text())
+    return text.without(r"\A(?:-[bcDEeFIiJLlmOopQRSWw] \S+ |-\S+ )*\S+")
 
 
 def _past(word: Word, rest: Sequence[Word], context: Context, wrapper: str) -> tuple[Context, str]:
@@ -150,10 +147,10 @@ def _past(word: Word, rest: Sequence[Word], context: Context, wrapper: str) -> t
         case "env", "-u" | "--unset":
             kept = {key: text for key, text in context.variables.items() if key != value}
             return replace(context, variables=kept), wrapper
-        case ("env", "-C" | "--chdir") | ("uv", "--directory"):
-            return _uv_project(context.inside(value), ".") if wrapper == "uv" else context.inside(
-                value
-            ), wrapper
+        case "env", "-C" | "--chdir":
+            return context.inside(value), wrapper
+        case "uv", "--directory":
+            return _uv_project(context.inside(value), "."), wrapper
         case "uv", "--project":
             return _uv_project(context, value), wrapper
         case "uv", "--with" | "--isolated" | "--python" | "-p" | "tool" | "--no-project":

@@ -5,12 +5,15 @@ import re
 from collections.abc import Callable, Sequence
 
 from toolgraft.doctor.launch.files import Files
+from toolgraft.doctor.launch.quoting import assignments
 from toolgraft.doctor.launch.shell.scanner import ASSIGNMENT
 from toolgraft.doctor.launch.shell.state import State
 from toolgraft.doctor.launch.shell.tree import Node, RawWord, Simple
 from toolgraft.doctor.launch.text import Text, Word, is_unknown, unknowns
 
 _TESTS = ("[", "[[", "test", "command", "which", "type", "grep", "pgrep")
+_FROM_FILE = r"""\$\((?:cat|e?grep -v \S+|xargs <) *([\w./-]+)(?: *\| *xargs[^)]*)?\)"""
+_PROFILES = r"(.*/)?(\.(bashrc|bash_profile|zshrc|profile)|etc/(profile|bash\.bashrc|bashrc))"
 
 
 def is_test(node: Node) -> bool:
@@ -22,7 +25,7 @@ def installs(words: Sequence[Word]) -> bool:
     return any(re.fullmatch(r"install|sync|toolgraft|.*\.sh", word.value) for word in words)
 
 
-def declare(state: State, words: Sequence[RawWord]) -> bool:
+def declare(state: State, files: Files, words: Sequence[RawWord]) -> bool:
     """False if it is another command."""
     name, *rest = (word.raw.value for word in words)
     if name not in ("export", "local", "declare", "typeset", "readonly"):
@@ -31,6 +34,10 @@ def declare(state: State, words: Sequence[RawWord]) -> bool:
     for word in words[1:]:
         if ASSIGNMENT.match(word.raw.value):
             state.assign(word, export)
+            continue
+        listed = re.fullmatch(_FROM_FILE, word.raw.value)
+        if listed and (text := state.context.read(files, listed[1])) is not None:
+            state.context = state.context.setting(assignments(text))
             continue
         for each in state.expand([word]):
             key, value = each.text.partition("=")
@@ -54,7 +61,7 @@ def source(state: State, files: Files, path: str, arguments: Sequence[str]) -> T
         state.context = context.activated(
             context.conda_prefix(arguments[0]) if arguments else prefix or "."
         )
-    elif (text := context.read(files, path)) is not None:
+    elif not re.fullmatch(_PROFILES, path) and (text := context.read(files, path)) is not None:
         return text
     else:
         state.context = context.lacking(path)

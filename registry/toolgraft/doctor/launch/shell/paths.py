@@ -24,6 +24,7 @@ from toolgraft.doctor.launch.shell.tree import (
     Node,
     Not,
     Simple,
+    Substitution,
 )
 from toolgraft.doctor.launch.text import Span, Text, Word, joined, unknowns, words_of
 
@@ -143,10 +144,13 @@ class _Walk:
         count = next(
             (n for n, word in enumerate(node.words) if not ASSIGNMENT.match(word.raw.value)), None
         )
+        for part in (part for word in node.words[:count] for part in word.parts):
+            if isinstance(part, Substitution):  # as in ID=$(docker run ...)
+                self.run(Group(part.body, is_subshell=True))
         own = self.state if count is None else self.state.copy()
         for word in node.words[:count]:
             own.assign(word, export=count is not None)
-        if count is None or builtins.declare(self.state, node.words[count:]):
+        if count is None or builtins.declare(self.state, self.files, node.words[count:]):
             return True
         words = self.state.expand(node.words[count:])
         match [word.value for word in words]:

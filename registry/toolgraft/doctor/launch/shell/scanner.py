@@ -56,7 +56,7 @@ class Scanner(ABC):
         parts = self._parts(" \t\n;&|<>()", is_quoted=False)
         if self.at == start:
             return None
-        raw = self.text[start : self.at].sub(r"(?:\\\n)+\Z", lambda _: Text())
+        raw = self.text[start : self.at].without(r"(?:\\\n)+\Z")
         if not (ASSIGNMENT.fullmatch(raw.value) and self.take(r"\(")):
             return RawWord(raw, parts)
         items = []
@@ -87,15 +87,25 @@ class Scanner(ABC):
             elif self.take(r"`\s*#[^`]*`"):  # a comment inside a continued command
                 parts.append(Literal(Text(), False))
             elif self.take(rf"(?s)`(?:[^`\\]|\\.)*`|\${_ARITHMETIC}"):
-                parts.append(Parameter("(...)", is_quoted))
+                parts.append(Parameter(self.text[start : self.at], "(...)", is_quoted))
             elif self.take(r"\$\("):
-                parts.append(Substitution(self.block(")"), is_quoted))
+                body = self.block(")")
                 self.take(r"\)")
+                parts.append(Substitution(self.text[start : self.at], body, is_quoted))
             elif match := self.take(rf"\$({NAME}|[\d@*#?$!-])"):
-                parts.append(Parameter(match[1], is_quoted))
+                parts.append(Parameter(self.text[start : self.at], match[1], is_quoted))
             elif match := self.take(r"\$\{([#!]?\w+|[@*#?]?)(?:\[([^]]*)\])?(:?[-=+?]|##?|%%?)?"):
                 operand = self._enclosed("}", start, is_quoted)
-                parts.append(Parameter(match[1], is_quoted, match[2], match[3] or "", operand))
+                parts.append(
+                    Parameter(
+                        self.text[start : self.at],
+                        match[1],
+                        is_quoted,
+                        match[2],
+                        match[3] or "",
+                        operand,
+                    )
+                )
             else:
                 self.take(rf"""(?s).[^{re.escape(ends)}\\"'`$]*""")
                 parts.append(Literal(self.text[start : self.at], is_quoted))

@@ -85,7 +85,9 @@ class State:
                 pieces.append(piece)
             elif pieces:
                 text = self._at_home(joined(each.text for each in pieces), word)
-                yield Word(text, (*pieces[-1].spots, *spots)[:4])
+                listed = pieces[0].spots[:2] if len(pieces) == 1 else ()  # an array's item
+                inner = () if listed else Word.written(text, text).spots[1:]
+                yield Word(text, (*listed, *spots, *inner))
                 pieces = []
 
     def _at_home(self, text: Text, word: RawWord) -> Text:
@@ -104,13 +106,12 @@ class State:
             for number, value in enumerate(values):
                 if number:
                     yield None
+                text = value.text.through(part.raw)
                 if part.is_quoted or not splits:
-                    yield value
+                    yield Word(text, value.spots)
                     continue
-                for piece in value.text.find_all(r"[ \t\n]+|[^ \t\n]+"):
-                    is_gap = piece.value[0] in " \t\n"
-                    spots = value.spots or Word.written(piece, piece).spots
-                    yield None if is_gap else Word(piece, spots)
+                for piece in text.find_all(r"[ \t\n]+|[^ \t\n]+"):
+                    yield None if piece.value[0] in " \t\n" else Word(piece, value.spots)
 
     def _values(self, part: Parameter) -> list[Word]:
         values, operator = self.lookup(part.name), part.operator

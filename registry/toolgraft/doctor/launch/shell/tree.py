@@ -13,6 +13,7 @@ class Literal:
 
 @dataclass
 class Parameter:
+    raw: Text
     name: str
     is_quoted: bool
     index: str | None = None
@@ -22,6 +23,7 @@ class Parameter:
 
 @dataclass
 class Substitution:
+    raw: Text
     body: list["Node"]
     is_quoted: bool
 

@@ -1,0 +1,1 @@
+from launch_support import doctor  # noqa: F401
