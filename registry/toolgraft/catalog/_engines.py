@@ -21,6 +21,7 @@ class ScriptedServer:
     script_field: str
     """The field of a chat request that the engine hands to its token generator."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables for the server."""
     entry_points: Mapping[str, str] = field(default_factory=dict)
     """The target that each entry-point group must have in the server."""
     prompt_tokens: tuple[str, ...] = ()
@@ -40,6 +41,7 @@ class Engine:
     name: str
     """The name of its distribution, and of the package that this installs."""
     tested: tuple[str, ...]
+    """Its pinned releases, oldest first."""
     source_prefix: str = ""
     """The folder of a checkout that holds the package, with a final slash."""
     oldest: str = "0"
@@ -47,6 +49,7 @@ class Engine:
     compiled: tuple[str, ...] = ()
     """The folders of a checkout whose files are built into binaries, each with a final slash."""
     server: ScriptedServer | None = None
+    """Without it, `compat` cannot run the engine."""
     facts: Facts | None = None
     """Without it, `which`, `matrix` and `doctor` leave the engine out."""
 

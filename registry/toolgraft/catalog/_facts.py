@@ -36,7 +36,9 @@ class Facts:
     folder: Path
     """Where `toolgraft survey` and `toolgraft measure` keep their files."""
     declared: Callable[[Sources], Declared]
+    """Reads a release's tables from its source, without importing it."""
     launcher: Launcher
+    """Its commands and flags."""
     adapter: Path
     """The folder whose modules run in a grafted server. A change there outdates measurements."""
     grafts_from: str

@@ -35,10 +35,13 @@ class Model:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFamily:
     name: str
+    """As people write it. No two families share one."""
     ids: tuple[str, ...]
     """Regular expressions, searched for in a hub id or a path, in any letter case."""
     format: str
+    """The name of its detectors."""
     architectures: tuple[str, ...] = ()
+    """As in its `config.json`. An engine lists it if it has one of these."""
     model_type: str | None = None
     """As in its `config.json`."""
     thinking: Thinking = "off"

@@ -20,7 +20,9 @@ JSON_VERSION = 1
 
 
 def compat(
-    releases: Annotated[list[str], typer.Argument(metavar="ENGINE==VERSION...")],
+    releases: Annotated[
+        list[str], typer.Argument(metavar="ENGINE==VERSION...", help="The releases.")
+    ],
     formats: Annotated[
         list[str] | None,
         typer.Option("--format", help="Show each case of it. Default: a line for every format."),

@@ -43,11 +43,13 @@ class Channels:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Detector:
     format: str
+    """The name that it is registered under: a-z, 0-9 and _."""
     framing: str = ""
     """The character that the template writes around the outermost markers. It is markup."""
     answer: tuple[Tags, ...] = ()
     """Tags around the answer, innermost first. Either detector removes them."""
     channels: Channels | None = None
+    """For a format whose output is a series of addressed messages."""
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -58,6 +60,7 @@ class _Detector:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReasoningDetector(_Detector):
     tags: Tags
+    """The tags around reasoning."""
     other_tags: tuple[Tags, ...] = ()
     """Pairs that some checkpoints or requests use instead."""
     reserved: bool = False
@@ -98,7 +101,9 @@ class CallIds(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ToolCallDetector(_Detector):
     call: Tags
+    """The tags around one call."""
     body: "CallBody"
+    """Reads the name and the arguments between them."""
     section: Tags = NO_TAGS
     """The tags around a run of calls. A call without them is still a call."""
     wrapper: Tags = NO_TAGS
@@ -111,6 +116,7 @@ class ToolCallDetector(_Detector):
     drafts: bool = False
     """Whether models also write calls while they think, without meaning them."""
     ids: CallIds = CallIds()  # noqa: RUF009 (a tuple)
+    """Which ids are kept, and how others are made."""
 
     @property
     def outer(self) -> Tags:
