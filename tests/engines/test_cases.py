@@ -15,7 +15,7 @@ REFUSED = {("vllm", "gpt_oss"): "Harmony"}
 
 @pytest.mark.parametrize("format", sorted({case.format for case in CASES}))
 def test_format(servers, release, format):
-    result = score(servers.grafted, release.engine.name, cases_of(format), grafted=True)
+    result = score(servers.grafted, cases_of(format), grafted=True)
     if reason := REFUSED.get((release.engine.name, format)):
         assert result.refused.startswith("toolgraft: ")
         assert reason in result.refused

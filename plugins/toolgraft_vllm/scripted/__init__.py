@@ -25,7 +25,8 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
 
 
 def _unjudged(format: str, version: Version) -> str | None:
-    return "vLLM reads it by Harmony's own token ids." if format == "gpt_oss" else None
+    by_ids = format in ("gpt_oss", "hunyuan_a13b")
+    return "vLLM reads it by the token ids of the model's own tokenizer." if by_ids else None
 
 
 SERVER = ScriptedServer(
@@ -48,7 +49,10 @@ SERVER = ScriptedServer(
         *("numba", "ray"),
     ),
     block=("triton",),
+    prompt_tokens=("<|turn>", "<|tool_response>", "<|assistant|>"),
     unjudged=_unjudged,
+    # The second is a missing token of Olmo 3's.
+    stand_in_errors=("must be an instance of MistralTokenizer", "'Ġ</'"),
 )
 
 

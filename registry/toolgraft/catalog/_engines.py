@@ -25,7 +25,7 @@ class ScriptedServer:
     entry_points: Mapping[str, str] = field(default_factory=dict)
     """The target that each entry-point group must have in the server."""
     prompt_tokens: tuple[str, ...] = ()
-    """Special tokens that the engine's own prompt encoders must find in the tokenizer."""
+    """Special tokens that the engine's own prompt encoders and parsers must find in the tokenizer."""
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()
@@ -34,6 +34,8 @@ class ScriptedServer:
     """Packages to keep out even where another package asks for them."""
     unjudged: Callable[[str, Version], str | None] = lambda format, version: None
     """Why a stand-in model cannot judge a release's own parser for a format, where that is so."""
+    stand_in_errors: tuple[str, ...] = ()
+    """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

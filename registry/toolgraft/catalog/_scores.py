@@ -14,6 +14,8 @@ from toolgraft.catalog._engines import Engine, Release
 
 VERSION = 1
 Side = Literal["stock", "toolgraft"]
+NOT_JUDGED = "Not judged: "
+"""How `refused` begins where a stand-in model would be unfair to a stock parser."""
 _PROBLEMS = "unrunnable.json"
 
 

@@ -127,12 +127,12 @@ def _print_title(comparison: "Comparison", subject: str) -> None:
 
 def _verdict(score: "Score", case: Case) -> str:
     failed = any(failure.case == case.id for failure in score.failures)
-    return "-" if score.refused else "FAIL" if failed else "ok"
+    return "-" if score.refused or case.id in score.left_out else "FAIL" if failed else "ok"
 
 
 def _print_failures(side: str, score: "Score") -> None:
     if score.refused:
-        print_line(f"{side} does not start: {score.refused}")
+        print_line(f"{side} has no score: {score.refused}")
     for failure in score.failures:
         print_line(f"{side} fails {failure.case} ({', '.join(failure.modes)})")
         for difference in failure.differences:

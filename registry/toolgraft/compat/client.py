@@ -69,18 +69,24 @@ class Client:
         body = {**request, **request.get("extra_body", {})}
         body.pop("extra_body", None)
         try:
-            # As plain dicts: building the client's typed chunks costs as much as serving them.
-            answer: Any = self.openai.post(
-                "/chat/completions",
-                body=body,
-                cast_to=object,
-                stream=request["stream"],
-                stream_cls=openai.Stream[object],
-            )
+            try:
+                answer = self._post(body)
+            except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
+                answer = self._post(body)
             chunks = answer if request["stream"] else [answer]
             return collect(choice for chunk in chunks for choice in chunk["choices"])
         except Exception as error:  # a broken stream raises the HTTP library's own errors
             return Reply(error=f"{type(error).__name__}: {error}")
+
+    def _post(self, body: dict[str, Any]) -> Any:
+        """As plain dicts: building the client's typed chunks costs as much as serving them."""
+        return self.openai.post(
+            "/chat/completions",
+            body=body,
+            cast_to=object,
+            stream=body["stream"],
+            stream_cls=openai.Stream[object],
+        )
 
 
 def collect(choices: Iterable[dict[str, Any]]) -> Reply:

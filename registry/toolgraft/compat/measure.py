@@ -9,7 +9,7 @@ from toolgraft.catalog import Release
 from toolgraft.catalog import _scores as scores
 from toolgraft.catalog._scores import Measurement, Miss, Outcome, Side, Wrong
 from toolgraft.compat.cases import Case
-from toolgraft.compat.environment import Report, check_runnable
+from toolgraft.compat.environment import Report
 from toolgraft.compat.replay import Failure, Score, stock_names
 from toolgraft.compat.run import grafted_setup, patch_names, score_missing, stock_setup
 from toolgraft.compat.standin import stand_in
@@ -29,11 +29,6 @@ def measure(
     }
     problem = None
     try:
-        unjudged = check_runnable(release).unjudged
-        for format, cases in by_format.items():
-            if reason := unjudged(format, release.version):
-                unfair = Score(None, None, 0, len(cases), [], f"Not judged: {reason}")
-                record.put("stock", cases, unfair)
         score_missing(release, by_format, {side: setups[side] for side in sides}, record, report)
     except ToolgraftError as error:
         report(f"{release}: {error}")

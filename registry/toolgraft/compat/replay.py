@@ -1,14 +1,15 @@
 """Replays one format's cases on a running server, under stock parsers or under ours."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ParserNames
+from toolgraft.catalog._scores import NOT_JUDGED
 from toolgraft.compat.cases import Case
 from toolgraft.compat.client import MODES
 from toolgraft.compat.judge import Difference, Reply, differences
@@ -33,7 +34,9 @@ class Score:
     total: int
     failures: list[Failure]
     refused: str | None = None
-    """Why the server would not start with these parsers."""
+    """Why the server would not start with these parsers, or why they cannot be judged."""
+    left_out: list[str] = field(default_factory=list)
+    """Cases of a family whose stock parsers are absent or cannot be judged. They do not count."""
 
 
 def grafted_names(format_name: str) -> ParserNames:
@@ -56,27 +59,54 @@ def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
             yield replace(names, reasoning=None)
 
 
-def score(server: Server, engine: str, cases: Sequence[Case], grafted: bool) -> Score:
+def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
     """The cases are of one format. Each runs on a family that can write it."""
+    release, recipe = server.environment.release, server.environment.server
+    engine = release.engine.name
+    if not grafted and (reason := recipe.unjudged(cases[0].format, release.version)):
+        return Score(None, None, 0, len(cases), [], NOT_JUDGED + reason)
     by_model: dict[StandIn, list[Case]] = defaultdict(list)
     for case in cases:
         by_model[stand_in(case.format, engine, case.thinking)].append(case)
     failures: list[Failure] = []
     used: list[ParserNames] = []
+    left_out: list[str] = []
     for model, group in sorted(by_model.items(), key=lambda item: -len(item[1])):
-        refusal: str | None = f"{engine} has no parser for {model.format}."
-        for names in [grafted_names(model.format)] if grafted else stock_names(model, engine):
-            if (refusal := server.serve(model, names)) is None:
-                used.append(names)
-                failures += replay(server, group)
-                break
-        else:
+        offered = [grafted_names(model.format)] if grafted else stock_names(model, engine)
+        names, refusal = _take_up(server, model, offered)
+        found = replay(server, group) if names else []
+        if not grafted and _has_error(found, recipe.stand_in_errors):
+            names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
+        if names:
+            used.append(names)
+            failures += found
+        elif grafted:
             wrong = [Difference("error", None, refusal)]
             failures += (Failure(case.id, list(MODES), wrong) for case in group)
+        else:
+            left_out += (case.id for case in group)
     if not used:
+        refusal = refusal or f"{engine} has no parser for {cases[0].format}."
         return Score(None, None, 0, len(cases), [], refusal)
-    passed = len(cases) - len({failure.case for failure in failures})
-    return Score(used[0].tool, used[0].reasoning, passed, len(cases), failures)
+    total = len(cases) - len(left_out)
+    passed = total - len({failure.case for failure in failures})
+    return Score(used[0].tool, used[0].reasoning, passed, total, failures, left_out=left_out)
+
+
+def _take_up(
+    server: Server, model: StandIn, offered: Iterable[ParserNames]
+) -> tuple[ParserNames | None, str | None]:
+    """The first names that the server takes, or else its last refusal."""
+    refusal = None
+    for names in offered:
+        if (refusal := server.serve(model, names)) is None:
+            return names, None
+    return None, refusal
+
+
+def _has_error(failures: Iterable[Failure], parts: Sequence[str]) -> bool:
+    errors = (each.actual for f in failures for each in f.differences if each.field == "error")
+    return any(part in error for error in errors for part in parts)
 
 
 def replay(server: Server, cases: Sequence[Case]) -> list[Failure]:

@@ -96,7 +96,7 @@ def score_missing(
         servers: dict[str, Server] = dict(zip(missing, started, strict=True))
         for number, (format, cases) in enumerate(by_format.items(), start=1):
             scores = {
-                side: pool.submit(score, server, release.engine.name, cases, side != "stock")
+                side: pool.submit(score, server, cases, side != "stock")
                 for side, server in servers.items()
                 if format in missing[side]
             }

@@ -63,6 +63,7 @@ class Setup:
 @dataclass
 class Server:
     name: str
+    environment: Environment
     port: int
     log: Path
     client: Client
@@ -154,4 +155,4 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         client = Client(port, vocabulary, setup.model, recipe.script_field)
         stack.callback(client.openai.close)
         name = f"The {setup.label} server of {environment.release}"
-        yield Server(name, port, log, client, process, (setup.model, setup.parsers))
+        yield Server(name, environment, port, log, client, process, (setup.model, setup.parsers))

@@ -89,9 +89,11 @@ class StandIn:
 def stand_in(format: str, engine: str, thinking: Thinking | None = None) -> StandIn:
     """The format's family that the engine has parsers for, and that can start `thinking`."""
 
-    def fitness(family: ModelFamily) -> tuple[bool, bool, bool]:
+    def fitness(family: ModelFamily) -> tuple[bool, ...]:
+        names = family.builtin.get(engine)
         by_switch = family.thinking_switch is not None and "off" in (thinking, family.thinking)
         is_default = thinking in (None, family.thinking)
-        return engine in family.builtin, is_default or by_switch, family.thinking_switch is not None
+        has_switch = family.thinking_switch is not None
+        return bool(names and names.tool), bool(names), is_default or by_switch, has_switch
 
     return StandIn(format, max(installed().families(format), key=fitness, default=None))

@@ -56,7 +56,7 @@ def try_patch(
             rounds: dict[str, list[Round]] = {case.id: [] for case in group}
             asked = group
             while asked:
-                before, after = (score(each, release.engine.name, asked, False) for each in servers)
+                before, after = (score(each, asked, False) for each in servers)
                 for case in asked:
                     rounds[case.id].append((_failing(before, case), _failing(after, case)))
                 asked = [case for case in asked if _needs_another(rounds[case.id])]
@@ -71,7 +71,7 @@ def _needs_another(rounds: Sequence[Round]) -> bool:
 
 
 def _failing(result: Score, case: Case) -> list[str]:
-    if result.refused:
+    if result.refused or case.id in result.left_out:
         return list(MODES)
     return [
         mode for failure in result.failures if failure.case == case.id for mode in failure.modes

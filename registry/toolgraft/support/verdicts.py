@@ -17,7 +17,7 @@ from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ParserNames, Release
-from toolgraft.catalog._scores import Outcome, measurements, problems
+from toolgraft.catalog._scores import NOT_JUDGED, Outcome, measurements, problems
 from toolgraft.patching.patch import Patch, final_release
 from toolgraft.support.digest import code_digest, patches_for
 from toolgraft.support.faults import Fault, faults
@@ -27,7 +27,6 @@ from toolgraft.support.survey import surveyed
 
 State = Literal["not measured", "measured", "measured with older code"]
 _OUR_REFUSAL = "toolgraft: "
-_NOT_JUDGED = "Not judged: "
 _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 
 _surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
@@ -190,7 +189,7 @@ def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
         return Serving(names)
     outcome = measured.outcome
     if outcome.refused:
-        lead = "" if outcome.refused.startswith(_NOT_JUDGED) else "The test server did not start: "
+        lead = "" if outcome.refused.startswith(NOT_JUDGED) else "The test server did not start: "
         return Serving(names, note=lead + " ".join(outcome.refused.split()))
     used = outcome.tool_parser, outcome.reasoning_parser
     if used != (names.tool, names.reasoning):

@@ -60,7 +60,7 @@ def test_on_a_real_server(
     release, server = toolgraft_server
     with plain_failure():
         cases = _scenario_cases(format) + own_cases(format)
-        result = score(server, release.engine.name, cases, grafted=True)
+        result = score(server, cases, grafted=True)
     if result.refused:
         pytest.fail(f"{release} does not start with {format}: {result.refused}", pytrace=False)
     lines = [

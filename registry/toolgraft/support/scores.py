@@ -1,1 +1,0 @@
-from toolgraft.catalog._scores import *  # noqa: F403
