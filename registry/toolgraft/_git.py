@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from toolgraft._errors import ToolgraftError
 
@@ -29,15 +30,19 @@ def run_git(
     variables: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """`isolated` leaves out the user's settings, for a repository that is toolgraft's own."""
-    left_out = "GIT_" if isolated else _OF_A_REPOSITORY
-    environment = {name: text for name, text in os.environ.items() if not name.startswith(left_out)}
-    environment |= {**(_NO_SETTINGS if isolated else {}), "LC_ALL": "C", **(variables or {})}
     try:
-        return subprocess.run(
-            ["git", *arguments], input=stdin, capture_output=True, env=environment, check=False
-        )
-    except FileNotFoundError:
+        from git import Git  # GitPython looks for the program as it is imported
+    except ImportError:
         raise ToolgraftError("This needs git, which is not on PATH; install git.") from None
+
+    given = {**(_NO_SETTINGS if isolated else {}), **(variables or {})}
+    left_out = "GIT_" if isolated else _OF_A_REPOSITORY
+    command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *map(str, arguments)]
+    if unset := [name for name in os.environ if name.startswith(left_out) and name not in given]:
+        command[:0] = ["env", *(f"-u{name}" for name in unset)]  # GitPython can only add variables
+    process: Any = Git().execute(command, istream=subprocess.PIPE, as_process=True, env=given)
+    output, errors = process.communicate(stdin)
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def complaint(result: subprocess.CompletedProcess[bytes]) -> str:

@@ -25,7 +25,7 @@ class ScriptedServer:
     entry_points: Mapping[str, str] = field(default_factory=dict)
     """The target that each entry-point group must have in the server."""
     prompt_tokens: tuple[str, ...] = ()
-    """Special tokens that the engine's own prompt encoders and parsers must find in the tokenizer."""
+    """Special tokens that the engine's prompt encoders and parsers look up in the tokenizer."""
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ Side = Literal["stock", "toolgraft"]
 NOT_JUDGED = "Not judged: "
 """How `refused` begins where a stand-in model would be unfair to a stock parser."""
 _PROBLEMS = "unrunnable.json"
+_version = cache(Version)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def measurements(engine: Engine, format: str) -> dict[tuple[Version, Side], Meas
     for entry in _read(_scores_file(engine, format)).get("outcomes", ()):
         outcome = _outcome(entry["outcome"])
         for version, stamp in entry["releases"].items():
-            found[Version(version), entry["side"]] = Measurement(outcome, *stamp.split(":"))
+            found[_version(version), entry["side"]] = Measurement(outcome, *stamp.split(":"))
     return found
 
 
