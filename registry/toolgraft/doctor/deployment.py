@@ -1,10 +1,10 @@
 """What a launch serves, and on which release."""
 
+import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
@@ -21,6 +21,7 @@ from toolgraft.support.survey import surveyed
 from toolgraft.support.verdicts import Verdict, verdict
 
 survey = cache(surveyed)
+_NO_FOLDER = os.devnull
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,14 @@ class Surveyor:
         engine, python = launch.engine, interpreter(launch)
         version = self._version or (python and python.version(engine)) or _tagged(launch)
         newest = max([*survey(engine), *map(Version, engine.tested)], default=Version("0"))
-        identity = self._identity(launch)
+        identity, note = self._identity(launch)
+        if note:
+            launch = replace(launch, context=launch.context.noting(note))
         judged = verdict(identity, Release(engine, version or newest))
         return Deployment(launch, python, version, identity, judged)
 
-    def _identity(self, launch: Launch) -> Identity:
+    def _identity(self, launch: Launch) -> tuple[Identity, str | None]:
+        """With a note, if it is in doubt."""
         if launch.unread_config is not None and not (
             launch.model
             and launch.flag(launch.launcher.tool_flag)
@@ -81,25 +85,36 @@ class Surveyor:
                 "parser flags; give that file instead, or the running server's --pid."
             )
         if self._model:
-            return self._identify(self._model)
+            return self._identify(self._model), None
         if launch.model is None:
             raise UsageError("it names no model; say which it serves with --model.")
         name, served = launch.model.value, launch.flag(launch.launcher.served_name_flag)
-        if (folder := launch.context.locate(name)) and folder.is_dir():
-            name = str(folder)
-        elif Path(name).is_absolute() or "://" in name or unknowns(name):
-            # A folder of that name on this machine would not be the launch's.
-            name = "/nonexistent/" + re.sub(r"\A.*(\ue001|://[^/]*)|\?.*", "", name)
-        for each in (name, *([served.value] if served else ())):
-            with suppress(UsageError):
-                if (identity := self._identify(each)).format or (folder and identity.architectures):
-                    return identity
+        folder = launch.context.locate(name)
+        from_files = self._known(str(folder)) if folder and folder.is_dir() else None
+        if from_files and from_files.format:
+            return from_files, None
+        # An id may be in the catalogue or the hub's cache. A path here may not be the launch's.
+        own = [] if folder or re.match(r"[/.~]|.*(://|\ue001)", name) else [name]
+        names = (
+            re.sub(r"\A.*\ue001|\?.*", "", each) for each in (name, served.value if served else "")
+        )
+        for each in (*own, *(f"{_NO_FOLDER}/{each}" for each in names)):
+            if (identity := self._known(each)) and identity.format:
+                if from_files is None:
+                    return identity, None
+                note = f"The files of {name} show no format, so its name was taken on trust."
+                return replace(identity, architectures=from_files.architectures), note
         if missing := unknowns(launch.model.value):
             raise UsageError(
                 f"its model is {shown(launch.model.value)}, and the value of {missing[0]} cannot "
                 "be read from the launch; say which model it serves with --model."
             )
-        return Identity(launch.model.value, None, None, None, (), False, ())
+        return from_files or Identity(name, None, None, None, (), False, ()), None
+
+    def _known(self, model: str) -> Identity | None:
+        with suppress(UsageError):
+            return self._identify(model)
+        return None
 
 
 def _tagged(launch: Launch) -> Version | None:

@@ -19,7 +19,7 @@ def check_model(diagnosis: Diagnosis) -> None:
     if identity.format is None:
         finding = Finding(
             "unknown-model",
-            f"The format of {identity.name} cannot be told, so a wrong parser would go unseen.",
+            "The format of the model cannot be told, so a wrong parser would go unseen.",
             "With no fitting parser, clients get raw markers in content.",
             "Give its folder, or the hub id of the model that it was made from, with --model.",
             "warning",
