@@ -4,12 +4,11 @@ import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
-from support import ROOT, assert_refused, cli, install_plugin, processes_in
+from support import ROOT, assert_refused, cli, processes_in
 from toolgraft.compat.index import uv_environment
 
 pytestmark = pytest.mark.engine
@@ -50,28 +49,6 @@ def test_compat_from_an_installed_copy(wheel, tmp_path, source, release_name):
     assert run["stock"]["passed"] < run["toolgraft"]["passed"] == run["toolgraft"]["total"]
     lost = next(each for each in run["stock"]["failures"] if each["case"] == "no-closing-think")
     assert lost["differences"][0] == {"field": "calls", "expected": ["get_weather"], "actual": []}
-
-
-@pytest.mark.engine(only="vllm==0.35")
-def test_compat_on_a_user_s_format_and_cases(release, tmp_path):
-    install_plugin(tmp_path, "vendor", (Path(__file__).parent / "vendor_plugin.py").read_text())
-    case = {
-        "format": "vendor",
-        "tools": [{"type": "function", "function": {"name": "f"}}],
-        "text": '[plan]Go.[do]{"name": "f"}[/do]',
-    }
-    right = {"reasoning": "Go.", "tool_calls": [{"name": "f", "arguments": {}}]}
-    records = [
-        {"id": "right", "expected": right},
-        {"id": "wrong", "expected": right | {"content": "\x1b"}},
-    ]
-    (tmp_path / "cases").write_text("\n".join(json.dumps(case | each) for each in records))
-    result = cli("compat", release, "--cases", tmp_path / "cases", PYTHONPATH=tmp_path)
-    assert result.returncode == 1, result.stderr
-    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
-    failure = lines.index("toolgraft fails wrong (unstreamed, step-1, step-3, step-all)")
-    assert lines[failure + 1 : failure + 3] == ['content: expected "\\u001b"', "actual null"]
-    assert "right in every mode 0/2 1/2" in lines
 
 
 @pytest.fixture

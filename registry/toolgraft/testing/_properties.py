@@ -41,7 +41,11 @@ def search(holds: Callable[[st.DataObject, str, Thinking], None], formats: Seque
 
     test = given(st.data(), st.sampled_from(formats), st.sampled_from(_THINKING))(example)
     untimed = settings(
-        derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+        derandomize=True,
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow],
     )
     untimed(test)()
 

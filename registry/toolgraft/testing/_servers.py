@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -85,7 +86,7 @@ def toolgraft_server(request: pytest.FixtureRequest) -> Iterator[tuple[Release, 
         environment = ensure_environment(release, partial(_report, request.config))
         vocabulary = Vocabulary(case.text for each in formats for case in _scenario_cases(each))
         setup = grafted_setup(release, next(iter(formats)), patch_names(release))
-        with serving(environment, vocabulary, setup) as (server,):
+        with serving(environment, vocabulary, replace(setup, label="pytest")) as (server,):
             yield release, server
 
 
