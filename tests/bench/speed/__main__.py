@@ -5,6 +5,7 @@ python tests/bench/speed [--release ENGINE==VERSION]... [--keep DIR] [--write-do
 
 import argparse
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -31,7 +32,9 @@ def kept(folder, name, measure, subject):
     if path and path.exists():
         return json.loads(path.read_text())
     say(f"measuring {name}")
+    before = sum(os.times()[:4])
     result = measure(subject)
+    say(f"  {sum(os.times()[:4]) - before:.0f} s of CPU, at a load of {os.getloadavg()[0]:.1f}")
     if path:
         folder.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result))

@@ -9,7 +9,9 @@ import workloads
 import toolgraft
 from toolgraft import Content
 
-REPEATS = 5
+SLICE = 500
+"""Deltas in one turn. The sides take turns, so that both meet the same load on the machine."""
+ENOUGH_DELTAS, LEAST_ROUNDS = 100_000, 3
 
 
 def bare_loop(deltas):
@@ -19,39 +21,59 @@ def bare_loop(deltas):
         Content(delta)
 
 
-def parse(deltas, format):
-    feed = (stream := toolgraft.stream(format, tools=workloads.TOOLS)).feed
+def feed_all(stream, deltas):
+    feed = stream.feed
     for delta in deltas:
         feed(delta)
-    stream.finish()
 
 
-def microseconds(action, count, repeats=REPEATS):
-    def once():
-        start = time.process_time()
-        action()
-        return time.process_time() - start
+def seconds(action, *arguments):
+    start = time.thread_time()
+    action(*arguments)
+    return time.thread_time() - start
 
-    return min(once() for _ in range(repeats)) / count * 1e6
+
+def sliced(deltas, size):
+    return [deltas[start : start + size] for start in range(0, len(deltas), size)]
+
+
+def new_stream(format):
+    return toolgraft.stream(format, tools=workloads.TOOLS)
 
 
 def cost(message, format):
+    """Microseconds a delta. Each slice counts with the best of its rounds."""
     deltas = workloads.deltas(message, format)
-    return {
-        "bare": microseconds(lambda: bare_loop(deltas), len(deltas)),
-        "toolgraft": microseconds(lambda: parse(deltas, format), len(deltas)),
-    }
+    slices, rounds = sliced(deltas, SLICE), {"bare": [], "toolgraft": []}
+    for _ in range(max(LEAST_ROUNDS, ENOUGH_DELTAS // len(deltas))):
+        stream = new_stream(format)
+        turns = [(seconds(bare_loop, each), seconds(feed_all, stream, each)) for each in slices]
+        for side, times in zip(rounds, zip(*turns, strict=True), strict=True):
+            rounds[side].append(times)
+    return {side: sum(map(min, *times)) / len(deltas) * 1e6 for side, times in rounds.items()}
+
+
+def growth(format):
+    """A delta of a 4 MB argument, to one of a 40 KB argument. The two take turns."""
+    short, long = (workloads.deltas(workloads.argument(n), format) for n in (40_000, 4_000_000))
+    stream, slices = new_stream(format), sliced(long, len(short))
+    turns = [
+        (seconds(feed_all, stream, each), seconds(feed_all, new_stream(format), short))
+        for each in slices
+    ]
+    in_long, in_short = map(sum, zip(*turns, strict=True))
+    return (in_long / len(long)) / (in_short / (len(short) * len(slices)))
 
 
 def set_up(format):
-    """Up to the first event, with 100 tools and a prompt of 1 MB."""
+    """Microseconds up to the first event, with 100 tools and a prompt of 1 MB."""
     tools, prompt = [workloads.tool(f"tool{n}") for n in range(100)], "word " * 200_000
 
-    def many():
-        for _ in range(1000):
+    def hundred():
+        for _ in range(100):
             toolgraft.stream(format, tools=tools, prompt=prompt).feed("<think>Plan")
 
-    return microseconds(many, 1000)
+    return min(seconds(hundred) for _ in range(20)) / 100 * 1e6
 
 
 def peak_bytes(format, megabytes):
@@ -62,7 +84,7 @@ def peak_bytes(format, megabytes):
     middle = "".join(deltas[100:-100])
     start, end = middle.index(" "), middle.rindex(" ")
     pieces = re.findall("(?s).{1,256}", middle[start:end])
-    stream = toolgraft.stream(format, tools=workloads.TOOLS)
+    stream = new_stream(format)
     stream.feed(head + middle[:start])
     tracemalloc.start()
     for _ in range(megabytes * 1_000_000 // (end - start)):
@@ -76,9 +98,9 @@ def peak_bytes(format, megabytes):
 
 
 def measure(format):
-    messages = workloads.messages() | {"4 MB": workloads.argument(4_000_000)}
     return {
-        "rows": {name: cost(message, format) for name, message in messages.items()},
+        "rows": {name: cost(message, format) for name, message in workloads.messages().items()},
+        "growth": growth(format),
         "set_up": set_up(format),
         "peak_bytes": {f"{size} MB": peak_bytes(format, size) for size in (1, 40)},
     }

@@ -46,7 +46,7 @@ def python_of(environment):
 
 def entry_point_milliseconds(environment):
     with python_of(environment) as (_, run):
-        return min(run("entry_point.py", environment.release.engine.name) for _ in range(3))
+        return min(run("entry_point.py", environment.release.engine.name) for _ in range(2))
 
 
 def parsers(environment):

@@ -3,15 +3,20 @@
 Its argument is a job file. It prints the results as one line of JSON, last.
 """
 
+import gc
 import json
 import sys
 import time
+from functools import partial
 from importlib import import_module
+from itertools import starmap
 from pathlib import Path
 
-CAP_SECONDS = 3
-"""For each run. A parser that is stopped there has only shown a lower bound."""
-REPEAT_SECONDS = 0.5
+SLICE = 64
+"""Deltas between two readings of the clock, which costs as much as one of them."""
+CAP_SECONDS, CAP_RATIO = 2, 20
+"""A parser is stopped once it has taken this long, and this many times as long as ours."""
+ENOUGH_SECONDS, MOST_ROUNDS = 0.6, 9
 
 
 class Collected:
@@ -34,41 +39,68 @@ class Collected:
         ]
 
 
-def run(peer, row):
-    """Only the time inside the parser counts, not the server's own joining of text."""
-    collected, spent, deltas = Collected(), 0.0, row["deltas"]
-    for number, delta in enumerate(deltas, start=1):
-        arguments = peer.prepare(delta, number == len(deltas))
+class Run:
+    """One parser on one row. Only the time inside it counts, not the server's joining of text."""
+
+    def __init__(self, peer, row):
+        self.peer, self.row, self.collected = peer, row, Collected()
+        self.seconds, self.fed = [], 0
+
+    def feed_slice(self):
+        peer, deltas = self.peer, self.row["deltas"]
+        numbered = enumerate(deltas[self.fed : self.fed + SLICE], start=self.fed + 1)
+        steps = [peer.prepare(delta, number == len(deltas)) for number, delta in numbered]
         start = time.thread_time()
-        result = peer.step(*arguments)
-        spent += time.thread_time() - start
-        peer.collect(result, collected)
-        if spent > CAP_SECONDS and number < len(deltas):
-            return {"us": spent / number * 1e6, "capped": True, "right": None}, spent
-    return {"us": spent / number * 1e6, "capped": False, "right": collected.matches(row)}, spent
+        results = list(starmap(peer.step, steps))
+        self.seconds.append(time.thread_time() - start)
+        self.fed += len(steps)
+        for result in results:
+            peer.collect(result, self.collected)
 
 
-def best(new_peer, row):
-    results, total = [], 0.0
-    while total < REPEAT_SECONDS and len(results) < 7:
-        result, spent = run(new_peer(), row)
-        results.append(result)
+def one_round(peers, row):
+    """The sides take turns, so that all meet the same load on the machine."""
+    runs = {side: Run(new_peer(), row) for side, new_peer in peers.items()}
+    spent, going = dict.fromkeys(runs, 0.0), list(runs)
+    for _ in range(0, len(row["deltas"]), SLICE):
+        for side in going:
+            runs[side].feed_slice()
+            spent[side] += runs[side].seconds[-1]
+        cap = max(CAP_SECONDS, CAP_RATIO * spent["toolgraft"])
+        going = [side for side in reversed(going) if spent[side] < cap]
+    return runs, sum(spent.values())
+
+
+def compare(peers, row):
+    rounds, total = [], 0.0
+    while total < ENOUGH_SECONDS and len(rounds) < MOST_ROUNDS:
+        runs, spent = one_round(peers, row)
+        rounds.append(runs)
         total += spent
-    return min(results, key=lambda result: result["us"])
+    results = {}
+    for side, last in rounds[-1].items():
+        best = map(min, zip(*(runs[side].seconds for runs in rounds), strict=False))
+        capped = last.fed < len(row["deltas"])
+        right = None if capped else last.collected.matches(row)
+        results[side] = {"us": sum(best) / last.fed * 1e6, "capped": capped, "right": right}
+    return results
 
 
 def main(job):
     engine = import_module(f"peers_{job['engine']}").Engine(job["model"], job["tools"])
+    others = import_module("peers_transformers") if job["transformers"] else None
+    gc.collect()
+    gc.freeze()  # otherwise one side or the other pays for a collection of the engine's objects
     results = []
     for row in job["rows"]:
-        format, sides = row["format"], {}
+        format = row["format"]
         names = {"stock": job["stock"][format], "toolgraft": [f"graft_{format}"] * 2}
-        for side, (tool, reasoning) in names.items():
-            if engine.has(tool, reasoning):
-                sides[side] = best(lambda: engine.peer(tool, reasoning), row)  # noqa: B023
-        if job["transformers"] and format in (peers := import_module("peers_transformers")).TYPES:
-            sides["transformers"] = best(lambda: peers.Peer(format), row)  # noqa: B023
-        results.append({"format": format, "row": row["row"], **sides})
+        peers = {
+            side: partial(engine.peer, *pair) for side, pair in names.items() if engine.has(*pair)
+        }
+        if others and format in others.TYPES:
+            peers["transformers"] = partial(others.Peer, format)
+        results.append({"format": format, "row": row["row"], **compare(peers, row)})
     print(json.dumps(results))
 
 

@@ -37,7 +37,7 @@ def under_load(server, long, small):
     client.send(request)  # the first one warms the server up
     with ThreadPoolExecutor(1) as pool:
         start = time.monotonic()
-        writing = pool.submit(client.send, client.request(long, "step-1"))
+        writing = pool.submit(client.send, client.request(long, "step-3"))
         while not writing.done() and len(waits) < MOST_REQUESTS:
             before = time.monotonic()
             client.send(request)

@@ -74,22 +74,26 @@ class Split(Peer):
         self.progress = Progress(engine.request)
         self.progress.prompt_ids = engine.prompt
         self.progress.merged = getattr(self.reasoner, "graft", None)
-        self.active.close()
-        self.active.enter_context(self.progress.active())
+        if self.progress.merged:
+            self.active.close()
+            self.active.enter_context(self.progress.active())
         self.reasoning = self.progress.merged is None
         self.text, self.before, self.so_far = "", [], []
 
     def prepare(self, delta, last):
         previous, self.text, ids = self.text, self.text + delta, self.ids(delta)
-        self.before += self.so_far[len(self.before) :]
-        self.so_far += ids
-        self.progress.finished = last
-        return previous, self.text, delta, self.before, self.so_far, ids
-
-    def step(self, *arguments):
-        if not self.reasoning:
-            return self.calls.extract_tool_calls_streaming(*arguments, self.engine.request)
-        delta = self.reasoner.extract_reasoning_streaming(*arguments)
-        if self.reasoner.is_reasoning_end(arguments[-1]):
+        step = self.reasoning, (previous, self.text, delta, self.before, self.so_far, ids), last
+        if self.reasoning and self.reasoner.is_reasoning_end(ids):
             self.reasoning, self.text, self.before, self.so_far = False, "", [], []
+        return step
+
+    def step(self, reasoning, arguments, last):
+        self.progress.finished, ids = last, arguments[5]
+        arguments[4].extend(ids)
+        if reasoning:
+            delta = self.reasoner.extract_reasoning_streaming(*arguments)
+            self.reasoner.is_reasoning_end(ids)
+        else:
+            delta = self.calls.extract_tool_calls_streaming(*arguments, self.engine.request)
+        arguments[3].extend(ids)
         return delta

@@ -3,6 +3,7 @@
 import workloads
 
 ROWS = ["content", "reasoning", "50 calls", *workloads.SIZES]
+CORE_TARGET = 6
 
 
 def number(value):
@@ -19,7 +20,7 @@ def cell(row):
     if "stock" not in row:
         return f"none / {timing(ours)}"
     ratio = row["stock"]["us"] / ours["us"]
-    shown = f"{'>' * row['stock']['capped']}{number(ratio)}x"
+    shown = f"{'>' * row['stock']['capped']}{f'{ratio:.2f}' if ratio < 1.1 else number(ratio)}x"
     return f"{timing(row['stock'])} / {timing(ours)} ({f'**{shown}**' if ratio < 1 else shown})"
 
 
@@ -35,7 +36,9 @@ def table(core, releases):
             cost = core[format]["rows"][name]
             rows = [find(results, format, name) for results in releases.values()]
             others = [timing(row["transformers"]) for row in rows if "transformers" in row]
-            own = f"{cost['toolgraft']:.2f} ({cost['toolgraft'] / cost['bare']:.1f}x)"
+            ratio = round(cost["toolgraft"] / cost["bare"], 1)
+            mark = "**" * (ratio > CORE_TARGET)
+            own = f"{cost['toolgraft']:.2f} ({mark}{ratio}x{mark})"
             lines.append([f"`{format}`", name, own, *map(cell, rows), "".join(others)])
     return [f"| {' | '.join(line)} |" for line in lines]
 
@@ -44,9 +47,7 @@ def notes(core, releases):
     def most(value):
         return max(map(value, core.values()))
 
-    growth = most(
-        lambda each: each["rows"]["4 MB"]["toolgraft"] / each["rows"]["40 KB"]["toolgraft"]
-    )
+    growth = most(lambda each: each["growth"])
     small, large = (most(lambda each, s=size: each["peak_bytes"][s]) for size in ("1 MB", "40 MB"))
     set_up = most(lambda each: each["set_up"])
     yield f"- A delta of a 4 MB argument costs at most {growth:.2f} times one of a 40 KB argument."

@@ -74,6 +74,7 @@ def deltas(message, format):
     ]
 
 
+@cache
 def rows():
     return [
         {"format": format, "row": name, "deltas": deltas(message, format), **asdict(message)}
