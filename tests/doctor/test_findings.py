@@ -1,8 +1,14 @@
 import json
+import shlex
 
 import pytest
 
 from launch_support import KIMI, REASONING, SWITCH, TOOL, venv, write
+from toolgraft._registry import installed
+from toolgraft.doctor.examine import examine
+from toolgraft.doctor.launch.read import Target
+from toolgraft.support.identify import of_catalogue
+from toolgraft.support.verdicts import verdict
 
 VLLM = f"vllm serve {KIMI} {SWITCH}"
 GRAFTS = f"{TOOL} graft_kimi_k2 {REASONING} graft_kimi_k2"
@@ -143,3 +149,23 @@ def test_an_unknown_model_is_a_finding_until_it_is_named(doctor):
     assert doctor("--command", command).codes == ["unknown-model"]
     assert doctor("--command", command, "--model", KIMI).codes == []
     assert doctor("--command", f"{command} --served-model-name kimi-k2.5").codes == []
+
+
+@pytest.mark.parametrize("name", ["vllm==0.35.0", "sglang==0.5.9"])
+def test_the_launches_that_the_catalogue_gives_have_no_mistakes(doctor, name):
+    release, checked = installed().release(name), 0
+    for family in (each for each in installed().models.values() if each.models):
+        judged = verdict(of_catalogue(family, family.models[0]), release)
+        for side in filter(None, (judged.stock, judged.toolgraft)):
+            words = release.engine.facts.launcher.command(family.models[0].id, side.parsers)
+            (server,) = examine(
+                Target(command=shlex.join(words)), release.version, None, False
+            ).servers
+            codes = {
+                each.code
+                for each in server.findings
+                if each.fix.startswith(("Add", "Use", "Remove"))
+            }
+            assert (words, codes) == (words, set())
+            checked += 1
+    assert checked > 100

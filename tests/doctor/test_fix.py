@@ -105,6 +105,12 @@ SAMPLES = {
             sglang serve Kimi-K2.6 --served-model-name $NAME --tool-call-parser kimi_k2 --reasoning-parser «"$NAME"»⟦kimi_k2⟧
             """
     },
+    "variable that also names the log": {
+        "run.sh": """
+            NAME=kimi
+            sglang serve Kimi-K2.6 --tool-call-parser kimi_k2 --reasoning-parser=«${NAME}»⟦kimi_k2⟧ > $NAME.log
+            """
+    },
     "arms of a case": {
         "run.sh": """
             case "$1" in
@@ -113,6 +119,26 @@ SAMPLES = {
               *) echo usage; exit 1 ;;
             esac
             sglang serve --model-path $M --tool-call-parser $T --reasoning-parser $R
+            """
+    },
+    "script with options of its own": {
+        "run.sh": """
+            MODEL=moonshotai/Kimi-K2.5
+            while [[ $# -gt 0 ]]; do
+              case $1 in -m|--model) MODEL=$2; shift 2 ;; *) EXTRA+=("$1"); shift ;; esac
+            done
+            args=(--port 80⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧)
+            if [ -z "$FAST" ]; then args+=(--disable-cuda-graph); fi
+            sglang serve "$MODEL" "${args[@]}" ${KEY:+--api-key "$KEY"} "${EXTRA[@]}"
+            """
+    },
+    "flags to remove": {
+        "run.sh": r"""
+            sglang serve Qwen/Qwen3-Coder-30B-A3B-Instruct \
+              «--enable-auto-tool-choice \
+              »--tool-call-parser «qwen3_xml \
+              --reasoning-parser qwen3»⟦qwen3_coder⟧
+            wait
             """
     },
     "command in a string": {

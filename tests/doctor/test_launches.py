@@ -50,6 +50,7 @@ def test_the_version_is_that_of_the_launchs_own_python(doctor, tmp_path, script)
         f"ssh -p 22 gpu1 'nohup {SERVE} &'",
         f"docker exec llm {SERVE}",
         f"docker run acme/vllm:2.0.0 --model {KIMI}",
+        f"docker run acme/llm:0.13.0 {KIMI} --max-model-len 8192",
         f"docker run vllm/vllm-openai:latest --model {KIMI}",
     ],
 )

@@ -8,13 +8,14 @@ from packaging.version import Version
 
 from toolgraft._errors import UsageError
 from toolgraft.doctor.checks import Diagnosis, diagnose
-from toolgraft.doctor.deployment import Surveyor
+from toolgraft.doctor.deployment import deployment_of
 from toolgraft.doctor.finding import Finding
 from toolgraft.doctor.fix import Draft, diff
 from toolgraft.doctor.launch.arguments import Launch
 from toolgraft.doctor.launch.files import Files
 from toolgraft.doctor.launch.read import Target
 from toolgraft.doctor.launch.text import shown
+from toolgraft.doctor.models import Models
 from toolgraft.doctor.saving import save
 from toolgraft.doctor.secrets import Secrets
 
@@ -58,7 +59,7 @@ def examine(target: Target, version: Version | None, model: str | None, fix: boo
     try:
         launches = target.launches(files)
         secrets = Secrets(launches)
-        return _Examination(target, Surveyor(version, model), secrets).run(files, launches, fix)
+        return _Examination(target, version, Models(model), secrets).run(files, launches, fix)
     except UsageError as error:
         raise UsageError(secrets.hide(shown(str(error)))) from None
 
@@ -66,7 +67,8 @@ def examine(target: Target, version: Version | None, model: str | None, fix: boo
 @dataclass
 class _Examination:
     target: Target
-    surveyor: Surveyor
+    version: Version | None
+    models: Models
     secrets: Secrets
 
     def run(self, files: Files, launches: list[Launch], fix: bool) -> Report:
@@ -98,7 +100,7 @@ class _Examination:
         for launch in launches:
             where, deployment, diagnosis = self._say(self._where(launch, files)), None, None
             try:
-                deployment = self.surveyor.deployment(launch)
+                deployment = deployment_of(launch, self.version, self.models)
                 diagnosis = diagnose(deployment)
             except UsageError as error:
                 if deployment is None:
@@ -106,8 +108,8 @@ class _Examination:
                 else:
                     report.problems.append(self._say(f"{where}: {error}"))
             diagnoses.append(diagnosis)
-            if diagnosis and (server := self._server(where, diagnosis)) not in report.servers:
-                report.servers.append(server)
+            if diagnosis:
+                _add(report.servers, self._server(where, diagnosis))
         # On one path through a script, such as past every arm of a `case`, no model may be set.
         paths = Counter(server.where for server in report.servers)
         report.problems += (problem for where, problem in modelless.items() if not paths[where])
@@ -140,3 +142,12 @@ class _Examination:
 
     def _say(self, text: str) -> str:
         return self.secrets.hide(shown(text))
+
+
+def _add(servers: list[Server], new: Server) -> None:
+    """Paths through a script that differ only in their notes are one server."""
+    for server in servers:
+        if replace(server, notes=new.notes) == new:
+            server.notes[:] = dict.fromkeys([*server.notes, *new.notes])
+            return
+    servers.append(new)

@@ -26,8 +26,13 @@ class Draft:
 
     def mend(self, diagnoses: Sequence[Diagnosis | None]) -> None:
         """A launch gets all of its changes or none, since half of them may stop it starting."""
-        wanted = [each.changes if each else {} for each in diagnoses]
-        for number, changes in enumerate(wanted):
+        for number, diagnosis in enumerate(diagnoses):
+            changes, line = diagnosis.changes if diagnosis else {}, _line(self.launches[number])
+            # A path to the same line on which the model is unknown has no say of its own.
+            wanted = [
+                each.changes if each else changes if _line(launch) == line else {}
+                for each, launch in zip(diagnoses, self.launches, strict=True)
+            ]
             before = self.files, self.launches
             switch = self.launches[number].launcher.tool_switch
             for change in sorted(changes.values(), key=lambda change: change.flag != switch):
@@ -71,6 +76,10 @@ class Draft:
         if self.target.file or self.target.command:
             return "that part of the command is not written in a file; edit it by hand"
         return f"{launch.context.label} is a running process; give the file that starts it"
+
+
+def _line(launch: Launch) -> object:
+    return [word.spots[:1] for word in launch.words[:1]], launch.context.label
 
 
 def _is_harmless(old: Launch, new: Launch, changes: dict[str, Change]) -> bool:

@@ -16,6 +16,9 @@ _SWITCHES = (
     r"|no-healthcheck|oom-kill-disable|sig-proxy|disable-content-trust|env-host|rmi|no-hosts)"
 )
 
+_NO_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
+"""A flag, or a model's id or folder."""
+
 
 @dataclass(frozen=True)
 class Container:
@@ -42,20 +45,16 @@ class Container:
         for launcher in engines.values():
             if (entrypoint := makers_entrypoint(launcher, image)) is not None:
                 return entrypoint
-        # Another image is taken for a server if it is named for one, and is given no program.
+        # Another image that is given no program is a server if its name or its flags say whose.
         first = self.arguments[0].value if self.arguments else ""
+        if not re.fullmatch(_NO_PROGRAM, first):
+            return ""
         flags = {word.value.partition("=")[0] for word in self.arguments}
         for engine, launcher in engines.items():
-            is_named = engine.name in f"{image} {self.context.label}".lower()
-            has_model = first.startswith("-") and flags & {
-                *launcher.model_flags,
-                launcher.config_flag,
-            }
-            is_model = re.fullmatch(r"[\w.-]*(/[\w.-]+)+/?", first) and not re.search(
-                r"bin/|\.(sh|py)$", first
-            )
-            if (has_model and (is_named or engine is told)) or (is_model and is_named):
-                return next(iter(launcher.programs), "")
+            is_named = engine is told or engine.name in f"{image} {self.context.label}".lower()
+            has_model = first[0] != "-" or flags & {*launcher.model_flags, launcher.config_flag}
+            if (is_named and has_model) or flags & {launcher.tool_switch, *launcher.telltale_flags}:
+                return next(iter(launcher.programs), "") if has_model or is_named else ""
         return ""
 
 

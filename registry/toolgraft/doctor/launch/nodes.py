@@ -52,7 +52,8 @@ class Node:
 
     @property
     def value(self) -> str:
-        return str(self.node.value) if self.node and self and self.is_scalar else ""
+        value = self.node.value if self.node and self and self.is_scalar else ""
+        return re.sub("[\0\ud800-\udfff]", "?", value)  # no path can hold these
 
     @property
     def text(self) -> Text:

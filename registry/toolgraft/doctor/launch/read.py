@@ -15,9 +15,9 @@ from toolgraft.doctor.launch import compose, kubernetes, processes, systemd
 from toolgraft.doctor.launch.arguments import Launch, read_config
 from toolgraft.doctor.launch.context import here
 from toolgraft.doctor.launch.files import Files
+from toolgraft.doctor.launch.finder import Finder
 from toolgraft.doctor.launch.nodes import Node, documents
 from toolgraft.doctor.launch.text import Text
-from toolgraft.doctor.launch.wrappers import Finder
 
 COMMAND = "the command"
 _YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
@@ -54,7 +54,7 @@ class Target:
             )
         raise UsageError(
             f"{what} launches no {names} server that can be seen without running it; "
-            "give the script that does, the server's own command with --command, or its --pid."
+            "give the script that does, the server's own --command or --pid, or name the --engine."
         )
 
     def _read(self, finder: Finder) -> tuple[str, Iterator[Launch]]:

@@ -37,7 +37,7 @@ class State:
     def lookup(self, name: str) -> list[Word] | None:
         if name in self.context.variables and name != "PWD":
             return [Word(self.context.variables[name])]
-        if name.isdigit() and name != "0":
+        if name.isdecimal() and name != "0":
             return self.private.get("@", [])[int(name[:9]) - 1 :][:1] or None
         if name == "#" and "@" in self.private:
             return words_of([str(len(self.private["@"]))])
@@ -61,7 +61,9 @@ class State:
         assert match is not None
         name, old = match[1], (self.lookup(match[1]) or []) if match[3] else []
         if word.items is not None:
-            items = [*old, *self.expand(word.items)]
+            # An addition is often under a condition, so it is no place for more flags.
+            new = [Word(each.text) if match[3] else each for each in self.expand(word.items)]
+            items = [*old, *new]
             joined((item.text for item in items), " ")  # refuses one that has grown too long
             self.unset(name)
             self.private[name] = items
@@ -116,8 +118,8 @@ class State:
     def _values(self, part: Parameter) -> list[Word]:
         values, operator = self.lookup(part.name), part.operator
         if values and part.index not in ("@", "*") and part.name not in ("@", "*"):
-            index = int(part.index[:9]) if part.index and part.index.isdigit() else 0
-            values = values[index : index + 1] if (part.index or "0").isdigit() else None
+            index = int(part.index[:9]) if part.index and part.index.isdecimal() else 0
+            values = values[index : index + 1] if (part.index or "0").isdecimal() else None
         is_set = any(each.text for each in values or ()) if ":" in operator else bool(values)
         if operator[-1:] in (("+",) if is_set else ("-", "=")):
             if operator[-1] == "=":
