@@ -76,13 +76,12 @@ def _misfit(deployment: Deployment, role: Role, name: str, formats: set[str]) ->
     registry, identity, engine = installed(), deployment.identity, deployment.launch.engine.name
     if identity.format is None:
         return None
-    model = identity.family.name if identity.family else "this model"
     is_graft, parser = name.startswith(PREFIX), f"The {KINDS[role]} {name}"
     if not is_needed(deployment, role):
         # Without a family, the model may reason in a way that its template does not show.
         if role == "tool" or is_graft or identity.family is None or _is_own(deployment, name):
             return None
-        problem = f"{parser} is named, but {model} does not reason."
+        problem = f"{parser} is named, but this model does not reason."
         effect = "A parser that takes reasoning to be open files the whole answer under it."
         return Mistake("needless-parser", problem, effect, "warning")
     has_own = identity.family is not None and getattr(
@@ -102,11 +101,11 @@ def _misfit(deployment: Deployment, role: Role, name: str, formats: set[str]) ->
         if any(tags[each].close == tags[identity.format].close for each in formats & {*tags}):
             if not is_graft and not has_own:
                 return None
-            problem = f"{parser} knows the tags of {model}, but was made for other models."
+            problem = f"{parser} knows the tags of this model, but was made for other models."
             effect = "Clients may get an answer or a call inside the reasoning, or the reverse."
             return Mistake("wrong-parser", problem, effect, "warning")
     reads = f"reads the format {' or '.join(sorted(formats))}" if formats else "is for other models"
-    problem = f"{parser} {reads}, but {model} writes {identity.format}."
+    problem = f"{parser} {reads}, but this model writes {identity.format}."
     return Mistake("wrong-parser", problem, unparsed(deployment, role))
 
 
