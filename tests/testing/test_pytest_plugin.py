@@ -43,10 +43,11 @@ def test_a_plugin_that_failed_to_load_and_missing_extras(tmp_path):
         (tmp_path / f"test_{format}.py").write_text(SUITE.format(format))
     absent = make_absent(tmp_path, "hypothesis", "openai", "uv")
     output = run_pytest(tmp_path, *absent, *LOADED, "--continue-on-collection-errors").stdout
-    assert "Unknown format 'vendor'" in output
-    assert "The plugin vendor failed to load: ModuleNotFoundError: No module named" in output
+    cause = "\nThe plugin vendor failed to load: ModuleNotFoundError: No module named"
+    assert re.search(f"Unknown format 'vendor'.*{cause}", output)
+    assert re.search(f"test_every_plugin_loads _+{cause}", output)
     assert "needs hypothesis; install toolgraft with its `testing` extra" in output
-    assert re.search(r"^1 failed, \d passed, 1 error", output, re.MULTILINE)  # and none skipped
+    assert re.search(r"^2 failed, \d passed, 1 error", output, re.MULTILINE)  # and none skipped
     assert "_suite.py" not in output
 
 
@@ -64,12 +65,12 @@ def test_what_is_no_installed_format(arguments, words):
 
 
 @pytest.mark.parametrize(
-    ("release", "absent", "words"),
+    ("value", "absent", "words"),
     [("vllm", (), "'vllm' names no version"), ("vllm==0.35.0", ("uv",), "needs uv; install")],
 )
-def test_the_option_is_refused(tmp_path, release, absent, words):
+def test_the_option_is_refused(tmp_path, value, absent, words):
     absent = make_absent(tmp_path, *absent)
-    result = run_pytest(tmp_path, *absent, *LOADED, "--toolgraft-engine", release)
+    result = run_pytest(tmp_path, *absent, *LOADED, "--toolgraft-engine", value)
     assert result.returncode == pytest.ExitCode.USAGE_ERROR
     assert words in result.stderr
     assert "Traceback" not in result.stderr

@@ -50,6 +50,11 @@ _PROPERTIES = {
 class FormatTests:
     formats: Sequence[str]
 
+    def test_every_plugin_loads(self) -> None:
+        """One that only adds models to another's format would otherwise go untested in silence."""
+        if problems := _load_failures():
+            pytest.fail("\n".join(problems), pytrace=False)
+
 
 def format_tests(*formats: str) -> type:
     """A pytest class that tests these registered formats. Assign it to a name in a test module.
@@ -102,14 +107,15 @@ def _check_installed(formats: Sequence[str]) -> None:
         try:
             registry.format(format)
         except UsageError as error:
-            causes = [
-                f"The plugin {plugin} failed to load: {problem}"
-                for plugin, problem in registry.broken.items()
-            ] or [
+            causes = _load_failures() or [
                 "A new format's package must be installed, with an entry point in the group "
                 "`toolgraft`; try `pip install -e .`."
             ]
             raise UsageError("\n".join([str(error), *causes])) from None
+
+
+def _load_failures() -> list[str]:
+    return [f"The plugin {name} failed to load: {why}" for name, why in installed().broken.items()]
 
 
 @contextmanager
