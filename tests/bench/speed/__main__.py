@@ -1,6 +1,7 @@
 """What parsing costs: the core alone, inside each engine beside its stock parsers, and over HTTP.
 
 python tests/bench/speed [--release ENGINE==VERSION]... [--keep DIR] [--write-docs]
+python tests/bench/speed --profile FORMAT
 """
 
 import argparse
@@ -46,7 +47,12 @@ def main():
     parser.add_argument("--release", action="append")
     parser.add_argument("--keep", type=Path, help="a folder for results, to resume from")
     parser.add_argument("--write-docs", action="store_true")
+    parser.add_argument("--profile", choices=workloads.FORMATS, help="only show one small call")
     options = parser.parse_args()
+    if options.profile:
+        for delta, microseconds in core.profile(options.profile):
+            print(f"{microseconds:5.1f} µs  {delta!r}")
+        return
 
     alone = {f: kept(options.keep, f"core-{f}", core.measure, f) for f in workloads.FORMATS}
     parts = {

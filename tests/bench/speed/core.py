@@ -8,6 +8,7 @@ import workloads
 
 import toolgraft
 from toolgraft import Content
+from toolgraft._registry import installed
 
 SLICE = 500
 """Deltas in one turn. The sides take turns, so that both meet the same load on the machine."""
@@ -95,6 +96,23 @@ def peak_bytes(format, megabytes):
     rest = middle[end:] + "".join(deltas[-100:])
     assert toolgraft.CallEnd(0) in stream.feed(rest) + stream.finish()
     return peak
+
+
+def profile(format):
+    """Each delta of the second of three small calls, with its microseconds at best."""
+    calls = [workloads.write_call("line 0")] * 3
+    deltas, rounds = workloads.deltas(toolgraft.Message(tool_calls=calls), format), []
+    for _ in range(1000):
+        feed, times = new_stream(format).feed, []
+        for delta in deltas:
+            start = time.perf_counter()
+            feed(delta)
+            times.append((time.perf_counter() - start) * 1e6)
+        rounds.append(times)
+    detector = installed().format(format).tool_calls
+    opener = detector.wrapper.open or detector.call.open
+    _, start, end = (place for place, delta in enumerate(deltas) if delta == opener)
+    return list(zip(deltas, map(min, *rounds), strict=True))[start:end]
 
 
 def measure(format):

@@ -57,13 +57,14 @@ def notes(core, releases):
         stock, ours = (results["latency"][side] for side in ("stock", "toolgraft"))
         waits = [
             f"{number(side['median_ms'])} ms (worst {number(side['worst_ms'])})"
-            + " and the write is wrong" * (not side["right"])
             for side in (stock, ours)
         ]
         yield (
             f"- {name}: the unused entry point takes {results['entry_point']:.0f} ms. Beside the "
             f"file write, a small request takes {waits[0]} with stock, "
             f"and {waits[1]} with toolgraft."
+            + " Stock gets the write wrong." * (not stock["right"])
+            + " toolgraft gets the write wrong." * (not ours["right"])
         )
 
 
@@ -74,7 +75,7 @@ def markdown(core, releases):
 def plot(releases, path):
     from matplotlib import figure, rc_context
 
-    canvas = figure.Figure(figsize=(10, 3.2), layout="constrained")
+    canvas = figure.Figure(figsize=(11, 3.4), layout="constrained")
     panels = canvas.subplots(1, len(releases), sharey=True, squeeze=False)[0]
     for axes, (name, results) in zip(panels, releases.items(), strict=True):
         for format, color in zip(workloads.FORMATS, ("C0", "C1", "C2", "C3"), strict=True):
@@ -83,7 +84,10 @@ def plot(releases, path):
                 if side in rows[0]:
                     costs, label = [row[side]["us"] for row in rows], f"{format}, {side}"
                     axes.plot(list(workloads.SIZES), costs, style, color=color, label=label, ms=4)
-        axes.set(title=name, yscale="log", xlabel="size of the argument")
+                    for size, row in zip(workloads.SIZES, rows, strict=True):
+                        if row[side]["capped"]:
+                            axes.plot(size, row[side]["us"], "^", color=color, ms=9)
+        axes.set(title=name, yscale="log", xlabel="size of the argument", xmargin=0.15)
         axes.grid(axis="y", alpha=0.3)
     panels[0].set_ylabel("CPU µs a delta")
     canvas.legend(*panels[-1].get_legend_handles_labels(), loc="outside right center")
