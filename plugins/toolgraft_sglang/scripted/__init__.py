@@ -19,7 +19,7 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
 
 
 def _unjudged(format: str, version: Version) -> str | None:
-    by_ids = format in ("deepseek_v4", "deepseek_v41") and version >= Version("1.0")
+    by_ids = format in ("deepseek_v4", "deepseek_v41") and version >= Version("0.5.23")
     return "SGLang reads it by the token ids of DeepSeek's own tokenizer." if by_ids else None
 
 

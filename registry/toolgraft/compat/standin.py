@@ -11,6 +11,7 @@ from toolgraft.compat.vocabulary import END, TURN, Vocabulary
 from toolgraft.grammar import Thinking
 
 _OPENS = "prompt_opens_reasoning"
+# The one architecture that every release of every engine can load.
 _PLAIN = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
 
 

@@ -50,6 +50,8 @@ class RunReader:
                     break
                 calls.in_section, has_calls = False, False
             else:
+                if not (header or has_calls or calls.in_section or calls.has_drafts):
+                    source.skip(marker)  # a closer that only begins like the opener
                 self._end(marker, gap, has_calls)
                 break
         source.stop_recording()

@@ -23,9 +23,8 @@ from toolgraft.grammar._tags import Spelling, spellings, usual
 MAX_NAME = 256
 
 _NAME = sequence(repeated(r"\w", 1, 1), repeated(r"[\w.:/@$+-]", 0, MAX_NAME - 1))
-_TEXT = sequence(repeated("[^<>/]", 1, 1), repeated("[^<>]", 0, MAX_NAME - 1))
 _WORD = repeated(r"[\w.-]", 0, MAX_NAME)
-_FIELDS = {"name": _NAME, "key": _TEXT, "type": _TEXT, "note": _TEXT}
+_TEXT_FIELDS = ("key", "type", "note")
 _QUOTED = re.compile(r'"(\{\w+\})"')
 _MARKER = re.compile(r"<[^\s<>{}]+>|\[[A-Z_]+\]")
 _LEAD = re.compile(r"[^\s{]*")
@@ -81,9 +80,16 @@ def _compile(template: str) -> Pattern:
             parts += SPACE, _quoted(field), SPACE
         elif field == "name":
             parts += SPACE, _group(field, "", _NAME), SPACE
+        elif field in _TEXT_FIELDS:
+            parts.append(_group(field, "", _text_before(template.partition(f"{{{field}}}")[2])))
         elif field:
-            parts.append(_group(field, "", _FIELDS.get(field, _WORD)))
+            parts.append(_group(field, "", _WORD))
     return sequence(*parts)
+
+
+def _text_before(rest: str) -> Pattern:
+    stops = re.escape("<>" + rest.lstrip()[:1])
+    return sequence(repeated(f"[^{stops}/]", 1, 1), repeated(f"[^{stops}]", 0, MAX_NAME - 1))
 
 
 def _quoted(field: str) -> Pattern:

@@ -52,4 +52,5 @@ def _described(part: Any) -> object:
 def _shared_code(engine: Engine) -> str:
     files = [_HOST / "_events.py", *_HOST.glob("grammar/**/*.py"), *_HOST.glob("adapter/*.py")]
     files += engine.facts.adapter.glob("*.py") if engine.facts else ()
-    return digest(sorted(file.read_text("utf-8") for file in files))
+    # A package's `__init__` only lists names, or describes the engine.
+    return digest(sorted(file.read_text("utf-8") for file in files if file.stem != "__init__"))
