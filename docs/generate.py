@@ -1,14 +1,15 @@
-"""Writes the pages that are made from the plugins: python docs/generate.py"""
+"""Writes the pages that are made from the code: python docs/generate.py"""
 
 import inspect
 from pathlib import Path
 
 import toolgraft_formats
+from reference_pages import code, commands_page, hooks_page, table
 from toolgraft._registry import installed
 from toolgraft.adapter import ROLES
 from toolgraft.adapter._grafts import heir
 
-NOTICE = "<!-- Made by docs/generate.py. Change the plugins, and run it again. -->"
+NOTICE = "<!-- Made by docs/generate.py. Change the code, and run it again. -->"
 
 _FROM_CHECKPOINT = "It has no format of its own: it follows a template in the checkpoint."
 _NO_SPLIT = "It splits nothing, and only puts `<think>` before the content."
@@ -30,19 +31,9 @@ LEFT_OUT = {
 }
 
 
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def code(names):
-    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
-
-
 def formats_page():
     parts = [
         "# Formats",
-        NOTICE,
         "Each section shows what the models write. *Thinking* is how reasoning starts when neither "
         "a prompt nor `thinking` is given. *Evidence* is a template, test or parser in vLLM 0.35.0 "
         "or SGLang 1.0.1 from which the format was read.",
@@ -63,7 +54,6 @@ def names_page():
     registry = installed()
     parts = [
         "# Built-in parser names",
-        NOTICE,
         "The [format](formats.md) that does the job of each parser in vLLM 0.35.0 and SGLang "
         "1.0.1, and of two older names. Where a name serves several, `TOOLGRAFT_OVERRIDE=all` "
         "puts the first under it.",
@@ -85,13 +75,20 @@ def names_page():
     return parts
 
 
-PAGES = {"formats.md": formats_page, "builtin-names.md": names_page}
+PAGES = {
+    "builtin-names.md": names_page,
+    "commands.md": commands_page,
+    "formats.md": formats_page,
+    "hooks.md": hooks_page,
+}
 
 
 def pages():
-    return {
-        Path(__file__).parent / name: "\n\n".join(page()) + "\n" for name, page in PAGES.items()
-    }
+    made = {}
+    for name, page in PAGES.items():
+        title, *parts = page()
+        made[Path(__file__).parent / name] = "\n\n".join([title, NOTICE, *parts]) + "\n"
+    return made
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import toolgraft
+from toolgraft.testing._wire import feed, summary
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,15 +44,6 @@ def hermes_calls(*calls):
 
 
 WRITERS = {"kimi_k2": kimi_calls, "hermes": hermes_calls}
-
-
-def feed(stream, pieces):
-    return [event for piece in pieces for event in stream.feed(piece)] + stream.finish()
-
-
-def summary(message):
-    calls = [(call.name, call.arguments) for call in message.tool_calls]
-    return message.reasoning, message.content, calls
 
 
 def parsed(text, format, **options):

@@ -7,7 +7,7 @@ import sys
 import time
 
 import toolgraft
-from hostile import FILLERS, TOOLS, openings
+from toolgraft.testing._hostile import FILLERS, TOOLS, openings
 from wire import WITH_CALLS, markers, write
 
 SMALL, LARGE, DELTA = 400_000, 4_000_000, 4096

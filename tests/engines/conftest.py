@@ -39,10 +39,8 @@ def pytest_collection_modifyitems(config, items):
         return getattr(item, "callspec", None) and item.callspec.params.get("release")
 
     def is_wanted(item):
-        release = release_of(item)
-        return not release or release.startswith(
-            item.get_closest_marker("engine").kwargs.get("only", "")
-        )
+        release, marker = release_of(item), item.get_closest_marker("engine")
+        return not (release and marker) or release.startswith(marker.kwargs.get("only", ""))
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = sorted(filter(is_wanted, items), key=lambda item: release_of(item) or "")

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from uv import find_uv_bin
@@ -34,15 +35,23 @@ def test_installing_changes_no_package_of_the_engine(environment, wheel):
     assert [line for line in plan if line.startswith(" - ")] == []
 
 
-@pytest.mark.parametrize(
-    ("source", "release_name"), [("wheel", "sglang==0.5.9"), ("git", "vllm==0.13.0")]
-)
-def test_compat_from_an_installed_copy(wheel, tmp_path, source, release_name):
-    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
-    uv("venv", "--no-project", "--python", sys.executable, tmp_path / "venv")
-    uv("pip", "install", "--python", tmp_path / "venv", f"toolgraft[compat] @ {url}")
-    arguments = "compat", release_name, "--format", "kimi_k2", "--json"
-    result = cli(*arguments, cwd=tmp_path, program=[tmp_path / "venv" / "bin" / "toolgraft"])
+def installed_from(folder, requirement):
+    uv("venv", "--no-project", "--python", sys.executable, folder / "venv")
+    uv("pip", "install", "--python", folder / "venv", requirement)
+    return partial(cli, cwd=folder, program=[folder / "venv" / "bin" / "toolgraft"])
+
+
+def test_a_copy_from_git_has_the_scores_and_the_patches(tmp_path):
+    toolgraft = installed_from(tmp_path, f"toolgraft @ git+{ROOT.as_uri()}")
+    result = toolgraft("which", "kimi-k2.5", "--engine", "sglang==0.5.9", "--json")
+    (release,) = json.loads(result.stdout)["releases"]
+    assert release["patches"]
+    assert release["stock"]["passed"] < release["toolgraft"]["passed"]
+
+
+def test_compat_from_the_wheel(wheel, tmp_path):
+    toolgraft = installed_from(tmp_path, f"toolgraft[compat] @ {wheel.as_uri()}")
+    result = toolgraft("compat", "sglang==0.5.9", "--format", "kimi_k2", "--json")
     assert result.returncode == 0, result.stderr
     (run,) = json.loads(result.stdout)["results"]
     assert run["toolgraft"]["patches"]

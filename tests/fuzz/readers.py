@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of every format's readers. docs/develop.md has the command.
+"""Coverage-guided fuzzing of every format's readers. CONTRIBUTING.md has the command.
 
 An input is four bytes of settings and then text, in which one byte can stand for a marker.
 """

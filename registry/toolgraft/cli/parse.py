@@ -1,14 +1,13 @@
-import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
 import toolgraft
-from toolgraft._errors import UsageError
 from toolgraft._files import MAX_FILE_BYTES, decode, read_text
 from toolgraft.cli.output import print_json
+from toolgraft.cli.tools_file import read_tools
 from toolgraft.grammar import Thinking
 
 
@@ -31,7 +30,7 @@ def parse(
     stream = toolgraft.stream(
         format,
         model=model,
-        tools=_read_tools(tools) if tools else None,
+        tools=read_tools(tools) if tools else None,
         thinking=cast(Thinking | None, thinking),
         hold="whole",
     )
@@ -40,17 +39,3 @@ def parse(
     else:
         text = read_text(file)
     print_json(toolgraft.Message.from_events(stream.feed(text) + stream.finish()).to_openai())
-
-
-def _read_tools(path: Path) -> list[dict[str, Any]]:
-    text = read_text(path)
-    try:
-        found = json.loads(text)
-    except ValueError as error:
-        raise UsageError(f"{path} is not JSON: {error}.") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply to be a list of tools.") from None
-    tools = found.get("tools") if isinstance(found, dict) else found
-    if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
-        raise UsageError(f"{path} must hold a list of tools, or a chat request that has `tools`.")
-    return tools

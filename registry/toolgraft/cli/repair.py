@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from toolgraft.cli.output import JsonFlag, complain, print_json, print_line, report
-from toolgraft.cli.parse import _read_tools
+from toolgraft.cli.tools_file import read_tools
 from toolgraft.repair import run
 
 _LINES_SHOWN = 10
@@ -40,7 +40,7 @@ def repair(
         output,
         format,
         model=model,
-        tools=_read_tools(tools) if tools else None,
+        tools=read_tools(tools) if tools else None,
         field=field,
         reasoning_key=reasoning_key,
         report=report,

@@ -1,0 +1,58 @@
+"""The manual stays true to the code."""
+
+import re
+
+import pytest
+
+from reference_pages import commands
+from support import ROOT, cli
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"(?ms)^```.*?^```|^    [^\n]*|`[^`\n]*`", "", page.read_text("utf-8"))
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    unlinked = {page.name for page in PAGES if f"({page.relative_to(ROOT)}" not in readme}
+    assert unlinked == {"README.md"}
+
+
+def test_the_readme_s_python_runs():
+    (program,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
+    names = {}
+    exec(program, names)
+    assert names["message"].content
+
+
+def test_every_setting_is_described():
+    sources = [*ROOT.glob("registry/**/*.py"), *ROOT.glob("plugins/**/*.py")]
+    read = {name for path in sources for name in re.findall(r'"(TOOLGRAFT_\w+)"', path.read_text())}
+    for_users = {name for name in read if not name.startswith("TOOLGRAFT_SCRIPTED_")}
+    assert for_users == set(re.findall(r"TOOLGRAFT_\w+", (ROOT / "docs/reference.md").read_text()))
+
+
+def test_each_command_s_help_has_an_example_of_it():
+    for path, command in commands():
+        assert f"Example: {path}" in command.help
+
+
+def test_the_shell_completes_commands_and_options():
+    def completed(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": len(line.split()) - 1}
+        return cli(_TOOLGRAFT_COMPLETE="complete_bash", **words).stdout.split()
+
+    assert completed("toolgraft re") == ["repair", "releases"]
+    assert completed("toolgraft patch apply --dr") == ["--dry-run"]
