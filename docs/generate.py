@@ -1,8 +1,10 @@
 """Writes the pages that are made from the code: python docs/generate.py"""
 
 import inspect
+import re
 from pathlib import Path
 
+import score_tables
 import toolgraft_formats
 from reference_pages import code, commands_page, hooks_page, table
 from toolgraft._registry import installed
@@ -81,6 +83,7 @@ PAGES = {
     "formats.md": formats_page,
     "hooks.md": hooks_page,
 }
+SCORES = {"compat.md": score_tables.all_releases, "../README.md": score_tables.headline}
 
 
 def pages():
@@ -88,6 +91,12 @@ def pages():
     for name, page in PAGES.items():
         title, *parts = page()
         made[Path(__file__).parent / name] = "\n\n".join([title, NOTICE, *parts]) + "\n"
+    for name, scores in SCORES.items():
+        path = Path(__file__).parent / name
+        before, _, after = re.split(
+            r"(?s)(?<=<!-- scores -->)(.*)(?=<!-- end -->)", path.read_text("utf-8")
+        )
+        made[path] = f"{before}\n{scores()}\n{after}"
     return made
 
 

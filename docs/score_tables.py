@@ -1,0 +1,51 @@
+"""The tables that are made from the shipped scores."""
+
+from collections import Counter
+
+from reference_pages import code, table
+from toolgraft._registry import installed
+from toolgraft.catalog import Release, _scores
+from toolgraft.support.digest import patches_for
+
+_NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
+
+
+def _cells(engine):
+    """For each release, its stock and its toolgraft cell."""
+    passed, total = Counter(), Counter()
+    for format in installed().formats:
+        for key, measured in _scores.measurements(engine, format.name).items():
+            if not measured.outcome.refused:
+                passed[key] += measured.outcome.passed
+                total[key] += measured.outcome.total
+    scored = {
+        version: [f"{passed[version, s]} of {total[version, s]}" for s in ("stock", "toolgraft")]
+        for version, _ in total
+    }
+    unrunnable = {version: [why, ""] for version, why in _scores.problems(engine).items()}
+    return dict(sorted((scored | unrunnable).items()))
+
+
+def all_releases():
+    rows = []
+    for name, title in _NAMES.items():
+        engine = installed().engines[name]
+        for version, cells in _cells(engine).items():
+            label = f"{title} {version}"
+            patches = code(patch.name for patch in patches_for(Release(engine, version)))
+            rows.append(
+                [f"**{label}**" if str(version) in engine.tested else label, *cells, patches]
+            )
+    return table(["Release", "Stock", "toolgraft", "Patches"], rows)
+
+
+def headline():
+    columns = [["", "Stock, where it has a parser", "toolgraft"]]
+    for name, title in _NAMES.items():
+        engine = installed().engines[name]
+        ends = engine.tested[0], engine.tested[-1]
+        columns += (
+            [f"{title} {v}", *cells] for v, cells in _cells(engine).items() if str(v) in ends
+        )
+    header, *rows = zip(*columns, strict=True)
+    return table(header, rows)
