@@ -237,3 +237,13 @@ def test_check(make, folder, publish, run):
     assert (result.returncode, "1 of 1" in result.stdout) == (0, True)
     assert_refused(run("check", "--engine", "sglang==7"), "No release of sglang")
     assert_refused(run("check", "--engine", "sglang=7"), "PEP 440")
+
+
+def test_own_patches_that_are_all_for_another_engine_are_mentioned(run, checkout, make, folder):
+    def said():
+        return run("apply", "--target", checkout, "--patch-dir", folder).stderr
+
+    make("other", diff("a.py", ORIGINAL, FIXED).replace("python/sglang", "vllm"), engine="vllm")
+    assert "Your patches are for vllm, and so left out." in said()
+    make("first", diff("a.py", ORIGINAL, FIXED))
+    assert "Your patches" not in said()

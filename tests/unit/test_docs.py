@@ -5,7 +5,9 @@ import re
 import pytest
 
 from reference_pages import commands
+from score_tables import all_releases
 from support import ROOT, cli
+from toolgraft._registry import installed
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -56,3 +58,18 @@ def test_the_shell_completes_commands_and_options():
 
     assert completed("toolgraft re") == ["repair", "releases"]
     assert completed("toolgraft patch apply --dr") == ["--dry-run"]
+
+
+@pytest.mark.parametrize("group", [[], ["patch"]])
+def test_help_keeps_each_summary_whole_in_a_narrow_terminal(group):
+    listed = cli(*group, "--help", COLUMNS=50).stdout.partition("Commands:")[2]
+    assert listed.strip().endswith(".")
+    assert "..." not in listed
+
+
+def test_the_readme_s_counts_are_the_shipped_ones():
+    readme, registry = " ".join((ROOT / "README.md").read_text("utf-8").split()), installed()
+    models = sum(len(family.models) for family in registry.models.values())
+    measured = all_releases().count("\n") - 1
+    assert f"for {models} models, from real-server runs of {measured} releases" in readme
+    assert f"There are {len(registry.formats)} [formats]" in readme

@@ -86,7 +86,7 @@ def record(release: Release, format: str, side: Side, measurement: Measurement) 
 
 def problems(engine: Engine) -> dict[Version, str]:
     """The releases that could not be run, each with the reason."""
-    stored = _read(engine.facts and engine.facts.folder / _PROBLEMS).get("releases", {})
+    stored = _read(engine.facts.folder / _PROBLEMS if engine.facts else None).get("releases", {})
     return {Version(version): reason for version, reason in stored.items()}
 
 
@@ -102,7 +102,7 @@ def record_problem(release: Release, reason: str | None) -> None:
 
 
 def _scores_file(engine: Engine, format: str) -> Path | None:
-    return engine.facts and engine.facts.folder / "scores" / f"{format}.json"
+    return engine.facts.folder / "scores" / f"{format}.json" if engine.facts else None
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome:

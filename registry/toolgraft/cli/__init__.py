@@ -7,9 +7,9 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from toolgraft._errors import ToolgraftError, unknown
+from toolgraft.cli.group import Group
 from toolgraft.cli.output import complain
 
 _COMMANDS = {
@@ -29,7 +29,7 @@ _COMMANDS = {
 }
 
 
-class _Commands(TyperGroup):
+class _Commands(Group):
     """Imports a command's module only when it is asked for, so that each starts quickly."""
 
     def list_commands(self, ctx: Any) -> list[str]:

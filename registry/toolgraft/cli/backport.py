@@ -165,7 +165,7 @@ def _try(fix: Fix, outcome: Outcome, cases: dict[str, list[Case]]) -> "Trial":
         from toolgraft.compat.trial import try_patch
     except ModuleNotFoundError as error:
         raise ToolgraftError(
-            f"--test needs {error.name}; install toolgraft with its `compat` extra."
+            f"--test needs {error.name}; in the clone, run: pip install '.[compat]'"
         ) from None
     environment = ensure_environment(outcome.release, report)
     trial = try_patch(environment, patch_for(fix, outcome), cases, report)

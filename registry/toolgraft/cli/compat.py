@@ -84,7 +84,7 @@ def compat_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ToolgraftError(
-            f"compat needs {error.name}; install toolgraft with its `compat` extra."
+            f"compat needs {error.name}; in the clone, run: pip install '.[compat]'"
         ) from None
 
 

@@ -6,6 +6,7 @@ import typer
 
 from toolgraft._errors import unknown
 from toolgraft.cli import patch_check, patch_new
+from toolgraft.cli.group import Group
 from toolgraft.cli.output import JsonFlag, complain, print_json, print_line, print_table, report
 from toolgraft.cli.patch_options import PatchDirs, Python, Target, Told, find_trees
 from toolgraft.patching import manager
@@ -15,6 +16,7 @@ from toolgraft.patching.patch import Patch
 from toolgraft.patching.tree import Tree
 
 app = typer.Typer(
+    cls=Group,
     help="Mend an engine's serving code with patch files.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -77,6 +79,7 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
             raise typer.Exit(1) from None
         for tree, statuses in results:
             _mention_skipped(tree, patches, names, statuses)
+        _mention_other_engines(trees, patches)
         if not dry_run and any(each.changed for _, statuses in results for each in statuses):
             report("A running server keeps its old code until it is restarted.")
         _finish(results, as_json, dry_run)
@@ -106,6 +109,12 @@ def _mention_skipped(
     skipped = {each.patch.name for each in unfit if each.state == "other-version"}
     if skipped := skipped - {each.patch.name for each in shown}:
         report(f"Not for {tree.release}, and so left out: {', '.join(sorted(skipped))}.")
+
+
+def _mention_other_engines(trees: list[Tree], patches: list[Patch]) -> None:
+    wanted = {each.engine for each in patches if each.is_own}
+    if wanted and wanted.isdisjoint(tree.release.engine.name for tree in trees):
+        report(f"Your patches are for {' and '.join(sorted(wanted))}, and so left out.")
 
 
 def _finish(results: Results, as_json: bool, dry_run: bool = False) -> None:

@@ -86,7 +86,8 @@ class _Examination:
             lines = diff(old, new)
             lines[2:] = (line[0] + self.secrets.hide_line(line[1:]) for line in lines[2:])
             backup = backups.get(old.name)
-            after.edited.append(Edited(backup and old.name, backup and str(backup), lines))
+            names = (old.name, str(backup)) if backup else (None, None)
+            after.edited.append(Edited(*names, lines))
             if backup is None:
                 after.command = self.secrets.hide_line(new.content)
         mended = (each for each in diagnoses if each and each.changes and backups)
@@ -130,7 +131,7 @@ class _Examination:
         return Server(
             where=where,
             engine=launch.engine.name,
-            version=deployment.version and str(deployment.version),
+            version=str(deployment.version) if deployment.version else None,
             model=say(launch.model.value if launch.model else deployment.identity.name),
             format=deployment.identity.format,
             findings=[

@@ -45,7 +45,8 @@ def spliced(text: str, edits: Edits) -> str:
     """The text must begin with valid JSON, which has the objects and lists that `edits` has."""
     changes: list[_Change] = []
     _walk(text, 0, edits, changes)
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for begin, end, new in changes:
         parts += text[at:begin], new
         at = end
@@ -80,7 +81,8 @@ def _walk_object(text: str, at: int, edits: Edits, changes: list[_Change]) -> in
             continue
         edit = edits[key]
         found.pop(key, None)
-        found[key] = inner = []
+        inner: list[_Change] = []
+        found[key] = inner
         if isinstance(edit, Edits):
             at = end = _walk(text, start, edit, inner)
         else:

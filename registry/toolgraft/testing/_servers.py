@@ -25,7 +25,7 @@ try:
     from toolgraft.compat.vocabulary import Vocabulary
 except ModuleNotFoundError as error:
     raise pytest.UsageError(
-        f"--toolgraft-engine needs {error.name}; install toolgraft with its `compat` extra."
+        f"--toolgraft-engine needs {error.name}; in the clone, run: pip install '.[compat]'"
     ) from None
 
 _RELEASES = pytest.StashKey[list[Release]]()

@@ -55,7 +55,8 @@ def _proposal(diagnosis: Diagnosis, role: Role) -> str | None:
     # A launch that already needs toolgraft to start loses nothing by a second graft.
     may_graft = grafting.will_load or (diagnosis.names_graft and not grafting.obstacles)
     sides = (verdict.best, verdict.toolgraft) if may_graft else (verdict.stock,)
-    return next(filter(None, (side and getattr(side.parsers, role) for side in sides)), None)
+    names: list[str | None] = [getattr(side.parsers, role) for side in sides if side]
+    return next(filter(None, names), None)
 
 
 def check_switch(diagnosis: Diagnosis) -> None:

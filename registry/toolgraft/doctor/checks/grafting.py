@@ -71,7 +71,7 @@ def _doubt(deployment: Deployment, lacking: list[Patch] | None) -> str | None:
             return f"{name} is {shown(context.get(name))}"
     if deployment.version is None:
         return f"the version of {launch.engine.name} is unknown"
-    needed = (patch.name for patch in patches_for(deployment.verdict.release))
+    needed = [patch.name for patch in patches_for(deployment.verdict.release)]
     return (
         "the engine's files could not be read"
         if lacking is None and loader.patch in needed

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
@@ -103,7 +104,7 @@ def documents(text: Text, files: Files) -> list[Node]:
         readable = readable.replace("\t", " ")
 
     class Loader(yaml.SafeLoader):
-        def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
             with files.step(text[self.index - 1 : self.index]):
                 return super().compose_node(parent, index)
 

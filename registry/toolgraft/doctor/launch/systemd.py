@@ -116,16 +116,18 @@ def _drop_ins(unit: Path, name: str) -> list[Path]:
     return [found[each] for each in sorted(found)]
 
 
+def _with_lines_joined(text: Text) -> Text:
+    return text.sub(
+        r"\\[\\\n]", lambda match: text.group(match) if match[0] == "\\\\" else Text.of(" ")
+    )
+
+
 def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], Text | None]:
     """The values of each key of [Service], and a line that fell out of the last ExecStart=."""
     settings: dict[str, list[Text]] = {}
     stray = None
     for path in paths:
-        text = files.read(path).without(r"(?m)^[ \t]*[#;].*\n?")
-        text = text.sub(
-            r"\\[\\\n]",
-            lambda match, text=text: text.group(match) if match[0] == "\\\\" else Text.of(" "),
-        )
+        text = _with_lines_joined(files.read(path).without(r"(?m)^[ \t]*[#;].*\n?"))
         section = last_key = ""
         for line in (each.strip() for each in text.find_all(r"(?m)^.*\S.*$")):
             key, value = line.partition("=")

@@ -157,7 +157,7 @@ class _Walk:
             case []:
                 return True
             case [name, *_] if name in self.functions:
-                return self.call(name, words[1:])
+                self.call(name, words[1:])
             case ["exit", *_]:
                 self.has_exited = True
             case ["eval", *_]:
