@@ -86,8 +86,8 @@ class _Examination:
             lines = diff(old, new)
             lines[2:] = (line[0] + self.secrets.hide_line(line[1:]) for line in lines[2:])
             backup = backups.get(old.name)
-            names = (old.name, str(backup)) if backup else (None, None)
-            after.edited.append(Edited(*names, lines))
+            file, kept = (old.name, str(backup)) if backup else (None, None)
+            after.edited.append(Edited(file, kept, lines))
             if backup is None:
                 after.command = self.secrets.hide_line(new.content)
         mended = (each for each in diagnoses if each and each.changes and backups)
