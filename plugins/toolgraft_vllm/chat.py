@@ -1,4 +1,4 @@
-"""Chat completions, where vLLM shows parsers too little (up to 0.33).
+"""Chat completions, where vLLM shows parsers too little (up to 0.32).
 
 That code shows them neither the prompt of an unstreamed answer nor, up to 0.22, which choice a
 delta belongs to or when the text ends. So we watch the engine's outputs on their way in, and put
@@ -12,11 +12,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from vllm.entrypoints.chat_utils import get_history_tool_calls_cnt
-
 from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.progress import Progress
-from toolgraft_vllm.protocol import keep_markers, named_tool, wants_calls
+from toolgraft_vllm.protocol import count_calls, keep_markers, named_tool, wants_calls
 
 _CALLED = '"finish_reason":"tool_calls"'
 
@@ -60,7 +58,7 @@ class Unified(Endpoint):
         self, request: Any, _id: str, _model: str, conversation: Any, *_: Any
     ) -> Progress:
         progress = Progress(request)
-        progress.prior_calls = get_history_tool_calls_cnt(conversation)
+        progress.prior_calls = count_calls(conversation)  # older requests' own are used up by now
         return progress
 
     def _as_vllm_sees(self, request: Any) -> Any:

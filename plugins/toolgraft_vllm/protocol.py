@@ -1,6 +1,6 @@
 """vLLM's wire types, wherever this release keeps them: requests read, and messages written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -62,7 +62,10 @@ def to_function_calls(message: Message) -> list[Any]:
 
 def count_prior_calls(request: Any) -> int:
     """In a chat request's `messages`, or a Responses request's `input`."""
-    turns = getattr(request, "messages", None) or getattr(request, "input", None) or ()
+    return count_calls(getattr(request, "messages", None) or getattr(request, "input", None) or ())
+
+
+def count_calls(turns: Iterable[Any]) -> int:
     fields = (turn if isinstance(turn, dict) else getattr(turn, "__dict__", {}) for turn in turns)
     return sum(
         (turn.get("type") == "function_call") + len(list(turn.get("tool_calls") or ()))

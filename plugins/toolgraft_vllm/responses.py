@@ -4,6 +4,7 @@ Up to 0.22 its streaming code cannot carry a turn of several parts, so where no 
 part we write the items ourselves. Later it only replaces ids.
 """
 
+import copy
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
@@ -21,19 +22,14 @@ class Unified(Endpoint):
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
     ) -> AsyncGenerator[Any, None]:
-        parser, ids = context.response_parser, list[str]()
-        parse_delta = parser.parse_delta
-
-        def note_ids(**kwargs: Any) -> Any:
-            delta = parse_delta(**kwargs)
-            ids.extend(call.id for call in (delta.tool_calls if delta else ()) if call.id)
-            return delta
-
-        parser.parse_delta, by_item = note_ids, {}
+        serving, ids, by_item = self._serving, list[str](), dict[str, str]()
+        if hasattr(context, "response_parser"):
+            _noting_ids(context.response_parser, ids)
+        else:  # 0.23 builds the parser as the stream begins
+            serving = copy.copy(serving)
+            serving.parser = lambda *a, **kw: _noting_ids(self._serving.parser(*a, **kw), ids)
         stock = self._stock._process_simple_streaming_events
-        async with aclosing(
-            stock(self._serving, request, params, results, context, *args)
-        ) as events:
+        async with aclosing(stock(serving, request, params, results, context, *args)) as events:
             async for event in events:
                 item = getattr(event, "item", None)
                 if item is not None and item.type == "function_call":
@@ -138,6 +134,18 @@ class _Progress(Progress):
         super().__init__(request)
         self.prior_calls = count_prior_calls(request)
         self.streamed: Items | None = None
+
+
+def _noting_ids(parser: Any, ids: list[str]) -> Any:
+    parse_delta = parser.parse_delta
+
+    def parse_and_note(**kwargs: Any) -> Any:
+        delta = parse_delta(**kwargs)
+        ids.extend(call.id for call in (delta.tool_calls if delta else ()) if call.id)
+        return delta
+
+    parser.parse_delta = parse_and_note
+    return parser
 
 
 async def _watch(results: AsyncIterator[Any], progress: Progress) -> AsyncIterator[Any]:

@@ -72,7 +72,7 @@ def _era() -> Era:
             return "split"
     except (ImportError, AttributeError):
         return "split"
-    return "unified" if hasattr(parser, "set_prompt_token_ids") else "early-unified"
+    return "unified" if hasattr(parser, "set_history_tool_call_count") else "early-unified"
 
 
 def _graft(role: Role, name: str | None) -> Graft | None:

@@ -1,4 +1,4 @@
-"""vLLM releases such as 0.26 and 0.35, where serving code talks to one Parser for each response.
+"""vLLM from 0.23, where serving code talks to one Parser for each response.
 
 Where no stock parser takes part, one machine reads the whole output. Otherwise vLLM's own two
 stages run, and ours only learn from here what the prompt was and when the text ends.
@@ -78,7 +78,7 @@ class _GraftParser(Parser):
         if finished:
             events += reader.finish()
         delta = to_delta(events)
-        if delta is not None and not request.include_reasoning:
+        if delta is not None and not getattr(request, "include_reasoning", True):
             delta.reasoning = None
             return delta if delta.content or delta.tool_calls else None
         return delta

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import anthropic
 import pytest
+from packaging.version import Version
 
 from engine_support import case_named, each_mode
 from support import kimi_calls
@@ -22,8 +23,9 @@ CALLS = kimi_calls(*zip(["get_weather", "glob"], map(json.dumps, ARGUMENTS), str
 IDS = ["functions.get_weather:0", "functions.glob:1"]
 TOOLS = [tool["function"] for tool in TWO_CALLS.tools]
 
-WITH_RESPONSES = ("vllm", "sglang==0.5.20", "sglang==1")
-WITH_MESSAGES = ("vllm", "sglang")
+WITH_RESPONSES = ("vllm", *(f"sglang==0.5.{n}" for n in range(14, 24)), "sglang==1")
+WITH_MESSAGES = ("vllm", *(f"sglang==0.5.{n}" for n in range(9, 24)), "sglang==1")
+THINKING_BLOCKS_FROM = {"vllm": "0.17", "sglang": "0.5.14"}
 
 
 def prompt(server, text, mode):
@@ -124,5 +126,5 @@ def test_messages_with_calls(kimi, release, mode, content):
     calls = [(block.id, block.input) for block in message.content if block.type == "tool_use"]
     assert calls == list(zip(IDS, ARGUMENTS, strict=True))
     assert (joined("text"), message.stop_reason) == (content, "tool_use")
-    has_no_thinking_blocks = str(release) in ("vllm==0.13.0", "sglang==0.5.9", "sglang==0.5.11")
+    has_no_thinking_blocks = release.version < Version(THINKING_BLOCKS_FROM[release.engine.name])
     assert joined("thinking") == ("" if has_no_thinking_blocks else "Both.")

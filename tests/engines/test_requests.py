@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from packaging.version import Version
 
 from engine_support import (
     ask,
@@ -94,7 +95,7 @@ def test_tool_choice_none_gives_no_call_and_loses_no_text(kimi, mode):
 
 def is_forced_as_json(release):
     """Otherwise the constraint is on the format's own markup."""
-    return release.engine.name == "vllm" or str(release.version) == "0.5.9"
+    return release.engine.name == "vllm" or release.version < Version("0.5.11")
 
 
 @each_mode

@@ -68,21 +68,23 @@ class Client:
     def send(self, request: dict[str, Any]) -> Reply:
         body = {**request, **request.get("extra_body", {})}
         body.pop("extra_body", None)
+        headers = body.pop("extra_headers", {})
         try:
             try:
-                answer = self._post(body)
+                answer = self._post(body, headers)
             except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
-                answer = self._post(body)
+                answer = self._post(body, headers)
             chunks = answer if request["stream"] else [answer]
             return collect(choice for chunk in chunks for choice in chunk["choices"])
         except Exception as error:  # a broken stream raises the HTTP library's own errors
             return Reply(error=f"{type(error).__name__}: {error}")
 
-    def _post(self, body: dict[str, Any]) -> Any:
+    def _post(self, body: dict[str, Any], headers: dict[str, str]) -> Any:
         """As plain dicts: building the client's typed chunks costs as much as serving them."""
         return self.openai.post(
             "/chat/completions",
             body=body,
+            options={"headers": headers},
             cast_to=object,
             stream=body["stream"],
             stream_cls=openai.Stream[object],
