@@ -51,15 +51,16 @@ def search(holds: Callable[[st.DataObject, str, Thinking], None], formats: Seque
 
 
 def no_split_changes_the_result(data: st.DataObject, format: str, thinking: Thinking) -> None:
-    text, hold = data.draw(_soup(format), "text"), data.draw(st.sampled_from(_HOLDS), "hold")
+    text = data.draw(_soup(format), label="text")
+    hold = data.draw(st.sampled_from(_HOLDS), label="hold")
     check_splits(format, text, [text, _split(data, text)], hold, thinking=thinking, tools=_TOOLS)
 
 
 def a_rendered_message_comes_back_exact(
     data: st.DataObject, format: str, thinking: Thinking
 ) -> None:
-    calls = data.draw(_calls_in(format), "calls")
-    content = data.draw(st.sampled_from([None, "So."]), "content")
+    calls = data.draw(_calls_in(format), label="calls")
+    content = data.draw(st.sampled_from([None, "So."]), label="content")
     reasoning = "Hm." if has_reasoning(format) and thinking != "off" else None
     text = write(format, *calls, reasoning=reasoning, content=content, thinking=thinking)
     note(f"Text: {text!r}")
@@ -68,14 +69,14 @@ def a_rendered_message_comes_back_exact(
     events = feed(toolgraft.stream(format, thinking=thinking, tools=tools), _split(data, text))
     assert decoded(Message.from_events(events)) == (reasoning, content, canonical(calls))
 
-    start = text[: data.draw(st.integers(0, len(text)), "end")]
+    start = text[: data.draw(st.integers(0, len(text)), label="end")]
     message = toolgraft.parse(start, format, thinking=thinking, tools=tools, truncated=True)
     survivors = decoded(message).calls
     assert survivors == canonical(calls)[: len(survivors)]
 
 
 def two_stages_agree_with_one_machine(data: st.DataObject, format: str, thinking: Thinking) -> None:
-    text = data.draw(_soup(format), "text")
+    text = data.draw(_soup(format), label="text")
     staged = in_two_stages(format, _split(data, text), thinking, _TOOLS)
     whole = toolgraft.parse(text, format, thinking=thinking, tools=_TOOLS)
     assert staged.reasoning == whole.reasoning
@@ -83,7 +84,7 @@ def two_stages_agree_with_one_machine(data: st.DataObject, format: str, thinking
 
 
 def _split(data: st.DataObject, text: str) -> list[str]:
-    return cut_at(text, data.draw(st.lists(st.integers(0, len(text)), max_size=12), "cuts"))
+    return cut_at(text, data.draw(st.lists(st.integers(0, len(text)), max_size=12), label="cuts"))
 
 
 @cache
