@@ -1,9 +1,15 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("support", "engine_support", "wire")
+
+# A shell's background job ignores Ctrl-C, and so would the children that tests send it to.
+# A handler, unlike "ignore", is not inherited.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, lambda *_: None)
 
 
 def pytest_addoption(parser):
