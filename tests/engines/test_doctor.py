@@ -72,7 +72,8 @@ def started(unit, environment):
             PORT_VARIABLE: str(port),
         }
         with running(command, log, variables, service["WorkingDirectory"]) as process:
-            Server("The unit's server", port, log, None, process, None).wait_until_ready()
+            server = Server("The unit's server", environment, port, log, None, process, None)
+            server.wait_until_ready()
             with scripted_relay(port, VOCABULARY, environment.server.script_field) as url:
                 yield url
 

@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from engine_support import VOCABULARY, case_named, startup_lines
 from toolgraft.compat.client import MODEL_NAME
@@ -17,6 +18,13 @@ pytestmark = pytest.mark.engine(only="sglang")
 through_sglang_serve = pytest.mark.engine(only=("sglang==0.5.20", "sglang==1"))
 
 TOOLS = case_named("kimi_k2", "two-calls").tools
+MODEL_FILES = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
 OPTIONS = {
     "device": "cpu",
     "attention_backend": "torch_native",
@@ -44,11 +52,10 @@ if __name__ == "__main__":
 
 @pytest.fixture(scope="module")
 def model():
-    return snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-        allow_patterns=["*.json", "model.safetensors"],
-        ignore_patterns=["*/*"],
-    )
+    """File by file, since a mirror of the hub may serve no listings."""
+    paths = [hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name) for name in MODEL_FILES]
+    (folder,) = {str(Path(path).parent) for path in paths}
+    return folder
 
 
 @pytest.fixture(scope="module")
