@@ -71,6 +71,7 @@ def test_a_fix_that_would_raise_name_error(backport):
     }
 
 
+@pytest.mark.slow
 def test_native_ids_through_split_files_on_the_real_server(backport, patched):
     report = backport(real_fixes.NATIVE_IDS, "vllm==0.13.0", "--test", "kimi_k2/second-turn")
     assert set(patched(report)) == {"protocol.py", "serving_chat.py", "serving_engine.py"}

@@ -49,6 +49,7 @@ def test_a_copy_from_git_has_the_scores_and_the_patches(tmp_path):
     assert release["stock"]["passed"] < release["toolgraft"]["passed"]
 
 
+@pytest.mark.slow
 def test_compat_from_the_wheel(wheel, tmp_path):
     toolgraft = installed_from(tmp_path, f"toolgraft[compat] @ {wheel.as_uri()}")
     result = toolgraft("compat", "sglang==0.5.9", "--format", "kimi_k2", "--json")

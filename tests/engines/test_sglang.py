@@ -179,6 +179,7 @@ def two_workers(environment):
         yield server
 
 
+@pytest.mark.slow
 def test_each_tokenizer_worker_has_the_graft(two_workers):
     cases = cases_of("kimi_k2")
 
@@ -196,6 +197,7 @@ def test_each_tokenizer_worker_has_the_graft(two_workers):
     assert startup_lines(two_workers)
 
 
+@pytest.mark.slow
 def test_without_a_grammar_backend_an_unforced_call_gets_no_grammar(two_workers):
     """The scheduler would abort a request that had one."""
     given = scheduled(two_workers, TWO_CALLS, parallel_tool_calls=False)

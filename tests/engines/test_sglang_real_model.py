@@ -126,6 +126,7 @@ def test_a_call_in_unclosed_reasoning(served, stream):
     assert reply.finish_reason == "tool_calls"
 
 
+@pytest.mark.slow
 def test_the_offline_engine_takes_our_names(environment, setup, model, tmp_path):
     (tmp_path / "offline.py").write_text(ENGINE)
     command = [str(tmp_path / "offline.py"), json.dumps(OPTIONS | {"model_path": model})]
