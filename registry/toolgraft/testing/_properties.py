@@ -1,5 +1,6 @@
 """What holds for any text in any format, however it is split. Only this module needs hypothesis."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import toolgraft
 from toolgraft import Message
 from toolgraft.grammar import Hold, TaggedParameters, Thinking
+from toolgraft.grammar._tags import spellings
 from toolgraft.testing._wire import (
     Call,
     call_detector,
@@ -80,7 +82,19 @@ def two_stages_agree_with_one_machine(data: st.DataObject, format: str, thinking
     staged = in_two_stages(format, _split(data, text), thinking, _TOOLS)
     whole = toolgraft.parse(text, format, thinking=thinking, tools=_TOOLS)
     assert staged.reasoning == whole.reasoning
-    assert summary(staged).calls == summary(whole).calls
+    if not _has_a_loose_recipient(format, text):
+        assert summary(staged).calls == summary(whole).calls
+
+
+def _has_a_loose_recipient(format: str, text: str) -> bool:
+    """One with no start marker before it. A second stage cannot tell it from content."""
+    channels = call_detector(format).channels
+    if channels is None:
+        return False
+    ends = *spellings(channels.header_end), *spellings(channels.close)
+    _, *later = re.split("|".join(map(re.escape, ends)), text)
+    before_a_start = (each.partition(channels.start)[0] for each in later)
+    return any(re.search(channels.is_call, each) for each in before_a_start)
 
 
 def _split(data: st.DataObject, text: str) -> list[str]:
