@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import toolgraft
 from toolgraft import Message
 from toolgraft.grammar import Hold, TaggedParameters, Thinking
+from toolgraft.grammar._patterns import literal
 from toolgraft.grammar._tags import spellings
 from toolgraft.testing._wire import (
     Call,
@@ -87,14 +88,13 @@ def two_stages_agree_with_one_machine(data: st.DataObject, format: str, thinking
 
 
 def _has_a_loose_recipient(format: str, text: str) -> bool:
-    """One with no start marker before it. A second stage cannot tell it from content."""
+    """One right after a header or a closer. A second stage cannot tell it from content."""
     channels = call_detector(format).channels
     if channels is None:
         return False
-    ends = *spellings(channels.header_end), *spellings(channels.close)
-    _, *later = re.split("|".join(map(re.escape, ends)), text)
-    before_a_start = (each.partition(channels.start)[0] for each in later)
-    return any(re.search(channels.is_call, each) for each in before_a_start)
+    ends = literal((*spellings(channels.header_end), *spellings(channels.close)))
+    _, *later = ends.whole.split(text)
+    return any(re.match(channels.is_call, each.lstrip()) for each in later)
 
 
 def _split(data: st.DataObject, text: str) -> list[str]:
