@@ -18,7 +18,7 @@ from toolgraft.compat import overlay
 from toolgraft.compat.environment import log_path
 from toolgraft.compat.process import running
 from toolgraft.compat.run import patch_names
-from toolgraft.compat.server import _INHERITED, _SETTINGS, Server
+from toolgraft.compat.launch import _INHERITED, _SETTINGS, Running
 from toolgraft.compat.standin import stand_in
 
 pytestmark = pytest.mark.engine(only="sglang==0.5.9")
@@ -72,7 +72,7 @@ def started(unit, environment):
             PORT_VARIABLE: str(port),
         }
         with running(command, log, variables, service["WorkingDirectory"]) as process:
-            server = Server("The unit's server", environment, port, log, None, process, None)
+            server = Running("The unit's server", environment, port, log, process)
             server.wait_until_ready()
             with scripted_relay(port, VOCABULARY, environment.server.script_field) as url:
                 yield url

@@ -10,8 +10,9 @@ from huggingface_hub import hf_hub_download
 
 from engine_support import VOCABULARY, case_named, startup_lines
 from toolgraft.compat.client import MODEL_NAME
+from toolgraft.compat.launch import START_SECONDS
 from toolgraft.compat.run import grafted_setup, patch_names
-from toolgraft.compat.server import START_SECONDS, _launch, serving
+from toolgraft.compat.server import _launch, serving
 
 pytestmark = pytest.mark.engine(only="sglang")
 # Earlier releases cannot apply a grammar on a CPU, and 0.5.9's `serve` needs the diffusion extra.

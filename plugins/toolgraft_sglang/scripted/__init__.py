@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft.catalog import ParserNames, ScriptedServer
+from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
 
 
 def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
@@ -18,17 +18,32 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
     ]
 
 
+def _tokenizer_arguments(folder: Path) -> list[str]:
+    return [
+        *("--tokenizer-path", str(folder), "--load-format", "dummy", "--enable-metrics"),
+        *("--max-total-tokens", str(2**15), "--chunked-prefill-size", "-1"),
+        *("--disable-overlap-schedule", "--disable-radix-cache"),
+    ]
+
+
 def _unjudged(format: str, version: Version) -> str | None:
     by_ids = format in ("deepseek_v4", "deepseek_v41") and version >= Version("0.5.23")
     return "SGLang reads it by the token ids of DeepSeek's own tokenizer." if by_ids else None
 
 
+# Harmony would otherwise download its vocabulary when gpt-oss is served.
+_STAY_LOCAL = {"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."}
+
 SERVER = ScriptedServer(
     arguments=_arguments,
     oldest="0.5.6",
     script_field="custom_params",
-    # Harmony would otherwise download its vocabulary when a gpt-oss stand-in is served.
-    environment={"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."},
+    environment=_STAY_LOCAL,
+    on_tokenizer=TokenizerRun(
+        arguments=_tokenizer_arguments,
+        trust_argument="--trust-remote-code",
+        environment={**_STAY_LOCAL, "SGLANG_USE_CPU_ENGINE": "1", "TORCHDYNAMO_DISABLE": "1"},
+    ),
     prompt_tokens=(
         *("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>", "<｜latest_reminder｜>", "｜DSML｜"),
         *("<｜System｜>", "<｜User｜>", "<｜Assistant｜>", "<｜deepseek_image｜>"),

@@ -1,4 +1,4 @@
-"""Runs `sglang.launch_server` as it is, but with the scripted scheduler."""
+"""Runs `sglang.launch_server` as it is, but with a scripted scheduler or a scripted sampler."""
 
 import runpy
 import sys
@@ -10,6 +10,8 @@ from typing import Any
 from packaging.version import Version
 
 from toolgraft.adapter import when_imported
+from toolgraft.scripted import has_desk
+from toolgraft_sglang.scripted.desk_sampler import sample_from_desk
 from toolgraft_sglang.scripted.kernels import allow_absent_kernels
 from toolgraft_sglang.scripted.scheduler import run_scheduler
 
@@ -18,6 +20,8 @@ def _use_scripted_scheduler(http_server: Any) -> None:
     from toolgraft_sglang.scripted.switch import add_route
 
     add_route(http_server)
+    if has_desk():
+        return
     launch = http_server.launch_server
     if "run_scheduler_process_func" in signature(launch).parameters:
         http_server.launch_server = partial(launch, run_scheduler_process_func=run_scheduler)
@@ -25,9 +29,11 @@ def _use_scripted_scheduler(http_server: Any) -> None:
         vars(sys.modules["sglang.srt.entrypoints.engine"])["run_scheduler_process"] = run_scheduler
 
 
-# Child processes import this module again, and need this too.
-if Version(version("sglang")) < Version("0.5.20"):
+# Child processes import this module again, and need these too.
+if has_desk() or Version(version("sglang")) < Version("0.5.20"):
     allow_absent_kernels()
+if has_desk():
+    sample_from_desk()
 
 if __name__ == "__main__":
     when_imported("sglang.srt.entrypoints.http_server", _use_scripted_scheduler)

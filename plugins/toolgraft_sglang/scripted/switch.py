@@ -47,7 +47,8 @@ def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
         "LlamaForCausalLM" if name.startswith(_NEED_THEIR_TOKENIZER) else name
         for name in wanted["architectures"]
     ]
-    manager.tokenizer.chat_template = wanted["chat_template"]
+    if "chat_template" in wanted:
+        manager.tokenizer.chat_template = wanted["chat_template"]
     shared.template_manager = templates = type(shared.template_manager)()
     templates.initialize_templates(tokenizer_manager=manager, model_path=manager.model_path)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft.catalog import ParserNames, ScriptedServer
+from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
 
 
 def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
@@ -24,24 +24,36 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
     ]
 
 
+def _tokenizer_arguments(folder: Path) -> list[str]:
+    # Newer releases find Mistral's own tokenizer by the names of the weights, which are not here.
+    is_mistral = any(any(folder.glob(name)) for name in ("tekken.json", "tokenizer.model.v*"))
+    return ["--tokenizer", str(folder), *(["--tokenizer-mode", "mistral"] if is_mistral else [])]
+
+
 def _unjudged(format: str, version: Version) -> str | None:
     by_ids = format in ("gpt_oss", "hunyuan_a13b")
     return "vLLM reads it by the token ids of the model's own tokenizer." if by_ids else None
 
 
+_STAY_LOCAL = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_LOOPBACK_IP": "127.0.0.1",
+    # For gpt-oss, vLLM would otherwise download Harmony's vocabulary.
+    "TIKTOKEN_ENCODINGS_BASE": "no-such-folder",
+}
+
 SERVER = ScriptedServer(
     arguments=_arguments,
     oldest="0.13.0",
     script_field="vllm_xargs",
-    environment={
-        "VLLM_NO_USAGE_STATS": "1",
-        "VLLM_HOST_IP": "127.0.0.1",
-        "VLLM_LOOPBACK_IP": "127.0.0.1",
-        # For gpt-oss, vLLM would otherwise download Harmony's vocabulary.
-        "TIKTOKEN_ENCODINGS_BASE": "no-such-folder",
-        # A script cannot obey a tool grammar, and vLLM would abort it before any parser saw it.
-        "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0",
-    },
+    # A case cannot obey a tool grammar, and vLLM would abort it before any parser saw it.
+    environment={**_STAY_LOCAL, "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0"},
+    on_tokenizer=TokenizerRun(
+        arguments=_tokenizer_arguments,
+        trust_argument="--trust-remote-code",
+        environment=_STAY_LOCAL,
+    ),
     entry_points={"vllm.platform_plugins": f"{__name__}:platform_class"},
     leave_out=(
         *("torch*", "flash*", "nvidia-*", "nvtx", "pynv*", "cuda-*", "xformers", "*-kernels"),

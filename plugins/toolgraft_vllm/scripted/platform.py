@@ -4,6 +4,8 @@ from typing import Any
 
 from vllm.platforms.interface import Platform, PlatformEnum
 
+from toolgraft.scripted import has_desk
+
 
 class ScriptedPlatform(Platform):
     _enum = PlatformEnum.OOT
@@ -14,7 +16,8 @@ class ScriptedPlatform(Platform):
 
     @classmethod
     def check_and_update_config(cls, vllm_config: Any) -> None:
-        vllm_config.parallel_config.worker_cls = f"{__package__}.worker.ScriptedWorker"
+        worker = "desk_worker.DeskWorker" if has_desk() else "worker.ScriptedWorker"
+        vllm_config.parallel_config.worker_cls = f"{__package__}.{worker}"
         vllm_config.scheduler_config.async_scheduling = False
         if not vllm_config.cache_config.block_size:
             vllm_config.cache_config.block_size = 16

@@ -39,8 +39,8 @@ async def _serve(state: Any, wanted: dict[str, Any]) -> None:
     args.reasoning_parser = wanted["reasoning"] or ""
     for config in (args, engine.vllm_config):
         config.structured_outputs_config.reasoning_parser = args.reasoning_parser
-    args.chat_template = wanted["chat_template"]
-    engine.tokenizer.chat_template = wanted["chat_template"]
+    if "chat_template" in wanted:
+        args.chat_template = engine.tokenizer.chat_template = wanted["chat_template"]
     engine.model_config.hf_config.model_type = wanted["model_type"]
     module = next(sys.modules[name] for name in _SET_UP_MODULES if name in sys.modules)
     await module.init_app_state(engine, state, args)

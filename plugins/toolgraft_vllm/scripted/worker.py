@@ -1,6 +1,5 @@
 """A worker that has no model: each request brings the tokens of its own answer."""
 
-from collections import deque
 from dataclasses import fields
 from typing import Any
 
@@ -12,24 +11,26 @@ from toolgraft.adapter import let_server_catch_up, read_script
 
 class ScriptedWorker(worker_base.WorkerBase):
     def init_device(self) -> None:
-        self._scripts: dict[str, deque[list[int]]] = {}
+        self._scripts: dict[str, Any] = {}
         self._batch: list[str] = []
 
     def execute_model(self, scheduler_output: Any) -> Any:
         for finished in scheduler_output.finished_req_ids:
             self._scripts.pop(finished, None)
         for new in scheduler_output.scheduled_new_reqs:
-            script = read_script(new.sampling_params.extra_args, new.prompt_token_ids)
-            self._scripts[new.req_id] = script
+            self._scripts[new.req_id] = self._script(new)
         self._batch = list(scheduler_output.num_scheduled_tokens)
         # None makes vLLM work out its grammar masks, and then call sample_tokens.
-        return None if self._batch else self._output()
+        return None if self._batch else self._output([])
 
     def sample_tokens(self, grammar_output: Any) -> Any:
         if grammar_output is not None:
             self._log_masks(grammar_output)
         let_server_catch_up()
-        return self._output()
+        return self._output([self._scripts[request].popleft() for request in self._batch])
+
+    def _script(self, request: Any) -> Any:
+        return read_script(request.sampling_params.extra_args, request.prompt_token_ids)
 
     def _log_masks(self, grammar_output: Any) -> None:
         """A script does not obey masks, so the log says where they fall."""
@@ -42,13 +43,13 @@ class ScriptedWorker(worker_base.WorkerBase):
             refused = forbidden >> self._scripts[request][0][0] & 1
             print(f"mask of {request}: forbids {forbidden.bit_count()}, the next one: {refused}")
 
-    def _output(self) -> Any:
+    def _output(self, steps: list[list[int]], logprobs: Any = None) -> Any:
         known = {
             "req_ids": self._batch,
             "req_id_to_index": {request: index for index, request in enumerate(self._batch)},
-            "sampled_token_ids": [self._scripts[request].popleft() for request in self._batch],
+            "sampled_token_ids": steps,
             "prompt_logprobs_dict": {},
-            "logprobs": None,
+            "logprobs": logprobs,
             "pooler_output": None,
         }
         in_release = {field.name for field in fields(ModelRunnerOutput)}

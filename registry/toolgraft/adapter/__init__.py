@@ -14,6 +14,7 @@ from toolgraft.adapter._prompt import (
 from toolgraft.adapter._safe_stream import SafeStream
 from toolgraft.adapter._script import SERVE_PATH, let_server_catch_up, read_script
 from toolgraft.adapter._startup import announce, offered_grafts, refuse
+from toolgraft.adapter._tokens import control_tokens, encode_output
 from toolgraft.adapter._wrap import wrap
 from toolgraft.catalog._models import ROLES, Role
 
@@ -27,6 +28,8 @@ __all__ = [
     "Role",
     "SafeStream",
     "announce",
+    "control_tokens",
+    "encode_output",
     "forced_list",
     "is_graft_name",
     "let_server_catch_up",

@@ -1,6 +1,6 @@
 """What plugins tell the host about models and engines."""
 
-from toolgraft.catalog._engines import Engine, Release, ScriptedServer
+from toolgraft.catalog._engines import Engine, Release, ScriptedServer, TokenizerRun
 from toolgraft.catalog._facts import Declared, Facts, Sources
 from toolgraft.catalog._launcher import Bypass, Launcher, PluginLoader
 from toolgraft.catalog._models import Model, ModelFamily, ParserNames
@@ -19,6 +19,7 @@ __all__ = [
     "Release",
     "ScriptedServer",
     "Sources",
+    "TokenizerRun",
     "scan",
     "table_keys",
 ]

@@ -11,6 +11,18 @@ from toolgraft.catalog._models import ParserNames
 
 
 @dataclass(frozen=True, kw_only=True)
+class TokenizerRun:
+    """How to run a scripted server over a real tokenizer, with `toolgraft.scripted` in its worker."""
+
+    arguments: Callable[[Path], Sequence[str]]
+    """More arguments, for the folder that holds the tokenizer and the chat template."""
+    trust_argument: str
+    """The one that lets a tokenizer's own code run."""
+    environment: Mapping[str, str]
+    """Variables for the server, in place of the usual ones."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScriptedServer:
     """How to run an engine's real server without a GPU, with its tokens read from a script."""
 
@@ -36,6 +48,8 @@ class ScriptedServer:
     """Why a stand-in model cannot judge a release's own parser for a format, where that is so."""
     stand_in_errors: tuple[str, ...] = ()
     """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
+    on_tokenizer: TokenizerRun | None = None
+    """Without it, `compat --model` cannot run the engine."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,20 +1,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolgraft._errors import ToolgraftError
+from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
-from toolgraft.cli.output import JsonFlag, print_json, print_line, print_table, report
-from toolgraft.compat.cases import Case
+from toolgraft.catalog import Release
+from toolgraft.cli.output import JsonFlag, print_json, print_line, report
 from toolgraft.compat.selection import select_cases
 
 if TYPE_CHECKING:
-    from toolgraft.compat.replay import Score
-    from toolgraft.compat.run import Comparison
+    from toolgraft.cli.compat_report import Result
 
 JSON_VERSION = 1
 
@@ -25,7 +23,7 @@ def compat(
     ],
     formats: Annotated[
         list[str] | None,
-        typer.Option("--format", help="Show each case of it. Default: a line for every format."),
+        typer.Option("--format", help="Only this format. With --model, the one that it writes."),
     ] = None,
     cases: Annotated[
         Path | None, typer.Option(help="A case file to replay in place of the built-in cases.")
@@ -36,32 +34,94 @@ def compat(
     patches: Annotated[bool, typer.Option(help="Patch the toolgraft server's engine.")] = True,
     conda: Annotated[bool, typer.Option(help="Take torch from conda, if it is on PATH.")] = True,
     as_json: JsonFlag = False,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="DIR|ID", help="Use this model's own tokenizer and chat template."),
+    ] = None,
+    generate: Annotated[
+        bool, typer.Option("--generate", help="Have the model's weights write the answers.")
+    ] = False,
+    prompts: Annotated[
+        list[str] | None, typer.Option("--prompt", help="With --model, only this prompt.")
+    ] = None,
+    trust_remote_code: Annotated[
+        bool, typer.Option("--trust-remote-code", help="Let the model's own Python code run.")
+    ] = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print each case and each failure.")
+    ] = False,
 ) -> None:
     """Replay cases through a release's real server, stock beside toolgraft. Needs no GPU.
 
-    Example: toolgraft compat ENGINE==VERSION --format FORMAT
+    Example: toolgraft compat ENGINE==VERSION --model DIR
     """
-    wanted = [installed().release(release) for release in releases]
+    wanted = [installed().release(release) for release in dict.fromkeys(releases)]
     with compat_extra():
         from toolgraft.compat.environment import check_runnable
     for release in wanted:
         check_runnable(release)
-    by_format = select_cases(formats or [], cases)
+    if model is None:
+        only = {
+            "--generate": generate,
+            "--prompt": prompts,
+            "--trust-remote-code": trust_remote_code,
+        }
+        for flag in (flag for flag, given in only.items() if given):
+            raise UsageError(f"{flag} needs a model; add --model DIR or --model OWNER/NAME.")
+        found = _replay(wanted, formats or [], cases, results, patches, conda)
+    elif cases or results or len(formats or ()) > 1:
+        raise UsageError(
+            "--model has its own prompts and one format; drop --cases and --results, and give --format at most once."
+        )
+    else:
+        with compat_extra():
+            from toolgraft.compat.model.prompts import select_prompts
+            from toolgraft.compat.model.run import try_model
+            from toolgraft.compat.model.subject import find_subject
+        chosen, format = select_prompts(prompts or ()), formats[0] if formats else None
+        subject = find_subject(model, format, generate, trust_remote_code, report)
+        options = {"generate": generate, "patched": patches, "use_conda": conda}
+        found = list(try_model(wanted, subject, chosen, report=report, **options))
+    raise typer.Exit(_show(found, bool(formats or cases or model), as_json, details))
+
+
+def _replay(
+    releases: list[Release],
+    formats: list[str],
+    cases: Path | None,
+    folder: Path | None,
+    patches: bool,
+    conda: bool,
+) -> "list[Result]":
+    by_format = select_cases(formats, cases)
     with compat_extra():
         from toolgraft.compat.results import Results
         from toolgraft.compat.run import compare
+    stores = [Results(release, folder) for release in releases]
+    return [
+        comparison
+        for release, stored in zip(releases, stores, strict=True)
+        for comparison in compare(release, by_format, patches, stored, report, conda)
+    ]
 
-    in_detail, found = bool(formats or cases), []
-    for release, stored in [(release, Results(release, results)) for release in wanted]:
-        comparisons = compare(release, by_format, patches, stored, report, conda)
-        found += comparisons
-        if not as_json:
-            (_print_cases if in_detail else _print_formats)(comparisons)
+
+def _show(found: "list[Result]", is_chosen: bool, as_json: bool, details: bool) -> int:
+    """Print the results, and return the exit status."""
+    from toolgraft.cli import compat_report
+
     if as_json:
-        print_json({"version": JSON_VERSION, "results": list(map(_as_json, found))})
+        print_json({"version": JSON_VERSION, "results": list(map(compat_report.as_json, found))})
+    else:
+        compat_report.print_summary(found, is_chosen)
+        if details:
+            compat_report.print_details(found)
+        else:
+            print_line("Add --details to see each case.")
     # A format that toolgraft refuses on purpose is a finding only for one who asked for it.
-    scores = [each.toolgraft for each in found if in_detail or not _is_our_refusal(each.toolgraft)]
-    raise typer.Exit(int(any(score.passed < score.total for score in scores)))
+    scores = [each.toolgraft for each in found]
+    scores = [s for s in scores if is_chosen or not (s.refused or "").startswith("toolgraft: ")]
+    has_failed = any(score.passed < score.total for score in scores)
+    return int(has_failed or any(map(compat_report.faults, found)))
 
 
 def prune(
@@ -86,66 +146,3 @@ def compat_extra() -> Iterator[None]:
         raise ToolgraftError(
             f"compat needs {error.name}; in the clone, run: pip install '.[compat]'"
         ) from None
-
-
-def _is_our_refusal(score: "Score") -> bool:
-    return (score.refused or "").startswith("toolgraft: ")
-
-
-def _print_cases(comparisons: list["Comparison"]) -> None:
-    for each in comparisons:
-        _print_failures("stock", each.stock)
-        _print_failures("toolgraft", each.toolgraft)
-        _print_title(each, f", {each.format}")
-        scores = each.stock, each.toolgraft
-        rows = [[case.id, *(_verdict(score, case) for score in scores)] for case in each.cases]
-        totals = ["right in every mode", *(f"{score.passed}/{score.total}" for score in scores)]
-        print_table(["CASE", "STOCK", "TOOLGRAFT"], [*rows, totals])
-        print_line()
-
-
-def _print_formats(comparisons: list["Comparison"]) -> None:
-    for each in comparisons:
-        _print_failures(f"toolgraft ({each.format})", each.toolgraft)
-    _print_title(comparisons[0], "")
-    sides = [each.stock for each in comparisons], [each.toolgraft for each in comparisons]
-    rows = [
-        [each.format, str(len(each.cases)), *("-" if s.refused else str(s.passed) for s in scores)]
-        for each, *scores in zip(comparisons, *sides, strict=True)
-    ]
-    total = sum(len(each.cases) for each in comparisons)
-    totals = ["right in every mode", str(total), *(str(sum(s.passed for s in x)) for x in sides)]
-    print_table(["FORMAT", "CASES", "STOCK", "TOOLGRAFT"], [*rows, totals])
-    print_line()
-
-
-def _print_title(comparison: "Comparison", subject: str) -> None:
-    patches = ", ".join(comparison.patches) or "none"
-    print_line()
-    print_line(f"{comparison.release}{subject} (patches for toolgraft: {patches})")
-
-
-def _verdict(score: "Score", case: Case) -> str:
-    failed = any(failure.case == case.id for failure in score.failures)
-    return "-" if score.refused or case.id in score.left_out else "FAIL" if failed else "ok"
-
-
-def _print_failures(side: str, score: "Score") -> None:
-    if score.refused:
-        print_line(f"{side} has no score: {score.refused}")
-    for failure in score.failures:
-        print_line(f"{side} fails {failure.case} ({', '.join(failure.modes)})")
-        for difference in failure.differences:
-            expected, actual = difference.excerpts
-            print_line(f"  {difference.field}: expected {expected}")
-            print_line(f"  {' ' * len(difference.field)}    actual {actual}")
-
-
-def _as_json(comparison: "Comparison") -> dict[str, Any]:
-    return {
-        "engine": comparison.release.engine.name,
-        "version": str(comparison.release.version),
-        "format": comparison.format,
-        "stock": {**asdict(comparison.stock), "patches": []},
-        "toolgraft": {**asdict(comparison.toolgraft), "patches": list(comparison.patches)},
-    }

@@ -31,13 +31,7 @@ class Client:
         self.model = model
         self._vocabulary = vocabulary
         self._script_field = script_field
-        self.openai = openai.OpenAI(
-            base_url=f"http://127.0.0.1:{port}/v1",
-            api_key="unused",
-            timeout=REQUEST_SECONDS,
-            max_retries=0,
-            http_client=openai.DefaultHttpxClient(trust_env=False),  # no proxy for loopback
-        )
+        self.openai = connect(port)
 
     def request(self, case: Case, mode: str) -> dict[str, Any]:
         """The arguments of a chat request that the server will answer with the case's text."""
@@ -69,19 +63,27 @@ class Client:
         body = {**request, **request.get("extra_body", {})}
         body.pop("extra_body", None)
         headers = body.pop("extra_headers", {})
-        try:
-            try:
-                answer = self._post(body, headers)
-            except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
-                answer = self._post(body, headers)
-            chunks = answer if request["stream"] else [answer]
-            return collect(choice for chunk in chunks for choice in chunk["choices"])
-        except Exception as error:  # a broken stream raises the HTTP library's own errors
-            return Reply(error=f"{type(error).__name__}: {error}")
+        return chat(self.openai, body, headers)[0]
 
-    def _post(self, body: dict[str, Any], headers: dict[str, str]) -> Any:
+
+def connect(port: int, seconds: float = REQUEST_SECONDS) -> openai.OpenAI:
+    return openai.OpenAI(
+        base_url=f"http://127.0.0.1:{port}/v1",
+        api_key="unused",
+        timeout=seconds,
+        max_retries=0,
+        http_client=openai.DefaultHttpxClient(trust_env=False),  # no proxy for loopback
+    )
+
+
+def chat(
+    client: openai.OpenAI, body: dict[str, Any], headers: dict[str, str]
+) -> tuple[Reply, list[dict[str, Any]]]:
+    """The reply, and the chunks or the one response that it came in."""
+
+    def post() -> Any:
         """As plain dicts: building the client's typed chunks costs as much as serving them."""
-        return self.openai.post(
+        return client.post(
             "/chat/completions",
             body=body,
             options={"headers": headers},
@@ -89,6 +91,16 @@ class Client:
             stream=body["stream"],
             stream_cls=openai.Stream[object],
         )
+
+    try:
+        try:
+            answer = post()
+        except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
+            answer = post()
+        chunks = list(answer) if body["stream"] else [answer]
+        return collect(choice for chunk in chunks for choice in chunk["choices"]), chunks
+    except Exception as error:  # a broken stream raises the HTTP library's own errors
+        return Reply(error=f"{type(error).__name__}: {error}"), []
 
 
 def collect(choices: Iterable[dict[str, Any]]) -> Reply:

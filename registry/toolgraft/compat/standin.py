@@ -12,7 +12,17 @@ from toolgraft.grammar import Thinking
 
 _OPENS = "prompt_opens_reasoning"
 # The one architecture that every release of every engine can load.
-_PLAIN = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
+PLAIN = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
+TINY_CONFIG = {
+    **PLAIN,
+    "torch_dtype": "bfloat16",
+    "hidden_size": 64,
+    "intermediate_size": 64,
+    "num_attention_heads": 1,
+    "num_hidden_layers": 1,
+    "max_position_embeddings": 2**17,
+    "bos_token_id": None,
+}
 
 
 @dataclass(frozen=True)
@@ -28,12 +38,12 @@ class StandIn:
     def identity(self) -> dict[str, Any]:
         """What serving code may go by. The rest of the engine must see a model that it can load."""
         if self.family is None:
-            return _PLAIN
+            return PLAIN
         real = {
             "model_type": self.family.model_type,
             "architectures": self.family.architectures[:1],
         }
-        return {key: real[key] or _PLAIN[key] for key in _PLAIN}
+        return {key: real[key] or PLAIN[key] for key in PLAIN}
 
     def template_arguments(self, thinking: Thinking) -> dict[str, bool]:
         """The `chat_template_kwargs` that make the prompt end in this state."""
@@ -64,14 +74,8 @@ class StandIn:
         folder.mkdir()
         files = {
             "config.json": {
-                **_PLAIN,
-                "torch_dtype": "bfloat16",
+                **TINY_CONFIG,
                 "vocab_size": vocabulary.size,
-                "hidden_size": 64,
-                "num_attention_heads": 1,
-                "num_hidden_layers": 1,
-                "max_position_embeddings": 2**17,
-                "bos_token_id": None,
                 "eos_token_id": vocabulary.end_token,
             },
             "generation_config.json": {"eos_token_id": vocabulary.end_token},

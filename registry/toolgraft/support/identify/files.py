@@ -49,7 +49,10 @@ def check_size(what: str, size: int) -> None:
 
 
 def understand(contents: Mapping[str, bytes], model: str) -> ModelFiles:
-    config, tokenizer = _json(contents, CONFIG, model), _json(contents, TOKENIZER, model)
+    config, tokenizer = (
+        json_object(contents, CONFIG, model),
+        json_object(contents, TOKENIZER, model),
+    )
     template, template_file = _template(contents, tokenizer, model)
     if template and len(template) > MAX_TEMPLATE:
         raise UsageError(
@@ -81,7 +84,9 @@ def _template(
             except UnicodeDecodeError:
                 raise UsageError(f"{name} of {model} is not UTF-8; save it as that.") from None
     name = TOKENIZER if tokenizer.get("chat_template") else PROCESSOR
-    found = (tokenizer if name == TOKENIZER else _json(contents, name, model)).get("chat_template")
+    found = (tokenizer if name == TOKENIZER else json_object(contents, name, model)).get(
+        "chat_template"
+    )
     if not found:
         return None, ""
     if isinstance(found, list) and all(isinstance(each, dict) for each in found):
@@ -97,7 +102,7 @@ def _template(
     return found, name
 
 
-def _json(contents: Mapping[str, bytes], name: str, model: str) -> dict[str, Any]:
+def json_object(contents: Mapping[str, bytes], name: str, model: str) -> dict[str, Any]:
     try:
         value = json.loads(contents.get(name, b"{}"))
     except (ValueError, RecursionError) as error:

@@ -58,7 +58,7 @@ def download(repo: str) -> Repository:
         except UsageError:
             raise
         except Exception as error:  # each release of the client has another HTTP library
-            raise _explained(error) from None
+            raise explained(error) from None
 
 
 def _download(repo: str, scratch: str) -> Repository:
@@ -87,7 +87,7 @@ def _download(repo: str, scratch: str) -> Repository:
     return Repository(repo, contents)
 
 
-def _explained(error: Exception) -> Unreadable:
+def explained(error: Exception) -> Unreadable:
     folder = "or give the model's folder"
     if isinstance(error, errors.GatedRepoError):
         way_out = f"accept its terms on the hub and set HF_TOKEN, {folder}"

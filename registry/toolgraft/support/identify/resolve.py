@@ -13,7 +13,7 @@ from toolgraft.support.identify.identity import Identity, family_reasons, of_cat
 
 MAX_NAME = 1024
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
-_HUB_ID = re.compile(rf"(?!.*(?:--|\.\.|\.git$)){_PART}/{_PART}", re.ASCII)
+HUB_ID = re.compile(rf"(?!.*(?:--|\.\.|\.git$)){_PART}/{_PART}", re.ASCII)
 _IN_CACHE = re.compile(r"models--(?:[^/]+?--)?([^/]+)/snapshots/[^/]+$")
 _WAYS = "give a hub id as OWNER/NAME, or the model's folder"
 
@@ -40,13 +40,13 @@ def identify(model: str, *, online: bool = True) -> Identity:
         return of_catalogue(*row)
     if os.path.isfile(path):  # noqa: PTH113
         raise UsageError(f"{model} is a file; give the model's folder, or its hub id.")
-    if _HUB_ID.fullmatch(name.rstrip("/")):
+    if HUB_ID.fullmatch(name.rstrip("/")):
         return _of_hub(name.rstrip("/"), online)
     if "/" not in name:
         return _by_name(name, f"{name} is neither in the catalogue nor a folder", _WAYS)
     if online:
         raise UsageError(f"There is no folder {model}, and it is no hub id; {_WAYS}.")
-    parts = [_own_name(path), *reversed(path.split("/"))]  # the last may be only a version
+    parts = [own_name(path), *reversed(path.split("/"))]  # the last may be only a version
     telling = next((part for part in parts if find_family(part, installed().models.values())), "")
     identity = _by_name(telling, f"There is no folder {model} here", _WAYS, exists=True)
     return replace(identity, name=path)
@@ -60,7 +60,7 @@ def _of_folder(given: str) -> Identity | None:
         if len(snapshots) > 1:
             raise UsageError(f"{given} holds several snapshots; give the folder of one.")
         return _of_folder(str(snapshots[0])) if snapshots else None
-    short = _own_name(os.path.abspath(folder))  # noqa: PTH100 (a link's name counts, not its target)
+    short = own_name(os.path.abspath(folder))  # noqa: PTH100 (a link's name counts, not its target)
     return _of_files(given, short, contents)
 
 
@@ -97,7 +97,7 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
 
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
     """Where no file can be read. Unless the model surely `exists`, its name may be mistyped."""
-    short = _own_name(name)
+    short = own_name(name)
     family, row = names.look_up(short) or (find_family(short, installed().models.values()), None)
     similar = [] if exists else names.similar(short)
     meant = [each for each in similar if names.is_slip(name, each)]
@@ -117,6 +117,6 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
     return Identity(name, family, None, family.format, architectures, reasons, tuple(evidence))
 
 
-def _own_name(path: str) -> str:
+def own_name(path: str) -> str:
     in_cache = _IN_CACHE.search(path.rstrip("/"))
     return in_cache[1] if in_cache else names.short(path)

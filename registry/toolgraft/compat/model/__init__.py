@@ -1,0 +1,1 @@
+"""`compat --model`: stock beside toolgraft, over one model's real tokenizer and chat template."""

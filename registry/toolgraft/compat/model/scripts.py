@@ -1,0 +1,124 @@
+"""What a scripted model answers. Its own chat template is asked first, since a model writes a turn
+as its template renders one. toolgraft's `render` fills in only what the template leaves out.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from toolgraft._api import render
+from toolgraft._events import Message, ToolCall
+from toolgraft._registry import installed
+from toolgraft.compat.cases import ExpectedCall
+from toolgraft.compat.model.prompts import PROMPTS, THOUGHT, Prompt, arguments_of, turn_with_results
+from toolgraft.compat.model.side import Side
+from toolgraft.compat.model.subject import Subject
+from toolgraft.grammar import Thinking
+
+_RESULT = "The tool's result."
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    reasoning: str | None
+
+
+class Scripts:
+    def __init__(self, subject: Subject, side: Side) -> None:
+        self._subject, self._side = subject, side
+        self._format = installed().format(subject.format)
+
+    def of(self, prompt: Prompt) -> list[Script]:
+        """The most natural answer, and then what a model writes if a grammar forbids that.
+
+        There are none where the model's template cannot express the answer.
+        """
+        thinking = self._thinking(prompt)
+        thinks = thinking == "open" or (thinking == "auto" and self._subject.reasons)
+        thinks = thinks and not (prompt.without_thinking and thinking == "auto")
+        sample = replace(PROMPTS[0], without_thinking=prompt.without_thinking)
+        turn = self._turn(sample, thinks)
+        detector = self._format.tool_calls or self._format.reasoning
+        assert detector is not None
+        if prompt.calls and turn:
+            turn = self._turn(replace(prompt, messages=sample.messages), thinks)
+            if turn is None:
+                return []
+        thought, answer = self._split(turn or "", thinking) if thinks else ("", turn or "")
+        if detector.channels or detector.answer:  # the parts of these cannot be put together
+            thought = ""
+            is_whole = prompt.calls and turn and (THOUGHT in turn) == thinks
+            answer = turn if is_whole and turn else self._render(prompt, thinking, thinks)
+        elif not (prompt.calls and turn):
+            answer = self._render(prompt, "off", False)
+        scripts = [Script(thought + answer, THOUGHT if thinks else None)]
+        for bare in dict.fromkeys([answer.lstrip(), *_under_a_grammar(prompt)]):
+            if thought:
+                scripts += (Script(each + bare, THOUGHT) for each in (thought, thought.rstrip()))
+        scripts += (Script(bare, None) for bare in _under_a_grammar(prompt))
+        if thought:
+            scripts.append(Script(answer.lstrip(), None))
+        return list(dict.fromkeys(scripts))
+
+    def _thinking(self, prompt: Prompt) -> Thinking:
+        trace, detector = self._side.render(prompt), self._format.reasoning
+        if detector is None:
+            return "off"
+        return detector.thinking_after(trace.given.prompt) if trace else "auto"
+
+    def _turn(self, prompt: Prompt, thinks: bool) -> str | None:
+        """How the template renders the prompt's calls, if it does."""
+        if not (self._format.tool_calls and (before := self._side.render(prompt))):
+            return None
+        # Some engines refuse reasoning in the history of a model that they think has none.
+        for thought in dict.fromkeys([THOUGHT if thinks else None, None]):
+            messages = [*prompt.messages, *turn_with_results(prompt.calls, _RESULT, thought)]
+            if after := self._side.render(
+                replace(prompt, messages=messages), before.given.prompt_ids
+            ):
+                turn, question = after.given.quoted, prompt.messages[-1]["content"]
+                is_alone = _RESULT not in turn and question not in turn
+                if is_alone and says(turn, prompt.calls):
+                    return turn + after.given.quoted_stop
+        return None
+
+    def _split(self, turn: str, thinking: Thinking) -> tuple[str, str]:
+        """Reasoning that says `THOUGHT`, in the turn's own spelling if it has one, and the rest."""
+        detector = self._format.reasoning
+        assert detector is not None
+        closers = "|".join(map(re.escape, detector.any_tags.closers))
+        found = re.fullmatch(rf"(?s)(.*?)((?:{closers})\s*)(.*)", turn)
+        if found and THOUGHT in found[1]:
+            return found[1] + found[2], found[3]
+        opens = found and any(opener in found[1] for opener in detector.any_tags.openers)
+        if found and (opens or thinking == "open"):
+            return found[1] + THOUGHT + found[2], found[3]
+        thought = render(Message(THOUGHT, None, []), self._format.name, thinking=thinking)
+        return thought, found[3] if found else turn
+
+    def _render(self, prompt: Prompt, thinking: Thinking, thinks: bool) -> str:
+        calls = [ToolCall("", call.name, arguments_of(call)) for call in prompt.calls]
+        message = Message(THOUGHT if thinks else None, prompt.content, calls)
+        return render(message, self._format.name, thinking=thinking)
+
+
+def says(text: str, calls: Sequence[ExpectedCall]) -> bool:
+    """Whether a text has each call's name and values, in whatever markup."""
+    values = (value for call in calls for value in (call.name, *call.arguments.values()))
+    spellings = ({str(value), json.dumps(value).strip('"')} for value in values)
+    return all(any(spelling in text for spelling in each) for each in spellings)
+
+
+def _under_a_grammar(prompt: Prompt) -> list[str]:
+    """The bare JSON that engines force, each under its own keys."""
+    if "response_format" in prompt.options and prompt.content:
+        return [prompt.content]
+    if not prompt.is_forced:
+        return []
+    lists = (
+        [{"name": call.name, key: call.arguments} for call in prompt.calls]
+        for key in ("parameters", "arguments")
+    )
+    return [*map(arguments_of, prompt.calls[: prompt.is_named]), *map(json.dumps, lists)]

@@ -1,0 +1,99 @@
+"""Writes the answer that is ordered on the desk, token by token, within the engine's masks."""
+
+import hashlib
+import os
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby, takewhile
+from multiprocessing.connection import Client
+from pathlib import Path
+from typing import Any
+
+from toolgraft.adapter import control_tokens, encode_output
+from toolgraft.scripted._desk import DESK_VARIABLE, Desk, Given, Order, Step
+
+Mask = Any
+"""A NumPy array with a truth value for each token, or None where all are allowed."""
+
+
+def has_desk() -> bool:
+    return DESK_VARIABLE in os.environ
+
+
+class Author:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.desk = Desk(Path(os.environ[DESK_VARIABLE]))
+        self._spelled = {number: token for token, number in control_tokens(tokenizer).items()}
+
+    def begin(
+        self,
+        prompt: Sequence[int],
+        stops: Collection[int],
+        sampling: Mapping[str, Any],
+        grammar: Mapping[str, Any],
+    ) -> "Answer":
+        order, quoted, stop = self.desk.order(), "", ""
+        if order.quote_after is not None:
+            pairs = zip(prompt, order.quote_after, strict=False)
+            rest = prompt[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
+            turn = list(takewhile(lambda token: token not in stops, rest))
+            quoted, stop = self.decode(turn), self.decode(rest[len(turn) :][:1])
+        constraint = {name: value for name, value in grammar.items() if value}
+        given = Given(self.decode(prompt), list(prompt), dict(sampling), constraint, quoted, stop)
+        self.desk.note(order, given)
+        return Answer(self, order, list(prompt), stops)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The inverse of `encode_output`. A tokenizer's own `decode` may add and drop spaces."""
+        lead, text = encode_output(self.tokenizer, "a"), ""
+        for is_control, run in groupby(ids, self._spelled.__contains__):
+            if is_control:
+                text += "".join(self._spelled[token] for token in run)
+            else:
+                text += self.tokenizer.decode([*lead, *run], skip_special_tokens=True)[1:]
+        return text
+
+
+class Answer:
+    def __init__(
+        self, author: Author, order: Order, prompt: list[int], stops: Collection[int]
+    ) -> None:
+        self._author, self._order, self._prompt = author, order, prompt
+        end = author.tokenizer.eos_token_id
+        self._stops = sorted(stops, key=lambda token: token != end)
+        self._written: list[int] = []
+        self._scripts = {
+            choice: [*encode_output(author.tokenizer, text), *self._stops[:1]]
+            for choice, text in enumerate(order.texts)
+        }
+
+    def next_token(self, allowed: Mask) -> int:
+        if allowed is not None and allowed.all():
+            allowed = None
+        weights = self._order.weights
+        token = self._generated(weights, allowed) if weights else self._scripted(allowed)
+        self._written.append(token)
+        text = self._author.decode([each for each in self._written if each not in self._stops])
+        mask = None if allowed is None else hashlib.sha256(allowed.tobytes()).hexdigest()[:16]
+        choice = next(iter(self._scripts), None)
+        self._author.desk.note(self._order, Step(token, token in self._stops, mask, text, choice))
+        return token
+
+    def _scripted(self, allowed: Mask) -> int:
+        position = len(self._written)
+        wanted = {n: ids[position] for n, ids in self._scripts.items() if position < len(ids)}
+        # With no script left, end as soon as the grammar lets us.
+        for token in (*wanted.values(), *self._stops):
+            if allowed is None or allowed[token]:
+                break
+        else:
+            token = int(allowed.argmax())
+        self._scripts = {n: self._scripts[n] for n, each in wanted.items() if each == token}
+        return token
+
+    def _generated(self, weights: str, allowed: Mask) -> int:
+        with Client(weights) as model:
+            model.send(
+                ([*self._prompt, *self._written], None if allowed is None else bytes(allowed))
+            )
+            return int(model.recv())
