@@ -12,14 +12,20 @@ _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
 def _cells(engine):
     """For each release, its stock and its toolgraft cell."""
-    passed, total = Counter(), Counter()
+    passed, total, inferred = Counter(), Counter(), set()
     for format in installed().formats:
         for key, measured in _scores.measurements(engine, format.name).items():
             if not measured.outcome.refused:
                 passed[key] += measured.outcome.passed
                 total[key] += measured.outcome.total
+                if measured.inferred_from:
+                    inferred.add(key)
     scored = {
-        version: [f"{passed[version, s]} of {total[version, s]}" for s in ("stock", "toolgraft")]
+        version: [
+            f"{passed[version, s]} of {total[version, s]}"
+            + " (inferred)" * ((version, s) in inferred)
+            for s in _scores.SIDES
+        ]
         for version, _ in total
     }
     unrunnable = {version: [why, ""] for version, why in _scores.problems(engine).items()}

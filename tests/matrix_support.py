@@ -60,7 +60,13 @@ def toy_engine(monkeypatch, folder):
     """Install it, with its families, in place of the real ones."""
     launcher = installed().engines["vllm"].facts.launcher
     facts = Facts(
-        folder=folder, declared=None, launcher=launcher, adapter=folder, grafts_from="1.1"
+        folder=folder,
+        declared=None,
+        launcher=launcher,
+        adapter=folder,
+        grafts_from="1.1",
+        test_bed=(folder / "scripted",),
+        eras=("<3", ">=3"),
     )
     engine = Engine(name="toy", tested=("3.1",), facts=facts)
     tables = {"0.9": _declared("", "", ""), "1.0": _declared("ToyForCausalLM", "", "")}

@@ -46,12 +46,19 @@ def test_other_cases_outdate_a_score(record):
 
 @pytest.mark.parametrize(
     ("file", "outdates"),
-    [("parser.py", True), ("patches/mend.patch", True), ("__init__.py", False)],
+    [
+        ("parser.py", True),
+        ("patches/mend.patch", True),
+        ("eras/__init__.py", True),
+        ("__init__.py", False),
+        ("scripted/worker.py", False),
+    ],
 )
 def test_a_change_to_served_code_outdates_only_our_side(toy, record, file, outdates):
     for side in "stock", "toolgraft":
         record.put(side, CASES, failing(CASES[0], None))
     path = toy.facts.folder / file
+    path.parent.mkdir(exist_ok=True)
     path.write_text(path.read_text().replace("a = 2", "a = 3") if path.exists() else "a = 3\n")
     digest._shared_code.cache_clear()
     digest.patches_for.cache_clear()

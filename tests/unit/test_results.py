@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,7 @@ from toolgraft.compat.results import Results
 RELEASE = installed().release("vllm==0.13.0")
 CASES = [case for case in shipped_cases() if case.format == "kimi"]
 FAILURE = Failure(CASES[0].id, ["step-1"], [Difference("content", "a", None)])
+LAST = CASES[-1].id
 SCORE = Score(None, "graft_kimi", len(CASES) - 1, len(CASES), [FAILURE])
 
 
@@ -27,8 +30,35 @@ def test_a_score_comes_back_only_for_the_same_cases_and_code(tmp_path, monkeypat
     assert stored.get("toolgraft", CASES) == SCORE
     assert stored.get("stock", CASES) is None
     assert stored.get("toolgraft", [replace(CASES[0], text="Other."), *CASES[1:]]) is None
-    monkeypatch.setattr("toolgraft.compat.results._code_digest", lambda: "other code")
+    monkeypatch.setattr("toolgraft.compat.results.code_digest", lambda *_: "other code")
     assert stored.get("toolgraft", CASES) is None
+
+
+def test_a_run_resumes_with_the_changed_cases_alone(tmp_path):
+    Results(RELEASE, tmp_path).put(
+        "stock", CASES, replace(SCORE, total=3, passed=2, left_out=[LAST])
+    )
+    cases = [CASES[0], replace(CASES[1], text="Other."), *CASES[2:]]
+    stored = Results(RELEASE, tmp_path)
+    assert stored.stale("stock", cases) == [cases[1]]
+    new = replace(FAILURE, case=cases[1].id, modes=["step-3"])
+    stored.put("stock", cases, Score(None, "graft_kimi", 0, 1, [new]), in_part=True)
+    whole = Results(RELEASE, tmp_path).get("stock", cases)
+    assert whole == Score(None, "graft_kimi", 1, 3, [FAILURE, new], left_out=[LAST])
+    assert whole.modes == {"unstreamed": 3, "step-1": 2, "step-3": 2, "step-all": 3}
+    assert whole.passed_ordinary == 2
+
+
+def test_a_file_of_version_1_keeps_its_scores_until_they_are_replayed(tmp_path):
+    old = Path(__file__).parents[1] / "support_matrix" / "version_1" / "vllm-0.13.0.json"
+    file = Path(shutil.copy(old, tmp_path))
+    stored = Results(RELEASE, tmp_path)
+    assert stored.stale("stock", CASES) == CASES
+    stored.put("toolgraft", CASES, SCORE)
+    before, after = (json.loads(each.read_text()) for each in (old, file))
+    assert (before["version"], after["version"]) == (1, 2)
+    assert before["formats"]["kimi"]["stock"].items() < after["formats"]["kimi"]["stock"].items()
+    assert Results(RELEASE, tmp_path).get("toolgraft", CASES) == SCORE
 
 
 def test_a_run_with_all_its_scores_builds_nothing(tmp_path):

@@ -12,4 +12,6 @@ FACTS = Facts(
     launcher=LAUNCHER,
     adapter=Path(__file__).parents[1],
     grafts_from="0.5.6",
+    test_bed=(Path(__file__).parents[1] / "scripted",),
+    eras=("<1.0", ">=1.0"),
 )

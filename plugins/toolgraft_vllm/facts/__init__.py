@@ -12,4 +12,6 @@ FACTS = Facts(
     launcher=LAUNCHER,
     adapter=Path(__file__).parents[1],
     grafts_from="0.13.0",
+    test_bed=(Path(__file__).parents[1] / "scripted",),
+    eras=("<0.23", ">=0.23,<0.33", ">=0.33"),
 )

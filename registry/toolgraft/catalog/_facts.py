@@ -40,6 +40,10 @@ class Facts:
     launcher: Launcher
     """Its commands and flags."""
     adapter: Path
-    """The folder whose modules run in a grafted server. A change there outdates measurements."""
+    """The folder whose modules run in a grafted server. A change to their code outdates scores."""
     grafts_from: str
     """The first release that the adapter serves."""
+    test_bed: tuple[Path, ...] = ()
+    """The files and folders in `adapter` that only `compat` runs. They outdate no score."""
+    eras: tuple[str, ...] = ()
+    """Ranges of versions that the adapter serves alike. A score is inferred only within one."""

@@ -1,9 +1,10 @@
-"""The measured scores that ship with an engine's plugin: one file for each format."""
+"""The scores that ship with an engine's plugin, one file for each format, and today's stamps."""
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,12 +13,14 @@ from packaging.version import Version
 from toolgraft._errors import ToolgraftError
 from toolgraft._files import locked
 from toolgraft.catalog._engines import Engine, Release
+from toolgraft.catalog._modes import ORDINARY, passed_by_mode, passed_in
 
-VERSION = 1
+VERSION = 2
 Side = Literal["stock", "toolgraft"]
+SIDES: tuple[Side, ...] = ("stock", "toolgraft")
 NOT_JUDGED = "Not judged: "
 """How `refused` begins where a stand-in model would be unfair to a stock parser."""
-_PROBLEMS = "unrunnable.json"
+_PROBLEMS, _STAMPS = "unrunnable.json", "stamps.json"
 _version = cache(Version)
 
 
@@ -47,46 +50,104 @@ class Outcome:
     """Why the server would not take these parsers, or why the side cannot be judged."""
     misses: tuple[Miss, ...]
 
+    @cached_property
+    def modes(self) -> dict[str, int]:
+        """How many cases are right in each mode."""
+        return passed_by_mode(0 if self.refused else self.total, self.misses)
+
+    @cached_property
+    def passed_ordinary(self) -> int:
+        """How many are right both unstreamed and at one token a step."""
+        return passed_in(ORDINARY, 0 if self.refused else self.total, self.misses)
+
 
 @dataclass(frozen=True)
 class Measurement:
     outcome: Outcome
     cases: str
-    """A digest of the cases, and of the stand-in models that wrote them."""
+    """A digest of the cases' stamps."""
     code: str
-    """A digest of toolgraft's code in that server; empty for the stock side."""
+    """A digest of the adapter and the patches in that server; empty for the stock side."""
+    stamps: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """By the id of a case. A score of version 1 has none."""
+    inferred_from: Version | None = None
+    """The release that was run, if this one was not."""
 
 
-def measurements(engine: Engine, format: str) -> dict[tuple[Version, Side], Measurement]:
-    found = {}
-    for entry in _read(_scores_file(engine, format)).get("outcomes", ()):
-        outcome = _outcome(entry["outcome"])
-        for version, stamp in entry["releases"].items():
-            found[_version(version), entry["side"]] = Measurement(outcome, *stamp.split(":"))
+@dataclass(frozen=True)
+class Stamps:
+    """What a current score carries. They ship, because tracing the cases takes seconds."""
+
+    adapter: str
+    """A digest of its syntax trees."""
+    adapter_text: str
+    """A digest of the text that those were read from."""
+    formats: Mapping[str, Mapping[str, str]]
+    """`Measurement.cases`, by format and side."""
+
+
+Measurements = dict[tuple[Version, Side], Measurement]
+
+
+def measurements(engine: Engine, format: str) -> Measurements:
+    stored = _read(_scores_file(engine, format), "outcomes", VERSION)
+    stamps, found = stored.get("stamps", {}), {}
+    for entry in stored.get("outcomes", ()):
+        outcome, inferred = _outcome(entry["outcome"]), entry.get("inferred", {})
+        for version, digests in entry["releases"].items():
+            cases, code = digests.split(":")
+            source = _version(inferred[version]) if version in inferred else None
+            measurement = Measurement(outcome, cases, code, stamps.get(cases, {}), source)
+            found[_version(version), entry["side"]] = measurement
     return found
 
 
 def record(release: Release, format: str, side: Side, measurement: Measurement) -> None:
+    record_all(release.engine, format, {(release.version, side): measurement})
+
+
+def record_all(engine: Engine, format: str, new: Measurements) -> None:
     """Releases that behave alike share one entry."""
-    path = _scores_file(release.engine, format)
+    path = _scores_file(engine, format)
     assert path is not None
     path.parent.mkdir(exist_ok=True)
     with locked(path.parent):
-        known = measurements(release.engine, format) | {(release.version, side): measurement}
-        alike: dict[tuple[Side, Outcome], dict[str, str]] = defaultdict(dict)
-        for (version, each_side), each in sorted(known.items(), key=lambda item: item[0]):
-            alike[each_side, each.outcome][str(version)] = f"{each.cases}:{each.code}"
-        entries = (
-            json.dumps({"side": key[0], "releases": releases, "outcome": asdict(key[1])})
-            for key, releases in alike.items()
-        )
-        lines = ",\n".join(entries)
-        _write(path, f'{{"version": {VERSION}, "outcomes": [\n{lines}\n]}}\n')
+        known = dict(sorted((measurements(engine, format) | new).items(), key=lambda item: item[0]))
+        alike: dict[tuple[Side, Outcome], dict[str, Measurement]] = defaultdict(dict)
+        for (version, side), each in known.items():
+            alike[side, each.outcome][str(version)] = each
+        entries = ",\n".join(json.dumps(_entry(*key, group)) for key, group in alike.items())
+        sets = {each.cases: each.stamps for each in known.values() if each.stamps}
+        stamps = ",\n".join(f'"{name}": {json.dumps(each)}' for name, each in sets.items())
+        body = f'"outcomes": [\n{entries}\n], "stamps": {{\n{stamps}\n}}'
+        _write(path, f'{{"version": {VERSION}, {body}}}\n')
+
+
+def _entry(side: Side, outcome: Outcome, releases: Mapping[str, Measurement]) -> dict[str, Any]:
+    counts = {"modes": outcome.modes, "passed_ordinary": outcome.passed_ordinary}
+    return {
+        "side": side,
+        "releases": {version: f"{each.cases}:{each.code}" for version, each in releases.items()},
+        "inferred": {v: str(x.inferred_from) for v, x in releases.items() if x.inferred_from},
+        "outcome": asdict(outcome) | counts,
+    }
+
+
+def shipped_stamps(engine: Engine) -> Stamps | None:
+    stored = _read(_in_facts(engine, _STAMPS), "adapter adapter_text formats")
+    return Stamps(stored["adapter"], stored["adapter_text"], stored["formats"]) if stored else None
+
+
+def ship_stamps(engine: Engine, stamps: Stamps) -> None:
+    assert engine.facts is not None
+    with locked(engine.facts.folder):
+        text = json.dumps({"version": 1, **asdict(stamps)}, indent=1)
+        _write(engine.facts.folder / _STAMPS, text + "\n")
 
 
 def problems(engine: Engine) -> dict[Version, str]:
     """The releases that could not be run, each with the reason."""
-    stored = _read(engine.facts.folder / _PROBLEMS if engine.facts else None).get("releases", {})
+    stored = _read(_in_facts(engine, _PROBLEMS), "releases").get("releases", {})
     return {Version(version): reason for version, reason in stored.items()}
 
 
@@ -97,12 +158,16 @@ def record_problem(release: Release, reason: str | None) -> None:
     with locked(folder):
         known = {**problems(release.engine), release.version: reason}
         stored = {str(version): known[version] for version in sorted(known) if known[version]}
-        text = json.dumps({"version": VERSION, "releases": stored}, indent=1)
+        text = json.dumps({"version": 1, "releases": stored}, indent=1)
         _write(folder / _PROBLEMS, text + "\n")
 
 
 def _scores_file(engine: Engine, format: str) -> Path | None:
-    return engine.facts.folder / "scores" / f"{format}.json" if engine.facts else None
+    return _in_facts(engine, f"scores/{format}.json")
+
+
+def _in_facts(engine: Engine, name: str) -> Path | None:
+    return engine.facts.folder / name if engine.facts else None
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome:
@@ -110,19 +175,23 @@ def _outcome(fields: dict[str, Any]) -> Outcome:
         Miss(miss["case"], tuple(miss["modes"]), tuple(Wrong(**each) for each in miss["wrong"]))
         for miss in fields["misses"]
     )
-    return Outcome(**{**fields, "misses": misses})
+    plain = ("tool_parser", "reasoning_parser", "passed", "total", "refused")
+    return Outcome(**{name: fields[name] for name in plain}, misses=misses)
 
 
-def _read(path: Path | None) -> dict[str, Any]:
+def _read(path: Path | None, keys: str, newest: int = 1) -> dict[str, Any]:
+    """A file that has these keys, of any version up to the newest."""
     if path is None or not path.exists():
         return {}
+    known = range(1, newest + 1)
     try:
         stored: dict[str, Any] = json.loads(path.read_bytes())
-        if stored["version"] == VERSION:
+        if stored["version"] in known and stored.keys() >= set(keys.split()):
             return stored
     except (ValueError, KeyError, TypeError):
         pass
-    raise ToolgraftError(f"{path} is no file of scores of version {VERSION}; reinstall its plugin.")
+    either = " or ".join(map(str, known))
+    raise ToolgraftError(f"{path} is no file of scores of version {either}; reinstall its plugin.")
 
 
 def _write(path: Path, text: str) -> None:

@@ -30,9 +30,14 @@ _KEY = {
 _KEY_OF_SIGNS = {
     "#": "measured: every case is right",
     "0-9": "measured: so many tenths of the cases are right",
-    "~ !": "measured with older code: every case was right, or not",
+    "= i": "inferred from another release: every case is right, or not",
+    "~ !": "scored with older code or cases: every case was right, or not",
 }
-_KEY_OF_SCORES = {"3/4": "measured: cases right, of all", "3/4~": "measured with older code"}
+_KEY_OF_SCORES = {
+    "3/4": "measured: cases right, of all",
+    "3/4i": "inferred from another release",
+    "3/4~": "scored with older code or cases",
+}
 
 Piece = tuple[str, str | None]
 """Text, and its colour."""
@@ -108,6 +113,8 @@ def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
         return f"{passed}/{total}~" if as_score else "~" if passed == total else "!", _CYAN
     sign = "#" if passed == total else str(10 * passed // total)
     hue = _GREEN if passed == total else _YELLOW if 2 * passed >= total else _RED
+    if found.inferred_from:
+        return f"{passed}/{total}i" if as_score else "=" if passed == total else "i", hue
     return f"{passed}/{total}" if as_score else sign, hue
 
 

@@ -128,12 +128,25 @@ def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
         else f"{low} of {low_total} to "
     )
     yield f"{lead}{high} of {total} cases right ({names})"
-    if older := [each for each, side in zip(run, servings, strict=True) if not side.is_current]:
-        yield "measured with older code" + _where(older, run)
+    yield from _caveats(run, servings)
+    if in_detail and (outcome := servings[0].outcome) and outcome.misses:
+        counts = ", ".join(f"{count} {mode}" for mode, count in outcome.modes.items())
+        yield f"{outcome.passed_ordinary} right both unstreamed and at one token a step"
+        yield f"by mode: {counts}"
     if in_detail:
         yield from (f"- {fault}: {_cases(fault)}" for fault in servings[0].faults)
     else:
         yield from _summary(run, [each.faults for each in servings])
+
+
+def _caveats(run: Run, servings: Sequence[Serving]) -> Iterator[str]:
+    """Which scores were inferred, and which are outdated."""
+    found: dict[str, Run] = {}
+    for verdict, side in zip(run, servings, strict=True):
+        if side.outcome and side.state != "measured":
+            source = f"inferred from {side.inferred_from}"
+            found.setdefault(side.state.replace("inferred", source), []).append(verdict)
+    return (words + _where(some, run) for words, some in found.items())
 
 
 def _summary(run: Run, faults: list[list[Fault]]) -> Iterator[str]:

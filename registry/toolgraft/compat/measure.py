@@ -10,10 +10,11 @@ from toolgraft.catalog import _scores as scores
 from toolgraft.catalog._scores import Measurement, Miss, Outcome, Side, Wrong
 from toolgraft.compat.cases import Case
 from toolgraft.compat.environment import Report
-from toolgraft.compat.replay import Failure, Score, stock_names
+from toolgraft.compat.replay import Failure, Score
+from toolgraft.compat.resume import Kept, kept
 from toolgraft.compat.run import grafted_setup, patch_names, score_missing, stock_setup
-from toolgraft.compat.standin import stand_in
-from toolgraft.support.digest import code_digest, digest
+from toolgraft.compat.stamps import case_stamps
+from toolgraft.support.digest import cases_digest, code_digest
 
 _RANDOM_ID = re.compile(r"(?<=[-_])[0-9a-f]{16,}\b")
 
@@ -27,6 +28,9 @@ def measure(
         "stock": stock_setup(release, first),
         "toolgraft": grafted_setup(release, first, patch_names(release)),
     }
+    for side in sides:
+        for cases in by_format.values():
+            record.drop_removed(side, cases)
     problem = None
     try:
         score_missing(release, by_format, {side: setups[side] for side in sides}, record, report)
@@ -44,40 +48,75 @@ class Record:
         self._release = release
 
     def get(self, side: str, cases: Sequence[Case]) -> Outcome | None:
-        """The outcome of these very cases under this very code."""
-        known = scores.measurements(self._release.engine, cases[0].format)
-        stored = known.get((self._release.version, cast(Side, side)))
-        is_current = stored and (stored.cases, stored.code) == self._digests(side, cases)
-        return stored.outcome if stored and is_current else None
+        """The outcome of running these very cases, under code that behaves like today's."""
+        known, misses = self._kept(side, cases)
+        return _outcome(known.score, misses) if known.score and not known.stale(cases) else None
 
     def has(self, side: str, cases: Sequence[Case]) -> bool:
         return self.get(side, cases) is not None
 
-    def totals(self, side: str, by_format: Mapping[str, Sequence[Case]]) -> tuple[int, int]:
-        """Right cases and all cases, of the formats that this side has a current score for."""
+    def stale(self, side: str, cases: Sequence[Case]) -> list[Case]:
+        return self._kept(side, cases)[0].stale(cases)
+
+    def outcomes(self, side: str, by_format: Mapping[str, Sequence[Case]]) -> list[Outcome]:
+        """Those of the formats that this side has a current score for."""
         outcomes = (self.get(side, cases) for cases in by_format.values())
-        served = [outcome for outcome in outcomes if outcome and not outcome.refused]
+        return [outcome for outcome in outcomes if outcome and not outcome.refused]
+
+    def totals(self, side: str, by_format: Mapping[str, Sequence[Case]]) -> tuple[int, int]:
+        """Right cases and all cases."""
+        served = self.outcomes(side, by_format)
         return sum(each.passed for each in served), sum(each.total for each in served)
 
-    def put(self, side: str, cases: Sequence[Case], score: Score) -> None:
-        outside = {case.id for case in cases if case.is_outside}
-        outcome = Outcome(
-            score.tool_parser,
-            score.reasoning_parser,
-            score.passed,
-            score.total,
-            score.refused and _portable(score.refused),
-            _misses(score.failures, outside),
-        )
-        measurement = Measurement(outcome, *self._digests(side, cases))
+    def put(self, side: str, cases: Sequence[Case], score: Score, in_part: bool = False) -> None:
+        """With `in_part`, the score is of the stale cases alone."""
+        known, misses = self._kept(side, cases) if in_part else (Kept(), [])
+        misses += _misses(score.failures, {case.id for case in cases if case.is_outside})
+        if in_part:
+            place = {case.id: number for number, case in enumerate(cases)}
+            misses.sort(key=lambda miss: place[miss.case])
+        self._store(side, cases, _outcome(known.joined(score, cases), misses))
+
+    def drop_removed(self, side: str, cases: Sequence[Case]) -> None:
+        """Where cases were only taken away, the new score needs no server."""
+        stored = self._stored(side, cases[0].format)
+        if stored and len(stored.stamps) > len(cases) and (outcome := self.get(side, cases)):
+            self._store(side, cases, outcome)
+
+    def stamped(self, side: str, cases: Sequence[Case], outcome: Outcome) -> Measurement:
+        """The outcome with today's stamps."""
+        stamps = case_stamps(self._release.engine, side, cases)
+        return Measurement(outcome, cases_digest(stamps), self._code(side, cases), stamps)
+
+    def _store(self, side: str, cases: Sequence[Case], outcome: Outcome) -> None:
+        measurement = self.stamped(side, cases, outcome)
         scores.record(self._release, cases[0].format, cast(Side, side), measurement)
 
-    def _digests(self, side: str, cases: Sequence[Case]) -> tuple[str, str]:
-        engine, format = self._release.engine.name, cases[0].format
-        models = (stand_in(format, engine, each) for each in sorted({c.thinking for c in cases}))
-        served = [(each.identity, each.template, *stock_names(each, engine)) for each in models]
-        code = "" if side == "stock" else code_digest(self._release, format)
-        return digest(map(repr, (*cases, *served))), code
+    def _stored(self, side: str, format: str) -> Measurement | None:
+        known = scores.measurements(self._release.engine, format)
+        return known.get((self._release.version, cast(Side, side)))
+
+    def _code(self, side: str, cases: Sequence[Case]) -> str:
+        return "" if side == "stock" else code_digest(self._release, cases[0].format)
+
+    def _kept(self, side: str, cases: Sequence[Case]) -> tuple[Kept, list[Miss]]:
+        """The misses come apart, since a score has no place for their excerpts."""
+        stored = self._stored(side, cases[0].format)
+        if stored is None or stored.inferred_from or stored.code != self._code(side, cases):
+            return Kept(), []
+        old = stored.outcome
+        failures = [Failure(miss.case, list(miss.modes), []) for miss in old.misses]
+        score = Score(
+            old.tool_parser, old.reasoning_parser, old.passed, old.total, failures, old.refused
+        )
+        known = kept(score, stored.stamps, case_stamps(self._release.engine, side, cases))
+        return known, [miss for miss in old.misses if miss.case in known.cases]
+
+
+def _outcome(score: Score, misses: Sequence[Miss]) -> Outcome:
+    refused = score.refused and _portable(score.refused)
+    names = score.tool_parser, score.reasoning_parser
+    return Outcome(*names, score.passed, score.total, refused, tuple(misses))
 
 
 def _misses(failures: Sequence[Failure], outside: set[str]) -> tuple[Miss, ...]:

@@ -9,6 +9,7 @@ from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ParserNames
+from toolgraft.catalog._modes import ORDINARY, passed_by_mode, passed_in
 from toolgraft.catalog._scores import NOT_JUDGED
 from toolgraft.compat.cases import Case
 from toolgraft.compat.client import MODES
@@ -37,6 +38,15 @@ class Score:
     """Why the server would not start with these parsers, or why they cannot be judged."""
     left_out: list[str] = field(default_factory=list)
     """Cases of a family whose stock parsers are absent or cannot be judged. They do not count."""
+    modes: dict[str, int] = field(init=False)
+    """How many cases are right in each mode."""
+    passed_ordinary: int = field(init=False)
+    """How many are right both unstreamed and at one token a step."""
+
+    def __post_init__(self) -> None:
+        judged = 0 if self.refused else self.total
+        object.__setattr__(self, "modes", passed_by_mode(judged, self.failures))
+        object.__setattr__(self, "passed_ordinary", passed_in(ORDINARY, judged, self.failures))
 
 
 def grafted_names(format_name: str) -> ParserNames:

@@ -20,7 +20,10 @@ from toolgraft.patching.patch import series
 class Store(Protocol):
     def has(self, side: str, cases: Sequence[Case]) -> bool: ...
 
-    def put(self, side: str, cases: Sequence[Case], score: Score) -> None: ...
+    def stale(self, side: str, cases: Sequence[Case]) -> list[Case]: ...
+
+    def put(self, side: str, cases: Sequence[Case], score: Score, in_part: bool = False) -> None:
+        """With `in_part`, the score is of the stale cases alone."""
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,20 @@ def score_missing(
         servers: dict[str, Server] = dict(zip(missing, started, strict=True))
         for number, (format, cases) in enumerate(by_format.items(), start=1):
             scores = {
-                side: pool.submit(score, server, cases, side != "stock")
+                side: pool.submit(_rescore, server, side, cases, store.stale(side, cases))
                 for side, server in servers.items()
                 if format in missing[side]
             }
             if scores:
                 report(f"{release}: replaying {format} ({number} of {len(by_format)})")
             for side, future in scores.items():
-                store.put(side, cases, future.result())
+                store.put(side, cases, *future.result())
+
+
+def _rescore(
+    server: Server, side: str, cases: Sequence[Case], stale: Sequence[Case]
+) -> tuple[Score, bool]:
+    """A score, and whether it is of the stale cases alone. What a refusal means depends on all."""
+    if 0 < len(stale) < len(cases) and not (part := score(server, stale, side != "stock")).refused:
+        return part, True
+    return score(server, cases, side != "stock"), False

@@ -21,7 +21,7 @@ def launch_line(identity: Identity, engine: Engine, parsers: ParserNames) -> str
 
 
 def recommended(verdicts: Sequence[Verdict]) -> Verdict | None:
-    """The newest release that will do, and a measured one if there is any."""
+    """The newest release that will do, and one with a score if there is any."""
     usable = [each for each in reversed(verdicts) if each.will_do]
     return max(usable, key=lambda each: each.is_measured, default=None)
 
@@ -46,8 +46,8 @@ def conclusion(
     if outcome is None:
         return True, f"it lists the architecture and {side} has a parser, which was not measured"
     score = f"{outcome.passed} of {outcome.total} cases right"
-    older = "" if verdict.best.is_current else " (measured with older code)"
-    return True, f"it lists the architecture, and {side} gets {score}{older}"
+    caveat = "" if verdict.best.state == "measured" else f" ({verdict.best.state})"
+    return True, f"it lists the architecture, and {side} gets {score}{caveat}"
 
 
 def _unsurveyed(verdict: Verdict, surveyed: Sequence[Verdict]) -> tuple[bool | None, str]:

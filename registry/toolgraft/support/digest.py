@@ -1,28 +1,44 @@
-"""A digest of the code that a grafted server parses with, to tell when a score is outdated."""
+"""Digests of what a score depends on, cheap enough for `which` to tell when one is outdated."""
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
+from toolgraft.catalog._scores import Stamps, shipped_stamps
 from toolgraft.patching.known import known_patches
 from toolgraft.patching.patch import Patch, series
+from toolgraft.support.syntax import syntax_of
 
-_HOST = Path(__file__).parents[1]
+_HOST_ADAPTER = Path(__file__).parents[1] / "adapter"
+_HOST_TEST_BED = "_script"
+"""How the names begin of the modules there that only a scripted server runs."""
 
 
 def code_digest(release: Release, format: str) -> str:
+    """What stands between the parser and a client. The parser itself is in the cases' stamps."""
     diffs = (patch.diff for patch in patches_for(release))
-    return digest([_shared_code(release.engine), _detectors(format), *diffs])
+    return digest([_shared_code(release.engine), _roles(format), *diffs])
+
+
+def cases_digest(stamps: Mapping[str, str]) -> str:
+    return digest([json.dumps(stamps, sort_keys=True)])
 
 
 def digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:10]
+
+
+def syntax_digest(sources: Iterable[str]) -> str:
+    return digest(sorted(map(syntax_of, sources)))
+
+
+def fresh_stamps(engine: Engine, formats: Mapping[str, Mapping[str, str]]) -> Stamps:
+    sources = _adapter_sources(engine)
+    return Stamps(syntax_digest(sources), digest(sources), formats)
 
 
 @cache
@@ -33,24 +49,33 @@ def patches_for(release: Release) -> list[Patch]:
 _patches = cache(known_patches)
 
 
-@cache
-def _detectors(format: str) -> str:
-    return json.dumps(installed().format(format), default=_described)
-
-
-def _described(part: Any) -> object:
-    """What it was built from. Not `repr`, which may hold an address."""
-    if is_dataclass(part):
-        given = {field.name: getattr(part, field.name) for field in fields(part)}
-    else:
-        members = getattr(part, "__dict__", {}).items()
-        given = {name: value for name, value in members if type(value) in (str, tuple)}
-    return [type(part).__name__, given]
+def _roles(format: str) -> str:
+    """They decide which parser flags are served, and whether an engine can take the format."""
+    detectors = installed().format(format)
+    both = detectors.reasoning, detectors.tool_calls
+    return repr([each and bool(each.channels) for each in both])
 
 
 @cache
 def _shared_code(engine: Engine) -> str:
-    files = [_HOST / "_events.py", *_HOST.glob("grammar/**/*.py"), *_HOST.glob("adapter/*.py")]
-    files += engine.facts.adapter.glob("*.py") if engine.facts else ()
-    # A package's `__init__` only lists names, or describes the engine.
-    return digest(sorted(file.read_text("utf-8") for file in files if file.stem != "__init__"))
+    """Parsing the sources is slow, so the shipped stamp stands while their text is the same."""
+    sources, shipped = _adapter_sources(engine), shipped_stamps(engine)
+    if shipped and shipped.adapter_text == digest(sources):
+        return shipped.adapter
+    return syntax_digest(sources)
+
+
+def _adapter_sources(engine: Engine) -> list[str]:
+    files = [
+        file
+        for file in _HOST_ADAPTER.rglob("*.py")
+        if not file.relative_to(_HOST_ADAPTER).parts[0].startswith(_HOST_TEST_BED)
+    ]
+    tops = [_HOST_ADAPTER]
+    if facts := engine.facts:
+        apart = {facts.folder, *facts.test_bed} - {facts.adapter, *facts.adapter.parents}
+        files += (f for f in facts.adapter.rglob("*.py") if apart.isdisjoint((f, *f.parents)))
+        tops.append(facts.adapter)
+    # The top `__init__` only lists names, or describes the engine.
+    listings = {top / "__init__.py" for top in tops}
+    return sorted(file.read_text("utf-8") for file in files if file not in listings)

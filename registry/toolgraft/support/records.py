@@ -37,5 +37,8 @@ def _serving_record(serving: Serving) -> dict[str, Any]:
         "reasoning_parser": serving.parsers.reasoning,
         "passed": outcome and outcome.passed,
         "total": outcome and outcome.total,
+        "modes": outcome and outcome.modes,
+        "passed_ordinary": outcome and outcome.passed_ordinary,
         "state": serving.state,
+        "inferred_from": serving.inferred_from and str(serving.inferred_from),
     }

@@ -1,15 +1,15 @@
 """How one release serves one model: whether it lists it, and with which parsers, how well.
 
-A score belongs to a format on a release. It is never carried over to a neighbouring release, nor
-to other stock parsers than those that were measured.
+A score belongs to a format on a release. Only `measure --infer` carries one to another release,
+and nothing carries it to other stock parsers than those that were measured.
 """
 
 import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+from functools import cache, cached_property
+from typing import Literal, cast
 
 from packaging.version import Version
 
@@ -17,7 +17,15 @@ from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ParserNames, Release
-from toolgraft.catalog._scores import NOT_JUDGED, Outcome, measurements, problems
+from toolgraft.catalog._scores import (
+    NOT_JUDGED,
+    Measurement,
+    Outcome,
+    Side,
+    measurements,
+    problems,
+    shipped_stamps,
+)
 from toolgraft.patching.patch import Patch, final_release
 from toolgraft.support.digest import code_digest, patches_for
 from toolgraft.support.faults import Fault, faults
@@ -25,11 +33,20 @@ from toolgraft.support.identify import Identity
 from toolgraft.support.stock import StockChoices, stock_choices
 from toolgraft.support.survey import surveyed
 
-State = Literal["not measured", "measured", "measured with older code"]
+State = Literal[
+    "not measured",
+    "measured",
+    "measured with older code",
+    "measured with older cases",
+    "inferred",
+    "inferred with older code",
+    "inferred with older cases",
+]
 _OUR_REFUSAL = "toolgraft: "
 _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 
 _surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
+_stamps = cache(shipped_stamps)
 _CODE: dict[tuple[Engine, str, tuple[Patch, ...]], str] = {}
 """Releases with the same patches run the same code."""
 
@@ -42,15 +59,20 @@ class Serving:
     outcome: Outcome | None = None
     """None if it was not measured."""
     is_current: bool = True
-    """False if toolgraft's code has changed since."""
+    """False if the cases, or the way that toolgraft handles them, have changed since."""
     note: str | None = None
     """A sentence on why it was not measured, where there is more to say than that."""
+    inferred_from: Version | None = None
+    """The release that was run, if this one was not."""
+    older: Literal["code", "cases"] = "code"
+    """What it was scored with, if it is not current. No code of ours outdates a stock score."""
 
-    @property
+    @cached_property
     def state(self) -> State:
         if self.outcome is None:
             return "not measured"
-        return "measured" if self.is_current else "measured with older code"
+        basis = "inferred" if self.inferred_from else "measured"
+        return cast(State, basis if self.is_current else f"{basis} with older {self.older}")
 
     @property
     def faults(self) -> list[Fault]:
@@ -196,7 +218,8 @@ def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
         others = f"tool parser {used[0] or 'none'}, reasoning parser {used[1] or 'none'}"
         score = f"{outcome.passed} of {outcome.total} cases"
         return Serving(names, note=f"Another family's flags ({others}) got {score} right.")
-    return Serving(names, outcome)
+    is_current = _has_todays_cases(engine, format, "stock", measured)
+    return Serving(names, outcome, is_current, inferred_from=measured.inferred_from, older="cases")
 
 
 @cache
@@ -212,7 +235,15 @@ def _grafted(known: _Known, format: str, reasons: bool) -> tuple[Serving | None,
         return None, _our_refusal(refused) or f"The server did not start with it: {refused}"
     code = _CODE.get(key := (engine, format, known.patches))
     code = code or _CODE.setdefault(key, code_digest(known.release, format))
-    return Serving(names, measured.outcome, measured.code == code), None
+    is_current = measured.code == code and _has_todays_cases(engine, format, "toolgraft", measured)
+    return Serving(names, measured.outcome, is_current, inferred_from=measured.inferred_from), None
+
+
+def _has_todays_cases(engine: Engine, format: str, side: Side, measured: Measurement) -> bool:
+    """Without stamps on both hands, nothing says otherwise."""
+    shipped = _stamps(engine)
+    today = shipped.formats.get(format, {}).get(side) if shipped and measured.stamps else None
+    return today in (None, measured.cases)
 
 
 @cache

@@ -4,15 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from toolgraft.catalog import Engine, ParserNames
-from toolgraft.catalog._scores import Miss, Outcome, Side
+from toolgraft.catalog._scores import SIDES, Miss, Outcome, Side
 from toolgraft.support.advice import NO_PROMISE, launch_line
 from toolgraft.support.faults import faults
 from toolgraft.support.grid import Row, cell_state, serving
 from toolgraft.support.identify import Identity
 from toolgraft.support.records import VERSION, identity_record
 from toolgraft.support.verdicts import Verdict
-
-_SIDES: tuple[Side, ...] = ("stock", "toolgraft")
 
 
 class _Table:
@@ -47,6 +45,7 @@ class _Tables:
             "loads": verdict.loads,
             "parsers": found and self._parsers(verdict.release.engine, found.parsers),
             "outcome": found and found.outcome and self._outcome(found.outcome),
+            "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
         }
         return self.cells.number(tuple(cell.values()), lambda: cell)
@@ -80,7 +79,7 @@ class _Tables:
 def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
     tables = _Tables()
     cells = [
-        {each: [tables.cell(verdict, each) for verdict in row.verdicts] for each in _SIDES}
+        {each: [tables.cell(verdict, each) for verdict in row.verdicts] for each in SIDES}
         for row in rows
     ]
     models = [

@@ -11,6 +11,10 @@ const STATES = {
   "cannot run": { look: "unrunnable", sign: "×", words: "could not be run" },
   measured: { look: "measured", words: "" },
   "measured with older code": { look: "older", words: ", with older code" },
+  "measured with older cases": { look: "older", words: ", with older cases" },
+  inferred: { look: "measured inferred", words: ", inferred" },
+  "inferred with older code": { look: "older inferred", words: ", inferred, with older code" },
+  "inferred with older cases": { look: "older inferred", words: ", inferred, with older cases" },
 };
 
 let side = data.side;
@@ -35,7 +39,7 @@ function cellOf(model, column, ofSide = side) {
 }
 
 function isScored(cell) {
-  return cell.state.startsWith("measured");
+  return /^(measured|inferred)/.test(cell.state);
 }
 
 function isUnknown(model) {
@@ -232,10 +236,16 @@ function explanations(release, cell) {
     "no parser": `There is no ${side} parser for this model on this release.`,
     "not measured": "The parser is there, but it was not measured on this release.",
     "cannot run": `This release could not be run: ${release.problem}`,
-    "measured with older code": "toolgraft's code has changed since this was measured.",
   };
+  const changes = {
+    code: "toolgraft's code has changed since this was measured.",
+    cases: "The cases have changed since this was measured.",
+  };
+  const changed = changes[cell.state.split(" with older ")[1]];
+  const inferred =
+    cell.inferred_from && `Inferred from ${release.engine} ${cell.inferred_from}, which was run.`;
   const unknown = cell.loads === null && "It is unknown whether this release lists the model.";
-  return [unknown, reasons[cell.state], cell.note];
+  return [unknown, reasons[cell.state], inferred, changed, cell.note];
 }
 
 function launch(model, release, cell) {
