@@ -20,7 +20,7 @@ from toolgraft._cache import cache_folder
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import locked
 from toolgraft.catalog import Release, ScriptedServer
-from toolgraft.compat.index import uv_environment
+from toolgraft.compat.index import uv_workplace
 from toolgraft.compat.process import running
 
 Report = Callable[[str], None]
@@ -97,7 +97,8 @@ def ensure_environment(release: Release, report: Report, use_conda: bool = True)
         report(f"{release}: building its environment in {folder}")
         with locked(folder.parent):
             if not is_built():
-                _Builder(environment, report).build(use_conda)
+                with uv_workplace() as (workplace, variables):
+                    _Builder(environment, report, workplace, variables).build(use_conda)
                 stamp.write_text(digest)
     stamp.touch()
     return environment
@@ -127,12 +128,14 @@ def _last_use(folder: Path) -> float:
 
 
 class _Builder:
-    def __init__(self, environment: Environment, report: Report) -> None:
+    def __init__(
+        self, environment: Environment, report: Report, workplace: Path, variables: dict[str, str]
+    ) -> None:
         self._environment = environment
         self._release = environment.release
         self._report = report
         self._log = log_path(f"{environment.folder.name}-build")
-        self._variables = uv_environment()
+        self._workplace, self._variables = workplace, variables
 
     def build(self, use_conda: bool) -> None:
         folder, server = self._environment.folder, self._environment.server
@@ -154,7 +157,7 @@ class _Builder:
             self._make_venv()
             wanted += _INDEX_TORCH
             self._report(f"{self._release}: installing its requirements and torch (about 5 GB)")
-        overrides = folder / "toolgraft-overrides.txt"
+        overrides = self._workplace / "toolgraft-overrides.txt"
         pins = [pin for pin in _INDEX_TORCH if pin in wanted]
         overrides.write_text(
             "\n".join([*pins, *(f"{name}; python_version<'0'" for name in blocked)])
@@ -197,10 +200,7 @@ class _Builder:
         return self._run(find_uv_bin(), "pip", "install", "--python", python, *arguments)
 
     def _run(self, *command: str | Path) -> bool:
-        folder = self._environment.folder
-        with running(
-            command, self._log, self._variables, folder if folder.is_dir() else None
-        ) as child:
+        with running(command, self._log, self._variables, self._workplace) as child:
             return child.wait() == 0
 
     def _must(self, succeeded: bool) -> None:

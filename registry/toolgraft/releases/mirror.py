@@ -12,9 +12,9 @@ from packaging.version import Version
 from toolgraft._cache import cache_folder
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft.catalog import Engine, Release
-from toolgraft.releases.settings import is_true
 from toolgraft.releases.snapshot import Snapshot
 from toolgraft.releases.store import Store
+from toolgraft.releases.uv_files import is_true
 
 if TYPE_CHECKING:
     from toolgraft.releases.index import Index, Wheel

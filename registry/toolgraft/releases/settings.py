@@ -11,10 +11,10 @@ import platformdirs
 
 from toolgraft._errors import UsageError
 from toolgraft._files import read_text
-from toolgraft._toml import toml
+from toolgraft.releases.uv_files import Table, is_true, read_settings, user_folder
+from toolgraft.releases.uv_files import uv_files as _uv_files
 
 _UV_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_CONFIG_FILE")
-_TRUE = ("1", "true", "yes", "on", "y", "t")
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,25 @@ class IndexSettings:
 
 
 def index_settings() -> IndexSettings:
-    pip, by_uv = pip_settings(), uv_has_settings()
-    if by_uv:
-        indexes, links = _uv_sources()
-    else:
+    pip, by_uv, tables = pip_settings(), uv_has_settings(), _uv_tables()
+    indexes, links = _uv_sources(tables)
+    if not by_uv:
         indexes = [pip.get("index-url"), *pip.get("extra-index-url", "").split()]
-        links = pip.get("find-links", "").split()
+        links = [*pip.get("find-links", "").split(), *links]
         if is_true(pip.get("no-index")):
             indexes = []
-    return IndexSettings(indexes, links, by_uv, pip.get("cert"), pip.get("proxy"))
-
-
-def is_true(setting: str | None) -> bool:
-    return (setting or "").lower() in _TRUE
+    strategy = os.environ.get("UV_INDEX_STRATEGY") or _first(tables, "index-strategy")
+    first_only = by_uv and strategy in (None, "first-index")
+    return IndexSettings(indexes, links, first_only, pip.get("cert"), pip.get("proxy"))
 
 
 def uv_has_settings() -> bool:
-    return any(name in os.environ for name in _UV_VARIABLES) or any(
-        b"index" in file.read_bytes() for file in _uv_files()
-    )
+    """Whether they say which indexes to search. One that is `explicit` serves only its project."""
+    if any(name in os.environ for name in _UV_VARIABLES):
+        return True
+    tables = _uv_tables()
+    plain = (_first(tables, key) for key in ("index-url", "extra-index-url", "no-index"))
+    return any(plain) or bool(_named_indexes(tables))
 
 
 def pip_settings() -> dict[str, str]:
@@ -73,46 +73,53 @@ def _pip_files() -> list[Path]:
     shared = platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
     folders: list[str | Path] = [*shared, "/etc"]
     if not (chosen and Path(chosen).exists()):
-        folders += [Path.home() / ".pip", _user_folder() / "pip"]
+        folders += [Path.home() / ".pip", user_folder() / "pip"]
         folders += [platformdirs.user_config_path("pip")]
     files = [Path(folder, "pip.conf") for folder in (*folders, sys.prefix)]
     return [file for file in (*files, Path(chosen or os.devnull)) if file.is_file()]
 
 
-def _user_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+def _uv_tables() -> list[Table]:
+    """By priority. uv merges its files first, and then puts `[pip]` before the top level."""
+    files = [read_settings(file) for file in _uv_files()]
+    return [*(each.get("pip", {}) for each in files), *files]
 
 
-def _uv_files() -> list[Path]:
-    """From the highest priority to the lowest."""
-    chosen = os.environ.get("UV_CONFIG_FILE")
-    usual = [folder / "uv" / "uv.toml" for folder in (_user_folder(), Path("/etc"))]
-    return [file for file in ([Path(chosen)] if chosen else usual) if file.is_file()]
+def _first(tables: list[Table], key: str) -> Any:
+    return next((table[key] for table in tables if key in table), None)
 
 
-def _uv_sources() -> tuple[list[str | None], list[str]]:
-    def addresses(*variables: str) -> list[str]:
-        words = [word for name in variables for word in os.environ.get(name, "").split()]
-        return [_without_name(word) for word in words]
+def _all(tables: list[Table], key: str) -> list[Any]:
+    return [each for table in tables for each in table.get(key, ())]
 
-    extra = addresses("UV_INDEX", "UV_EXTRA_INDEX_URL")
-    default = addresses("UV_DEFAULT_INDEX", "UV_INDEX_URL")
+
+def _named_indexes(tables: list[Table]) -> list[Table]:
+    """The `[[index]]` entries that any package may come from. A name hides its later uses."""
+    named: dict[str, Table] = {}
+    for index in _all(tables, "index"):
+        named.setdefault(str(index.get("name", id(index))), index)
+    return [each for each in named.values() if each.get("default") or not each.get("explicit")]
+
+
+def _uv_sources(tables: list[Table]) -> tuple[list[str | None], list[str]]:
+    def addresses(variable: str) -> list[str]:
+        return [_without_name(word) for word in os.environ.get(variable, "").split()]
+
     links = [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link]
-    no_index = False
-    for file in _uv_files():
-        try:
-            content: dict[str, Any] = toml.loads(read_text(file))
-            for table in (content.get("pip", {}), content):
-                for index in table.get("index", ()):
-                    if index.get("default") or not index.get("explicit"):
-                        (default if index.get("default") else extra).append(index["url"])
-                default += [table["index-url"]] if "index-url" in table else []
-                extra += table.get("extra-index-url", [])
-                links += table.get("find-links", [])
-                no_index |= table.get("no-index", False)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise UsageError(f"{file} is not a valid uv configuration; mend it.") from None
-    return [] if no_index else [*extra, default[0] if default else None], links
+    links += _all(tables, "find-links")
+    if _first(tables, "no-index"):
+        return [], links
+    named = _named_indexes(tables)
+    extra = [*addresses("UV_INDEX"), *addresses("UV_EXTRA_INDEX_URL")]
+    extra += [each["url"] for each in named if not each.get("default")]
+    default = [*addresses("UV_DEFAULT_INDEX"), *addresses("UV_INDEX_URL")]
+    default += [each["url"] for each in named if each.get("default")]
+    default.append(_first(tables, "index-url"))
+    indexes = [*extra, *_all(tables, "extra-index-url"), default[0]]
+    flat = [
+        each["url"] for each in named if each.get("format") == "flat" and each["url"] in indexes
+    ]
+    return [each for each in indexes if each not in flat], [*flat, *links]
 
 
 def _without_name(index: str) -> str:
