@@ -8,6 +8,7 @@ from zipfile import ZipFile
 import pytest
 from uv import find_uv_bin
 
+from support import assert_refused, cli
 from toolgraft._errors import UsageError
 from toolgraft.compat.index import uv_environment, uv_workplace
 from toolgraft.releases.index import Index
@@ -147,3 +148,12 @@ def test_a_broken_file_is_named(lay_out, name, text):
     lay_out({f"p/{name}": text})
     with pytest.raises(UsageError, match=f"p/{name} is not a valid uv configuration"):
         Index()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="compat runs only on Linux")
+def test_a_build_looks_where_the_project_says(lay_out, tmp_path):
+    lay_out({"p/uv.toml": 'no-index = true\nfind-links = ["no such wheels"]'})
+    result = cli("compat", "vllm==9.9", cwd=tmp_path / "p", TOOLGRAFT_CACHE=tmp_path / "ours")
+    log = tmp_path / "ours" / "logs" / "vllm-9.9-build.log"
+    assert_refused(result, log)
+    assert str(tmp_path / "p" / "no such wheels") in log.read_text()
