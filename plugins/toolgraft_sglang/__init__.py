@@ -1,31 +1,20 @@
 """All that toolgraft knows about SGLang. Importing this module does not import SGLang."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from toolgraft import hookimpl
-from toolgraft.catalog import Engine
-from toolgraft_sglang.facts import FACTS
-from toolgraft_sglang.scripted import SERVER
+__all__ = ["FACTS", "SERVER", "SGLANG", "toolgraft_engines", "toolgraft_patch_dirs"]
 
-SGLANG = Engine(
-    name="sglang",
-    tested=("0.5.9", "0.5.11", "0.5.20", "1.0.1"),
-    source_prefix="python/",
-    oldest="0.5.6",
-    compiled=("rust/", "sgl-kernel/", "sgl-model-gateway/", "sgl-router/"),
-    server=SERVER,
-    facts=FACTS,
-)
+if TYPE_CHECKING:
+    from toolgraft_sglang.facts import FACTS
+    from toolgraft_sglang.plugin import SGLANG, toolgraft_engines, toolgraft_patch_dirs
+    from toolgraft_sglang.scripted import SERVER
+else:
+    # The engine imports this package for its entry point, and must not wait for these.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.plugin"), name)
 
-
-@hookimpl
-def toolgraft_engines() -> Iterator[Engine]:
-    yield SGLANG
-
-
-@hookimpl
-def toolgraft_patch_dirs() -> Iterator[Path]:
-    package = Path(__file__).resolve().parent
-    in_wheel, in_checkout = package / "patches", package.parents[1] / "patches" / SGLANG.name
-    yield in_wheel if in_wheel.is_dir() else in_checkout
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

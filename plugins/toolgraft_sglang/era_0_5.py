@@ -5,9 +5,12 @@ from types import ModuleType
 from typing import Any
 
 from toolgraft.adapter import when_imported, wrap
+from toolgraft_sglang.logprobs import keep_streamed_logprobs
 
 
 def wrap_serving_chat(module: ModuleType) -> None:
+    if not hasattr(module.OpenAIServingChat, "_encoding_output"):
+        keep_streamed_logprobs(module.OpenAIServingChat)
     if "parallel_tool_calls" in module.ChatCompletionRequest.model_fields:
         return
 

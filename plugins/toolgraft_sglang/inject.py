@@ -1,80 +1,63 @@
-"""SGLang's entry point. It runs in every SGLang process, so it imports nothing of SGLang's."""
+"""SGLang's entry point. It runs in every SGLang process, so it imports nothing of SGLang's.
+
+It only makes SGLang's arguments accept our names. All else happens in `swap`, which is imported
+when the first of them is asked for.
+"""
 
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import cache, partial, wraps
+from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toolgraft.adapter import (
-    ROLES,
-    Choices,
-    Role,
-    announce,
-    is_graft_name,
-    override_is_set,
-    refuse,
-    when_imported,
-    wrap,
-)
-from toolgraft_sglang import names
+from toolgraft.adapter import Choices, is_graft_name, override_is_set, when_imported
 
-_ARGUMENTS: dict[Role, str] = {"tool": "tool_call_parser", "reasoning": "reasoning_parser"}
+if TYPE_CHECKING:
+    from toolgraft.adapter import Role
+
+ARGUMENTS: "dict[Role, str]" = {"tool": "tool_call_parser", "reasoning": "reasoning_parser"}
+SWAPS_VARIABLE = "_TOOLGRAFT_SGLANG_SWAPS"
+"""Tells child processes which built-in names stand for our parsers."""
 
 
 @cache
 def inject() -> None:
-    if override_is_set() or names.swaps():
-        _engage()
+    if override_is_set() or os.environ.get(SWAPS_VARIABLE):
+        _swap_module().engage()
     when_imported("sglang.srt.server_args", _wrap_server_args)
 
 
-@cache
-def _engage() -> None:
-    """All that is done only once a graft is asked for."""
-    from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
-    from toolgraft_sglang.serving import watch_serving
-
-    names.grafts()  # it refuses a mistyped override
-    names.register_when_imported()
-    watch_serving()
-    load_in_tokenizer_workers(inject)
+def _swap_module() -> ModuleType:
+    return import_module(f"{__package__}.swap")
 
 
-def is_engaged() -> bool:
-    return _engage.cache_info().currsize > 0
-
-
-def swap_names(arguments: Any, assign: Callable[[str, str], None]) -> None:
+def swap_names(
+    arguments: Any, assign: Callable[[str, str], None], model_type: str | None = None
+) -> None:
     """Put a built-in name in the place of each `graft_` name among SGLang's arguments."""
-    given = (getattr(arguments, name, None) for name in _ARGUMENTS.values())
-    if not (override_is_set() or any(map(is_graft_name, given))):
-        return
-    for graft in names.grafts():
-        named = getattr(arguments, _ARGUMENTS[graft.role], None)
-        if named == graft.name or named in graft.overrides:
-            _refuse_other_frontends(arguments)
-            _engage()
-        if named == graft.name:
-            assign(_ARGUMENTS[graft.role], names.swap(graft, str(arguments.model_path)))
+    given = (getattr(arguments, name, None) for name in ARGUMENTS.values())
+    if override_is_set() or any(map(is_graft_name, given)):
+        _swap_module().swap_names(arguments, assign, model_type)
 
 
-def _offered(role: Role) -> list[str]:
-    return [graft.name for graft in names.grafts() if graft.role == role]
+def _offered(role: str) -> list[str]:
+    return [graft.name for graft in _swap_module().names.grafts() if graft.role == role]
 
 
 def _wrap_server_args(module: ModuleType) -> None:
     server_args = module.ServerArgs
     add_cli_args = server_args.add_cli_args
     from_cli_args = server_args.from_cli_args.__func__
+    check_server_args = server_args.check_server_args
 
     @wraps(add_cli_args)
     def add_with_grafts(parser: ArgumentParser) -> None:
         add_cli_args(parser)
-        for role in ROLES:
+        for role, name in ARGUMENTS.items():
             for action in parser._actions:
-                if action.dest == _ARGUMENTS[role] and action.choices is not None:
+                if action.dest == name and action.choices is not None:
                     action.choices = Choices(action.choices, partial(_offered, role))
 
     @wraps(from_cli_args)
@@ -82,22 +65,15 @@ def _wrap_server_args(module: ModuleType) -> None:
         swap_names(arguments, partial(setattr, arguments))
         return from_cli_args(cls, arguments)
 
-    server_args.add_cli_args = staticmethod(add_with_grafts)
-    server_args.from_cli_args = classmethod(from_swapped_args)
-
     # `Engine(...)` and `launch_server(ServerArgs(...))` have no command line. This is their first
     # step after plugins load, and by then newer releases guard the record against assignment.
-    @wrap(server_args, "check_server_args")
-    def check_swapped_args(check: Any, self: Any) -> Any:
+    @wraps(check_server_args)
+    def check_swapped_args(self: Any) -> Any:
         swap_names(self, super(server_args, self).__setattr__)
-        # Tokenizer workers log only warnings, and `Engine` builds no serving object.
-        if is_engaged() and (in_use := names.grafts_in(self)):
-            announce("sglang", in_use)
-        return check(self)
+        if override_is_set() or os.environ.get(SWAPS_VARIABLE):
+            _swap_module().check_and_announce(self)
+        return check_server_args(self)
 
-
-def _refuse_other_frontends(arguments: Any) -> None:
-    if os.environ.get("SGLANG_RUST_SERVER", "").lower() in ("1", "true", "yes", "y"):
-        refuse("SGLang's Rust server passes Python parsers by; unset SGLANG_RUST_SERVER.")
-    if getattr(arguments, "grpc_mode", False) or getattr(arguments, "smg_grpc_mode", False):
-        refuse("over gRPC, SGLang leaves parsing to its router; serve HTTP to use toolgraft.")
+    server_args.add_cli_args = staticmethod(add_with_grafts)
+    server_args.from_cli_args = classmethod(from_swapped_args)
+    server_args.check_server_args = check_swapped_args

@@ -11,9 +11,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import ROLES, Graft, Role, offered_grafts, usual_name, when_imported
+from toolgraft.adapter import ROLES, Graft, Role, offered_grafts, when_imported
+from toolgraft_sglang.inject import SWAPS_VARIABLE
 
-_SWAPS_VARIABLE = "_TOOLGRAFT_SGLANG_SWAPS"
 _MODULES: dict[Role, str] = {
     "tool": "sglang.srt.function_call.function_call_parser",
     "reasoning": "sglang.srt.parser.reasoning_parser",
@@ -50,8 +50,8 @@ def stock_class(detector_class: type | None) -> type | None:
     return getattr(detector_class, "stock", detector_class)
 
 
-def swaps() -> list[str]:
-    return os.environ.get(_SWAPS_VARIABLE, "").split()
+def _swaps() -> list[str]:
+    return os.environ.get(SWAPS_VARIABLE, "").split()
 
 
 def register_when_imported() -> None:
@@ -59,17 +59,17 @@ def register_when_imported() -> None:
         when_imported(_MODULES[role], partial(_register, role))
 
 
-def swap(graft: Graft, model: str) -> str:
-    """Returns the name that SGLang is to use: its own for this model, if the release has one."""
-    builtin, usual = _builtin_names(graft), usual_name("sglang", graft, model)
+def swap(graft: Graft, usual: str | None) -> str:
+    """Returns the name that SGLang is to use: the usual one for the model, if it has that."""
+    builtin = _builtin_names(graft)
     name = usual if usual in builtin else next(iter(builtin), graft.name)
     _put(graft, name, name)
-    os.environ[_SWAPS_VARIABLE] = " ".join([*swaps(), _swap_word(graft, name)])
+    os.environ[SWAPS_VARIABLE] = " ".join([*_swaps(), _swap_word(graft, name)])
     return name
 
 
 def undo_swaps() -> None:
-    os.environ.pop(_SWAPS_VARIABLE, None)
+    os.environ.pop(SWAPS_VARIABLE, None)
     for role in ROLES:
         classes = table(role)
         classes.update({name: stock_class(each) or each for name, each in classes.items()})
@@ -83,7 +83,7 @@ def _register(role: Role, module: ModuleType | None = None) -> None:
         for name in builtin:
             if name in graft.overrides and not graft_under(role, name):
                 _put(graft, name, name)
-            if _swap_word(graft, name) in swaps():
+            if _swap_word(graft, name) in _swaps():
                 _put(graft, name, name)
 
 

@@ -51,7 +51,9 @@ class _GraftReasoningDetector:
     def parse_streaming_increment(self, new_text: str) -> Any:
         stream = self._stream
         if stream is None:
-            stream = self._stream = self._new_stream(DEFAULT_HOLD)
+            # A program that embeds this class may never call `finish`, and would lose a held call.
+            hold = 0 if Served.tokenizer is None else DEFAULT_HOLD
+            stream = self._stream = self._new_stream(hold)
             self._sends_at_once = self.stream_reasoning and not self._force_nonempty_content
         elif stream.hands_on and self._sends_at_once and not self._in_reasoning:
             return StreamingParseResult(new_text, "")

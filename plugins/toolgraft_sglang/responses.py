@@ -6,7 +6,7 @@ from typing import Any
 
 from toolgraft.adapter import refuse, wrap
 from toolgraft_sglang import names
-from toolgraft_sglang.turn import Choice, current_choice, is_random, turn_of
+from toolgraft_sglang.turn import Choice, current_choice, is_random, keep_markers, turn_of
 
 
 class _CallIds:
@@ -51,12 +51,7 @@ def wrap_serving(module: ModuleType) -> None:
         current_choice.get().turn.attach(request)
         return made
 
-    @wrap(module.ResponsesRequest, "to_sampling_params")
-    def keep_markers(convert: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
-        parameters = convert(self, *args, **kwargs)
-        if turn_of(self).keeps_special_tokens:
-            parameters["skip_special_tokens"] = False
-        return parameters
+    wrap(module.ResponsesRequest, "to_sampling_params")(keep_markers)
 
     @wrap(module.SimpleContext, "append_output")
     def note_end(append: Any, self: Any, output: Any) -> Any:

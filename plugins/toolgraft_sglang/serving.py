@@ -8,13 +8,27 @@ from toolgraft.adapter import (
     Graft,
     announce,
     may_think,
+    needs_joined_tokens,
     needs_special_tokens,
     thinking_from_prompt,
     when_imported,
     wrap,
 )
 from toolgraft_sglang import era_0_5, era_1_0, names, responses
-from toolgraft_sglang.turn import Choice, Served, Turn, current_choice, is_random, turn_of
+from toolgraft_sglang.turn import (
+    Choice,
+    Served,
+    Turn,
+    current_choice,
+    is_random,
+    keep_markers,
+    turn_of,
+)
+
+_DECODING = {
+    "skip_special_tokens": needs_special_tokens,
+    "spaces_between_special_tokens": needs_joined_tokens,
+}
 
 
 def watch_serving() -> None:
@@ -29,6 +43,7 @@ def _wrap_serving_chat(module: ModuleType) -> None:
     _wrap_start(module.OpenAIServingChat)
     _wrap_prompts(module.OpenAIServingChat)
     _wrap_parsing(module.OpenAIServingChat)
+    wrap(module.ChatCompletionRequest, "to_sampling_params")(keep_markers)
     _share_request(module.ReasoningParser)
     _share_tools(module.FunctionCallParser)
     era_0_5.wrap_serving_chat(module)
@@ -51,9 +66,6 @@ def _wrap_prompts(chat: type) -> None:
     @wrap(chat, "_process_messages")
     def render_and_note(render: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         in_use = names.grafts_in(self)
-        keep = any(needs_special_tokens(graft, Served.tokenizer) for graft in in_use)
-        if keep:
-            request.skip_special_tokens = False
         rendered = render(self, request, *args, **kwargs)
         if not in_use:
             return rendered
@@ -69,7 +81,11 @@ def _wrap_prompts(chat: type) -> None:
             tool_graft=names.graft_under("tool", self.tool_call_parser),
             prior_calls=self._get_history_tool_calls_cnt(request),
             one_call_only=getattr(request, "parallel_tool_calls", True) is False,
-            keeps_special_tokens=keep,
+            switched_off=[
+                name
+                for name, needs in _DECODING.items()
+                if any(needs(graft, Served.tokenizer) for graft in in_use)
+            ],
         ).attach(request)
         if hasattr(rendered, "require_reasoning"):
             rendered.require_reasoning = self._get_reasoning_from_request(request)

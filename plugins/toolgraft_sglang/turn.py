@@ -26,7 +26,8 @@ class Turn:
     tool_graft: Graft | None = None
     prior_calls: int = 0
     one_call_only: bool = False
-    keeps_special_tokens: bool = False
+    switched_off: Sequence[str] = ()
+    """The sampling parameters that would drop markers from the text, or put spaces in them."""
 
     def attach(self, request: Any) -> None:
         # Not a field, so it is neither validated nor sent anywhere.
@@ -37,6 +38,11 @@ def turn_of(request: Any) -> Turn:
     """An empty one where there is no prompt, as on `/separate_reasoning`."""
     turn: Turn = getattr(request, "__dict__", {}).get(_ATTRIBUTE) or Turn()
     return turn
+
+
+def keep_markers(convert: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wraps a request's `to_sampling_params`."""
+    return convert(request, *args, **kwargs) | dict.fromkeys(turn_of(request).switched_off, False)
 
 
 class Choice(NamedTuple):

@@ -1,30 +1,20 @@
 """All that toolgraft knows about vLLM. Importing this module does not import vLLM."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from toolgraft import hookimpl
-from toolgraft.catalog import Engine
-from toolgraft_vllm.facts import FACTS
-from toolgraft_vllm.scripted import SERVER
+__all__ = ["FACTS", "SERVER", "VLLM", "toolgraft_engines", "toolgraft_patch_dirs"]
 
-VLLM = Engine(
-    name="vllm",
-    tested=("0.13.0", "0.19.1", "0.22.1", "0.26.0", "0.35.0"),
-    oldest="0.11.0",
-    compiled=("cmake/", "csrc/", "rust/"),
-    server=SERVER,
-    facts=FACTS,
-)
+if TYPE_CHECKING:
+    from toolgraft_vllm.facts import FACTS
+    from toolgraft_vllm.plugin import VLLM, toolgraft_engines, toolgraft_patch_dirs
+    from toolgraft_vllm.scripted import SERVER
+else:
+    # The engine imports this package for its entry point, and must not wait for these.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.plugin"), name)
 
-
-@hookimpl
-def toolgraft_engines() -> Iterator[Engine]:
-    yield VLLM
-
-
-@hookimpl
-def toolgraft_patch_dirs() -> Iterator[Path]:
-    package = Path(__file__).resolve().parent
-    in_wheel, in_checkout = package / "patches", package.parents[1] / "patches" / VLLM.name
-    yield in_wheel if in_wheel.is_dir() else in_checkout
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -13,8 +13,9 @@ from dataclasses import replace
 from typing import Any
 
 from toolgraft_vllm.endpoint import Endpoint
+from toolgraft_vllm.markers import keep_markers
 from toolgraft_vllm.progress import Progress
-from toolgraft_vllm.protocol import count_calls, keep_markers, named_tool, wants_calls
+from toolgraft_vllm.protocol import count_calls, named_tool, wants_calls
 
 _CALLED = '"finish_reason":"tool_calls"'
 
@@ -62,6 +63,9 @@ class Unified(Endpoint):
         return progress
 
     def _as_vllm_sees(self, request: Any) -> Any:
+        # Mistral's grammar is in place by now. With this, vLLM would insist on its own parser too.
+        if getattr(request, "_grammar_from_tool_parser", False):
+            request._grammar_from_tool_parser = False
         return request
 
     def _steps(self, results: AsyncIterator[Any], progress: Progress) -> AsyncIterator[Any]:
@@ -95,6 +99,7 @@ class Split(Unified):
 
     def _as_vllm_sees(self, request: Any) -> Any:
         """Only under "auto" does a tool parser get the text. The constraint is in place by now."""
+        request = super()._as_vllm_sees(request)
         if self._pair.calls and wants_calls(request):
             return request.model_copy(update={"tool_choice": "auto"})
         return request

@@ -29,6 +29,14 @@ def to_delta(events: Sequence[Event]) -> Any:
     return _validated(events)
 
 
+def to_step(events: Sequence[Event], request: Any) -> Any:
+    """The same, but never None where logprobs are wanted: most releases would drop the step's."""
+    delta = to_delta(events)
+    if delta is None and getattr(request, "logprobs", False) and request.include_reasoning:
+        return DeltaMessage()
+    return delta
+
+
 def _validated(events: Sequence[Event]) -> Any:
     fields: dict[str, Any] = {}
     for event in events:

@@ -69,10 +69,12 @@ class ForcedCall:
 
     def _begin(self) -> list[Event]:
         start = self._start
-        self._is_json = bool(re.match(r"\{" if self._name else r"\[\s*\{", start))
+        # Mistral's parser forces a list for a named tool too.
+        is_list = bool(re.match(r"\[\s*\{", start))
+        self._is_json = is_list or bool(self._name and start.startswith("{"))
         if not self._is_json:
             self._stream = self._new_stream(self._native)
-        elif self._name:
+        elif not is_list:
             self._stream, start = self._new_stream(_NAMED), _NAMED_HEAD + start
         else:
             self._stream = self._new_stream(forced_list(self._native))

@@ -4,14 +4,25 @@ vLLM's engine core starts a request's grammar there. It may share one instance b
 requests, so these answers depend on nothing but their arguments.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from vllm.reasoning import ReasoningParser
 
-from toolgraft.adapter import Graft, may_think, thinking_from_prompt
+from toolgraft.adapter import (
+    Graft,
+    control_tokens,
+    decode_output,
+    encode_output,
+    may_think,
+    thinking_from_prompt,
+)
 from toolgraft.grammar import ReasoningDetector, Thinking
+
+_LONGEST_OPENER = 32
+"""In tokens."""
 
 
 class ReasoningEnd(NamedTuple):
@@ -26,24 +37,34 @@ class GrammarGate(ReasoningParser):
 
     @property
     def reasoning_start_str(self) -> str:
-        return self.detector.tags.open
+        return self._as_served(self.detector.any_tags.openers)
 
     @property
     def reasoning_end_str(self) -> str:
-        return self.detector.tags.close
+        return self._as_served(self.closers)
 
-    @property
+    @cached_property
+    def closers(self) -> tuple[str, ...]:
+        """Every spelling, except one that another goes on from."""
+        every = self.detector.any_tags.closers
+        return tuple(c for c in every if not any(o != c and o.startswith(c) for o in every))
+
+    @cached_property
     def reasoning_end_token_ids(self) -> frozenset[int]:
-        return self._token(self.reasoning_end_str) | self.implicit_reasoning_end_token_ids
+        return self._tokens(self.closers) | self.implicit_reasoning_end_token_ids
 
-    @property
+    @cached_property
     def implicit_reasoning_end_token_ids(self) -> frozenset[int]:
         calls = self.graft.tool_calls
-        return self._token(calls.openers[0]) if calls and calls.openers else frozenset()
+        openers = calls and (calls.outer.openers or calls.openers)
+        return self._tokens([self._as_served(openers)] if openers else [])
 
-    @property
-    def opener_ids(self) -> list[int]:
-        return list(self.model_tokenizer.encode(self.reasoning_start_str, add_special_tokens=False))
+    @cached_property
+    def openers(self) -> frozenset[tuple[int, ...]]:
+        """The ways in which a model opens reasoning. Some write a line break first."""
+        tags, control = self.detector.any_tags.openers, _control_ids(self.model_tokenizer)
+        served = [tag for tag in tags if self._ids(tag)[0] in control]
+        return frozenset(self._ids(lead + tag) for tag in served or tags for lead in ("", "\n"))
 
     def is_undecided(self, prompt_ids: Sequence[int]) -> bool:
         """Whether this prompt leaves it to the model to think or not."""
@@ -62,37 +83,74 @@ class GrammarGate(ReasoningParser):
     def is_reasoning_end_streaming(
         self, input_ids: Sequence[int], delta_ids: Iterable[int]
     ) -> bool:
-        closer, delta = self.reasoning_end_str, list(delta_ids)
-        if token := self._token(closer):
-            return not token.isdisjoint(delta)
-        window = list(input_ids[max(0, len(input_ids) - len(delta) - len(closer.encode())) :])
-        decode = self.model_tokenizer.decode
-        before = window[: len(window) - len(delta)]
-        return bool(decode(window).count(closer) > decode(before).count(closer))
+        delta = list(delta_ids)
+        if not self._closer_tokens.isdisjoint(delta):
+            return True
+        if not self._long_closers:
+            return False
+        longest = max(len(closer.encode()) for closer in self._long_closers)
+        window = list(input_ids[max(0, len(input_ids) - len(delta) - longest) :])
+        count = self._count_closers(window)
+        return count > 0 and count > self._count_closers(window[: len(window) - len(delta)])
 
     def find_reasoning_end(self, token_ids: Sequence[int]) -> ReasoningEnd | None:
-        if not self._token(self.reasoning_end_str):
-            return None  # vLLM then asks token by token
         ends = self.reasoning_end_token_ids
         offset = min((token_ids.index(end) for end in ends if end in token_ids), default=None)
         if offset is None:
-            return ReasoningEnd(len(token_ids), False)
+            # With None, vLLM asks token by token.
+            return None if self._long_closers else ReasoningEnd(len(token_ids), False)
         return ReasoningEnd(offset, token_ids[offset] in self.implicit_reasoning_end_token_ids)
 
     def reasoning_length(self, token_ids: Sequence[int], thinking: Thinking) -> int:
         """How many of the generated tokens are reasoning, without its tags."""
-        opened = bool(token_ids) and token_ids[0] in self._token(self.reasoning_start_str)
-        if thinking == "off" or (thinking == "auto" and not opened):
+        opened = (len(ids) for ids in self.openers if tuple(token_ids[: len(ids)]) == ids)
+        start = max(opened, default=0)
+        if thinking == "auto" and not start:  # an opener that is no token merges with its neighbour
+            text = decode_output(self.model_tokenizer, token_ids[:_LONGEST_OPENER]).lstrip()
+            if not text.startswith(self.detector.any_tags.openers):
+                return 0
+            start = len(self._ids(self.reasoning_start_str))
+        if thinking == "off":
             return 0
-        end = self.find_reasoning_end(token_ids)
-        return end.offset - opened if end else 0
+        ids = token_ids[start:]
+        end = self.find_reasoning_end(ids)
+        ids = ids[: end.offset] if end else ids
+        if not (self._long_closers and self._count_closers(ids)):
+            return len(ids)
+        places = range(len(ids) + 1)
+        after = bisect_left(places, True, key=lambda at: self._count_closers(ids[:at]) > 0)
+        return bisect_left(places, True, key=lambda at: not self._count_closers(ids[at:after])) - 1
 
-    def _token(self, marker: str) -> frozenset[int]:
-        return _token(self.model_tokenizer, marker)
+    @cached_property
+    def _closer_tokens(self) -> frozenset[int]:
+        return self._tokens(self.closers)
+
+    @cached_property
+    def _long_closers(self) -> list[str]:
+        """Those that take several tokens. Only their text tells them."""
+        return [closer for closer in self.closers if len(self._ids(closer)) > 1]
+
+    def _count_closers(self, ids: Sequence[int]) -> int:
+        return sum(map(decode_output(self.model_tokenizer, ids).count, self._long_closers))
+
+    def _as_served(self, spellings: Sequence[str]) -> str:
+        """The first spelling that begins with one of this model's control tokens, if any does."""
+        control = _control_ids(self.model_tokenizer)
+        return next((each for each in spellings if self._ids(each)[0] in control), spellings[0])
+
+    def _tokens(self, markers: Iterable[str]) -> frozenset[int]:
+        """The ids of those that are one token."""
+        return frozenset(ids[0] for ids in map(self._ids, markers) if len(ids) == 1)
+
+    def _ids(self, marker: str) -> tuple[int, ...]:
+        return _ids(self.model_tokenizer, marker)
 
 
-@lru_cache(maxsize=64)
-def _token(tokenizer: Any, marker: str) -> frozenset[int]:
-    """The marker's id, or nothing if it takes several tokens."""
-    ids = tokenizer.encode(marker, add_special_tokens=False)
-    return frozenset(ids if len(ids) == 1 else ())
+@lru_cache(maxsize=256)
+def _ids(tokenizer: Any, marker: str) -> tuple[int, ...]:
+    return tuple(encode_output(tokenizer, marker))
+
+
+@lru_cache(maxsize=16)
+def _control_ids(tokenizer: Any) -> frozenset[int]:
+    return frozenset(control_tokens(tokenizer).values())

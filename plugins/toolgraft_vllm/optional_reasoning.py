@@ -1,11 +1,12 @@
 """A request's grammar, for a model that decides by itself whether to think first.
 
 vLLM would wait for the end of reasoning that may never open, and leave the answer free. Here the
-first token is either the reasoning's opener or the start of the answer, and nothing else.
+output begins with either the reasoning's opener or the answer, and nothing else.
 This runs in the engine core.
 """
 
 from concurrent.futures import Future
+from itertools import takewhile
 from typing import Any
 
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
@@ -25,9 +26,6 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
         return
 
     def wrap(answer: Any) -> Any:
-        opener = gate.opener_ids
-        if len(opener) > 1 and answer.validate_tokens(opener[:1]):
-            return answer  # the first token would not tell the two apart
         state.reasoning_ended = True  # vLLM then asks the grammar from the first token on
         return OptionalReasoning(answer, gate)
 
@@ -45,15 +43,27 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
 
 
 class OptionalReasoning(StructuredOutputGrammar):
+    """Tokens that may yet become an opener are kept from the answer's grammar until that is clear."""
+
     def __init__(self, answer: Any, gate: GrammarGate) -> None:
         self._answer = answer
         self._gate = gate
-        self._opener = gate.opener_ids
+        self._openers = gate.openers
         self._reasoning: list[int] = []
+        """With its tags. Or else the start of an opener."""
         self._closed = False
         self._answered = 0
+        self._false_start: list[int] = []
+        """The answer's first tokens, if they looked like the start of an opener."""
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
+        if self._is_false_start(tokens):
+            whole = [*self._reasoning, *tokens]
+            if not self._answer.accept_tokens(request_id, whole):
+                return False
+            self._false_start = whole[: self._shared_with_an_opener(whole)]
+            self._reasoning, self._answered = [], len(whole)
+            return True
         count, closed = self._leading_reasoning(tokens)
         if tokens[count:] and not self._answer.accept_tokens(request_id, tokens[count:]):
             return False
@@ -63,11 +73,22 @@ class OptionalReasoning(StructuredOutputGrammar):
         return True
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
+        if self._is_false_start(tokens):
+            whole = [*self._reasoning, *tokens]
+            valid = max(
+                len(self._answer.validate_tokens(whole)), self._shared_with_an_opener(whole)
+            )
+            return whole[len(self._reasoning) : valid]
         count, _ = self._leading_reasoning(tokens)
         return [*tokens[:count], *self._answer.validate_tokens(tokens[count:])]
 
     def rollback(self, num_tokens: int) -> None:
-        if of_answer := min(num_tokens, self._answered):
+        of_answer = min(num_tokens, self._answered)
+        left = self._answered - of_answer
+        if self._false_start and left <= len(self._false_start):
+            of_answer, num_tokens = self._answered, 0
+            self._reasoning, self._false_start = self._false_start[:left], []
+        if of_answer:
             self._answer.rollback(of_answer)
             self._answered -= of_answer
         if num_tokens > of_answer:
@@ -75,28 +96,52 @@ class OptionalReasoning(StructuredOutputGrammar):
             self._closed = False
 
     def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
-        position, answering = len(self._reasoning), self._closed or self._answered
-        if answering or position == 0:
+        begun = self._reasoning
+        if self._closed or self._answered:
             self._answer.fill_bitmask(bitmask, batch_index)
+            return
+        if self._opener_length(begun):
+            bitmask[batch_index].fill_(-1)
+            return
+        if not begun:
+            self._answer.fill_bitmask(bitmask, batch_index)
+        elif self._answer.validate_tokens(begun) == begun and self._answer.accept_tokens("", begun):
+            self._answer.fill_bitmask(bitmask, batch_index)
+            self._answer.rollback(len(begun))
         else:
-            bitmask[batch_index].fill_(0 if position < len(self._opener) else -1)
-        if not answering and position < len(self._opener):
-            word, bit = divmod(self._opener[position], 32)
-            bitmask[batch_index].numpy().view("uint32")[word] |= 1 << bit
+            bitmask[batch_index].fill_(0)
+        for opener in self._openers:
+            if list(opener[: len(begun)]) == begun:
+                word, bit = divmod(opener[len(begun)], 32)
+                bitmask[batch_index].numpy().view("uint32")[word] |= 1 << bit
 
     def is_terminated(self) -> bool:
         return bool(self._answer.is_terminated())
 
     def reset(self) -> None:
         self._answer.reset()
-        self._reasoning, self._closed, self._answered = [], False, 0
+        self._reasoning, self._false_start, self._closed, self._answered = [], [], False, 0
+
+    def _opener_length(self, tokens: list[int]) -> int:
+        """That of the shortest opener that they begin with, or 0."""
+        whole = (len(each) for each in self._openers if tuple(tokens[: len(each)]) == each)
+        return min(whole, default=0)
+
+    def _shared_with_an_opener(self, tokens: list[int]) -> int:
+        pairs = (zip(opener, tokens, strict=False) for opener in self._openers)
+        return max(len(list(takewhile(lambda pair: pair[0] == pair[1], each))) for each in pairs)
+
+    def _is_false_start(self, tokens: list[int]) -> bool:
+        """Whether these tokens show that the output began with the answer."""
+        if self._answered or self._opener_length(self._reasoning):
+            return False
+        whole = [*self._reasoning, *tokens]
+        return not self._opener_length(whole) and self._shared_with_an_opener(whole) < len(whole)
 
     def _leading_reasoning(self, tokens: list[int]) -> tuple[int, bool]:
         """How many of these tokens are reasoning or its tags, and whether its closer has come."""
         if self._closed or self._answered:
             return 0, self._closed
-        if not self._reasoning and tokens[:1] != self._opener[:1]:
-            return 0, False
         seen = self._reasoning[-_LONGEST_CLOSER:]
         opens_call = self._gate.implicit_reasoning_end_token_ids
         for count, token in enumerate(tokens):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from toolgraft import Event
 from toolgraft.adapter import Graft, SafeStream, thinking_from_model, thinking_from_prompt
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
-from toolgraft_vllm.deltas import to_delta
+from toolgraft_vllm.deltas import to_delta, to_step
 from toolgraft_vllm.forced_call import ForcedCall, is_forced_as_json
 from toolgraft_vllm.protocol import offered_tools, wants_calls
 
@@ -78,9 +78,9 @@ class Progress:
     def deliver(self, events: list[Event]) -> Any:
         """The delta that goes to the client at this step."""
         if self.backlog is None or (len(events) < 2 and not self.backlog):
-            return to_delta(events)
+            return to_step(events, self.request)
         self.backlog.extend(filter(None, (to_delta([event]) for event in events)))
-        return self.backlog.popleft() if self.backlog else None
+        return self.backlog.popleft() if self.backlog else to_step([], self.request)
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -7,7 +7,6 @@ from typing import Any
 from vllm.tool_parsers import abstract_tool_parser, utils
 
 from toolgraft import Message
-from toolgraft.adapter import Graft, needs_special_tokens
 
 _types = import_module(abstract_tool_parser.DeltaMessage.__module__)
 
@@ -31,14 +30,6 @@ def offered_tools(request: Any) -> Iterator[dict[str, Any]]:
             yield from utils.iter_response_function_tool_dicts([tool])
         else:
             yield tool.model_dump()
-
-
-def keep_markers(request: Any, graft: Graft, tokenizer: Any) -> None:
-    """Have special tokens decoded, if markers are among them. It takes sampling parameters too."""
-    if needs_special_tokens(graft, tokenizer):
-        for setting in ("skip_special_tokens", "spaces_between_special_tokens"):
-            if hasattr(request, setting):
-                setattr(request, setting, False)
 
 
 def to_extracted_calls(message: Message) -> Any:

@@ -7,30 +7,43 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from toolgraft import Content, Event, Message, Reasoning, Stream
-from toolgraft.adapter import Graft
+from toolgraft.adapter import Graft, encode_output
 from toolgraft.grammar import DEFAULT_HOLD
 from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.grammar_gate import GrammarGate
+from toolgraft_vllm.markers import keep_markers
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import keep_markers, wants_calls
+from toolgraft_vllm.protocol import wants_calls
+from toolgraft_vllm.stock import Stock, adjusted_by
 
 
-def reasoning_parser_class(graft: Graft) -> type:
-    members = {"graft": graft, "detector": graft.reasoning}
+def reasoning_parser_class(graft: Graft, stock: Stock) -> type:
+    members = {"graft": graft, "detector": graft.reasoning, "stock": stock}
     return type(f"GraftReasoningParser[{graft.format}]", (GraftReasoningParser,), members)
 
 
 class GraftReasoningParser(GrammarGate):
     graft: ClassVar[Graft]
+    stock: ClassVar[Stock]
+    engine_based_streaming = True
+    """So that a program that embeds this class calls `finish_streaming`."""
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
         self.own_progress = Progress()
         self.own_progress.switches = kwargs.get("chat_template_kwargs")
+        self._arguments = args, kwargs
+        self._has_closed = False
         self._streams: dict[int, Stream] = {}
         self._handed_off: dict[int, str] = {}
 
     def adjust_request(self, request: Any) -> Any:
+        args, kwargs = self._arguments
+        stock = self.stock.parser(self.model_tokenizer, *args, **kwargs)
+        if hasattr(stock, "adjust_request"):
+            if self.own_progress.prompt_ids and hasattr(stock, "set_prompt_token_ids"):
+                stock.set_prompt_token_ids(self.own_progress.prompt_ids)
+            request = adjusted_by(stock, request)
         keep_markers(request, self.graft, self.model_tokenizer)
         return request
 
@@ -51,7 +64,9 @@ class GraftReasoningParser(GrammarGate):
         delta_token_ids: Sequence[int],
     ) -> Any:
         progress = active_or(self.own_progress)
-        choice, second_stage = progress.choice, wants_calls(progress.request)
+        # An embedder shows us no request, and may have a tool parser.
+        choice, is_embedded = progress.choice, progress.request is None
+        second_stage = is_embedded or wants_calls(progress.request)
         if choice in self._handed_off:
             return to_delta([Content(delta_text)])
         if choice not in self._streams:
@@ -66,7 +81,21 @@ class GraftReasoningParser(GrammarGate):
         delta = progress.deliver([kind(_text_of(kind, events)) for kind in (Reasoning, Content)])
         if second_stage and delta and delta.content:
             self._handed_off[choice] = delta.content
+        if is_embedded:
+            self._has_closed |= current_text.endswith(self.closers)
         return delta
+
+    # For programs that drive this class themselves, such as Dynamo.
+
+    def adjust_initial_state_from_prompt(self, prompt_token_ids: Sequence[int]) -> None:
+        self.own_progress.prompt_ids = prompt_token_ids
+
+    def has_engine_confirmed_reasoning_end(self) -> bool:
+        return self._has_closed or bool(self._handed_off)
+
+    def finish_streaming(self) -> Any:
+        stream = self._streams.pop(0, None)
+        return to_delta(stream.finish()) if stream and not self._handed_off else None
 
     # The API server asks these about text that it has fed us. Text can lag behind ids, so text
     # decides. The engine core has no response in progress, and gets the gate's pure answers.
@@ -87,7 +116,7 @@ class GraftReasoningParser(GrammarGate):
     def extract_content_ids(self, input_ids: list[int]) -> list[int]:
         # Stock tool parsers count marker ids, which may have come in steps that we held back.
         content = self._handed_off.get(active_or(self.own_progress).choice, "")
-        return list(self.model_tokenizer.encode(content, add_special_tokens=False))
+        return encode_output(self.model_tokenizer, content)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
         thinking = active_or(self.own_progress).thinking(self.graft, self.model_tokenizer)

@@ -12,7 +12,7 @@ from typing import Any
 from toolgraft import Event
 from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import count_prior_calls, is_forced, keep_markers
+from toolgraft_vllm.protocol import count_prior_calls, is_forced
 from toolgraft_vllm.response_items import Items
 
 
@@ -63,7 +63,6 @@ class Split(Unified):
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
     ) -> AsyncGenerator[Any, None]:
         _, tokenizer, *_, numbered = args
-        self._keep_markers(params, tokenizer)
         progress = context.toolgraft_progress = _Progress(request)
         results = _watch(results, progress)
         if self._is_ours(request):
@@ -74,14 +73,6 @@ class Split(Unified):
         async with aclosing(events):
             async for event in events:
                 yield event
-
-    async def responses_full_generator(
-        self, request: Any, params: Any, results: Any, context: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        self._keep_markers(params, args[1])
-        return await super().responses_full_generator(
-            request, params, results, context, *args, **kwargs
-        )
 
     def _make_response_output_items(self, request: Any, output: Any, tokenizer: Any) -> Any:
         if not self._is_ours(request):
@@ -122,11 +113,6 @@ class Split(Unified):
 
     def _is_ours(self, request: Any) -> bool:
         return self._pair.is_alone(request) and not request.is_include_output_logprobs()
-
-    def _keep_markers(self, params: Any, tokenizer: Any) -> None:
-        """The oldest requests have no field for this. Generation has not begun yet."""
-        for graft in self._pair.grafts:
-            keep_markers(params, graft, tokenizer)
 
 
 class _Progress(Progress):

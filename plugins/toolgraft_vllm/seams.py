@@ -1,153 +1,79 @@
-"""The places where we step into vLLM's serving code, and which of them a release needs."""
+"""Each part of vLLM that the adapter wraps or stands in for, once a graft is asked for.
 
-import inspect
-import os
-import sys
-from functools import cache, partial, wraps
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+The tests hold this table against every release. A server holds it against its own as it starts.
+"""
 
-from toolgraft.adapter import (
-    PREFIX,
-    Graft,
-    Role,
-    announce,
-    is_graft_name,
-    offered_grafts,
-    override_is_set,
-    refuse,
-    when_imported,
-    wrap,
-)
-
-if TYPE_CHECKING:
-    from toolgraft_vllm.pair import Pair
-
-Era = Literal["split", "early-unified", "unified"]
+from toolgraft.adapter import Seam
 
 _OPENAI = "vllm.entrypoints.openai"
-_ENDPOINTS = {
-    "chat": ("OpenAIServingChat", "serving_chat", "chat_completion.serving"),
-    "responses": ("OpenAIServingResponses", "serving_responses", "responses.serving"),
-}
-"""Our module for each, and vLLM's class with its older and newer module."""
+_CHAT = "serving_chat", "chat_completion.serving"
+_RESPONSES = "serving_responses", "responses.serving"
 
 
-def watch_serving() -> None:
-    for endpoint, (class_name, *modules) in _ENDPOINTS.items():
-        for module in modules:
-            when_imported(f"{_OPENAI}.{module}", partial(_wrap_serving, endpoint, class_name))
-    when_imported("vllm.parser.parser_manager", _wrap_get_parser)
-    when_imported("vllm.v1.structured_output", _wrap_grammar_init)
+def _serving(
+    modules: tuple[str, str], name: str, until: str, lost: str, required: bool = False
+) -> list[Seam]:
+    """Serving code moved in 0.15. `until` is the first release on which we need it no more."""
+    ranges = "<0.15", ">=0.15" + (f",<{until}" if until else "")
+    return [
+        Seam(f"{_OPENAI}.{module}:{name}", releases, lost, required)
+        for module, releases in zip(modules, ranges, strict=True)
+    ]
 
 
-def check() -> None:
-    """Refuse a fork that would take our names, and then serve chat somewhere that we do not see."""
-    folder = Path(str(sys.modules["vllm"].__file__)).parent / "entrypoints" / "openai"
-    files = (folder / f"{module.replace('.', '/')}.py" for module in _ENDPOINTS["chat"][1:])
-    if not any(file.is_file() for file in files) and _era() != "unified":
-        refuse(
-            "this vLLM serves chat in a way that toolgraft cannot graft into; use a release "
-            "that `toolgraft list` shows, or the stock parsers."
-        )
+def _chat(method: str, until: str, lost: str) -> list[Seam]:
+    return _serving(_CHAT, f"OpenAIServingChat.{method}", until, lost, required=True)
 
 
-def refuse_rust_frontend() -> None:
-    if os.environ.get("VLLM_USE_RUST_FRONTEND", "0") not in ("", "0"):
-        refuse("vLLM's Rust frontend passes Python parsers by; unset VLLM_USE_RUST_FRONTEND.")
+def _responses(method: str, until: str, lost: str) -> list[Seam]:
+    return _serving(
+        _RESPONSES, f"OpenAIServingResponses.{method}", until, f"{lost} on /v1/responses"
+    )
 
 
-def unkeyed(builtin: str) -> str:
-    """A second name for an overridden one. vLLM picks a parser of its own by some names."""
-    return f"{PREFIX}as_{builtin}"
+_TOOLS = "vllm.tool_parsers:ToolParserManager"
+_REASONING = "vllm.reasoning:ReasoningParserManager"
+_GRAMMARS = "vllm.v1.structured_output:StructuredOutputManager"
+_PARSER = "vllm.parser.abstract_parser:Parser"
+_OPTIONAL = "a grammar on answers that skip reasoning"
 
+NAME_SEAMS = [
+    Seam(f"{_TOOLS}.list_registered", "", "the graft_ names", required=True),
+    Seam(f"{_TOOLS}.get_tool_parser", "", "the graft_ names", required=True),
+    Seam(f"{_REASONING}.list_registered", "", "the graft_ names", required=True),
+    Seam(f"{_REASONING}.get_reasoning_parser", "", "the graft_ names", required=True),
+]
+"""The only ones that are wrapped when no graft is named."""
 
-@cache
-def _era() -> Era:
-    try:
-        parser = import_module("vllm.parser.abstract_parser").Parser
-        if "finished" not in inspect.signature(parser.parse_delta).parameters:
-            return "split"
-    except (ImportError, AttributeError):
-        return "split"
-    return "unified" if hasattr(parser, "set_history_tool_call_count") else "early-unified"
-
-
-def _graft(role: Role, name: str | None) -> Graft | None:
-    if not (is_graft_name(name) or override_is_set()):
-        return None
-    grafts = (graft for graft in offered_grafts("vllm") if graft.role == role)
-    return next((graft for graft in grafts if name in (graft.name, *graft.overrides)), None)
-
-
-def _pair(tool: str | None, reasoning: str | None, harmony: bool) -> "Pair | None":
-    """The parsers in use, if either is ours. If so, say so."""
-    calls, reasoner = _graft("tool", tool), _graft("reasoning", reasoning)
-    if calls is None and reasoner is None:
-        return None
-    if harmony:
-        refuse("vLLM parses gpt-oss with Harmony, whatever parser is named; use the stock names.")
-    if reasoner:
-        reasoner = reasoner.beside(calls)
-        manager = import_module("vllm.reasoning").ReasoningParserManager
-        manager.get_reasoning_parser(reasoning).graft = reasoner
-    from toolgraft_vllm.pair import Pair
-
-    pair = Pair(reasoner, calls, bool(reasoning) and not reasoner, bool(tool) and not calls)
-    announce("vllm", pair.grafts)
-    return pair
-
-
-def _unkeyed_if_ours(role: Role, name: str | None) -> str | None:
-    return unkeyed(name) if name and _graft(role, name) and not is_graft_name(name) else name
-
-
-def _wrap_serving(endpoint: str, class_name: str, module: ModuleType) -> None:
-    @wrap(getattr(module, class_name), "__init__")
-    def start(stock: Any, self: Any, engine_client: Any, *args: Any, **kwargs: Any) -> None:
-        tool = kwargs.get("tool_parser") if kwargs.get("enable_auto_tools") else None
-        harmony = engine_client.model_config.hf_config.model_type == "gpt_oss"
-        pair = _pair(tool, kwargs.get("reasoning_parser"), harmony)
-        stock(self, engine_client, *args, **kwargs)
-        if pair and _era() != "unified":
-            ours = import_module(f"{__package__}.{endpoint}")
-            (ours.Split if _era() == "split" else ours.Unified)(self, pair).take_over()
-
-
-def _wrap_get_parser(module: ModuleType) -> None:
-    stock = module.ParserManager.get_parser.__func__
-
-    @wraps(stock)
-    def get_parser(*args: Any, **kwargs: Any) -> Any:
-        call = inspect.signature(stock).bind(*args, **kwargs)
-        given = call.arguments
-        tool, reasoning = given.get("tool_parser_name"), given.get("reasoning_parser_name")
-        tool_in_use = tool if given.get("enable_auto_tools") else None
-        pair = _pair(tool_in_use, reasoning, bool(given.get("is_harmony")))
-        if pair is None:
-            return stock(*args, **kwargs)
-        given["tool_parser_name"] = _unkeyed_if_ours("tool", tool)
-        given["reasoning_parser_name"] = _unkeyed_if_ours("reasoning", reasoning)
-        parser = stock(*call.args, **call.kwargs)
-        if _era() == "split":
-            return parser
-        from toolgraft_vllm.unified_parser import take_over
-
-        return take_over(parser, pair)
-
-    module.ParserManager.get_parser = classmethod(get_parser)
-
-
-def _wrap_grammar_init(module: ModuleType) -> None:
-    @wrap(module.StructuredOutputManager, "grammar_init")
-    def grammar_init(stock: Any, self: Any, request: Any) -> None:
-        stock(self, request)
-        shared = getattr(self, "reasoner", None)  # later releases build one for each request
-        if request.structured_output_request and hasattr(
-            shared or getattr(self, "reasoner_cls", None), "graft"
-        ):
-            from toolgraft_vllm.optional_reasoning import allow
-
-            allow(self, request, shared or self._get_reasoner(request))
+SEAMS = [
+    *NAME_SEAMS,
+    *_chat("__init__", "", "learning which model and parsers are served"),
+    *_chat("create_chat_completion", "0.23", "keeping reasoning markers in the text"),
+    *_chat("_parse_tool_calls_from_content", "0.23", "keeping a cut call out of the content"),
+    *_chat("chat_completion_stream_generator", "0.33", "held text and the finish reason"),
+    *_chat("chat_completion_full_generator", "0.33", "seeing the prompt of an unstreamed answer"),
+    *_responses("__init__", "", "learning which parsers are served"),
+    *_responses("responses_stream_generator", "0.23", "streaming a forced call"),
+    *_responses("_make_response_output_items", "0.23", "unstreamed calls"),
+    *_responses("_process_simple_streaming_events", "0.33", "streamed calls and their ids"),
+    *_responses("responses_full_generator", "0.33", "seeing the prompt"),
+    *_serving(_RESPONSES, "ResponsesRequest.to_sampling_params", "", "markers on /v1/responses"),
+    Seam(
+        "vllm.parser.parser_manager:ParserManager.get_parser",
+        ">=0.16",
+        "one parser for a whole answer",
+        required=True,
+    ),
+    Seam(f"{_PARSER}.parse", ">=0.23", "unstreamed answers", required=True),
+    Seam(f"{_PARSER}.parse_delta", ">=0.23", "streamed answers", required=True),
+    Seam(f"{_PARSER}.set_prompt_token_ids", ">=0.33", "seeing the prompt", required=True),
+    Seam(f"{_PARSER}.set_history_tool_call_count", ">=0.33", "numbering native call ids"),
+    Seam("vllm.parser.metrics:record_tool_parser_invocation", ">=0.24", "the parser's counter"),
+    Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
+    Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
+    Seam(
+        "vllm.tokenizers.mistral:MistralTokenizer.convert_tokens_to_string",
+        "",
+        "Mistral's think tags",
+    ),
+]

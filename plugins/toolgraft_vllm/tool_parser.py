@@ -1,52 +1,77 @@
 """A tool-call detector as vLLM's ToolParser."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 from vllm.tool_parsers.abstract_tool_parser import ToolParser
 
 from toolgraft import Message, Stream
 from toolgraft.adapter import Graft
+from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.forced_call import ForcedCall
+from toolgraft_vllm.markers import keep_markers
 from toolgraft_vllm.progress import Progress, active_or
-from toolgraft_vllm.protocol import keep_markers, to_extracted_calls, wants_calls
+from toolgraft_vllm.protocol import to_extracted_calls, wants_calls
+from toolgraft_vllm.stock import Stock, adjusted_by
 
 # These decide which grammar vLLM puts on a request, and that must not change under our name.
 _GRAMMAR_SETTINGS = ("structural_tag_model", "default_tool_strict_level")
 
 
-def tool_parser_class(graft: Graft, stock: type | None) -> type:
-    members = {name: getattr(stock, name) for name in _GRAMMAR_SETTINGS if hasattr(stock, name)}
-    inherited = getattr(ToolParser, "get_structural_tag", None)
-    if stock and getattr(stock, "get_structural_tag", inherited) is not inherited:
+def tool_parser_class(graft: Graft, stock: Stock) -> type:
+    assert graft.tool_calls is not None
+    members = {"graft": graft, "stock": stock, **_grammar_settings(stock.parser_class())}
+    # Dynamo sends what follows reasoning to the client unparsed, unless it finds this in it.
+    members["tool_call_start_token"] = next(iter(graft.tool_calls.openers), None)
+    return type(f"GraftToolParser[{graft.format}]", (GraftToolParser,), members)
 
-        def get_structural_tag(self: Any, *args: Any, **kwargs: Any) -> Any:
-            return stock(self.model_tokenizer, self.tools).get_structural_tag(*args, **kwargs)
 
-        members["get_structural_tag"] = get_structural_tag
-    return type(f"GraftToolParser[{graft.format}]", (GraftToolParser,), {"graft": graft, **members})
+def _grammar_settings(stock: type | None) -> dict[str, Any]:
+    known = (name for name in _GRAMMAR_SETTINGS if hasattr(ToolParser, name))
+    return {name: getattr(stock or ToolParser, name) for name in known}
 
 
 class GraftToolParser(ToolParser):
     graft: ClassVar[Graft]
+    stock: ClassVar[Stock]
     supports_required_and_named = False
     """So that vLLM hands us forced calls too."""
+    engine_based_streaming = True
+    """So that a program that embeds this class calls `finish_streaming`."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(tokenizer, *args, **kwargs)
+        vars(self).update(_grammar_settings(self.stock.parser_class(tokenizer)))
         self.own_progress = Progress()
+        self.stock_arguments: dict[str, Any] = kwargs
+        self._arguments = tokenizer, *args
         self._readers: dict[int, Stream | ForcedCall] = {}
 
+    @cached_property
+    def _stock_parser(self) -> Any:
+        return self.stock.parser(*self._arguments, **self.stock_arguments)
+
+    def get_structural_tag(self, *args: Any, **kwargs: Any) -> Any:
+        return (self._stock_parser or super()).get_structural_tag(*args, **kwargs)
+
     def adjust_request(self, request: Any) -> Any:
-        # Otherwise a forced call that got no structural tag would get no constraint at all.
-        self.supports_required_and_named = True
-        try:
-            request = super().adjust_request(request)
-        finally:
-            del self.supports_required_and_named
+        if self._stock_parser is not None:
+            request = adjusted_by(self._stock_parser, request)
+        else:
+            # Otherwise a forced call that got no structural tag would get no constraint at all.
+            self.supports_required_and_named = True
+            try:
+                request = super().adjust_request(request)
+            finally:
+                del self.supports_required_and_named
         if wants_calls(request):
             keep_markers(request, self.graft, self.model_tokenizer)
         return request
+
+    def finish_streaming(self) -> Any:
+        reader = self._readers.pop(0, None)
+        return to_delta(reader.finish()) if reader else None
 
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
         progress = active_or(self.own_progress)

@@ -16,9 +16,9 @@ from support import cli
 from toolgraft.adapter._script import PORT_VARIABLE
 from toolgraft.compat import overlay
 from toolgraft.compat.environment import log_path
+from toolgraft.compat.launch import _INHERITED, _SETTINGS, Running
 from toolgraft.compat.process import running
 from toolgraft.compat.run import patch_names
-from toolgraft.compat.launch import _INHERITED, _SETTINGS, Running
 from toolgraft.compat.standin import stand_in
 
 pytestmark = pytest.mark.engine(only="sglang==0.5.9")

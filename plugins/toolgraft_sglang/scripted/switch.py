@@ -68,7 +68,8 @@ def _parser_names(wanted: dict[str, Any], model_path: str) -> dict[str, str | No
             raise ValueError(f"This release has no {role} parser named {wanted[role]}.")
     parsers = {"tool_call_parser": wanted["tool"], "reasoning_parser": wanted["reasoning"]}
     if is_loaded:
-        inject.swap_names(Namespace(model_path=model_path, **parsers), partial(setitem, parsers))
+        arguments = Namespace(model_path=model_path, **parsers)
+        inject.swap_names(arguments, partial(setitem, parsers), wanted["model_type"])
     return parsers
 
 

@@ -1,22 +1,54 @@
 """What the adapters of all engines share. This code runs inside an engine."""
 
-from toolgraft.adapter._choices import Choices, is_graft_name
-from toolgraft.adapter._forced import forced_list
-from toolgraft.adapter._grafts import PREFIX, Graft, override_is_set, usual_name
-from toolgraft.adapter._imports import when_imported
-from toolgraft.adapter._prompt import (
-    Prompt,
-    may_think,
-    needs_special_tokens,
-    thinking_from_model,
-    thinking_from_prompt,
-)
-from toolgraft.adapter._safe_stream import SafeStream
-from toolgraft.adapter._script import SERVE_PATH, let_server_catch_up, read_script
-from toolgraft.adapter._startup import announce, offered_grafts, refuse
-from toolgraft.adapter._tokens import control_tokens, encode_output
-from toolgraft.adapter._wrap import wrap
-from toolgraft.catalog._models import ROLES, Role
+from typing import TYPE_CHECKING
+
+from toolgraft._lazy import on_first_use
+
+if TYPE_CHECKING:
+    from toolgraft.adapter._choices import PREFIX, Choices, is_graft_name, override_is_set
+    from toolgraft.adapter._forced import forced_list
+    from toolgraft.adapter._grafts import Graft, usual_name
+    from toolgraft.adapter._imports import when_imported
+    from toolgraft.adapter._prompt import (
+        Prompt,
+        may_think,
+        thinking_from_model,
+        thinking_from_prompt,
+    )
+    from toolgraft.adapter._safe_stream import SafeStream
+    from toolgraft.adapter._script import SERVE_PATH, let_server_catch_up, read_script
+    from toolgraft.adapter._seams import Seam, check_seams
+    from toolgraft.adapter._startup import announce, offered_grafts, refuse
+    from toolgraft.adapter._tokens import (
+        control_tokens,
+        decode_output,
+        encode_output,
+        needs_joined_tokens,
+        needs_special_tokens,
+    )
+    from toolgraft.adapter._wrap import wrap
+    from toolgraft.catalog._models import ROLES, Role
+else:
+    __getattr__, __dir__ = on_first_use(
+        globals(),
+        {
+            "toolgraft.adapter._choices": "PREFIX Choices is_graft_name override_is_set",
+            "toolgraft.adapter._forced": "forced_list",
+            "toolgraft.adapter._grafts": "Graft usual_name",
+            "toolgraft.adapter._imports": "when_imported",
+            "toolgraft.adapter._prompt": "Prompt may_think thinking_from_model thinking_from_prompt",
+            "toolgraft.adapter._safe_stream": "SafeStream",
+            "toolgraft.adapter._script": "SERVE_PATH let_server_catch_up read_script",
+            "toolgraft.adapter._seams": "Seam check_seams",
+            "toolgraft.adapter._startup": "announce offered_grafts refuse",
+            "toolgraft.adapter._tokens": (
+                "control_tokens decode_output encode_output "
+                "needs_joined_tokens needs_special_tokens"
+            ),
+            "toolgraft.adapter._wrap": "wrap",
+            "toolgraft.catalog._models": "ROLES Role",
+        },
+    )
 
 __all__ = [
     "PREFIX",
@@ -27,13 +59,17 @@ __all__ = [
     "Prompt",
     "Role",
     "SafeStream",
+    "Seam",
     "announce",
+    "check_seams",
     "control_tokens",
+    "decode_output",
     "encode_output",
     "forced_list",
     "is_graft_name",
     "let_server_catch_up",
     "may_think",
+    "needs_joined_tokens",
     "needs_special_tokens",
     "offered_grafts",
     "override_is_set",

@@ -1,11 +1,13 @@
-"""An engine's list of parser names, which gains ours only when one of them is asked for.
+"""Tells whether a graft is asked for. An engine's list of parser names gains ours only then.
 
 Finding our names means loading every plugin. An engine that does not use them should not wait.
 """
 
+import os
 from collections.abc import Callable, Iterable
 
-from toolgraft.adapter._grafts import PREFIX
+PREFIX = "graft_"
+OVERRIDE_VARIABLE = "TOOLGRAFT_OVERRIDE"
 
 
 class Choices(list[str]):
@@ -21,3 +23,11 @@ class Choices(list[str]):
 
 def is_graft_name(name: object) -> bool:
     return isinstance(name, str) and name.startswith(PREFIX)
+
+
+def override_is_set() -> bool:
+    return bool(override_words())
+
+
+def override_words() -> list[str]:
+    return os.environ.get(OVERRIDE_VARIABLE, "").replace(",", " ").split()

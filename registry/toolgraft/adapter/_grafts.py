@@ -1,17 +1,14 @@
 """The parsers that toolgraft offers an engine, and the built-in names that each stands in for."""
 
-import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from toolgraft._errors import unknown
 from toolgraft._registry import installed
+from toolgraft.adapter._choices import OVERRIDE_VARIABLE, PREFIX, override_words
 from toolgraft.catalog._models import ROLES, ModelFamily, Role, find_family
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
-
-PREFIX = "graft_"
-OVERRIDE_VARIABLE = "TOOLGRAFT_OVERRIDE"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +50,14 @@ def grafts(engine: str) -> list[Graft]:
     return found
 
 
-def usual_name(engine: str, graft: Graft, model: str) -> str | None:
-    """The engine's own name for this model's parser. One format may go by several."""
-    family = find_family(model, installed().families(graft.format))
+def usual_name(engine: str, graft: Graft, model: str, model_type: str | None = None) -> str | None:
+    """The engine's own name for this model's parser. One format may go by several.
+
+    `model_type`, from the model's config, decides for a fine-tune whose name says nothing.
+    """
+    families = installed().families(graft.format)
+    alike = (family for family in families if model_type and family.model_type == model_type)
+    family = find_family(model, families) or next(alike, None)
     return getattr(family.builtin.get(engine), graft.role, None) if family else None
 
 
@@ -71,17 +73,9 @@ def _builtin_names(
     return tuple({name: None for each in families for name in served if each in served[name]})
 
 
-def override_is_set() -> bool:
-    return bool(_override_words())
-
-
-def _override_words() -> list[str]:
-    return os.environ.get(OVERRIDE_VARIABLE, "").replace(",", " ").split()
-
-
 def _overridden() -> set[str]:
     known = {format.name for format in installed().formats}
-    words = {word.removeprefix(PREFIX) for word in _override_words()}
+    words = {word.removeprefix(PREFIX) for word in override_words()}
     for word in words - known - {"all"}:
         raise unknown(f"format in {OVERRIDE_VARIABLE}:", word, {"all", *known})
     return known if "all" in words else words

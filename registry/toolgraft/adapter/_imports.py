@@ -6,10 +6,10 @@ in processes that never use it.
 
 import sys
 from collections.abc import Callable, Sequence
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
 Action = Callable[[ModuleType], None]
 
@@ -21,12 +21,14 @@ def when_imported(name: str, action: Action) -> None:
         sys.meta_path.insert(0, _Watcher(name, action))
 
 
-class _Watcher(MetaPathFinder, Loader):
+class _Watcher:
+    """A finder and a loader. Their base classes take milliseconds to import."""
+
     def __init__(self, name: str, action: Action) -> None:
         self._name = name
         self._action = action
         self._searching = False
-        self._loader: Loader | None = None
+        self._loader: Any = None
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -39,11 +41,13 @@ class _Watcher(MetaPathFinder, Loader):
         finally:
             self._searching = False
         if spec is not None:
-            self._loader, spec.loader = spec.loader, self
+            self._loader, vars(spec)["loader"] = spec.loader, self
         return spec
 
+    def create_module(self, spec: ModuleSpec) -> None:
+        """The usual kind will do."""
+
     def exec_module(self, module: ModuleType) -> None:
-        assert self._loader is not None
         assert module.__spec__ is not None
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)

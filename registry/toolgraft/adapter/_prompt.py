@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolgraft._registry import installed
-from toolgraft.adapter._grafts import Graft
+from toolgraft.adapter._tokens import control_tokens, decode_output
 from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ReasoningDetector, Thinking
@@ -36,6 +36,8 @@ def thinking_from_prompt(
 def _tail(tokenizer: Any, prompt: Prompt, size: int) -> str:
     if isinstance(prompt, str):
         return prompt[-size:]
+    if not getattr(tokenizer, "is_fast", True):
+        return decode_output(tokenizer, prompt[-size:])
     return str(tokenizer.decode(list(prompt[-size:]), skip_special_tokens=False))
 
 
@@ -53,9 +55,8 @@ def _last_message(detector: ReasoningDetector, tokenizer: Any, prompt: Prompt) -
 
 @lru_cache(maxsize=16)
 def _control_tokens(detector: ReasoningDetector, tokenizer: Any) -> re.Pattern[str]:
-    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
     in_tags = " ".join(detector.any_tags.markers)
-    tokens = {*map(str, added), *getattr(tokenizer, "all_special_tokens", ())}
+    tokens = {*control_tokens(tokenizer), *getattr(tokenizer, "all_special_tokens", ())}
     tokens = {token for token in tokens if token not in in_tags}
     return re.compile("|".join(re.escape(token) for token in tokens if token.strip()) or "(?!)")
 
@@ -74,8 +75,9 @@ def may_think(detector: ReasoningDetector, tokenizer: Any) -> bool:
     family = _family(tokenizer)
     if family and family.thinking == "off" and family.thinking_switch is None:
         return False
-    template = getattr(tokenizer, "chat_template", None)
-    return template is None or any(tag in str(template) for tag in detector.any_tags.markers)
+    template = str(getattr(tokenizer, "chat_template", None))
+    # Where code renders the prompt, there is no template, or a placeholder that has no Jinja.
+    return "{" not in template or any(tag in template for tag in detector.any_tags.markers)
 
 
 @lru_cache(maxsize=64)
@@ -94,17 +96,6 @@ def _probe(
         if family is None:
             return "auto"
         return "off" if (family.thinking_switch, False) in flags else family.thinking
-
-
-@lru_cache(maxsize=16)
-def needs_special_tokens(graft: Graft, tokenizer: Any) -> bool:
-    """Whether a marker would vanish from the text if the engine skipped special tokens."""
-    detectors = filter(None, (graft.reasoning, graft.tool_calls))
-    markers = " ".join(marker for detector in detectors for marker in detector.markers)
-    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
-    special = [str(token) for token in added if getattr(token, "special", False)]
-    special += getattr(tokenizer, "all_special_tokens", ())
-    return any(token.strip() and token in markers for token in special)
 
 
 def _family(tokenizer: Any) -> ModelFamily | None:

@@ -11,7 +11,8 @@ from packaging.version import InvalidVersion, Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
-from toolgraft.adapter._grafts import Graft, grafts, override_is_set
+from toolgraft.adapter._choices import override_is_set
+from toolgraft.adapter._grafts import Graft, grafts
 from toolgraft.catalog import Release
 
 

@@ -5,16 +5,19 @@ SentencePiece. Only methods that all of these have are used.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
+
+from toolgraft.adapter._grafts import Graft
 
 
 @lru_cache(maxsize=16)
 def control_tokens(tokenizer: Any) -> Mapping[str, int]:
     """The tokens that were put beside the learnt vocabulary, special or not, with their ids."""
-    special = zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=False)
-    tokens = {**dict(special), **_added_vocabulary(tokenizer)}
+    special = (getattr(tokenizer, f"all_special_{each}", ()) for each in ("tokens", "ids"))
+    tokens = {**dict(zip(*special, strict=False)), **_added_vocabulary(tokenizer)}
     return {token: number for token, number in tokens.items() if token.strip()}
 
 
@@ -23,6 +26,50 @@ def _added_vocabulary(tokenizer: Any) -> Mapping[str, int]:
         return dict(tokenizer.get_added_vocab())
     except (AttributeError, NotImplementedError):  # Tekken has only special tokens
         return {}
+
+
+@lru_cache(maxsize=16)
+def needs_special_tokens(graft: Graft, tokenizer: Any) -> bool:
+    """Whether a marker would vanish from the text if the engine skipped special tokens."""
+    added = getattr(tokenizer, "added_tokens_decoder", None)  # a method, in Tekken's wrapper
+    tokens = added.values() if isinstance(added, Mapping) else ()
+    special = [str(token) for token in tokens if getattr(token, "special", False)]
+    return _in_markers(graft, [*special, *getattr(tokenizer, "all_special_tokens", ())])
+
+
+@lru_cache(maxsize=16)
+def needs_joined_tokens(graft: Graft, tokenizer: Any) -> bool:
+    """Whether the engine would put spaces around a marker's tokens, as it does with slow ones."""
+    is_slow = not getattr(tokenizer, "is_fast", True)
+    return is_slow and _in_markers(graft, _added_vocabulary(tokenizer))
+
+
+def _in_markers(graft: Graft, tokens: Iterable[str]) -> bool:
+    detectors = filter(None, (graft.reasoning, graft.tool_calls))
+    markers = " ".join(marker for detector in detectors for marker in detector.markers)
+    return any(token.strip() and token in markers for token in tokens)
+
+
+def decode_output(tokenizer: Any, ids: Iterable[int]) -> str:
+    """The inverse of `encode_output`. A tokenizer's own `decode` may add and drop spaces."""
+    spelled, text = _spellings(tokenizer), ""
+    for is_control, run in groupby(ids, spelled.__contains__):
+        if is_control:
+            text += "".join(spelled[token] for token in run)
+        else:
+            text += tokenizer.decode([*_letter(tokenizer), *run], skip_special_tokens=True)[1:]
+    return text
+
+
+@lru_cache(maxsize=16)
+def _spellings(tokenizer: Any) -> dict[int, str]:
+    return {number: token for token, number in control_tokens(tokenizer).items()}
+
+
+@lru_cache(maxsize=16)
+def _letter(tokenizer: Any) -> list[int]:
+    """After it, SentencePiece keeps the space that a token begins with."""
+    return _encode_plain(tokenizer, "a")
 
 
 def encode_output(tokenizer: Any, text: str) -> list[int]:

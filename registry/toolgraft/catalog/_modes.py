@@ -21,5 +21,7 @@ def passed_in(modes: Sequence[str], judged: int, failures: Iterable[Failed]) -> 
     return judged - len({each.case for each in failures if not set(each.modes).isdisjoint(modes)})
 
 
-def passed_by_mode(judged: int, failures: Sequence[Failed]) -> dict[str, int]:
-    return {mode: passed_in([mode], judged, failures) for mode in MODES}
+def passed_by_mode(
+    judged: int, failures: Sequence[Failed], modes: Iterable[str] = MODES
+) -> dict[str, int]:
+    return {mode: passed_in([mode], judged, failures) for mode in modes}

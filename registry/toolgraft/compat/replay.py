@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
@@ -42,10 +42,11 @@ class Score:
     """How many cases are right in each mode."""
     passed_ordinary: int = field(init=False)
     """How many are right both unstreamed and at one token a step."""
+    run_in: InitVar[Iterable[str]] = MODES
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, run_in: Iterable[str]) -> None:
         judged = 0 if self.refused else self.total
-        object.__setattr__(self, "modes", passed_by_mode(judged, self.failures))
+        object.__setattr__(self, "modes", passed_by_mode(judged, self.failures, run_in))
         object.__setattr__(self, "passed_ordinary", passed_in(ORDINARY, judged, self.failures))
 
 

@@ -3,12 +3,13 @@
 import hashlib
 import os
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby, takewhile
+from functools import partial
+from itertools import takewhile
 from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any
 
-from toolgraft.adapter import control_tokens, encode_output
+from toolgraft.adapter import decode_output, encode_output
 from toolgraft.scripted._desk import DESK_VARIABLE, Desk, Given, Order, Step
 
 Mask = Any
@@ -23,7 +24,7 @@ class Author:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self.desk = Desk(Path(os.environ[DESK_VARIABLE]))
-        self._spelled = {number: token for token, number in control_tokens(tokenizer).items()}
+        self.decode = partial(decode_output, tokenizer)
 
     def begin(
         self,
@@ -42,16 +43,6 @@ class Author:
         given = Given(self.decode(prompt), list(prompt), dict(sampling), constraint, quoted, stop)
         self.desk.note(order, given)
         return Answer(self, order, list(prompt), stops)
-
-    def decode(self, ids: Sequence[int]) -> str:
-        """The inverse of `encode_output`. A tokenizer's own `decode` may add and drop spaces."""
-        lead, text = encode_output(self.tokenizer, "a"), ""
-        for is_control, run in groupby(ids, self._spelled.__contains__):
-            if is_control:
-                text += "".join(self._spelled[token] for token in run)
-            else:
-                text += self.tokenizer.decode([*lead, *run], skip_special_tokens=True)[1:]
-        return text
 
 
 class Answer:

@@ -76,6 +76,6 @@ def _adapter_sources(engine: Engine) -> list[str]:
         apart = {facts.folder, *facts.test_bed} - {facts.adapter, *facts.adapter.parents}
         files += (f for f in facts.adapter.rglob("*.py") if apart.isdisjoint((f, *f.parents)))
         tops.append(facts.adapter)
-    # The top `__init__` only lists names, or describes the engine.
-    listings = {top / "__init__.py" for top in tops}
+    # These only list names, or describe the engine.
+    listings = {top / name for top in tops for name in ("__init__.py", "plugin.py")}
     return sorted(file.read_text("utf-8") for file in files if file not in listings)

@@ -52,10 +52,13 @@ class _Tally:
 
     def score(self, total: int, left_out: list[str], absent: str) -> Score:
         if self.side is None or self.side.refusal:
-            return Score(None, None, 0, total, [], self.side.refusal if self.side else absent)
+            reason = self.side.refusal if self.side else absent
+            return Score(None, None, 0, total, [], reason, run_in=MODES)
         failures = [failure for failure in self.failures if failure.case not in left_out]
         passed, names = total - len({failure.case for failure in failures}), self.side.parsers
-        return Score(names.tool, names.reasoning, passed, total, failures, left_out=left_out)
+        return Score(
+            names.tool, names.reasoning, passed, total, failures, left_out=left_out, run_in=MODES
+        )
 
 
 def try_model(
