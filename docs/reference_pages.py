@@ -14,6 +14,7 @@ PUBLIC_MODULES = [
     "toolgraft.grammar",
     "toolgraft.catalog",
     "toolgraft.adapter",
+    "toolgraft.scripted",
     "toolgraft.testing",
 ]
 _DESCRIBED = {

@@ -1,13 +1,18 @@
 """Helpers for the tests that run real engines."""
 
+import json
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from toolgraft.catalog import ParserNames
+from toolgraft.compat import overlay
 from toolgraft.compat.cases import shipped_cases
 from toolgraft.compat.client import MODES
 from toolgraft.compat.judge import differences
+from toolgraft.compat.launch import base_variables
 from toolgraft.compat.replay import grafted_names
 from toolgraft.compat.standin import stand_in
 from toolgraft.compat.vocabulary import Vocabulary
@@ -59,3 +64,16 @@ def ask(server, case, mode, **changes):
 
 def startup_lines(server):
     return [line for line in server.log.read_text().splitlines() if "toolgraft grafted" in line]
+
+
+def run_inside(environment, folder, script, *arguments, with_toolgraft=True):
+    """What a script of `engines/inside` finds in the engine's environment."""
+    overlay.add_code(folder)
+    overlay.add_entry_points(folder, environment, with_toolgraft=with_toolgraft)
+    variables = {**base_variables(environment), **environment.server.environment}
+    path = Path(__file__).parent / "engines" / "inside" / script
+    command = [environment.python, path, "found.json", *arguments]
+    subprocess.run(
+        command, cwd=folder, env=variables | {"PYTHONPATH": str(folder)}, check=True, timeout=600
+    )
+    return json.loads((folder / "found.json").read_text())

@@ -163,9 +163,10 @@ def slow_model(folder, special, plain, template, identity):
     shutil.copy(HERE / "slow_tokenizer.py", folder)
     shutil.copy(HERE / f"{template}.jinja", folder / "chat_template.jinja")
     tokens = dict(enumerate([*special, *plain], len(ranks_in(QWEN_WORDS))))
+    inner = {"vocab_size": max(tokens) + 1, "eos_token_id": min(tokens)}
     write(
         folder,
-        config=config(*identity, max(tokens) + 1, min(tokens)),
+        config={"architectures": [identity[0]], "model_type": identity[1], "text_config": inner},
         generation_config={"eos_token_id": min(tokens)},
         tokenizer_config={
             "tokenizer_class": "SlowTokenizer",
@@ -236,6 +237,9 @@ def converted_tekken(folder):
     special = [*TEKKEN_13_TOKENS, "[MODEL_SETTINGS]", "[/MODEL_SETTINGS]"]
     template, identity = "mistral_medium_3_5", ("MistralForCausalLM", "mistral")
     fast_model(folder, words, special, [], ["</s>"], template, identity, bos_token="<s>")
+    # Those engines also pass an effort that this template refuses.
+    path = folder / "chat_template.jinja"
+    path.write_text("{%- set reasoning_effort = none %}" + path.read_text("utf-8"), "utf-8")
 
 
 @maker("Mistral-7B-Instruct-v0.3")

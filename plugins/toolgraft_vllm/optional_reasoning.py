@@ -27,7 +27,15 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
 
     def wrap(answer: Any) -> Any:
         state.reasoning_ended = True  # vLLM then asks the grammar from the first token on
-        return OptionalReasoning(answer, gate)
+        # Newer releases forbid a call inside reasoning where the answer could not begin with one.
+        ends = (
+            gate.implicit_reasoning_end_token_ids
+            if hasattr(manager, "_masked_reasoning_ends")
+            else ()
+        )
+        return OptionalReasoning(
+            answer, gate, [end for end in ends if not answer.validate_tokens([end])]
+        )
 
     def finish(compiled: "Future[Any]") -> None:
         try:
@@ -43,10 +51,11 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
 
 
 class OptionalReasoning(StructuredOutputGrammar):
-    """Tokens that may yet become an opener are kept from the answer's grammar until that is clear."""
+    """Tokens that may yet become an opener are kept from the answer's grammar meanwhile."""
 
-    def __init__(self, answer: Any, gate: GrammarGate) -> None:
+    def __init__(self, answer: Any, gate: GrammarGate, not_in_reasoning: list[int]) -> None:
         self._answer = answer
+        self._not_in_reasoning = not_in_reasoning
         self._gate = gate
         self._openers = gate.openers
         self._reasoning: list[int] = []
@@ -102,6 +111,8 @@ class OptionalReasoning(StructuredOutputGrammar):
             return
         if self._opener_length(begun):
             bitmask[batch_index].fill_(-1)
+            for token in self._not_in_reasoning:
+                _words(bitmask, batch_index)[token // 32] ^= 1 << token % 32
             return
         if not begun:
             self._answer.fill_bitmask(bitmask, batch_index)
@@ -113,7 +124,7 @@ class OptionalReasoning(StructuredOutputGrammar):
         for opener in self._openers:
             if list(opener[: len(begun)]) == begun:
                 word, bit = divmod(opener[len(begun)], 32)
-                bitmask[batch_index].numpy().view("uint32")[word] |= 1 << bit
+                _words(bitmask, batch_index)[word] |= 1 << bit
 
     def is_terminated(self) -> bool:
         return bool(self._answer.is_terminated())
@@ -151,3 +162,7 @@ class OptionalReasoning(StructuredOutputGrammar):
             if self._gate.is_reasoning_end_streaming(seen, [token]):
                 return count + 1, True
         return len(tokens), False
+
+
+def _words(bitmask: Any, row: int) -> Any:
+    return bitmask[row].numpy().view("uint32")

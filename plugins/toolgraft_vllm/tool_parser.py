@@ -42,7 +42,7 @@ class GraftToolParser(ToolParser):
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
-        vars(self).update(_grammar_settings(self.stock.parser_class(tokenizer)))
+        self.__dict__.update(_grammar_settings(self.stock.parser_class(tokenizer)))
         self.own_progress = Progress()
         self.stock_arguments: dict[str, Any] = kwargs
         self._arguments = tokenizer, *args
@@ -53,7 +53,8 @@ class GraftToolParser(ToolParser):
         return self.stock.parser(*self._arguments, **self.stock_arguments)
 
     def get_structural_tag(self, *args: Any, **kwargs: Any) -> Any:
-        return (self._stock_parser or super()).get_structural_tag(*args, **kwargs)
+        parser: Any = self._stock_parser or super()
+        return parser.get_structural_tag(*args, **kwargs)
 
     def adjust_request(self, request: Any) -> Any:
         if self._stock_parser is not None:

@@ -124,9 +124,9 @@ class _GraftParser(Parser):
         if self.pair.calls is None:
             return False
         if request.tool_choice == "none":
-            return all(
-                map(_is_engine_based, filter(None, (self.tool_parser, self.reasoning_parser)))
-            )
+            parsers = filter(None, (self.tool_parser, self.reasoning_parser))
+            unwraps_answers = self.pair.calls.tool_calls and self.pair.calls.tool_calls.answer
+            return bool(unwraps_answers) or all(map(_is_engine_based, parsers))
         stock = self.tool_parser.stock.parser_class(self.model_tokenizer)
         return not (is_forced(request) and getattr(stock, "supports_required_and_named", False))
 

@@ -25,7 +25,9 @@ else:
         {
             "toolgraft._api": "parse render stream",
             "toolgraft._errors": "ToolgraftError UsageError",
-            "toolgraft._events": "CallArguments CallEnd CallStart Content Event Message Reasoning ToolCall",
+            "toolgraft._events": (
+                "CallArguments CallEnd CallStart Content Event Message Reasoning ToolCall"
+            ),
             "toolgraft.catalog": "catalog",
             "toolgraft.grammar": "Stream grammar",
             "toolgraft.hookspecs": "hookimpl hookspecs",

@@ -54,7 +54,7 @@ def test_ci_runs_the_test_command():
 def test_the_demo(release, shell, tmp_path):
     git(tmp_path, "clone", "-q", str(ROOT), "clone")
     table = shell(DEMO, tmp_path / "clone")
-    stock, grafted, total = re.search(r"every mode +(\d+)/\d+ +(\d+)/(\d+)", table).groups()
+    stock, grafted, total = re.search(r"kimi_k2 +(\d+)/\d+ +(\d+)/(\d+)", table).groups()
     assert int(stock) < int(grafted) == int(total)
 
 

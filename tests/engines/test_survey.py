@@ -1,14 +1,10 @@
 """The shipped survey, against the registries as the engine really imports them."""
 
-import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from toolgraft.compat import overlay
+from engine_support import run_inside
 from toolgraft.support.survey import surveyed
 
 pytestmark = pytest.mark.engine
@@ -25,21 +21,10 @@ def declared(release):
 
 @pytest.fixture(scope="session")
 def imported(environment, declared, tmp_path_factory):
-    path = tmp_path_factory.mktemp("registries")
-    overlay.add_code(path)
-    overlay.add_entry_points(path, environment, with_toolgraft=False)
-    variables = {
-        **{name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ},
-        **environment.server.environment,
-        "HOME": str(environment.home),
-        "HF_HUB_OFFLINE": "1",
-        "CUDA_VISIBLE_DEVICES": "",
-        "PYTHONPATH": str(path),
-    }
-    script, engine = Path(__file__).parent / "registries.py", environment.release.engine.name
-    command = [environment.python, script, engine, "found.json", *declared.architectures]
-    subprocess.run(command, cwd=path, env=variables, check=True, timeout=600)
-    return json.loads((path / "found.json").read_text())
+    folder, engine = tmp_path_factory.mktemp("registries"), environment.release.engine.name
+    return run_inside(
+        environment, folder, "registries.py", engine, *declared.architectures, with_toolgraft=False
+    )
 
 
 @pytest.mark.parametrize("table", ["tool_parsers", "reasoning_parsers"])

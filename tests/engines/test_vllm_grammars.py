@@ -64,8 +64,8 @@ def test_response_format_holds_in_a_continued_answer(kimi):
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "glob"}}])
 @pytest.mark.parametrize("format", ["kimi_k2", "gemma4"])
-def test_a_forced_call_stays_forced(servers, release, format, choice):
-    """vLLM's own gemma4 parser drops the constraint."""
+def test_a_forced_call_is_forced_as_under_the_stock_parser(servers, release, format, choice):
+    """vLLM's newer gemma4 parser drops the constraint, which crashes under speculative decoding."""
     switch(servers.grafted, release, format)
     case = replace(case_named("kimi_k2", "two-calls"), text="Prose.", thinking="off")
     body = servers.grafted.client.request(case, "step-1")["extra_body"]
@@ -76,4 +76,5 @@ def test_a_forced_call_stays_forced(servers, release, format, choice):
         tool_choice=choice,
         extra_body=body | {"include_reasoning": False},
     )
-    assert seen.startswith("X")
+    is_free = format == "gemma4" and release.version.minor >= 26
+    assert seen.startswith("X") != is_free

@@ -21,13 +21,17 @@ PUBLIC = {
     """,
     "toolgraft.catalog": """
         Bypass Declared Engine Facts Launcher Model ModelFamily ParserNames PluginLoader Release
-        ScriptedServer Sources scan table_keys
+        ScriptedServer Sources TokenizerRun scan table_keys
     """,
     "toolgraft.adapter": """
         PREFIX ROLES SERVE_PATH Choices Graft Prompt Role SafeStream announce forced_list
         is_graft_name let_server_catch_up may_think needs_special_tokens offered_grafts
         override_is_set read_script refuse thinking_from_model thinking_from_prompt usual_name
-        when_imported wrap
+        when_imported wrap Seam check_seams control_tokens decode_output encode_output
+        needs_joined_tokens
+    """,
+    "toolgraft.scripted": """
+        Answer Author has_desk
     """,
     "toolgraft.testing": """
         format_tests

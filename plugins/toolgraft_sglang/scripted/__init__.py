@@ -23,7 +23,7 @@ def _tokenizer_arguments(folder: Path) -> list[str]:
         *("--tokenizer-path", str(folder), "--load-format", "dummy", "--enable-metrics"),
         *("--max-total-tokens", str(2**15), "--chunked-prefill-size", "-1"),
         *("--mem-fraction-static", "0.9", "--max-running-requests", "4"),
-        *("--disable-overlap-schedule", "--disable-radix-cache"),
+        *("--disable-overlap-schedule", "--disable-radix-cache", "--sleep-on-idle"),
     ]
 
 

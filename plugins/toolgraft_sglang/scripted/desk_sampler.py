@@ -64,4 +64,6 @@ def _mask_on_the_cpu(module: ModuleType) -> None:
     """Older releases have only GPU kernels for this."""
     from xgrammar import apply_token_bitmask_inplace
 
-    module.XGrammarGrammar.apply_vocab_mask = staticmethod(apply_token_bitmask_inplace)
+    module.XGrammarGrammar.apply_vocab_mask = staticmethod(
+        lambda logits, vocab_mask: apply_token_bitmask_inplace(logits, vocab_mask)
+    )

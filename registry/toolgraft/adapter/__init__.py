@@ -36,14 +36,16 @@ else:
             "toolgraft.adapter._forced": "forced_list",
             "toolgraft.adapter._grafts": "Graft usual_name",
             "toolgraft.adapter._imports": "when_imported",
-            "toolgraft.adapter._prompt": "Prompt may_think thinking_from_model thinking_from_prompt",
+            "toolgraft.adapter._prompt": (
+                "Prompt may_think thinking_from_model thinking_from_prompt"
+            ),
             "toolgraft.adapter._safe_stream": "SafeStream",
             "toolgraft.adapter._script": "SERVE_PATH let_server_catch_up read_script",
             "toolgraft.adapter._seams": "Seam check_seams",
             "toolgraft.adapter._startup": "announce offered_grafts refuse",
             "toolgraft.adapter._tokens": (
-                "control_tokens decode_output encode_output "
-                "needs_joined_tokens needs_special_tokens"
+                "control_tokens decode_output encode_output needs_joined_tokens"
+                " needs_special_tokens"
             ),
             "toolgraft.adapter._wrap": "wrap",
             "toolgraft.catalog._models": "ROLES Role",

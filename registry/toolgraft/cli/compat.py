@@ -71,7 +71,8 @@ def compat(
         found = _replay(wanted, formats or [], cases, results, patches, conda)
     elif cases or results or len(formats or ()) > 1:
         raise UsageError(
-            "--model has its own prompts and one format; drop --cases and --results, and give --format at most once."
+            "--model has its own prompts and one format; drop --cases and --results, and give "
+            "--format at most once."
         )
     else:
         with compat_extra():

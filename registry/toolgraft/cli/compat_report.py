@@ -129,5 +129,6 @@ def as_json(result: Result) -> dict[str, Any]:
         "toolgraft": {**asdict(result.toolgraft), "patches": list(result.patches)},
     }
     if isinstance(result, Trial):
-        record |= {"differences": list(map(asdict, result.divergences)), "outputs": result.outputs}
+        differences = [asdict(each) for each in result.divergences]
+        return {**record, "differences": differences, "outputs": result.outputs}
     return record

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from multiprocessing.connection import Client
@@ -24,7 +24,9 @@ class Author:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self.desk = Desk(Path(os.environ[DESK_VARIABLE]))
+        self.encode = partial(encode_output, tokenizer)
         self.decode = partial(decode_output, tokenizer)
+        self.closers = [self.encode(mark)[0] for mark in '"}]']
 
     def begin(
         self,
@@ -54,7 +56,7 @@ class Answer:
         self._stops = sorted(stops, key=lambda token: token != end)
         self._written: list[int] = []
         self._scripts = {
-            choice: [*encode_output(author.tokenizer, text), *self._stops[:1]]
+            choice: [*author.encode(text), *self._stops[:1]]
             for choice, text in enumerate(order.texts)
         }
 
@@ -71,16 +73,28 @@ class Answer:
         return token
 
     def _scripted(self, allowed: Mask) -> int:
-        position = len(self._written)
-        wanted = {n: ids[position] for n, ids in self._scripts.items() if position < len(ids)}
+        def is_allowed(ids: Sequence[int]) -> bool:
+            return bool(ids) and (allowed is None or allowed[ids[0]])
+
+        if not any(map(is_allowed, self._scripts.values())):
+            self._scripts = {
+                choice: next(filter(is_allowed, self._respaced(ids)), [])
+                for choice, ids in self._scripts.items()
+            }
         # With no script left, end as soon as the grammar lets us.
-        for token in (*wanted.values(), *self._stops):
-            if allowed is None or allowed[token]:
-                break
-        else:
-            token = int(allowed.argmax())
-        self._scripts = {n: self._scripts[n] for n, each in wanted.items() if each == token}
+        endings = ([token] for token in (*self._stops, *self._author.closers))
+        found = next(filter(is_allowed, [*self._scripts.values(), *endings]), None)
+        token = found[0] if found else int(allowed.argmax())
+        self._scripts = {n: ids[1:] for n, ids in self._scripts.items() if ids[:1] == [token]}
         return token
+
+    def _respaced(self, ids: list[int]) -> Iterator[list[int]]:
+        """The rest of a script as a model writes it where a grammar forbids or demands a space."""
+        encode, rest = self._author.encode, self._author.decode(ids[:-1]).lstrip()
+        yield [*encode(rest), *ids[-1:]]
+        yield [*encode(rest[:1]), *encode(rest[1:]), *ids[-1:]]
+        if self._written[-1:] != encode(" "):
+            yield [*encode(" "), *ids]
 
     def _generated(self, weights: str, allowed: Mask) -> int:
         with Client(weights) as model:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from toolgraft.compat.model.side import Exchange
@@ -69,17 +70,43 @@ def _has_more_logprobs(seen: _Seen) -> bool:
 
 
 def _counts_reasoning(seen: _Seen) -> bool:
-    has_reasoning = bool(seen.our_side.reply.reasoning)
-    return seen.field.endswith("reasoning_tokens") and not seen.stock and has_reasoning
+    """Ours must be the count of the tokens that wrote it, with or without the spaces around it."""
+    reasoning = re.escape((seen.our_side.reply.reasoning or "").strip())
+    found = reasoning and re.search(rf"\s*({reasoning})\s*", seen.our_side.text)
+    if not (seen.field.endswith("reasoning_tokens") and found and seen.our_side.trace):
+        return False
+    ends = [len(step.text) for step in seen.our_side.trace.steps]
+    least, most = (
+        sum(start < end and before < stop for before, end in pairwise([0, *ends]))
+        for start, stop in (found.span(1), found.span())
+    )
+    return bool(least <= (seen.ours or 0) <= most)
 
 
 def _counts_chunks(seen: _Seen) -> bool:
-    return seen.is_streamed and seen.field.startswith("metrics.") and "parser" in seen.field
+    """Such a counter goes by the chunk, and two right parsers cut a stream differently."""
+    is_counted = any("parser" in name for name in seen.our_side.counters)
+    is_counter = seen.field.startswith("metrics.") and "parser" in seen.field
+    return seen.is_streamed and is_counter and is_counted
 
 
 def _masks_sooner(seen: _Seen) -> bool:
-    pairs = zip(seen.stock, seen.ours, strict=True) if seen.field == "masks" else None
-    return pairs is not None and all(stock in (None, ours) for stock, ours in pairs)
+    """A model that may skip its reasoning is held to the opener or the answer from the start."""
+    if seen.field != "masks" or not seen.our_side.trace:
+        return False
+    reasoning, steps = (seen.our_side.reply.reasoning or "").strip(), seen.our_side.trace.steps
+    start = seen.our_side.text.find(reasoning) if reasoning else len(seen.our_side.text)
+    rows = zip(seen.stock, seen.ours, steps, strict=True)
+    return all(
+        stock == ours or (ours and len(step.text) <= start and (reasoning or not stock))
+        for stock, ours, step in rows
+    )
+
+
+def _lets_it_think(seen: _Seen) -> bool:
+    """Stock's grammar began at once, and left the model no room for its reasoning."""
+    has_reasoning = bool(seen.our_side.reply.reasoning)
+    return seen.field == "text" and has_reasoning and bool(seen.ours.endswith(seen.stock))
 
 
 EXPECTED: dict[str, Callable[[_Seen], bool]] = {
@@ -91,6 +118,7 @@ EXPECTED: dict[str, Callable[[_Seen], bool]] = {
     "reasoning-tokens": _counts_reasoning,
     "chunk-counters": _counts_chunks,
     "earlier-mask": _masks_sooner,
+    "reasoning-allowed": _lets_it_think,
 }
 
 

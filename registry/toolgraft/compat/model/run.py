@@ -50,15 +50,16 @@ class _Tally:
         elif wrong:
             self.failures.append(Failure(case, [mode], wrong))
 
-    def score(self, total: int, left_out: list[str], absent: str) -> Score:
-        if self.side is None or self.side.refusal:
-            reason = self.side.refusal if self.side else absent
+    def score(self, asked: int, left_out: dict[str, str], absent: str) -> Score:
+        total = asked - len(left_out)
+        reason = self.side.refusal if self.side else absent
+        if not total:  # 0 of 0 would pass for a success
+            total, reason = asked, reason or next(iter(left_out.values()))
+        if self.side is None or reason:
             return Score(None, None, 0, total, [], reason, run_in=MODES)
         failures = [failure for failure in self.failures if failure.case not in left_out]
         passed, names = total - len({failure.case for failure in failures}), self.side.parsers
-        return Score(
-            names.tool, names.reasoning, passed, total, failures, left_out=left_out, run_in=MODES
-        )
+        return Score(names.tool, names.reasoning, passed, total, failures, None, [*left_out], MODES)
 
 
 def try_model(
@@ -75,6 +76,8 @@ def try_model(
         if not (release.engine.server and release.engine.server.on_tokenizer):
             raise UsageError(f"The plugin for {release.engine.name} cannot run a real tokenizer.")
     prompts = [prompt for prompt in prompts if _applies(prompt, subject)]
+    if not prompts:
+        raise UsageError(f"None of these prompts suits {subject.name}; name others, or none.")
     with ExitStack() as stack:
         socket = None
         for release in releases:
@@ -128,8 +131,7 @@ def _try_release(
             report(f"{release}: {prompt.id} ({number} of {len(prompts)})")
             run.ask(prompt)
     absent = f"{release} has no parser for {subject.format}."
-    total = len(prompts) - len(run.left_out)
-    theirs, mine = (tally.score(total, list(run.left_out), absent) for tally in tallies)
+    theirs, mine = (tally.score(len(prompts), run.left_out, absent) for tally in tallies)
     ids = [prompt.id for prompt in prompts]
     return Trial(
         release,

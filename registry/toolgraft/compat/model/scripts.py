@@ -17,6 +17,7 @@ from toolgraft.compat.model.subject import Subject
 from toolgraft.grammar import Thinking
 
 _RESULT = "The tool's result."
+_ID_MEMBER = re.compile(r', ?"id": ?"\w+"')
 
 
 @dataclass(frozen=True)
@@ -39,28 +40,36 @@ class Scripts:
         thinks = thinking == "open" or (thinking == "auto" and self._subject.reasons)
         thinks = thinks and not (prompt.without_thinking and thinking == "auto")
         sample = replace(PROMPTS[0], without_thinking=prompt.without_thinking)
-        turn = self._turn(sample, thinks)
+        turn, stop = self._turn(sample, thinks)
+        if prompt.calls and turn:
+            turn, stop = self._turn(replace(prompt, messages=sample.messages), thinks)
+            if not turn:
+                return []
         detector = self._format.tool_calls or self._format.reasoning
         assert detector is not None
-        if prompt.calls and turn:
-            turn = self._turn(replace(prompt, messages=sample.messages), thinks)
-            if turn is None:
-                return []
-        thought, answer = self._split(turn or "", thinking) if thinks else ("", turn or "")
-        if detector.channels or detector.answer:  # the parts of these cannot be put together
-            thought = ""
-            is_whole = prompt.calls and turn and (THOUGHT in turn) == thinks
-            answer = turn if is_whole and turn else self._render(prompt, thinking, thinks)
-        elif not (prompt.calls and turn):
+        is_whole = detector.channels or detector.answer  # its parts cannot be put together
+        if is_whole and not (prompt.calls and turn and (THOUGHT in turn) == thinks):
+            turn = self._render(prompt, thinking, thinks)
+        thought, answer = self._split(turn, thinking) if thinks else ("", turn)
+        if not (is_whole or (prompt.calls and turn)):
             answer = self._render(prompt, "off", False)
-        scripts = [Script(thought + answer, THOUGHT if thinks else None)]
-        for bare in dict.fromkeys([answer.lstrip(), *_under_a_grammar(prompt)]):
-            if thought:
-                scripts += (Script(each + bare, THOUGHT) for each in (thought, thought.rstrip()))
-        scripts += (Script(bare, None) for bare in _under_a_grammar(prompt))
-        if thought:
-            scripts.append(Script(answer.lstrip(), None))
+        answer += stop if prompt.calls else ""
+        bare = _under_a_grammar(prompt)
+        answers = [answer, answer.lstrip(), *self._without_header(answer, prompt), *bare]
+        leads = (thought, thought.rstrip()) if thought else ()
+        scripts = [Script(lead + each, THOUGHT) for each in answers for lead in leads]
+        scripts += (Script(each, None) for each in ([*bare, answer.lstrip()] if leads else answers))
+        # No grammar has room for the id that a template puts in a call's JSON.
+        scripts += [replace(each, text=_ID_MEMBER.sub("", each.text)) for each in scripts]
         return list(dict.fromkeys(scripts))
+
+    def _without_header(self, answer: str, prompt: Prompt) -> list[str]:
+        """A grammar for channels may begin in the middle of a message's header."""
+        detector = self._format.tool_calls
+        if not (detector and detector.channels and prompt.calls):
+            return []
+        starts = sorted({answer.find(marker) for marker in detector.markers} - {-1})
+        return [answer[start:] for start in starts if says(answer[start:], prompt.calls)]
 
     def _thinking(self, prompt: Prompt) -> Thinking:
         trace, detector = self._side.render(prompt), self._format.reasoning
@@ -68,10 +77,10 @@ class Scripts:
             return "off"
         return detector.thinking_after(trace.given.prompt) if trace else "auto"
 
-    def _turn(self, prompt: Prompt, thinks: bool) -> str | None:
-        """How the template renders the prompt's calls, if it does."""
+    def _turn(self, prompt: Prompt, thinks: bool) -> tuple[str, str]:
+        """How the template renders the prompt's calls, if it does, and the token that ends them."""
         if not (self._format.tool_calls and (before := self._side.render(prompt))):
-            return None
+            return "", ""
         # Some engines refuse reasoning in the history of a model that they think has none.
         for thought in dict.fromkeys([THOUGHT if thinks else None, None]):
             messages = [*prompt.messages, *turn_with_results(prompt.calls, _RESULT, thought)]
@@ -81,8 +90,8 @@ class Scripts:
                 turn, question = after.given.quoted, prompt.messages[-1]["content"]
                 is_alone = _RESULT not in turn and question not in turn
                 if is_alone and says(turn, prompt.calls):
-                    return turn + after.given.quoted_stop
-        return None
+                    return turn, after.given.quoted_stop
+        return "", ""
 
     def _split(self, turn: str, thinking: Thinking) -> tuple[str, str]:
         """Reasoning that says `THOUGHT`, in the turn's own spelling if it has one, and the rest."""

@@ -27,7 +27,7 @@ MODES = {"unstreamed": False, "step-1": True}
 _REQUEST_SECONDS = 900
 _TOKENS, _TOKENS_WITH_REASONING = 128, 1024
 _COUNTER = re.compile(r"^(\w+:\w+_total(?:\{.*\})?) (\S+)$", re.MULTILINE)
-_TIMED = re.compile("seconds|time|bytes|flops|http")
+_TIMED = re.compile("seconds|time|bytes|flops|http|iterations")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,10 @@ def of_script(prompt: Prompt, format: str, scripts: list[Script], exchange: Exch
     if exchange.trace and exchange.choice is None:
         return Verdict([Difference("text under the grammar", scripts[0].text, exchange.text)], True)
     reasoning = scripts[exchange.choice or 0].reasoning
-    return Verdict(_wrong(prompt, _case(prompt, format, reasoning, prompt.content), exchange))
+    content = prompt.content
+    if content and content not in exchange.text:  # a grammar took the spaces out of its JSON
+        content = content.replace(": ", ":")
+    return Verdict(_wrong(prompt, _case(prompt, format, reasoning, content), exchange))
 
 
 def of_generated(prompt: Prompt, format: str, exchange: Exchange) -> Verdict:

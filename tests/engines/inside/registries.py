@@ -1,6 +1,6 @@
 """Run in an engine's environment: writes what its imported registries hold, as JSON.
 
-python registries.py ENGINE FILE [ARCHITECTURE...]
+python registries.py FILE ENGINE [ARCHITECTURE...]
 
 The architectures are those to ask the engine's config classes about, if its registry lacks them.
 """
@@ -75,5 +75,5 @@ def swaps(architecture):
 
 
 if __name__ == "__main__":
-    engine, file, *expected = sys.argv[1:]
+    file, engine, *expected = sys.argv[1:]
     Path(file).write_text(json.dumps({"vllm": vllm, "sglang": sglang}[engine](expected)))
