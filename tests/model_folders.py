@@ -242,8 +242,22 @@ def converted_tekken(folder):
     path.write_text("{%- set reasoning_effort = none %}" + path.read_text("utf-8"), "utf-8")
 
 
+SENTENCEPIECE = "mistral_common/data/mistral_instruct_tokenizer_240323.model.v3"
+
+
 @maker("Mistral-7B-Instruct-v0.3")
 def sentencepiece(folder):
-    source = from_wheel("mistral_common/data/mistral_instruct_tokenizer_240323.model.v3")
-    shutil.copy(source, folder / "tokenizer.model.v3")
+    shutil.copy(from_wheel(SENTENCEPIECE), folder / "tokenizer.model.v3")
+    mistral_config(folder, 2**15)
+
+
+@maker("Mistral-7B-Instruct-v0.3-hf")
+def sentencepiece_in_transformers(folder):
+    """The same file as Mistral also publishes it, for engines that cannot load the other."""
+    shutil.copy(from_wheel(SENTENCEPIECE), folder / "tokenizer.model")
+    shutil.copy(HERE / "mistral_v3.jinja", folder / "chat_template.jinja")
+    tokens = [*TEKKEN_13_TOKENS[:5], "[TOOL_CALLS]", *TEKKEN_13_TOKENS[5:9]]
+    added = [{"content": token, "special": True, "normalized": False} for token in tokens]
+    tokenizer = {"tokenizer_class": "LlamaTokenizer", "legacy": False}
+    write(folder, tokenizer_config=tokenizer | {"added_tokens_decoder": dict(enumerate(added))})
     mistral_config(folder, 2**15)

@@ -18,7 +18,8 @@ from toolgraft.releases import Mirror
 
 BLOCKS = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
 LINES = "".join(BLOCKS).replace("\\\n", "").splitlines()
-DEMO, TEST_COMMAND, WHICH, MATRIX, PATCH, LAUNCH, DOCTOR, REPAIR, BACKPORT, OWN_PATCH = LINES
+DEMO, TEST_COMMAND, WHICH, MATRIX, PATCH, LAUNCH, OWN_MODEL, *LATER = LINES
+DOCTOR, REPAIR, BACKPORT, OWN_PATCH = LATER
 
 on_vllm = pytest.mark.engine(only="vllm==0.13.0")
 
@@ -70,6 +71,13 @@ def test_mending_a_server(engine, shell, kimi):
     _, _, _, *flags = shlex.split(LAUNCH)
     started_with = Path(f"/proc/{kimi.process.pid}/cmdline").read_text().replace("\0", " ")
     assert " ".join(flags) in started_with
+
+
+@pytest.mark.slow
+@pytest.mark.engine(only="vllm==0.35.0")
+def test_a_real_model(release, shell):
+    (table,) = re.findall(r"(?s)```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
+    assert shell(OWN_MODEL).startswith(table)
 
 
 def test_the_doctor(shell, tmp_path):

@@ -49,15 +49,17 @@ def test_a_tokenizer_that_the_stand_in_hid(release):
     folder = model_folder(FAULTY_ONCE[str(release)])
     run = compat(release, folder, "--trust-remote-code", prompts=SHORT)
     assert_never_worse(run, len(SHORT))
-    assert "🌧️" in run["outputs"]["non-ascii-call"]
+    assert "🎉" in run["outputs"]["non-ascii-call"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_tokenizer(release, kind):
     name = KINDS[kind]
-    if release.engine.name == "sglang":
-        name = AS_TRANSFORMERS.get(name, name)
+    if release.engine.name == "sglang" and kind == "sentencepiece":
+        name = "Mistral-7B-Instruct-v0.3-hf"
+    elif str(release).startswith("sglang==0.") and kind == "tekken":
+        name = "Mistral-Medium-3.5"
     run = compat(release, model_folder(name), "--trust-remote-code")
     if (kind, release.engine.name) == ("harmony", "vllm"):
         assert "Harmony" in run["toolgraft"]["refused"]

@@ -81,3 +81,9 @@ def test_reserved_tags_open_reasoning_anywhere():
 
 def test_only_its_own_closer_ends_a_pair_of_tags():
     assert parsed("[THINK]a</think>b[/THINK]c", "mistral") == ("a</think>b", "c", [])
+
+
+@pytest.mark.parametrize("answer", ['{"a": 1}', '[{"name": "f"}]'])
+def test_json_that_a_grammar_forces_right_after_reasoning_is_the_answer(answer):
+    text = f"<|channel|>analysis<|message|>a<|end|>b<|end|>{answer}"
+    assert parsed(text, "gpt_oss") == ("a<|end|>b", answer, [])

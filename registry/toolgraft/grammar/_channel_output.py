@@ -1,6 +1,7 @@
 """Reads an output that is a series of messages. Text outside any message is content.
 
 A closer ends a message only if a header or the end of the output follows. Otherwise it is text.
+Reasoning also ends where JSON follows its closer, since an engine's grammar may begin right there.
 """
 
 import re
@@ -26,6 +27,9 @@ class _Grammar:
         closer = literal(self.closers)
         more = sequence(SPACE, either(closer, parts.pattern, end.pattern))
         self.message_end = sequence(closer, followed_by(or_cut(more)))
+        self.reasoning_end = sequence(
+            closer, followed_by(or_cut(either(more, literal(("{", "[")))))
+        )
         self.in_message = Markers(channels.markers)
 
 
@@ -49,16 +53,17 @@ class ChannelOutput:
         self._reads_reasoning = reads_reasoning
         self._body: Sink = writer.text
         self._closer: Sink = discard
+        self._end = self._grammar.message_end
 
     def read(self, thinking: Thinking) -> Reading[None]:
         source, grammar = self._source, self._grammar
         if thinking == "open":
-            self._writer.begin_reasoning()
+            self._begin_reasoning()
         yield from self._read_header()
         while marker := (yield from source.until(grammar.in_message, self._body)):
             if marker not in grammar.closers:
                 yield from self._read_header()
-            elif (yield from source.take(grammar.message_end)):
+            elif (yield from source.take(self._end)):
                 self._closer(marker)
                 self._begin(self._writer.text)
                 yield from self._read_header()
@@ -99,11 +104,15 @@ class ChannelOutput:
             self._begin(writer.text)
         elif not call and self._reads_reasoning:
             self._begin(writer.text)
-            writer.begin_reasoning()
+            self._begin_reasoning()
         else:  # no detector for it was asked for, so it stays as it was written
             self._begin(writer.text, writer.text)
             writer.text(header)
 
     def _begin(self, body: Sink, closer: Sink = discard) -> None:
         self._writer.end_reasoning()
-        self._body, self._closer = body, closer
+        self._body, self._closer, self._end = body, closer, self._grammar.message_end
+
+    def _begin_reasoning(self) -> None:
+        self._writer.begin_reasoning()
+        self._end = self._grammar.reasoning_end

@@ -6,13 +6,16 @@ from toolgraft_sglang.scripted import launch  # noqa: F401 (it stands in for the
 from sglang.srt.entrypoints.openai.protocol import Tool
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.parser.reasoning_parser import ReasoningParser
+from transformers import AutoTokenizer
 
 from toolgraft_sglang import names
+from toolgraft_sglang.turn import Served
 
 
 class Engine:
     def __init__(self, model, tools):
         names.register_when_imported()
+        Served.tokenizer = AutoTokenizer.from_pretrained(model)  # as serving code leaves it
         self.tools = [Tool(**tool) for tool in tools]
 
     def has(self, tool, reasoning):

@@ -55,9 +55,13 @@ def _is_json_layout(seen: _Seen) -> bool:
 
 def _is_better_id(seen: _Seen) -> bool:
     """Random ids are alike by now. Stock's may be random where the model or its format has one."""
-    if not re.search(r"tool_calls\.\d+\.id$", seen.field) or seen.ours is None:
+    if not re.search(r"tool_calls\.\d+\.id$", seen.field) or None in (seen.stock, seen.ours):
         return False
     return seen.stock not in seen.our_side.text and seen.ours != "random"
+
+
+def _counts_calls(seen: _Seen) -> bool:
+    return seen.field.endswith(f"message.tool_calls.{seen.ours}.index")
 
 
 def _keeps_markers(seen: _Seen) -> bool:
@@ -113,6 +117,7 @@ EXPECTED: dict[str, Callable[[_Seen], bool]] = {
     "whitespace": _is_whitespace,
     "argument-layout": _is_json_layout,
     "call-ids": _is_better_id,
+    "call-index": _counts_calls,
     "marker-decoding": _keeps_markers,
     "all-logprobs": _has_more_logprobs,
     "reasoning-tokens": _counts_reasoning,
@@ -168,16 +173,17 @@ def _observed(exchange: Exchange) -> dict[str, Any]:
     }
 
 
-def _add_up(total: dict[Any, Any], part: dict[Any, Any]) -> None:
+def _add_up(total: dict[Any, Any], part: dict[Any, Any], is_whole: bool = False) -> None:
     """As clients do with chunks: texts and logprobs are joined, and lists go by their index."""
     for key, value in part.items():
         if value in _EMPTY:
             continue
         if key in ("choices", "tool_calls"):
             for position, item in enumerate(value):
-                _add_up(total.setdefault(key, {}).setdefault(item.get("index", position), {}), item)
+                place = position if is_whole else item.get("index", position)
+                _add_up(total.setdefault(key, {}).setdefault(place, {}), item)
         elif isinstance(value, dict):
-            _add_up(total.setdefault(key, {}), value)
+            _add_up(total.setdefault(key, {}), value, is_whole=key == "message")
         elif key in (*_TEXTS, "name", "arguments") and key in total:
             total[key] = total[key] + value
         else:

@@ -91,7 +91,7 @@ _IN_PARIS = _user("What is the weather in Paris?")
 _TOLD = [*_IN_PARIS, *turn_with_results(_weather("Paris"), "Sunny, 21 degrees.")]
 _ANSWER = "It is sunny in Paris."
 _CAPITAL = _user("What is the capital of France? Answer in one short sentence.")
-_UNICODE = "東京 🌧️ café"
+_UNICODE = "東京 🎉 café"
 
 PROMPTS = (
     Prompt("single-call", _IN_PARIS, _weather("Paris"), options=_TOOLS),
@@ -122,10 +122,10 @@ PROMPTS = (
     ),
     Prompt("no-call", _user("Hello!"), content="Hello! How can I help?", options=_TOOLS),
     Prompt("no-tools", _CAPITAL, content="It is Paris."),
-    Prompt("non-ascii-answer", _user(f"Repeat exactly: {_UNICODE}"), content=_UNICODE),
+    Prompt("non-ascii-answer", _user("Say good morning in Japanese."), content=_UNICODE),
     Prompt("required", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": "required"}),
     Prompt("named", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": _NAMED}),
-    Prompt("none", _CAPITAL, content="It is Paris.", options=_TOOLS | {"tool_choice": "none"}),
+    Prompt("none", _user("Hello!"), content="Hello!", options=_TOOLS | {"tool_choice": "none"}),
     Prompt("strict-tools", _IN_PARIS, _weather("Paris"), options=_STRICT),
     Prompt("response-format", _CAPITAL, content='{"capital": "Paris"}', options=_AS_JSON),
     Prompt("call-logprobs", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"logprobs": True}),

@@ -17,6 +17,7 @@ from toolgraft.compat.model.subject import Subject
 from toolgraft.grammar import Thinking
 
 _RESULT = "The tool's result."
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _ID_MEMBER = re.compile(r', ?"id": ?"\w+"')
 
 
@@ -116,7 +117,8 @@ class Scripts:
 def says(text: str, calls: Sequence[ExpectedCall]) -> bool:
     """Whether a text has each call's name and values, in whatever markup."""
     values = (value for call in calls for value in (call.name, *call.arguments.values()))
-    spellings = ({str(value), json.dumps(value).strip('"')} for value in values)
+    text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
+    spellings = ({str(value), json.dumps(value)} for value in values)
     return all(any(spelling in text for spelling in each) for each in spellings)
 
 
