@@ -122,7 +122,7 @@ PROMPTS = (
     ),
     Prompt("no-call", _user("Hello!"), content="Hello! How can I help?", options=_TOOLS),
     Prompt("no-tools", _CAPITAL, content="It is Paris."),
-    Prompt("non-ascii-answer", _user("Say good morning in Japanese."), content=_UNICODE),
+    Prompt("non-ascii-answer", _user("Say good morning in Japanese."), content="東京 🌧️ café"),
     Prompt("required", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": "required"}),
     Prompt("named", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": _NAMED}),
     Prompt("none", _user("Hello!"), content="Hello!", options=_TOOLS | {"tool_choice": "none"}),
