@@ -78,7 +78,11 @@ class Registry:
         # A manager for each plugin, so that an answer or an error has one known source.
         manager = pluggy.PluginManager("toolgraft")
         manager.add_hookspecs(hookspecs)
-        manager.register(plugin.load(), plugin.value)
+        module = plugin.load()
+        # pluggy does not see the hooks of a package that loads its names on first use.
+        for name in getattr(module, "__all__", ()):
+            getattr(module, name, None)
+        manager.register(module, plugin.value)
         manager.check_pending()
 
         def answers(hook: str, kind: type[T]) -> list[T]:

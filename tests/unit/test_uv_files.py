@@ -156,4 +156,4 @@ def test_a_build_looks_where_the_project_says(lay_out, tmp_path):
     result = cli("compat", "vllm==9.9", cwd=tmp_path / "p", TOOLGRAFT_CACHE=tmp_path / "ours")
     log = tmp_path / "ours" / "logs" / "vllm-9.9-build.log"
     assert_refused(result, log)
-    assert str(tmp_path / "p" / "no such wheels") in log.read_text()
+    assert str(tmp_path / "p" / "no such wheels") in " ".join(log.read_text().split())
