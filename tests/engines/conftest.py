@@ -33,11 +33,19 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("release", names, indirect=True, scope="session")
 
 
+def release_of(item):
+    return getattr(item, "callspec", None) and item.callspec.params.get("release")
+
+
+def pytest_itemcollected(item):
+    """`slow_on` keeps a test that starts servers of its own in CI, but on fewer releases."""
+    release, marker = release_of(item), item.get_closest_marker("engine")
+    if release and marker and release.startswith(marker.kwargs.get("slow_on", ())):
+        item.add_marker("slow")
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    def release_of(item):
-        return getattr(item, "callspec", None) and item.callspec.params.get("release")
-
     def is_wanted(item):
         release, marker = release_of(item), item.get_closest_marker("engine")
         return not (release and marker) or release.startswith(marker.kwargs.get("only", ""))

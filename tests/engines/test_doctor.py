@@ -85,6 +85,7 @@ def doctor(*arguments):
     return result.returncode, sorted(each["code"] for each in server["findings"]), server
 
 
+@pytest.mark.slow
 def test_no_parser_flags_are_found_mended_and_gone_after_a_restart(unit, environment):
     status, codes, server = doctor(unit)
     assert (status, codes, server["version"]) == (1, ["missing-parser"] * 2, "0.5.9")

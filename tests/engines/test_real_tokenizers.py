@@ -44,7 +44,7 @@ def assert_never_worse(run, at_least):
     assert run["stock"]["refused"] is None
 
 
-@pytest.mark.engine(only=tuple(FAULTY_ONCE))
+@pytest.mark.engine(only=tuple(FAULTY_ONCE), slow_on=("vllm", "sglang==0"))
 def test_a_tokenizer_that_the_stand_in_hid(release):
     folder = model_folder(FAULTY_ONCE[str(release)])
     run = compat(release, folder, "--trust-remote-code", prompts=SHORT)

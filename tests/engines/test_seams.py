@@ -47,9 +47,9 @@ def test_all_that_a_graft_replaces_is_in_the_table(release, seen):
     seams = table_of(release.engine).SEAMS
     assert seen["absent"] == []
     assert "OpenAIServingChat.__init__" in seen["with_graft"]
-    assert set(seen["with_graft"]) <= {s.name for s in seams if s.is_for(release.version)} | {
-        "OpenAIServingResponses.use_harmony"  # a property in the place of an instance's attribute
-    }
+    unlisted = set(seen["with_graft"]) - {s.name for s in seams if s.is_for(release.version)}
+    # vLLM fills a cache on its models as they are used, and an instance's flag becomes a property.
+    assert {name.partition(".")[2] for name in unlisted} <= {"field_names", "use_harmony"}
 
 
 def test_a_missing_seam_refuses_the_start_or_names_what_is_lost(seen):

@@ -13,7 +13,7 @@ from toolgraft.compat.run import grafted_setup, patch_names, stock_setup
 from toolgraft.compat.server import serving
 from toolgraft.compat.standin import stand_in
 
-pytestmark = pytest.mark.engine
+pytestmark = pytest.mark.engine(slow_on=("vllm==0.13", "sglang==0.5.9"))
 
 
 def builtin(release, format):

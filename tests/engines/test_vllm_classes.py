@@ -5,7 +5,7 @@ import pytest
 from engine_support import run_inside
 from model_folders import model_folder
 
-pytestmark = pytest.mark.engine(only="vllm")
+pytestmark = pytest.mark.engine(only="vllm", slow_on="vllm==0.13")
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,7 @@ def outcome_without(seam):
     from toolgraft.adapter import check_seams
 
     said = []
-    logging.getLogger(f"{ENGINE}.toolgraft").addFilter(lambda each: said.append(each.getMessage()))
+    logging.getLogger(f"{ENGINE}.toolgraft").filters = [lambda each: said.append(each.getMessage())]
     module, _, path = seam.target.partition(":")
     *owners, name = path.split(".")
     owner = reduce(getattr, owners, import_module(module))
