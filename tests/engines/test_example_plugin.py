@@ -86,6 +86,7 @@ def test_a_step_that_needs_no_server(shell, step):
 
 
 @pytest.mark.engine(only="sglang==1.0.1")
+@pytest.mark.slow
 def test_pytest_on_a_real_server(release, shell, wrong_case):
     assert str(release) in WITH_PYTEST
     lines = shell.follow(WITH_PYTEST, status=1)
@@ -96,6 +97,7 @@ def test_pytest_on_a_real_server(release, shell, wrong_case):
 
 
 @pytest.mark.engine(only="vllm==0.35.0")
+@pytest.mark.slow
 def test_compat_on_a_real_server(release, shell, wrong_case):
     assert str(release) in WITH_COMPAT
     lines = shell.follow(WITH_COMPAT, status=1)

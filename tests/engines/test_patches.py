@@ -26,7 +26,7 @@ def each(patches):
     return pytest.mark.parametrize("patch", list(patches), ids=lambda patch: patch.path.stem)
 
 
-@pytest.mark.engine(slow_on="sglang==0")
+@pytest.mark.engine(slow_on="sglang")
 def test_each_patch_s_cases_fail_without_it(environment):
     release, setups = environment.release, {}
     for patch in series(known_patches(), release):

@@ -52,6 +52,7 @@ def test_ci_runs_the_test_command():
 
 
 @on_vllm
+@pytest.mark.slow
 def test_the_demo(release, shell, tmp_path):
     git(tmp_path, "clone", "-q", str(ROOT), "clone")
     table = shell(DEMO, tmp_path / "clone")

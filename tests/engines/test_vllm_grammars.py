@@ -7,6 +7,8 @@ from uuid import uuid4
 import pytest
 
 from engine_support import VOCABULARY, ask, case_named, switch
+from toolgraft.compat.replay import stock_names
+from toolgraft.compat.standin import stand_in
 
 pytestmark = pytest.mark.engine(only="vllm")
 PLAIN = replace(case_named("kimi_k2", "no-opening-think"), tools=[])
@@ -63,18 +65,18 @@ def test_response_format_holds_in_a_continued_answer(kimi):
 
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "glob"}}])
-@pytest.mark.parametrize("format", ["kimi_k2", "gemma4"])
+@pytest.mark.parametrize("format", ["kimi_k2", "gemma4", "llama3_json"])
 def test_a_forced_call_is_forced_as_under_the_stock_parser(servers, release, format, choice):
     """vLLM's newer gemma4 parser drops the constraint, which crashes under speculative decoding."""
-    switch(servers.grafted, release, format)
     case = replace(case_named("kimi_k2", "two-calls"), text="Prose.", thinking="off")
-    body = servers.grafted.client.request(case, "step-1")["extra_body"]
-    # The engine core still has Kimi's reasoning parser, so the prompt ends in Kimi's way.
-    _, seen = masks(
-        servers.grafted,
-        case,
-        tool_choice=choice,
-        extra_body=body | {"include_reasoning": False},
-    )
-    is_free = format == "gemma4" and release.version.minor >= 26
-    assert seen.startswith("X") != is_free
+
+    def is_forced(server):
+        body = server.client.request(case, "step-1")["extra_body"]
+        # The engine core still has Kimi's reasoning parser, so the prompt ends in Kimi's way.
+        body |= {"include_reasoning": False}
+        return masks(server, case, tool_choice=choice, extra_body=body)[1].startswith("X")
+
+    model = stand_in(format, "vllm")
+    has_no_parser = servers.stock.serve(model, next(stock_names(model, "vllm"))) is not None
+    expected = has_no_parser or is_forced(servers.stock)
+    assert is_forced(switch(servers.grafted, release, format)) == expected
