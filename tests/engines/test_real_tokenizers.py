@@ -10,7 +10,7 @@ from support import cli
 pytestmark = pytest.mark.engine
 
 SHORT = [
-    *("parallel-calls", "non-ascii-call", "non-ascii-answer"),
+    *("parallel-calls", "emoji-call", "non-ascii-answer"),
     *("named", "response-format", "call-logprobs"),
 ]
 KINDS = {
@@ -49,7 +49,7 @@ def test_a_tokenizer_that_the_stand_in_hid(release):
     folder = model_folder(FAULTY_ONCE[str(release)])
     run = compat(release, folder, "--trust-remote-code", prompts=SHORT)
     assert_never_worse(run, len(SHORT))
-    assert "🎉" in run["outputs"]["non-ascii-call"]
+    assert "🌧️" in run["outputs"]["emoji-call"]
 
 
 @pytest.mark.slow
@@ -68,8 +68,14 @@ def test_each_kind_of_tokenizer(release, kind):
 
 
 @pytest.mark.slow
+@pytest.mark.engine(only="vllm")
+def test_a_model_that_chooses_whether_to_think(release):
+    assert_never_worse(compat(release, model_folder("SmolLM3-3B")), 12)
+
+
+@pytest.mark.slow
 @pytest.mark.engine(only="vllm==0.35")
-@pytest.mark.parametrize("name", ["gemma-4-31B-it", "Magistral-Small-2509", "SmolLM3-3B"])
+@pytest.mark.parametrize("name", ["gemma-4-31B-it", "Magistral-Small-2509"])
 def test_other_families(release, name):
     assert_never_worse(compat(release, model_folder(name)), 12)
 

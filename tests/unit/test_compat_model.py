@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from support import assert_refused, cli
+from support import ROOT, assert_refused, cli
 from toolgraft.compat.judge import Reply
 from toolgraft.compat.model.differential import divergences
 from toolgraft.compat.model.side import Exchange
@@ -22,6 +22,9 @@ OWN_CODE = {"tokenizer_config.json": json.dumps({"auto_map": {"AutoTokenizer": [
         ({}, "", "has no tokenizer"),
         ({"chat_template.jinja": TEMPLATE}, "", "has no tokenizer"),
         ({"tokenizer.json": "{}"}, "", "has no chat template"),
+        (WHOLE | {"tokenizer.json": "version https://git-lfs.github.com/spec/v1"}, "", "LFS"),
+        (WHOLE | {"config.json": "\ufeff{}"}, "", "UTF-8 BOM"),
+        (WHOLE | {"generation_config.json": "{"}, "", "generation_config.json"),
         (WHOLE, "", "No known format fits"),
         (WHOLE, "--format hermes --generate", "has no weights"),
         (WHOLE | OWN_CODE, "--format hermes", "add --trust-remote-code"),
@@ -34,7 +37,7 @@ def test_a_folder_that_cannot_be_run(tmp_path, files, options, words):
     folder, cache = tmp_path / "my model", tmp_path / "cache"
     folder.mkdir()
     for name, text in files.items():
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, "utf-8")
     result = cli(
         "compat", "vllm==0.35.0", "--model", folder, *options.split(), TOOLGRAFT_CACHE=cache
     )
@@ -47,12 +50,13 @@ def test_a_folder_that_cannot_be_run(tmp_path, files, options, words):
     [
         ("--model acme/absent", "acme/absent cannot be downloaded"),
         ("--model ./absent/folder/here", "is no folder and no hub id"),
+        ("--model pyproject.toml", "is a file"),
         ("--generate", "--generate needs a model"),
     ],
 )
 def test_a_model_that_cannot_be_had(tmp_path, options, words):
     variables = {"TOOLGRAFT_CACHE": tmp_path, "HF_HOME": tmp_path, "HF_HUB_OFFLINE": 1}
-    assert_refused(cli("compat", "vllm==0.35.0", *options.split(), **variables), words)
+    assert_refused(cli("compat", "vllm==0.35.0", *options.split(), cwd=ROOT, **variables), words)
 
 
 PIECES = ["<think>", "Hm", "m.", "</think>", "\n", "Hi"]

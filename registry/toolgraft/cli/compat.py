@@ -39,13 +39,13 @@ def compat(
         typer.Option(metavar="DIR|ID", help="Use this model's own tokenizer and chat template."),
     ] = None,
     generate: Annotated[
-        bool, typer.Option("--generate", help="Have the model's weights write the answers.")
+        bool, typer.Option("--generate", help="With --model, its weights write the answers.")
     ] = False,
     prompts: Annotated[
         list[str] | None, typer.Option("--prompt", help="With --model, only this prompt.")
     ] = None,
     trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let the model's own Python code run.")
+        bool, typer.Option("--trust-remote-code", help="With --model, let its own Python code run.")
     ] = False,
     details: Annotated[
         bool, typer.Option("--details", help="Also print each case and each failure.")

@@ -27,12 +27,12 @@ def print_summary(results: Sequence[Result], by_format: bool) -> None:
             *key,
             _total([each.stock for each in group]),
             _total([each.toolgraft for each in group]),
-            *([str(len(faults(group[0])))] if isinstance(group[0], Trial) else []),
+            *([_unexpected(group[0])] if isinstance(group[0], Trial) else []),
             ", ".join(group[0].patches) or "none",
         ]
         for key, group in groups.items()
     ]
-    more = ["DIFFERENCES"] if isinstance(results[0], Trial) else []
+    more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], Trial) else []
     print_line("Cases that are right in every mode:")
     print_table(["RELEASE", "FORMAT", "STOCK", "TOOLGRAFT", *more, "PATCHES"], rows)
     notes = [note for each in results for note in _notes(each, by_format)]
@@ -46,6 +46,11 @@ def faults(result: Result) -> list[Divergence]:
     """Where toolgraft differs from a stock server that was right, and should not."""
     found = result.divergences if isinstance(result, Trial) else []
     return [each for each in found if each.expected is None]
+
+
+def _unexpected(trial: Trial) -> str:
+    is_compared = not (trial.stock.refused or trial.toolgraft.refused)
+    return str(len(faults(trial))) if is_compared else "-"
 
 
 def _total(scores: Sequence[Score]) -> str:
@@ -67,7 +72,9 @@ def _notes(result: Result, with_stock: bool) -> Iterator[str]:
         if failed := [failure.case for failure in result.stock.failures]:
             yield f"{where} stock fails {_some(failed)}."
         if left_out := result.toolgraft.left_out:
-            yield f"{where} the model gives no answer to judge for {_some(left_out)}."
+            yield f"{where} left out, with no answer to judge: {_some(left_out)}."
+        if expected := sorted({each.expected for each in result.divergences if each.expected}):
+            yield f"{where} expected differences from stock: {', '.join(expected)}."
 
 
 def _some(names: Sequence[str]) -> str:
@@ -106,11 +113,11 @@ def _print_failures(side: str, score: Score) -> None:
 def _print_trial(trial: Trial) -> None:
     for case, reason in trial.reasons.items():
         print_line(f"{case} is left out: {reason}")
-    for each in faults(trial):
-        print_line(f"toolgraft differs from stock on {each.case} ({each.mode})")
+    examples = {each.expected: each for each in reversed(trial.divergences) if each.expected}
+    for each in (*faults(trial), *examples.values()):
+        kind = f", as expected: {each.expected}" if each.expected else ""
+        print_line(f"toolgraft differs from stock on {each.case} ({each.mode}){kind}")
         _print_pair(Difference(each.field, each.stock, each.toolgraft), "stock", "toolgraft")
-    if expected := sorted({each.expected for each in trial.divergences if each.expected}):
-        print_line(f"Expected differences from stock: {', '.join(expected)}.")
 
 
 def _print_pair(difference: Difference, first: str, second: str) -> None:
@@ -130,5 +137,10 @@ def as_json(result: Result) -> dict[str, Any]:
     }
     if isinstance(result, Trial):
         differences = [asdict(each) for each in result.divergences]
-        return {**record, "differences": differences, "outputs": result.outputs}
+        return {
+            **record,
+            "differences": differences,
+            "outputs": result.outputs,
+            "reasons": result.reasons,
+        }
     return record

@@ -91,7 +91,13 @@ _IN_PARIS = _user("What is the weather in Paris?")
 _TOLD = [*_IN_PARIS, *turn_with_results(_weather("Paris"), "Sunny, 21 degrees.")]
 _ANSWER = "It is sunny in Paris."
 _CAPITAL = _user("What is the capital of France? Answer in one short sentence.")
-_UNICODE = "東京 🎉 café"
+_UNICODE = "東京 🌧️ café"
+
+
+def _noting(id: str, text: str) -> Prompt:
+    asked = _user(f'Save a note with exactly this text: "{text}"')
+    return Prompt(id, asked, [ExpectedCall("save_note", {"text": text}, None)], options=_TOOLS)
+
 
 PROMPTS = (
     Prompt("single-call", _IN_PARIS, _weather("Paris"), options=_TOOLS),
@@ -107,12 +113,8 @@ PROMPTS = (
         [ExpectedCall("set_alarm", {"hour": 7, "daily": True}, None)],
         options=_TOOLS,
     ),
-    Prompt(
-        "non-ascii-call",
-        _user(f'Save a note with exactly this text: "{_UNICODE}"'),
-        [ExpectedCall("save_note", {"text": _UNICODE}, None)],
-        options=_TOOLS,
-    ),
+    _noting("non-ascii-call", "東京"),
+    _noting("emoji-call", _UNICODE),
     Prompt("answer-after-result", _TOLD, content=_ANSWER, options=_TOOLS),
     Prompt(
         "second-turn-call",
@@ -122,7 +124,7 @@ PROMPTS = (
     ),
     Prompt("no-call", _user("Hello!"), content="Hello! How can I help?", options=_TOOLS),
     Prompt("no-tools", _CAPITAL, content="It is Paris."),
-    Prompt("non-ascii-answer", _user("Say good morning in Japanese."), content="東京 🌧️ café"),
+    Prompt("non-ascii-answer", _user("Say good morning in Japanese."), content=_UNICODE),
     Prompt("required", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": "required"}),
     Prompt("named", _IN_PARIS, _weather("Paris"), options=_TOOLS | {"tool_choice": _NAMED}),
     Prompt("none", _user("Hello!"), content="Hello!", options=_TOOLS | {"tool_choice": "none"}),

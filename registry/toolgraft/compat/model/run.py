@@ -77,7 +77,10 @@ def try_model(
             raise UsageError(f"The plugin for {release.engine.name} cannot run a real tokenizer.")
     prompts = [prompt for prompt in prompts if _applies(prompt, subject)]
     if not prompts:
-        raise UsageError(f"None of these prompts suits {subject.name}; name others, or none.")
+        raise UsageError(
+            f"These prompts need tool calls or a thinking switch, which {subject.name} lacks; "
+            "name others, or drop --prompt."
+        )
     with ExitStack() as stack:
         socket = None
         for release in releases:

@@ -54,9 +54,10 @@ class Scripts:
         thought, answer = self._split(turn, thinking) if thinks else ("", turn)
         if not (is_whole or (prompt.calls and turn)):
             answer = self._render(prompt, "off", False)
-        answer += stop if prompt.calls else ""
         bare = _under_a_grammar(prompt)
-        answers = [answer, answer.lstrip(), *self._without_header(answer, prompt), *bare]
+        answers = [answer, answer.lstrip(), *self._without_header(answer, prompt)]
+        # A grammar may allow only the tokenizer's own stop token.
+        answers = [*(each + stop for each in answers if prompt.calls), *answers, *bare]
         leads = (thought, thought.rstrip()) if thought else ()
         scripts = [Script(lead + each, THOUGHT) for each in answers for lead in leads]
         scripts += (Script(each, None) for each in ([*bare, answer.lstrip()] if leads else answers))

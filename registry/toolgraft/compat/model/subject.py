@@ -26,6 +26,7 @@ _WITH_OWN_TEMPLATE = ("tekken.json", "tokenizer.model.v*")
 _TOKENIZERS = (*_WITH_OWN_TEMPLATE, "tokenizer.json", "vocab.json", "*.model", "*.tiktoken")
 _SMALL_FILES = (*_TOKENIZERS, "*.json", "*.jinja", "*.py", "merges.txt")
 _WEIGHTS = "model*.safetensors"
+_LFS_POINTER = b"version https://git-lfs"
 _ANY_VOCABULARY = 2**19
 """An engine takes a size above the tokenizer's for padding."""
 
@@ -67,6 +68,7 @@ def find_subject(
     model: str, format: str | None, generate: bool, trust_remote_code: bool, report: Report
 ) -> Subject:
     folder = _folder(model, generate, report)
+    _refuse_unloadable(folder, generate)
     contents = files.read_folder(folder)
     if not _has(folder, *_TOKENIZERS):
         raise UsageError(
@@ -90,6 +92,21 @@ def find_subject(
     config = files.json_object(contents, files.CONFIG, model)
     found = _format(model, folder, format)
     return Subject(model, served_name, folder, *found, config, trust_remote_code)
+
+
+def _refuse_unloadable(folder: Path, generate: bool) -> None:
+    """An engine would say so only after a minute, deep in its log."""
+    patterns = *_TOKENIZERS, *[_WEIGHTS] * generate
+    try:
+        for path in (path for each in patterns for path in folder.glob(each) if path.is_file()):
+            with path.open("rb") as file:
+                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                    raise UsageError(f"{path} is only a Git LFS pointer; run `git lfs pull` there.")
+        for path in (folder / name for name in (files.CONFIG, files.TOKENIZER, _GENERATION)):
+            if path.is_file():
+                json.loads(path.read_text("utf-8"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"An engine cannot load {path} ({error}); fix that file.") from None
 
 
 def _format(model: str, folder: Path, given: str | None) -> tuple[str, ModelFamily | None, bool]:
@@ -117,6 +134,8 @@ def _folder(model: str, generate: bool, report: Report) -> Path:
         if len(snapshots) > 1:
             raise UsageError(f"{model} holds several snapshots; give the folder of one.")
         return snapshots[0] if snapshots else path
+    if os.path.isfile(path):  # noqa: PTH113
+        raise UsageError(f"{model} is a file; give the model's folder.")
     repo = names.id_in_url(model.strip()).rstrip("/")
     if row := names.look_up(repo):
         repo = row[1].id
