@@ -110,11 +110,23 @@ def socket_folder() -> TemporaryDirectory[str]:
 
 
 @contextmanager
+def _port() -> Iterator[int]:
+    """It stays bound, or another socket could be given it in the minute that a server starts in.
+
+    Linux lets the server bind it too, since this one does not listen.
+    """
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+@contextmanager
 def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
     """The server is not ready yet, so that several can start at once."""
     runs = cache_folder() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=runs) as scratch, socket_folder() as sockets:
+    with TemporaryDirectory(dir=runs) as scratch, socket_folder() as sockets, _port() as port:
         folder = Path(scratch)
         path = folder / "path"
         path.mkdir()
@@ -124,8 +136,6 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
             overlay.add_patched_engine(path, environment, list(plan.patches), plan.own_patches)
         plan.write_model(folder / plan.model_name)
 
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            port = unused.getsockname()[1]
         variables = {
             **base_variables(environment),
             **plan.variables,
