@@ -35,7 +35,6 @@ def function_calls(format: str, wrapper: Tags, value_framing: str) -> ToolCallDe
         ),
         framing="\n",
         gap="\n",
-        drafts=True,
     )
 
 

@@ -33,7 +33,6 @@ DETECTORS = [
         ),
         framing="\n",
         gap="\n",
-        drafts=True,
     ),
 ]
 

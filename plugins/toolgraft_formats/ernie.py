@@ -41,7 +41,6 @@ DETECTORS = [
         answer=_RESPONSE,
         framing="\n",
         gap="\n",
-        drafts=True,
     ),
     ReasoningDetector(format="ernie55", tags=Tags("<ernie:think>", "</ernie:think>")),
     ToolCallDetector(
@@ -50,7 +49,6 @@ DETECTORS = [
         call=INVOKE,
         body=TaggedParameters(head=NAME_ATTRIBUTE, parameter=PARAMETER),
         gap="\n",
-        drafts=True,
     ),
 ]
 

@@ -44,7 +44,6 @@ DETECTORS = [
         body=JsonList(),
         answer=_ANSWER,
         framing="\n",
-        drafts=True,
     ),
     ReasoningDetector(format="hunyuan", tags=_tags("think")),
     ToolCallDetector(
@@ -57,7 +56,6 @@ DETECTORS = [
             gap="\n",
         ),
         gap="\n",
-        drafts=True,
     ),
 ]
 

@@ -27,7 +27,6 @@ DETECTORS = [
         ),
         framing="\n",
         gap="\n",
-        drafts=True,
     ),
 ]
 

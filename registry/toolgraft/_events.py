@@ -33,6 +33,8 @@ class CallEnd:
     """The call is complete. A call that started and gets no CallEnd was cut or malformed."""
 
     index: int
+    repaired: bool = field(default=False, compare=False)
+    """Its markup or JSON was damaged, in a way that has only one reading."""
 
 
 Event = Reasoning | Content | CallStart | CallArguments | CallEnd
@@ -44,6 +46,7 @@ class ToolCall:
     name: str
     arguments: str
     """JSON text, as the model spelled it."""
+    repaired: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,9 @@ class Message:
                     started[index] = event, []
                 case CallArguments(index, text):
                     started[index][1].append(text)
-                case CallEnd(index):
+                case CallEnd(index, repaired):
                     start, arguments = started.pop(index)
-                    calls.append(ToolCall(start.id, start.name, "".join(arguments)))
+                    calls.append(ToolCall(start.id, start.name, "".join(arguments), repaired))
         return cls("".join(reasoning) or None, "".join(content) or None, calls)
 
     def to_openai(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """The built-in formats get the shared tests as any plugin's do."""
 
-import pytest
-
 from toolgraft.testing import format_tests
 from wire import FORMATS, in_two_stages, tools_for
 
@@ -11,7 +9,6 @@ FIRST = "hermes", "kimi_k2", "qwen3_xml", "mistral", "gemma4", "pythonic", "gpt_
 TestBuiltIn = format_tests(*FIRST, *FORMATS)
 
 
-@pytest.mark.xfail(strict=True, reason="The first stage drops the closer that shows the header.")
 def test_two_stages_find_a_call_whose_header_lacks_its_start():
     text = "So.<|end|> to=functions.f<|channel|>commentary json<|message|>{}"
     message = in_two_stages("gpt_oss", [text], "auto", tools_for(("f", {})))

@@ -1,7 +1,7 @@
 import pytest
 
 import toolgraft
-from support import hermes_call, parsed
+from support import feed, hermes_call, parsed
 
 F, G = hermes_call("f"), hermes_call("g")
 CALLS = [("f", "{}"), ("g", "{}")]
@@ -24,7 +24,7 @@ def test_calls_that_more_reasoning_follows_were_drafts(draft, hold):
         CALLS[1:],
     )
     stream = toolgraft.stream("hermes", thinking="open", hold=hold)
-    assert "".join(event.text for char in reasoning for event in stream.feed(char)) == reasoning
+    assert "".join(event.text for event in feed(stream, f"{reasoning}</think>")) == reasoning
 
 
 def test_a_malformed_draft_stays_reasoning():
@@ -40,10 +40,10 @@ def test_a_doubled_closer_is_not_more_reasoning():
 def test_only_a_short_call_is_a_draft(length, is_draft):
     call = hermes_call("f" * (length - len(F) + 1))
     assert len(call) == length
-    assert (parsed(f"{call} more", "hermes", thinking="open")[2] == []) == is_draft
+    assert (parsed(f"{call} more</think>", "hermes", thinking="open")[2] == []) == is_draft
 
 
-@pytest.mark.parametrize("ending", ["", "\n", "\n</think>\n\n", '\n<tool_call>\n{"name": "cut'])
+@pytest.mark.parametrize("ending", ["", "\n", "\n</think>\n\n", "\n<tool_call>"])
 def test_calls_that_no_reasoning_follows_are_real(ending):
     assert parsed(f"a\n{F}\n{G}{ending}", "hermes", thinking="open") == ("a", None, CALLS)
 

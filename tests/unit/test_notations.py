@@ -73,10 +73,11 @@ def test_python_that_is_not_a_call(text):
     assert parsed(text, "pythonic", tools=TOOLS) == (None, text, [])
 
 
-def test_a_python_list_completes_as_a_whole():
-    events = feed(toolgraft.stream("pythonic", tools=TOOLS, hold=0), "[f(), f()]")
-    kinds = [type(event) for event in events if isinstance(event, CallStart | CallEnd)]
-    assert kinds == [CallStart, CallStart, CallEnd, CallEnd]
+def test_a_short_python_list_completes_as_a_whole():
+    stream = toolgraft.stream("pythonic", tools=TOOLS, hold=0)
+    assert not any(isinstance(event, CallEnd) for event in stream.feed("[f(), f()"))
+    kinds = [type(event) for event in stream.feed("]") if isinstance(event, CallStart | CallEnd)]
+    assert kinds[-3:] == [CallEnd, CallStart, CallEnd]
 
 
 @pytest.mark.parametrize(

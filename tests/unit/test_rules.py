@@ -5,7 +5,7 @@ import json
 import pytest
 
 import toolgraft
-from support import WRITERS, feed, parsed, summary
+from support import WRITERS, feed, parsed, summary, tool
 from toolgraft import CallArguments, CallEnd, CallStart, Content, Message, Reasoning
 from toolgraft.compat.cases import shipped_cases
 from toolgraft.compat.judge import Reply, differences
@@ -30,7 +30,7 @@ def test_shipped_case(case, size):
         case.format, tools=case.tools, thinking=case.thinking, prior_calls=case.prior_calls
     )
     pieces = [case.text[start : start + size] for start in range(0, len(case.text), size)]
-    message = Message.from_events(feed(stream, pieces))
+    message = Message.from_events(feed(stream, pieces, case.truncated))
     reply = Reply(message.reasoning, message.content, message.tool_calls, case.finish_reason)
     assert differences(case, reply) == []
     assert message.content == case.content
@@ -104,14 +104,17 @@ def test_text_is_not_held(format):
     assert stream.feed("</think>c") == [Content("c")]
 
 
-@pytest.mark.parametrize("truncated", [False, True])
-def test_an_unfinished_call_is_left_out_and_earlier_calls_stand(format, write, truncated):
+def test_a_cut_call_is_left_out_and_earlier_calls_stand(format, write):
     text = "a" + write(("f", "{}"), ("g", '{"key": "value"}'))
     first_end = text.index(">", text.index("{}")) + 1
-    second_end = text.index(">", text.index("value"))
-    for cut in range(text.index(">", first_end) + 1, second_end + 1):
-        message = toolgraft.parse(text[:cut], format, truncated=truncated)
+    for cut in range(text.index(">", first_end) + 1, text.rindex("}") + 1):
+        message = toolgraft.parse(text[:cut], format, truncated=True)
         assert summary(message) == (None, "a", [("f", "{}")]), text[:cut]
+
+
+def test_a_call_that_the_model_left_unfinished_comes_back_as_content(format, write):
+    text = "a" + write(("g", '{"key": "value"}')).partition("ue")[0]
+    assert parsed(text, format) == (None, text, [])
 
 
 @pytest.mark.parametrize("size", [1, 10**6])
@@ -127,13 +130,12 @@ def test_a_call_that_fails_after_streaming_gets_no_end(format, write, size):
     "arguments",
     [
         '{"a": }',
-        '{"a": 1,}',
         '{"a" 1}',
-        "{'a': 1}",
+        '{"a": "say "x" now"}',
+        '{"a": 1}, "b": 2}',
         '{"a": 01}',
         '{"a": NaN}',
-        '{"a": "\\q"}',
-        '{"a": "\\u12g4"}',
+        '{"a": "C:\\new\\dir"}',
         '{"a": [1}',
         '{"a": 1} 2',
         "[1]",
@@ -142,7 +144,7 @@ def test_a_call_that_fails_after_streaming_gets_no_end(format, write, size):
 )
 def test_malformed_markup_comes_back_as_content(format, write, arguments):
     text = "a" + write(("f", arguments)) + "b"
-    assert parsed(text, format) == (None, text, [])
+    assert parsed(text, format, tools=[tool("f", "a", "b")]) == (None, text, [])
 
 
 def test_a_malformed_call_that_is_no_draft_still_ends_reasoning(format, write):

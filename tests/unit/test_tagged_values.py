@@ -164,7 +164,7 @@ def test_a_long_array_streams_and_must_then_stay_one():
 def test_a_call_with_no_closer_is_cut_if_it_lacks_a_required_argument():
     text = ' to=f<|channel|>analysis<|message|><rfl:parameter name="a">x</rfl:parameter>'
     assert len(parsed(text, "beam", tools=tool({}, required=["a"]))[2]) == 1
-    assert parsed(text, "beam", tools=tool({}, required=["a", "b"])) == (None, None, [])
+    assert parsed(text, "beam", tools=tool({}, required=["a", "b"])) == (None, text, [])
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,20 @@
-"""Keeps calls back until they are complete, long, or known not to be drafts.
+"""Keeps a call back until it is complete or long.
 
 The source records the text of calls as it is read. Each stretch of it then goes one of two ways:
-it is *markup*, because it held a real call or an unfinished one, or it is *text* after all, and
-goes back to the reasoning or content that it interrupted.
+it is *markup*, because it held a call, or it is *text* after all, and goes back to the reasoning
+or content that it interrupted.
 """
 
 import re
 
 from toolgraft.grammar._detectors import ToolCallDetector
+from toolgraft.grammar._schema import Schema
 from toolgraft.grammar._source import Malformed, Source
 from toolgraft.grammar._tools import Tools
+from toolgraft.grammar._wrapped import may_be_wrapped, unwrapped, wrapper_in
 from toolgraft.grammar._writer import Call, Writer
 
-MAX_DRAFT = 256
-"""A longer call is never a draft."""
-MAX_DRAFTS = 16
-"""Nor is a longer run of calls."""
+MAX_SILENT = 256
 
 
 class Calls:
@@ -36,69 +35,100 @@ class Calls:
         self.bare = False
         """No marker vouches for the current call."""
         self.in_section = False
-        self.silent = int(min(hold, MAX_DRAFT))
+        self.silent = int(min(hold, MAX_SILENT))
         """Nothing is sent of an incomplete call that is shorter than this."""
+        self.number = prior_calls
+        """How many calls the conversation had before the current one."""
+        self.longest = 0
+        """The length of the longest call that had a name, complete or not."""
+        self.first_name_end = 0
+        """The position at which the first call had its name."""
+        self.last_end = 0
+        """The position after the last complete call."""
+        self.has_swallowed = False
+        """A value ended at the closers of a call that began inside it."""
         self._source = source
         self._writer = writer
         self._hold = hold
-        self._real_calls = prior_calls
         self._start: int | None = None
         self._joined: list[Call] = []
-        self._joined_sent = 0
-        self._drafts: list[Call] = []
-        self._draft_text = ""
-
-    @property
-    def number(self) -> int:
-        """How many calls the conversation had before the current one."""
-        return self._real_calls + len(self._drafts) + len(self._joined)
-
-    @property
-    def has_drafts(self) -> bool:
-        return bool(self._drafts)
+        self._joined_text, self._joined_end = "", 0
 
     @property
     def has_name(self) -> bool:
         return self.current.name is not None or bool(self._joined)
 
     @property
+    def schema(self) -> Schema:
+        """That of the current call's arguments."""
+        return self.tools.schema(self.current.name or "")
+
+    @property
     def is_holding(self) -> bool:
-        """Whether a call is being read, none of which has been sent."""
-        return self._start is not None and self.current.index is None
+        """Whether a call is being read, none of whose arguments has been sent."""
+        return self._start is not None and not self.current.is_streaming
 
     def begin(self) -> None:
         self.current, self._start = Call(), self._source.position
 
     def name(self, name: str) -> None:
         """The name lets the call stream, so a reader gives it only once it is certain."""
-        if not (name and name.isprintable()) or (self.bare and name not in self.tools.parameters):
+        if not (name and name.isprintable()):
             raise Malformed
+        needs_a_tool = self.bare or self._source.repaired
+        if needs_a_tool or not name.isidentifier():
+            meant = self.tools.meant_by(name)
+            if meant is None and needs_a_tool:
+                raise Malformed
+            if meant not in (None, name):
+                self.current.id, self._source.repaired = "", True
+            name = meant or name
         self.current.name = name
+        self.first_name_end = self.first_name_end or self._source.position
         if not self.current.id:
-            self.current.id = self.detector.ids.new(name, self.number)
+            self.current.id = self.detector.ids.new(name, self.number + len(self._joined))
 
     def native_id(self, written: str) -> None:
         if re.fullmatch(self.detector.ids.well_formed, written):
             self.current.id = written
 
     def join(self) -> None:
-        """Go on to another call. The current one stands or falls with it."""
-        self._joined.append(self.current)
-        self.current = Call()
+        """Go on to another call. While they are short, those before stand or fall with it."""
+        self._finish_current()
+        if self._measure() >= MAX_SILENT:
+            self._send_joined()
+            self.begin()
 
     def complete(self) -> None:
         """The current call is whole. Reading may go on to another."""
-        assert self._start is not None
-        length = self._source.position - self._start
-        self._drafts += *self._joined, self.current
-        self._joined, self._joined_sent = [], 0
-        self._draft_text += self._source.drain()
-        if not self._may_be_draft(length):
-            self.accept_drafts()
+        self._finish_current()
+        self._send_joined()
         self.begin()
 
+    def _finish_current(self) -> None:
+        call = self.current
+        call.is_repaired, self._source.repaired = self._source.repaired, False
+        if not call.is_streaming:
+            arguments = "".join(call.arguments)
+            if (wrapper := wrapper_in(arguments)) and (inner := unwrapped(wrapper, self.schema)):
+                arguments, call.is_repaired = inner, True
+            call.arguments = [arguments]
+        self._joined.append(call)
+        self._joined_text += self._source.drain()
+        self._joined_end = self._source.position
+        self.current = Call()
+
+    def _send_joined(self) -> None:
+        self._measure()
+        self._writer.end_reasoning()
+        self._writer.markup(self._joined_text)
+        for call in self._joined:
+            self._writer.end_call(call)
+        self.number += len(self._joined)
+        self._joined, self._joined_text, self.last_end = [], "", self._joined_end
+
     def end(self) -> None:
-        self.current, self._start = Call(), None
+        self.current, self._start, self._joined, self._joined_text = Call(), None, [], ""
 
     def release(self) -> None:
         """Send what is known of the current call, if it has run past the hold.
@@ -106,55 +136,31 @@ class Calls:
         This runs after each delta, and again before a call is given up. So whether a failed call
         has streamed depends on its length alone, and not on where the text was split.
         """
-        if self._start is None:
+        call, writer = self.current, self._writer
+        if call.name is None and not self._joined:
             return
-        length = self._source.position - self._start
-        if self._may_be_draft(length):
-            return
-        self.accept_drafts()
-        if not self.has_name:
-            return
-        self._writer.end_reasoning()
-        if length >= self._hold:
-            self._writer.markup(self._source.drain())
-            for call in self._joined[self._joined_sent :]:
-                self._writer.call(call)
-            self._joined_sent = len(self._joined)
-            if self.current.name is not None:
-                self._writer.call(self.current)
+        writer.end_reasoning()
+        length = self._measure()
+        if self._joined and length >= MAX_SILENT:
+            self._send_joined()
+        if length >= self._hold and call.name is not None and not self._joined:
+            writer.markup(self._source.drain())
+            writer.start_call(call)
+            if call.is_streaming or not may_be_wrapped(call.arguments, self.schema):
+                call.is_streaming = call.is_streaming or bool(call.arguments)
+                writer.events += writer.more_of(call)
 
     def give_up(self) -> str:
         """Drop the current call, and return its text unless that has streamed."""
         self.release()
-        self.accept_drafts()  # what followed them was another call, not reasoning
-        self._joined, self._joined_sent = [], 0
+        text = self._joined_text + self._source.drain()
         self.end()
-        return self._source.drain()
+        self._source.repaired = False
+        return text
 
-    def as_markup(self, raw: str) -> None:
-        if self._drafts:
-            self._draft_text += raw
-        elif not self._writer.in_reasoning:
-            self._writer.markup(raw)
-
-    def as_text(self, raw: str) -> None:
-        """The drafts before it were text too."""
-        self._writer.text(self._draft_text + raw)
-        self._drafts, self._draft_text = [], ""
-
-    def accept_drafts(self) -> None:
-        if self._drafts:
-            self._writer.end_reasoning()
-            self._writer.markup(self._draft_text)
-            for call in self._drafts:
-                self._writer.end_call(call)
-            self._real_calls += len(self._drafts)
-            self._drafts, self._draft_text = [], ""
-
-    def _may_be_draft(self, length: int) -> bool:
-        return (
-            self._writer.in_reasoning
-            and self.detector.drafts
-            and length <= MAX_DRAFT
-            and len(self._drafts) <= MAX_DRAFTS
-        )
+    def _measure(self) -> int:
+        assert self._start is not None
+        length = self._source.position - self._start
+        if length > self.longest:
+            self.longest = length
+        return length

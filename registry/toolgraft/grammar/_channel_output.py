@@ -2,38 +2,19 @@
 
 A closer ends a message only if a header or the end of the output follows. Otherwise it is text.
 Reasoning also ends where JSON follows its closer, since an engine's grammar may begin right there.
+A header with no closer before it may be quoted, as an opener may be in other formats.
 """
 
 import re
-from functools import cache
 
-from toolgraft.grammar._detectors import Channels, Thinking
-from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._patterns import SPACE, either, followed_by, literal, named, or_cut, sequence
+from toolgraft.grammar._ahead import decide
+from toolgraft.grammar._detectors import Thinking
+from toolgraft.grammar._headers import Header, compile_headers
+from toolgraft.grammar._quoting import Quoting
 from toolgraft.grammar._runs import RunReader
 from toolgraft.grammar._source import Reading, Sink, Source, discard
-from toolgraft.grammar._tags import spellings
-from toolgraft.grammar._templates import Template
+from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import Writer
-
-MAX_HEADER_PARTS = 8
-
-
-class _Grammar:
-    def __init__(self, channels: Channels) -> None:
-        parts, end = Template(channels.header_parts), Template(channels.header_end)
-        self.header_part = sequence(SPACE, either(named("end", end.pattern), parts.pattern))
-        self.closers = spellings(channels.close)
-        closer = literal(self.closers)
-        more = sequence(SPACE, either(closer, parts.pattern, end.pattern))
-        self.message_end = sequence(closer, followed_by(or_cut(more)))
-        self.reasoning_end = sequence(
-            closer, followed_by(or_cut(either(more, literal(("{", "[")))))
-        )
-        self.in_message = Markers(channels.markers)
-
-
-_grammar = cache(_Grammar)
 
 
 class ChannelOutput:
@@ -41,78 +22,116 @@ class ChannelOutput:
         self,
         source: Source,
         writer: Writer,
-        channels: Channels,
+        syntax: Syntax,
         runs: RunReader | None,
         reads_reasoning: bool,
     ) -> None:
+        assert syntax.channels is not None
         self._source = source
         self._writer = writer
-        self._channels = channels
-        self._grammar = _grammar(channels)
+        self._syntax = syntax
+        self._channels = syntax.channels
+        self._headers = compile_headers(syntax.channels)
         self._runs = runs
+        self._quoting = Quoting(source, writer, runs, syntax) if runs else None
         self._reads_reasoning = reads_reasoning
         self._body: Sink = writer.text
         self._closer: Sink = discard
-        self._end = self._grammar.message_end
+        self._end = self._headers.message_end
 
     def read(self, thinking: Thinking) -> Reading[None]:
-        source, grammar = self._source, self._grammar
+        source, headers = self._source, self._headers
         if thinking == "open":
             self._begin_reasoning()
         yield from self._read_header()
-        while marker := (yield from source.until(grammar.in_message, self._body)):
-            if marker not in grammar.closers:
-                yield from self._read_header()
-            elif (yield from source.take(self._end)):
-                self._closer(marker)
+        while marker := (yield from source.until(headers.in_message, self._body)):
+            start = source.position
+            if (yield from self._read_closer(marker)):
                 self._begin(self._writer.text)
                 yield from self._read_header()
-            else:
-                source.skip(marker)
-                self._body(marker)
+            elif marker not in headers.closers and not (yield from self._is_quoted(marker)):
+                yield from self._read_header()
+            if source.position == start:
+                text = marker if marker in self._syntax.whole_markers else marker[0]
+                source.skip(text)
+                self._body(text)
         self._writer.finish()
 
-    def _read_header(self) -> Reading[None]:
-        source, part_pattern, header = self._source, self._grammar.header_part, ""
-        for _ in range(MAX_HEADER_PARTS):
-            part = yield from source.take(part_pattern)
-            if part is None:
-                break
-            header += part[0]
-            if part["end"]:
-                yield from self._open_message(header)
-                return
-        if header and part is None and part_pattern.is_half(source.text, source.at):
-            source.at = len(source.text)  # the output was cut here
-        elif header:
-            self._body(header)
+    def _read_closer(self, marker: str) -> Reading[bool]:
+        source, headers = self._source, self._headers
+        if not (yield from source.take(self._end)):
+            if marker in self._syntax.whole_markers and marker not in headers.closers:
+                return False
+            if (end := (yield from decide(source, headers.past_damaged_closer))) is None:
+                return False
+            marker, source.at = source.text[source.at : end], end
+        self._closer(marker)
+        return True
 
-    def _open_message(self, header: str) -> Reading[None]:
-        channels, writer, runs = self._channels, self._writer, self._runs
-        call = re.search(channels.is_call, header)
+    def _is_quoted(self, marker: str) -> Reading[bool]:
+        def rehearse(copy: Source, writer: Writer, runs: RunReader) -> Reading[None]:
+            return ChannelOutput(copy, writer, self._syntax, runs, False)._read_header()
+
+        if self._quoting is None or self._body is discard:
+            return False
+        place = self._quoting.place_of(marker, self._headers.closers)
+        return (yield from self._quoting.passes_as_text(marker, place, rehearse))
+
+    def _read_header(self) -> Reading[None]:
+        call_start = self._syntax.call_in_message if self._runs else None
+        header = yield from self._headers.read(self._source, call_start)
+        if header.is_complete:
+            yield from self._open_message(header)
+        elif header.written:
+            self._body(header.written)
+
+    def _open_message(self, header: Header) -> Reading[None]:
+        channels, writer, runs, meant = self._channels, self._writer, self._runs, header.meant
+        call = re.search(channels.is_call, meant)
         name = call.groupdict().get("name") if call else None
         offered = runs is not None and name in runs.calls.tools.parameters
-        if channels.is_internal and re.search(channels.is_internal, header) and not offered:
+        if channels.is_internal and re.search(channels.is_internal, meant) and not offered:
             self._begin(discard)
-        elif call and runs:
-            self._begin(writer.text, writer.markup)
-            if runs.calls.detector.call.openers:
-                yield from runs.read(header)
+        elif not call and re.search(channels.is_reasoning, meant):
+            if self._reads_reasoning:
+                self._begin(writer.text)
+                self._begin_reasoning()
             else:
-                yield from runs.read_unopened(header, name)
-        elif not (call or re.search(channels.is_reasoning, header)):
+                self._keep_as_written(header)
+        elif runs and (call or (yield from self._source.match(self._syntax.opener_in_message))):
+            yield from self._read_calls(runs, header, name)
+        elif call:
+            self._keep_as_written(header)
+        else:
             self._begin(writer.text)
-        elif not call and self._reads_reasoning:
-            self._begin(writer.text)
-            self._begin_reasoning()
-        else:  # no detector for it was asked for, so it stays as it was written
-            self._begin(writer.text, writer.text)
-            writer.text(header)
+
+    def _read_calls(self, runs: RunReader, header: Header, name: str | None) -> Reading[None]:
+        writer = self._writer
+        self._begin(writer.text, writer.markup)
+        is_repaired, tools = header.written != header.meant, runs.calls.tools
+        if name and name not in tools.parameters:
+            # With a marker missing, the header's next word runs into the name.
+            shorter = (name.removesuffix(word) for word in self._headers.words)
+            if meant := next(filter(tools.meant_by, shorter), None):
+                name, is_repaired = meant, True
+        # A second stage gets no closers, so only this shows it where the header begins.
+        if writer.has_answered and not self._headers.has_start(header.written):
+            writer.markup(self._channels.start + " " * header.written.startswith("to="))
+        if runs.calls.detector.call.openers:
+            yield from runs.read(header.written, is_repaired=is_repaired)
+        else:
+            yield from runs.read_unopened(header.written, name, is_repaired)
+
+    def _keep_as_written(self, header: Header) -> None:
+        """For a message that no detector was asked for."""
+        self._begin(self._writer.text, self._writer.text)
+        self._writer.text(header.written)
 
     def _begin(self, body: Sink, closer: Sink = discard) -> None:
         self._writer.end_reasoning()
-        self._body, self._closer, self._end = body, closer, self._grammar.message_end
+        self._writer.begin_text()
+        self._body, self._closer, self._end = body, closer, self._headers.message_end
 
     def _begin_reasoning(self) -> None:
         self._writer.begin_reasoning()
-        self._end = self._grammar.reasoning_end
+        self._end = self._headers.reasoning_end

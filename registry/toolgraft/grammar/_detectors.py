@@ -114,7 +114,7 @@ class ToolCallDetector(_Detector):
     """Openers that are ordinary text too, so that a call must name an offered tool. With "",
     a call needs no opener at the start of the answer."""
     drafts: bool = False
-    """Whether models also write calls while they think, without meaning them."""
+    """Has no effect: every format tells drafts in reasoning from real calls."""
     ids: CallIds = CallIds()  # noqa: RUF009 (a tuple)
     """Which ids are kept, and how others are made."""
 

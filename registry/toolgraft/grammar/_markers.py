@@ -3,18 +3,31 @@
 import re
 from collections.abc import Iterable
 
+from toolgraft.grammar._patterns import Pattern
+
 _NEVER = "(?!)"
 
 
 class Markers:
-    """A set of literal strings. Where two match at one place, the longer wins."""
+    """A set of literal strings. Where two match at one place, the longer wins.
 
-    def __init__(self, literals: Iterable[str]) -> None:
+    `find` also stops where none matches but the `hint` does: at a place that may be damaged markup.
+    A hint begins as a marker does, or with one of `hint_initials` and then no space.
+    """
+
+    def __init__(
+        self, literals: Iterable[str], hint: Pattern | None = None, hint_initials: Iterable[str] = ()
+    ) -> None:
         ordered = sorted(set(literals), key=len, reverse=True)
         self.whole = re.compile("|".join(map(re.escape, ordered)) or _NEVER)
+        self._hint, hinted = hint, set(hint_initials)
         # Line breaks and `<` are common, so the second character must fit too.
-        initials = {rf"{re.escape(text[0])}(?={re.escape(text[1:2])}|\Z)" for text in ordered}
-        self._initial = re.compile("|".join(initials) or _NEVER)
+        initials = {f"{re.escape(char)}(?! )" for char in hinted} | {
+            rf"{re.escape(text[0])}(?={re.escape(text[1:2])}|\Z)"
+            for text in ordered
+            if text[0] not in hinted or text[1:2] == " "
+        }
+        self._initial = re.compile("|".join(sorted(initials)) or _NEVER)
         self._finals = frozenset(text[-1] for text in ordered)
         self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
         self._longest_half = len(ordered[0]) - 1 if ordered else 0
@@ -46,6 +59,11 @@ class Markers:
                 return start, None
             if marker := self.whole.match(text, start):
                 return start, marker[0]
+            if hint := self._hint:
+                if not ended and hint.is_half(text, start):
+                    return start, None
+                if marker := hint.whole.match(text, start):
+                    return start, marker[0]
             start += 1
         return len(text), None
 
@@ -53,6 +71,12 @@ class Markers:
 NO_MARKERS = Markers([])
 
 
+def framings(framing: str, most: int = 2) -> set[str]:
+    """None or up to `most` framing characters. A line end may be CRLF."""
+    kinds = (framing, "\r\n") if framing == "\n" else (framing,)
+    return {kind * count for kind in kinds for count in range(most + 1)}
+
+
 def framed(markers: Iterable[str], framing: str, most: int = 2) -> set[str]:
-    """Each marker, alone and after up to `most` framing characters."""
-    return {framing * count + marker for marker in markers for count in range(most + 1)}
+    """Each marker, alone and after such framing."""
+    return {before + marker for marker in markers for before in framings(framing, most)}

@@ -46,6 +46,8 @@ def literal(texts: Iterable[str]) -> Pattern:
 
 
 def _literal(text: str) -> Pattern:
+    if not text:
+        return NOTHING
     # Branches, since the regex engine runs them several times as fast as optional groups.
     start = text[:-1]
     half = "".join(rf"(?:\Z|{re.escape(char)}" for char in start) + r"\Z" + ")" * len(start)

@@ -1,144 +1,329 @@
 """Reads a run of calls, from an opening marker to where ordinary text resumes.
 
+between calls, on              it
+----------------------------   ------------------------------------------------------------
+a call's opener                reads the call; one that fails ends the run
+a section's opener or closer   goes on; a doubled or missing one does no harm
+a damaged opener, or none      reads the call, which must then name an offered tool
+debris, after a call           drops it
+anything else                  ends the run; what no call has used goes back as text
+
 Reading never rewinds: after a malformed call it goes on at the character that did not fit.
 """
 
 import re
+from typing import NamedTuple
 
+from toolgraft.grammar._ahead import Ahead, decide, look_ahead
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import MAX_GAP
-from toolgraft.grammar._source import Cut, Malformed, Reading, Source
+from toolgraft.grammar._siblings import SIBLINGS
+from toolgraft.grammar._slips import CUT, Slip, nearest
+from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import Writer
+from toolgraft.grammar.bodies.body import CallBody
 
-# After a marker at the very end, this much is the end of a sentence, not the start of a call.
-_PROSE_ENDING = re.compile(r"(?: +\w[\w-]*)?\.?\s*")
-_BEFORE_A_MENTION = (" ", "`", '"', "'")
 _AFTER_A_MENTION = Markers(" `\"'*.,:)")
+_LEAST_OF_AN_OPENER = 3
+_NOISE = re.compile(r"[^{(]{0,24}")
+_MORE_ARGUMENTS = (",", ":", '"')
+
+
+class _Next(NamedTuple):
+    """What damaged markup between calls stands for, and where it ends."""
+
+    kind: str
+    end: int
 
 
 class RunReader:
     def __init__(self, source: Source, writer: Writer, calls: Calls, syntax: Syntax) -> None:
         self.calls = calls
+        self.markup_end = 0
+        """The position after the last call, with its closers."""
+        self.is_closed = False
+        """Whether the run had a closer."""
+        self.was_cut = False
+        """The output ended inside a call, or before the first."""
+        self.broke_off = False
+        """A call with a name was malformed, and the rest of it may still come."""
         self._source = source
         self._writer = writer
         self._syntax = syntax
+        self._first = 0
 
-    def read(self, header: str = "") -> Reading[None]:
+    @property
+    def _has_calls(self) -> bool:
+        return self.calls.number > self._first
+
+    def read(
+        self, header: str = "", is_mention: bool = False, is_repaired: bool = False
+    ) -> Reading[None]:
         """`header` is markup that led up to the run, and has been read."""
-        source, calls, section = self._source, self.calls, self._syntax.section
-        source.record(header)
-        yield from source.run(self._syntax.call_framing, MAX_GAP)
-        calls.in_section, has_calls = False, False
+        self._begin(header, is_repaired)
+        yield from self._source.run(self._syntax.call_framing, MAX_GAP)
+        yield from self._read_run(header, is_mention)
+
+    def read_unopened(
+        self, header: str = "", name: str | None = None, is_repaired: bool = False
+    ) -> Reading[None]:
+        """Read a call that no marker opens: one after a message's header, or a bare one."""
+        self._begin(header, is_repaired)
+        if (yield from self._read_call("", name=name)) and not header:
+            yield from self._read_run(header, is_mention=False)
+        self._source.stop_recording()
+
+    def _begin(self, header: str, is_repaired: bool) -> None:
+        self._source.record(header)
+        self._source.repaired = is_repaired
+        self.calls.in_section = self.is_closed = False
+        self._first = self.calls.number
+
+    def _read_run(self, header: str, is_mention: bool) -> Reading[None]:
+        source, calls, syntax = self._source, self.calls, self._syntax
+        start = source.position
         while True:
-            marker, gap = yield from self._read_gap()
-            if marker in self._syntax.call_openers:
-                in_prose = bool(gap.strip()) or not (calls.in_section or has_calls)
-                if not (yield from self._read_call(marker, in_prose)):
+            gap = yield from source.space()
+            found = yield from source.match(syntax.between_calls)
+            marker = found[0] if found else ""
+            if marker in syntax.call_openers:
+                may_be_prose = not (calls.in_section or self._has_calls)
+                if not (yield from self._read_call(marker, is_mention, may_be_prose)):
                     break
-                has_calls = True
-            elif marker in section.openers and not calls.in_section:
+            elif marker in syntax.section.openers:
                 source.skip(marker)
-                calls.in_section, has_calls = True, False
-            elif marker in section.closers and (has_calls or not gap.strip()):
+                source.repaired |= calls.in_section and not self._has_calls
+                calls.in_section = True
+            elif marker in syntax.debris.closers and (self._has_calls or calls.in_section):
                 source.skip(marker)
-                if not has_calls:
-                    calls.accept_drafts()
-                calls.as_markup(source.drain())
-                if not calls.has_drafts:
+                self._as_markup()
+                self.is_closed = True
+                calls.in_section &= marker not in syntax.section.closers
+            elif damage := (yield from self._find_damage()):
+                at, source.at = source.at, damage.end
+                if damage.kind == "debris":
+                    self._as_markup()
+                    self.is_closed = True
+                    continue
+                source.repaired = True
+                if damage.kind == "section":
+                    calls.in_section = True
+                elif not (yield from self._read_call("", is_unopened=damage.end == at)):
                     break
-                calls.in_section, has_calls = False, False
-            else:
-                if not (header or has_calls or calls.in_section or calls.has_drafts):
-                    source.skip(marker)  # a closer that only begins like the opener
-                self._end(marker, gap, has_calls)
+            elif marker or not (calls.in_section and (yield from self._read_filler(is_mention))):
+                if source.position - len(gap) == start and not (header or self._has_calls):
+                    source.at += 1  # it only began like an opener
+                self._end(is_mention)
                 break
         source.stop_recording()
 
-    def read_unopened(self, header: str = "", name: str | None = None) -> Reading[None]:
-        """Read a call that no marker opens: one after a message's header, or a bare one."""
-        self._source.record(header)
-        self.calls.in_section = False
-        yield from self._read_call("", in_prose=False, name=name)
-        self._source.stop_recording()
+    def _read_filler(self, is_mention: bool) -> Reading[bool]:
+        """Read past text inside a section, if more of that follows. A few words are noise."""
+        source, syntax = self._source, self._syntax
 
-    def _read_gap(self) -> Reading[tuple[str, str]]:
-        """The next marker, left unread, and the whitespace or filler before it."""
-        source, markers = self._source, self._syntax.between_calls
-        if not self.calls.in_section:
-            space = yield from source.space()
-            found = yield from source.match(markers)
-            return found[0] if found else "", space
-        filler: list[str] = []
-        marker = yield from source.until(markers, filler.append, MAX_GAP)
-        return marker or "", "".join(filler)
+        def measure(copy: Source) -> Reading[int]:
+            marker = yield from copy.until(syntax.between_calls, discard, MAX_GAP)
+            goes_on = marker in syntax.call_openers or (
+                self._has_calls and marker in syntax.section.closers
+            )
+            return copy.position if goes_on else 0
 
-    def _read_call(self, opener: str, in_prose: bool, name: str | None = None) -> Reading[bool]:
+        if source.exhausted or (is_mention and not self._has_calls):
+            return False
+        length = yield from look_ahead(source, measure)
+        filler = source.text[source.at : source.at + length]
+        if _NOISE.fullmatch(filler):
+            source.skip(filler)
+        elif self._has_calls:
+            self._markup(source.drain())
+            source.skip(filler)
+            self._writer.text(source.drain())
+        else:
+            return False
+        return length > 0
+
+    def _find_damage(self) -> Reading[_Next | None]:
+        source = self._source
+        if source.exhausted:
+            return None
+        return (yield from decide(source, self._judge_damage))
+
+    def _judge_damage(self, ahead: Ahead) -> _Next | None:
+        calls, syntax, at = self.calls, self._syntax, ahead.start
+        goes_on = calls.in_section or self._has_calls
+        debris_end = self._past_debris(ahead, at) if goes_on else at
+        if ahead.char(at) in syntax.opener_initials and calls.tools.parameters:
+            for slip in nearest(ahead, syntax.marked_openers, at):
+                is_likelier = slip.cost < CUT or slip.end >= max(debris_end, at + _LEAST_OF_AN_OPENER)
+                if slip.cost and is_likelier and (kind := self._opened_by(ahead, slip)):
+                    return _Next(kind, slip.end)
+        if debris_end > at:
+            return _Next("debris" if self._has_calls else "section", debris_end)
+        if goes_on and calls.tools.parameters and self._body_at(ahead, at, calls.in_section):
+            return _Next("call", at)
+        return None
+
+    def _opened_by(self, ahead: Ahead, slip: Slip) -> str | None:
+        """A damaged opener counts if what follows it is what it would open."""
+        syntax, after = self._syntax, ahead.past_space(slip.end)
+        if ahead.match(syntax.any_call_opener, after):
+            return "section"
+        if slip.marker in syntax.call_openers:
+            return "call" if self._starts_a_call(ahead, slip.end, slip.cost < CUT) else None
+        inner = nearest(ahead, self.calls.detector.call.openers, after)
+        starts = (self._starts_a_call(ahead, each.end, each.cost < CUT) for each in inner)
+        return "section" if any(starts) else None
+
+    def _starts_a_call(self, ahead: Ahead, at: int, loosely: bool = False) -> bool:
+        """`loosely` is for after a marker that is only misspelt, as all those of a call may be."""
+        calls, detector = self.calls, self.calls.detector
+        if ahead.match(detector.body.start(detector), at):
+            return True
+        return loosely and detector.body.starts_loosely(ahead, at, calls)
+
+    def _body_at(self, ahead: Ahead, at: int, any_syntax: bool) -> CallBody | None:
+        detector = self.calls.detector
+        bodies = (detector.body, *SIBLINGS) if any_syntax else (detector.body,)
+        return next((body for body in bodies if ahead.match(body.start(detector), at)), None)
+
+    def _past_debris(self, ahead: Ahead, at: int) -> int:
+        """A tag or bracket that is not the format's own counts only if no text comes next."""
+        end = at
+        for piece in self._syntax.debris.pieces(ahead, at):
+            at = piece.end
+            end = at if piece.marker else end
+        after = ahead.past_space(at)
+        if at > end and (
+            not ahead.char(after)
+            or ahead.match(self._syntax.any_opener, after)
+            or self._starts_a_call(ahead, after)
+        ):
+            # Before the end of the output, a tag may be the answer's or the reasoning's.
+            return at if not ahead.match(self._syntax.text_tag, ahead.past_space(end)) else end
+        return end
+
+    def _read_call(
+        self,
+        opener: str,
+        is_mention: bool = False,
+        may_be_prose: bool = False,
+        name: str | None = None,
+        is_unopened: bool = False,
+    ) -> Reading[bool]:
         """False if it was malformed or unfinished, which ends the run."""
         source, calls = self._source, self.calls
-        calls.bare = opener in calls.detector.bare
+        detector, had_calls = calls.detector, self._has_calls
+        calls.bare = opener in detector.bare and not source.repaired
         calls.begin()
         source.skip(opener)
-        number = calls.number
-        has_closer = bool(opener and calls.detector.call.closers) and not calls.bare
+        is_marked = bool(opener or source.repaired) and not calls.bare
+        has_closer = is_marked and bool(detector.call.closers)
         # Reading a held call in one go is several times as fast. Prose should not wait for that.
-        if has_closer and not (in_prose and (yield from self._may_be_mention())):
-            yield from source.gather(self._syntax.call_endings, max(0, calls.silent - len(opener)))
+        if has_closer and not (source.repaired or is_mention):
+            if not (may_be_prose and (yield from source.match(_AFTER_A_MENTION))):
+                yield from source.gather(
+                    self._syntax.call_endings, max(0, calls.silent - len(opener))
+                )
         try:
             if name is not None:
                 calls.name(name)
-            yield from calls.detector.body.read(source, calls)
-            yield from self._read_closer(needed=has_closer)
+            body = detector.body
+            if is_marked and not (yield from source.match(body.start(detector))):
+                body = yield from self._other_body(opener)
+            yield from body.read(source, calls)
+            if calls.has_name:
+                if is_unopened and body is detector.body and has_closer:
+                    yield from source.expect(self._syntax.closer)
+                yield from self._read_closer(has_closer)
         except (Cut, Malformed) as failure:
-            is_call = calls.has_name or calls.number > number
+            is_call = calls.has_name or (self._has_calls and not had_calls)
+            self.broke_off |= calls.has_name and isinstance(failure, Malformed)
+            self.was_cut = isinstance(failure, Cut)
             raw = calls.give_up()
-            unfinished = isinstance(failure, Cut) and (
-                is_call or not (calls.bare or (in_prose and self._is_mention(raw, opener)))
-            )
-            (calls.as_markup if unfinished else calls.as_text)(raw)
+            is_cut = self.was_cut and source.truncated
+            is_idle = self._has_calls and self.was_cut and raw.strip() in (opener, ",")
+            if is_idle or (is_cut and (is_call or not (calls.bare or is_mention))):
+                self._markup(raw)
+            else:
+                self._writer.text(raw)
             return False
         calls.end()
-        calls.as_markup(source.drain())
+        if calls.bare or not self._syntax.call_openers:
+            self.is_closed = bool((yield from source.take(self._syntax.optional_closer)))
+        self._as_markup()
         return True
+
+    def _other_body(self, opener: str) -> Reading[CallBody]:
+        """The body that is there in place of the usual one, perhaps after the opener again."""
+        source, calls = self._source, self.calls
+        own = calls.detector.body
+
+        def judge(ahead: Ahead) -> tuple[CallBody, int] | None:
+            at = ahead.start
+            if opener and (again := ahead.match(self._syntax.opener_again, at)):
+                at = again.end()
+            body = self._body_at(ahead, at, any_syntax=bool(calls.tools.parameters))
+            return (body, at) if body else None
+
+        if source.exhausted or (found := (yield from decide(source, judge))) is None:
+            return own
+        source.repair(found[1])
+        return found[0]
 
     def _read_closer(self, needed: bool) -> Reading[None]:
         source, calls = self._source, self.calls
-        if calls.has_name and needed:
-            yield from source.space()
-            # The next call, or the end of the section, also shows that this call is complete.
-            marker = (yield from source.expect(self._syntax.after_body))[0]
-            source.skip(marker if marker in calls.detector.call.closers else "")
-            calls.complete()
-            return
-        if calls.has_name:
-            calls.complete()
-        yield from source.take(self._syntax.optional_closer)
+        if needed:
+            found = yield from source.match(self._syntax.after_body)
+            if found and found["closer"]:
+                source.skip(found[0])
+                self.is_closed = True
+            else:
+                source.repaired = True
+                if not (found or (yield from self._is_complete_without_closer())):
+                    raise Malformed
+        calls.complete()
 
-    def _end(self, marker: str, gap: str, has_calls: bool) -> None:
+    def _is_complete_without_closer(self) -> Reading[bool]:
+        """What follows the arguments may be more of them, which a call must not run without."""
+        source, syntax = self._source, self._syntax
+
+        def judge(ahead: Ahead) -> bool | None:
+            at = ahead.start
+            for piece in syntax.debris.pieces(ahead, at):
+                if piece.marker in syntax.debris.closers:
+                    return True
+                at = piece.end
+            after = ahead.past_space(at)
+            if not ahead.char(after) or self._starts_a_call(ahead, after):
+                return True
+            is_more = at > ahead.start or ahead.char(after) in _MORE_ARGUMENTS
+            return False if is_more else None
+
+        def no_closer_follows(copy: Source) -> Reading[bool]:
+            marker = yield from copy.until(syntax.between_calls, discard, MAX_GAP)
+            return marker not in syntax.inside_calls
+
+        verdict = yield from decide(source, judge)
+        return (yield from look_ahead(source, no_closer_follows)) if verdict is None else verdict
+
+    def _end(self, is_mention: bool) -> None:
         source, calls = self._source, self.calls
-        # Once the output has ended, no more than a pattern's length is unread.
-        rest = gap.lstrip() + source.text[source.at :] if source.ended else None
+        # Once the output has ended, no more than a look ahead is unread.
+        rest = source.text[source.at :] if source.ended else None
         cut = rest is not None and (not rest or self._syntax.between_calls.is_half(rest))
-        if cut:
+        self.was_cut = cut and calls.in_section
+        if cut and (self._has_calls or (source.truncated and calls.in_section and not is_mention)):
             source.at = len(source.text)
-        if cut or marker:
-            calls.accept_drafts()
-        raw = source.drain()
-        opened_alone = calls.in_section and not has_calls and calls.detector.drafts
-        if cut and not (opened_alone and not rest and self._follows_words()):
-            calls.as_markup(raw)
+            self._markup(source.drain())
         else:
-            calls.as_text(raw)
+            self._writer.text(source.drain())
 
-    def _may_be_mention(self) -> Reading[bool]:
-        return self._follows_words() or bool((yield from self._source.match(_AFTER_A_MENTION)))
+    def _as_markup(self) -> None:
+        self._markup(self._source.drain())
+        self.markup_end = self._source.position
 
-    def _is_mention(self, raw: str, opener: str) -> bool:
-        """Whether an opener near the end of the output is part of a sentence."""
-        before, _, after = raw.partition(opener)
-        follows_words = before.endswith(" ") if before else self._follows_words()
-        return bool(_PROSE_ENDING.fullmatch(after)) and (follows_words or "." in after)
-
-    def _follows_words(self) -> bool:
-        return self._writer.last_text.endswith(_BEFORE_A_MENTION) and not self._source.truncated
+    def _markup(self, raw: str) -> None:
+        if not self._writer.in_reasoning:
+            self._writer.markup(raw)

@@ -5,7 +5,7 @@ the methods below yield, and the stream resumes them at the next delta. No reade
 the text was split, so no result can depend on it.
 
 The position only moves forward, and only a bounded amount waits unread between deltas, so
-reading takes time linear in the length of the output.
+reading takes time linear in the length of the output. A reader in doubt looks ahead (`_ahead.py`).
 """
 
 import re
@@ -45,12 +45,21 @@ def discard(text: str) -> None:
     """A sink for text that means nothing."""
 
 
+PATIENCE = 8192
+"""How many times one output may make readers look ahead. After that, damage is not repaired."""
+
+
 class Source:
-    def __init__(self) -> None:
+    def __init__(self, patience: int = PATIENCE) -> None:
         self.text = ""
         self.at = 0
         self.ended = False
         self.truncated = False
+        self.at_limit = False
+        """This is a copy for looking ahead, and the output goes on past its end."""
+        self.patience = patience
+        self.repaired = False
+        """Set by a reader that has read past damage in the current call."""
         self.passing: Passing | None = None
         """Set by a reader just before it waits."""
         self.awaited: Markup | None = None
@@ -114,6 +123,10 @@ class Source:
     def skip(self, seen: str) -> None:
         """Read past text that `match`, `until` or `next_char` has just returned."""
         self.at += len(seen)
+
+    def repair(self, end: int) -> None:
+        """Read past damaged markup, up to this position."""
+        self.at, self.repaired = end, True
 
     def next_char(self) -> Reading[str]:
         """The next character, left unread."""

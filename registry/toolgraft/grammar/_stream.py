@@ -4,6 +4,7 @@ It does no I/O, and whole outputs take the same path as streamed ones. Each laye
 Source and reports to one Writer:
 
     TaggedOutput or ChannelOutput   reasoning and content, and where calls begin
+    Quoting                         whether those calls are made, or only quoted
     RunReader                       the markers around calls
     the detector's body             a call's name and arguments, into Calls, which holds them back
 
@@ -56,7 +57,7 @@ class Stream:
             self._calls = Calls(source, writer, tool_calls, Tools(tools), limit, prior_calls)
             runs = RunReader(source, writer, self._calls, syntax)
         output = (
-            ChannelOutput(source, writer, syntax.channels, runs, reasoning is not None)
+            ChannelOutput(source, writer, syntax, runs, reasoning is not None)
             if syntax.channels
             else TaggedOutput(source, writer, syntax, runs)
         )
@@ -95,8 +96,8 @@ class Stream:
     def finish(self, truncated: bool = False) -> list[Event]:
         """End the output, and return the events for whatever was kept back.
 
-        `truncated` says that the token limit cut the output. It matters only where the end of
-        the output would otherwise stand in for a closing marker.
+        `truncated` says that the output was cut, as by the token limit. A call that could have
+        had more arguments is then left out, and one that may have been quoted is not run.
         """
         self._source.end(truncated)
         return self._advance()
@@ -108,8 +109,7 @@ class Stream:
     def _abandon(self) -> list[Event]:
         """Stop parsing. Returns what has been decided, and all that is held as text."""
         self._writer.end_reasoning()
-        if self._calls:
-            self._calls.as_text(self._source.drain())
+        self._writer.text(self._source.drain())
         self._source.stop_recording()
         self._source.stop_waiting()
         self._calls, self._streaming, self._reading = None, None, self._pass_through()
@@ -132,6 +132,6 @@ class Stream:
         if calls and source.passing is not None:
             if calls.is_holding:
                 source.passing = None  # its text must be recorded, and measured against the hold
-            self._streaming = None if calls.current.index is None else calls.current
+            self._streaming = calls.current if calls.current.is_streaming else None
         events, self._writer.events = self._writer.events, []
         return events

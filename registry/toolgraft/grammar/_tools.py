@@ -1,5 +1,6 @@
 """The tools that a request offered. A broken entry is passed over; it never raises."""
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from toolgraft.grammar._schema import Schema, mapping
 
 ToolList = Iterable[Mapping[str, Any]]
+
+_SEPARATOR = re.compile("[.:/]")
 
 
 class Tools:
@@ -23,6 +26,19 @@ class Tools:
             if (name := function.get("name")) and isinstance(name, str):
                 parameters[name] = function.get("parameters")
         return parameters
+
+    def meant_by(self, name: str) -> str | None:
+        """The offered tool with this name, or with this name less a namespace."""
+        if name in self.parameters:
+            return name
+        for separator in _SEPARATOR.finditer(name):
+            namespace, rest = name[: separator.end()], name[separator.end() :]
+            # In a namespace that the request has, another tool of that name may well exist.
+            if any(tool.startswith(namespace) for tool in self.parameters):
+                return None
+            if rest in self.parameters:
+                return rest
+        return None
 
     def schema(self, name: str) -> Schema:
         if name not in self.parameters:

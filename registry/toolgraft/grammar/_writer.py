@@ -1,9 +1,11 @@
 """Turns what the machine has decided into events."""
 
 from toolgraft._events import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
+from toolgraft.grammar._code import Code
 
 MAX_BLANK = 4096
 """The longest run of whitespace that is kept back to see whether any text follows it."""
+_MAX_RECENT = 512
 
 
 class Call:
@@ -14,6 +16,9 @@ class Call:
         """JSON text that has not been sent yet."""
         self.index: int | None = None
         """Its place in the response, once any of it has been sent."""
+        self.is_repaired = False
+        self.is_streaming = False
+        """Its arguments are sent as they come."""
 
 
 class Writer:
@@ -22,16 +27,24 @@ class Writer:
     def __init__(self, framing: str) -> None:
         self.events: list[Event] = []
         self.in_reasoning = False
-        self.last_text = ""
         self.hands_on = False
-        self._framing = framing
+        self.first_was_repaired = False
+        self._framing = framing + "\r" if framing == "\n" else framing
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False
         self._calls_started = 0
+        # Code matters only at a call's opener, so text is collected and read in batches.
+        self._code, self._recent, self._tail = Code(), "", ""
+
+    @property
+    def has_answered(self) -> bool:
+        return self._has_content or self._calls_started > 0
 
     def text(self, text: str) -> None:
         """Reasoning or content, whichever is under way."""
-        self.last_text = text
+        self._recent = recent = self._recent + text
+        if len(recent) > _MAX_RECENT:
+            self._catch_up()
         if self._blank is not None:
             if self._calls_started and not self._has_content and not self._blank:
                 text = text.lstrip(self._framing)
@@ -44,42 +57,58 @@ class Writer:
         if text:
             self.events.append(Reasoning(text) if self.in_reasoning else Content(text))
 
+    def surroundings(self, framing: str) -> tuple[str, str]:
+        """The mark of the code that is open after this framing, and the last two characters."""
+        self._catch_up()
+        return self._code.open_mark(framing), (self._tail + framing)[-2:]
+
+    def _catch_up(self) -> None:
+        self._code.add(self._recent)
+        self._recent, self._tail = "", (self._tail + self._recent[-2:])[-2:]
+
     def begin_reasoning(self) -> None:
         if not self.in_reasoning:
             self.in_reasoning, self._blank = True, ""
+            self.begin_text()
 
     def end_reasoning(self) -> None:
         if self.in_reasoning:
             self.in_reasoning, self._blank = False, ""
+            self.begin_text()
+
+    def begin_text(self) -> None:
+        """No code and no sentence goes on past this point."""
+        self._code, self._recent, self._tail = Code(), "", ""
 
     def markup(self, text: str) -> None:
         """The raw text of calls, with what wraps them."""
 
-    def call(self, call: Call) -> None:
-        """Send as much of a call as is known."""
+    def start_call(self, call: Call) -> None:
         if call.index is None:
             assert call.name is not None
             call.index = self._calls_started
             self._calls_started += 1
             self._blank = ""
             self.events.append(CallStart(call.index, call.id, call.name))
-        if call.arguments:
-            self.events.append(CallArguments(call.index, "".join(call.arguments)))
-            call.arguments.clear()
 
-    def more_of(self, call: Call, raw: str) -> list[Event]:
+    def more_of(self, call: Call, raw: str = "") -> list[Event]:
         """The events for the next piece of a call that is streaming."""
-        if not call.arguments:
-            return []
-        assert call.index is not None
-        event = CallArguments(call.index, "".join(call.arguments))
-        call.arguments.clear()
-        return [event]
+        arguments = call.arguments
+        text = "".join(arguments)
+        arguments.clear()
+        # A client may run a call as soon as its JSON is whole, so a brace waits for what follows.
+        if text[-1:] == "}":
+            arguments.append("}")
+            text = text[:-1]
+        return [CallArguments(call.index, text)] if text else []  # type: ignore[arg-type]
 
     def end_call(self, call: Call) -> None:
-        self.call(call)
+        self.start_call(call)
         assert call.index is not None
-        self.events.append(CallEnd(call.index))
+        self.first_was_repaired |= call.is_repaired and call.index == 0
+        if call.arguments:
+            self.events.append(CallArguments(call.index, "".join(call.arguments)))
+        self.events.append(CallEnd(call.index, call.is_repaired))
 
     def finish(self) -> None:
         if self._blank and not self.in_reasoning and not self._calls_started:
@@ -92,21 +121,24 @@ class VerbatimWriter(Writer):
     def text(self, text: str) -> None:
         if self.in_reasoning:
             super().text(text)
-        else:
-            self.last_text = text
-            self.markup(text)
+            return
+        self._recent += text
+        if len(self._recent) > _MAX_RECENT:
+            self._catch_up()
+        self._has_content = self._has_content or bool(text.strip())
+        self.markup(text)
 
     def markup(self, text: str) -> None:
         if text:
             self.events.append(Content(text))
 
-    def call(self, call: Call) -> None:
+    def start_call(self, call: Call) -> None:
         call.index = 0
-        call.arguments.clear()
+        self._calls_started += 1
 
-    def more_of(self, call: Call, raw: str) -> list[Event]:
+    def more_of(self, call: Call, raw: str = "") -> list[Event]:
         call.arguments.clear()
-        return [Content(raw)]
+        return [Content(raw)] if raw else []
 
     def end_call(self, call: Call) -> None:
-        pass
+        self.start_call(call)

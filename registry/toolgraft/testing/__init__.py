@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite(
     "toolgraft.testing._families",
     "toolgraft.testing._hostile",
+    "toolgraft.testing._mutations",
     "toolgraft.testing._properties",
     "toolgraft.testing._rules",
     "toolgraft.testing._scenarios",

@@ -1,6 +1,5 @@
 """What holds for any text in any format, however it is split. Only this module needs hypothesis."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -10,8 +9,6 @@ from hypothesis import strategies as st
 import toolgraft
 from toolgraft import Message
 from toolgraft.grammar import Hold, TaggedParameters, Thinking
-from toolgraft.grammar._patterns import literal
-from toolgraft.grammar._tags import spellings
 from toolgraft.testing._wire import (
     Call,
     call_detector,
@@ -83,18 +80,7 @@ def two_stages_agree_with_one_machine(data: st.DataObject, format: str, thinking
     staged = in_two_stages(format, _split(data, text), thinking, _TOOLS)
     whole = toolgraft.parse(text, format, thinking=thinking, tools=_TOOLS)
     assert staged.reasoning == whole.reasoning
-    if not _has_a_loose_recipient(format, text):
-        assert summary(staged).calls == summary(whole).calls
-
-
-def _has_a_loose_recipient(format: str, text: str) -> bool:
-    """One right after a header or a closer. A second stage cannot tell it from content."""
-    channels = call_detector(format).channels
-    if channels is None:
-        return False
-    ends = literal((*spellings(channels.header_end), *spellings(channels.close)))
-    _, *later = ends.whole.split(text)
-    return any(re.match(channels.is_call, each.lstrip()) for each in later)
+    assert summary(staged).calls == summary(whole).calls
 
 
 def _split(data: st.DataObject, text: str) -> list[str]:

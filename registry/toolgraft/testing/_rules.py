@@ -20,7 +20,14 @@ from toolgraft.testing._wire import (
 def marker_text_in_a_value_is_text(format: str) -> None:
     for marker in markers(format):
         call = "f", {"a": f"x {marker} y", "b": marker, "c": f"{marker}\nz\n{marker}"}
-        assert read(write(format, call), format, [call]) == (None, None, canonical([call]))
+        assert read(write(format, call), format, [call]) == (None, None, canonical([call])), marker
+
+
+def samples_in_a_value_neither_end_it_nor_run(format: str) -> None:
+    one, two = write(format, G), write(format, F, G)
+    for text in (f'A = """{one}"""\nB = """{two}"""\n', f"{one}\n{two}", f"{two}\n{'x ' * 3000}"):
+        calls = ("save", {"text": text, "harbour": "Ness", "seats": 1}), G
+        assert read(write(format, *calls), format, [F, *calls]) == (None, None, canonical(calls))
 
 
 def numbers_stay_as_spelled(format: str) -> None:
@@ -46,9 +53,80 @@ def a_call_ends_unclosed_reasoning(format: str) -> None:
 
 
 def short_calls_that_more_reasoning_follows_were_drafts(format: str) -> None:
-    reasoning = f"Try {write(format, G, G)} or not."
+    draft = write(format, G) if call_detector(format).channels else write(format, G, G)
+    reasoning = f"Try {draft} or not."
     text = write(format, F, reasoning=reasoning)
     assert read(text, format, [F, G]) == (reasoning, None, canonical([F]))
+
+
+def a_call_in_reasoning_that_never_closes_is_real(format: str) -> None:
+    channels = call_detector(format).channels
+    text = "Hm." + (channels.start if channels else "") + write(format, F) + "\nDone."
+    reasoning, content, calls = read(text, format, [F], "open")
+    assert (reasoning, calls) == ("Hm.", canonical([F]))
+    assert (content or "").endswith("Done.")
+
+
+def a_call_in_code_is_quoted(format: str) -> None:
+    sample = write(format, G, content="@").partition("@")[2].removeprefix(_after_content(format))
+    fences = [f"{mark}xml\n{sample}\n{mark}" for mark in ("```", "~~~~")]
+    for code in fences + [f"`{sample}`"] * ("\n" not in sample):
+        content = f"Like so:\n\n{code}\n\nI have not run it."
+        text = write(format, F, content=content)
+        assert read(text, format, [F, G]) == (None, content, canonical([F])), code
+
+
+def _after_content(format: str) -> str:
+    """The markup that ends the content before a call."""
+    detector = call_detector(format)
+    if channels := detector.channels:
+        return channels.close[0] + channels.start
+    closer = detector.framing + detector.answer[0].close if detector.answer else ""
+    return closer + detector.framing
+
+
+def a_call_in_a_fence_that_never_closes_is_real(format: str) -> None:
+    call = "save", {"text": "Run:\n```sh\nls\n```\nor\n```\npwd\n```\n"}
+    text = write(format, call, content="So:\n```")
+    assert read(text, format, [call]).calls == canonical([call])
+
+
+def a_complete_call_needs_no_closer(format: str) -> None:
+    text, detector = write(format, F), call_detector(format)
+    closers = (*detector.call.closers, *detector.outer.closers)
+    for closer in reversed([tags.close for tags in detector.answer[1:]]):
+        text = text.removesuffix(closer)
+    while text.rstrip().endswith(closers):
+        text = text.rstrip().removesuffix(max(filter(text.rstrip().endswith, closers), key=len))
+        assert read(text, format, [F]) == (None, None, canonical([F])), text
+
+
+def the_last_brace_comes_with_the_end_of_the_call(format: str) -> None:
+    stream, sent = toolgraft.stream(format, tools=tools_for(F, G), hold=0), {0: "", 1: ""}
+    for events in [*map(stream.feed, write(format, F, G)), stream.finish()]:
+        for event in events:
+            if isinstance(event, CallArguments):
+                sent[event.index] += event.text
+                assert sent[event.index].endswith("}") == (CallEnd(event.index) in events)
+    assert [json.loads(each) for each in sent.values()] == [F[1], G[1]]
+
+
+def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
+    written = F, LONG, ("count", {})
+    text = write(format, *written, content="So.")
+    calls = toolgraft.parse(text, format, tools=tools_for(*written)).tool_calls
+    assert [call.repaired for call in calls] == [False] * 3
+
+
+def an_opening_that_prose_names_swallows_nothing(format: str) -> None:
+    opening = write(format, G, content="@").partition("@")[2].partition("Saltmere")[0]
+    opening = opening.removeprefix(_after_content(format))
+    for content in (f"It writes {opening} first, then the value.", f"So:\n```\n{opening}\n```\nOk."):
+        assert read(write(format, content=content), format, [G]) == (None, content, [])
+        _, kept, calls = read(write(format, F, content=content), format, [F, G])
+        assert calls in (canonical([F]), []), content
+        assert content in (kept or "")
+        assert calls or "north" in (kept or "")
 
 
 def a_marker_that_no_call_follows_is_prose(format: str) -> None:
@@ -70,12 +148,14 @@ def a_tool_that_was_not_offered(format: str) -> None:
 
 def a_cut_call_is_left_out_and_never_closed(format: str) -> None:
     text, tools = write(format, G, LONG), tools_for(G, LONG)
-    is_python = "read_tide(harbour=" in text  # a list of such calls completes as a whole
-    for truncated in (False, True):
-        for cut in (text.index("a.py") + 2, text.index("🌊"), text.rindex("🌊")):
-            message = toolgraft.parse(text[:cut], format, tools=tools, truncated=truncated)
-            assert decoded(message) == (None, None, canonical([] if is_python else [G]))
+    for cut in (text.index("a.py") + 2, text.index("🌊"), text.rindex("🌊")):
+        message = toolgraft.parse(text[:cut], format, tools=tools, truncated=True)
+        # A short list of Python calls completes as a whole.
+        is_joined = "read_tide(harbour=" in text and cut < text.rindex("🌊")
+        assert decoded(message) == (None, None, canonical([] if is_joined else [G]))
+        assert "a." in (toolgraft.parse(text[:cut], format, tools=tools).content or "")
 
+    for truncated in (False, True):
         stream = toolgraft.stream(format, tools=tools)
         events = stream.feed(text[: text.rindex("🌊")]) + stream.finish(truncated)
         sent = "".join(e.text for e in events if isinstance(e, CallArguments) and e.index == 1)

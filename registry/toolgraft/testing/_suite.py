@@ -8,18 +8,14 @@ import pytest
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
-from toolgraft.testing import _families, _hostile, _rules, _scenarios
-from toolgraft.testing._wire import call_detector, has_both, has_calls
+from toolgraft.testing import _families, _hostile, _mutations, _rules, _scenarios
+from toolgraft.testing._wire import has_both, has_calls
 
 Check = Callable[[str], None]
 
 
 def _always(format: str) -> bool:
     return True
-
-
-def _has_drafts(format: str) -> bool:
-    return has_both(format) and call_detector(format).drafts
 
 
 _CHECKS: dict[Check, Callable[[str], bool]] = {
@@ -30,7 +26,16 @@ _CHECKS: dict[Check, Callable[[str], bool]] = {
     _rules.numbers_stay_as_spelled: has_calls,
     _rules.text_after_calls_is_kept: has_calls,
     _rules.a_call_ends_unclosed_reasoning: has_both,
-    _rules.short_calls_that_more_reasoning_follows_were_drafts: _has_drafts,
+    _rules.short_calls_that_more_reasoning_follows_were_drafts: has_both,
+    _rules.a_call_in_reasoning_that_never_closes_is_real: has_both,
+    _rules.a_call_in_code_is_quoted: has_calls,
+    _rules.a_call_in_a_fence_that_never_closes_is_real: has_calls,
+    _rules.an_opening_that_prose_names_swallows_nothing: has_calls,
+    _rules.samples_in_a_value_neither_end_it_nor_run: has_calls,
+    _rules.a_complete_call_needs_no_closer: has_calls,
+    _rules.the_last_brace_comes_with_the_end_of_the_call: has_calls,
+    _rules.a_sound_call_is_not_marked_as_repaired: has_calls,
+    _mutations.a_damaged_marker_gives_no_wrong_call_and_loses_none: has_calls,
     _rules.a_marker_that_no_call_follows_is_prose: has_calls,
     _rules.a_tool_that_was_not_offered: has_calls,
     _rules.a_cut_call_is_left_out_and_never_closed: has_calls,

@@ -1,14 +1,16 @@
 """What all bodies have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from toolgraft._events import ToolCall
+from toolgraft.grammar._ahead import Ahead, decide
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
+from toolgraft.grammar._loose import Fields, Fit
 from toolgraft.grammar._patterns import NOTHING, SPACE, Pattern, either, literal, sequence
-from toolgraft.grammar._source import Reading, Source
+from toolgraft.grammar._source import Malformed, Reading, Source
 
 EMPTY_LIST = sequence(SPACE, literal("["), SPACE, literal("]"))
 
@@ -29,6 +31,10 @@ class CallBody(ABC):
     def start(self, detector: ToolCallDetector) -> Pattern:
         """How such a body begins, as far as is needed to tell it from another kind."""
         return NOTHING
+
+    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
+        """Whether it begins here with damaged markup, and names an offered tool."""
+        return False
 
     @abstractmethod
     def read(self, source: Source, calls: Calls) -> Reading[None]:
@@ -63,18 +69,40 @@ class OneOf(CallBody):
     def start(self, detector: ToolCallDetector) -> Pattern:
         return _any_start(self._bodies, detector)
 
+    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
+        return any(body.starts_loosely(ahead, at, calls) for body in self._bodies)
+
     def read(self, source: Source, calls: Calls) -> Reading[None]:
-        yield from source.expect(self.start(calls.detector))
+        def damaged(ahead: Ahead) -> CallBody | None:
+            fits = (each for each in self._bodies if each.starts_loosely(ahead, ahead.start, calls))
+            return next(fits, None)
+
         for body in self._bodies:
             if (yield from source.match(body.start(calls.detector))):
                 yield from body.read(source, calls)
                 return
+        if calls.tools.parameters and (found := (yield from decide(source, damaged))):
+            yield from found.read(source, calls)
+        else:
+            yield from source.expect(self.start(calls.detector))
 
     def render(self, call: ToolCall, number: int) -> str:
         return self._bodies[0].render(call, number)
 
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         return self._bodies[0].render_all(calls)
+
+
+def read_loosely(
+    source: Source, calls: Calls, head: Pattern, judge: Callable[[Ahead], Fit | None]
+) -> Reading[Fields]:
+    """Read a `head` that is not there as it should be, or fail as the want of it does."""
+    fit = (yield from decide(source, judge)) if calls.tools.parameters else None
+    if fit is None:
+        yield from source.expect(head)
+        raise Malformed
+    source.repair(fit.end)
+    return fit.fields
 
 
 @cache

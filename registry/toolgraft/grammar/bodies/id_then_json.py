@@ -3,18 +3,23 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from toolgraft._events import ToolCall
+from toolgraft.grammar._ahead import Ahead, decide
 from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._patterns import SPACE, Pattern, literal, repeated, sequence
+from toolgraft.grammar._slips import nearest
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar._tools import Tools
 from toolgraft.grammar.bodies.body import CallBody
-from toolgraft.grammar.values.json import read_value
+from toolgraft.grammar.values.json import read_arguments
 
-_ID_CHARACTERS = re.compile(r"[\w.:/-]*")
+_ID_CHARACTER = r"[\w.:/-]"
+_ID_CHARACTERS = re.compile(_ID_CHARACTER + "*")
 _COUNTED = re.compile(r"(.+):[0-9]+")
 # A bare counter, or another system's id that the model copied from the conversation.
 _NAMELESS = re.compile(r"[0-9]+|(?:call|toolu|tool_call|chatcmpl-tool)[_-]?[A-Za-z]*[0-9][\w-]*")
@@ -39,6 +44,14 @@ class IdThenJson(CallBody):
     def _separator(self) -> Markers:
         return Markers(self.markers)
 
+    @cached_property
+    def _start(self) -> Pattern:
+        follows = literal([self.separator, "{"])
+        return sequence(SPACE, repeated(_ID_CHARACTER, 1, MAX_NAME), SPACE, follows)
+
+    def start(self, detector: ToolCallDetector) -> Pattern:
+        return self._start
+
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         call, tools = calls.current, calls.tools
         yield from source.space()
@@ -46,10 +59,14 @@ class IdThenJson(CallBody):
         yield from source.space()
         counted = _COUNTED.fullmatch(written)
         separator = yield from source.take(self._separator)
-        # Without the counter or the separator, any word after a marker would be a call.
-        if separator is None and (not counted or self._separator.is_half(source.text, source.at)):
-            yield from source.expect(self._separator)
         yield from source.space()
+        end = None
+        if (yield from source.next_char()) == self.separator[0]:
+            end = yield from decide(source, self._past_damaged_separator)
+        # Without the counter or the separator, any word after a marker would be a call.
+        if not (separator or end) and (not counted or self._separator.is_half(source.text, source.at)):
+            yield from source.expect(self._separator)
+        source.at = end or source.at
 
         name: str | None
         if counted and written.startswith(self.prefix):
@@ -58,14 +75,24 @@ class IdThenJson(CallBody):
             name = self._name_in(counted[1] if counted else written.rstrip(":"), not counted, tools)
         if name == "":
             raise Malformed
-        if (yield from source.next_char()) == "{":
-            if name is not None:
-                calls.name(name)
-            yield from read_value(source, call.arguments.append)
+        has_arguments = (yield from source.next_char()) in '{"'
+        # Anything else there may be the arguments in another form.
+        if not has_arguments:
+            yield from source.expect(_after_no_arguments(calls.detector))
+        if name is not None:
+            calls.name(name)
+        if has_arguments:
+            yield from read_arguments(source, call.arguments.append)
         else:
             call.arguments.append("{}")
-        if call.name is None:
-            calls.name(name or _only_fit("".join(call.arguments), tools))
+        if name is None:
+            calls.name(_only_fit("".join(call.arguments), tools))
+        source.repaired |= bool(end) or not separator or call.id != written
+
+    def _past_damaged_separator(self, ahead: Ahead) -> int | None:
+        """It may also stand there a second time."""
+        ends = (ahead.past_space(slip.end) for slip in nearest(ahead, self.markers, ahead.start))
+        return next((end for end in ends if ahead.char(end) == "{"), None)
 
     def render(self, call: ToolCall, number: int) -> str:
         is_native = re.fullmatch(re.escape(self.prefix + call.name) + ":[0-9]+", call.id)
@@ -92,6 +119,11 @@ class IdThenJson(CallBody):
         if fits:
             return fits[0]
         return None if _NAMELESS.fullmatch(name) else name
+
+
+@cache
+def _after_no_arguments(detector: ToolCallDetector) -> Markers:
+    return Markers([*detector.call.markers, *detector.outer.closers])
 
 
 def _letters(text: str) -> str:

@@ -25,7 +25,7 @@ _OBJECT = followed_by(literal("{"))
 _START = sequence(SPACE, optional(named("array", literal("["))), SPACE, _OBJECT)
 _START_OR_EMPTY = either(_START, EMPTY_LIST)
 _SEPARATOR = sequence(SPACE, optional(literal(",;")), SPACE)
-_NEXT_IN_ARRAY = sequence(_SEPARATOR, either(named("more", _OBJECT), literal("]")))
+_NEXT_IN_ARRAY = sequence(_SEPARATOR, either(named("more", _OBJECT), literal("]"), END))
 _NEXT_IN_ROW = sequence(_SEPARATOR, either(named("more", _OBJECT), END))
 
 
@@ -51,9 +51,7 @@ class JsonList(CallBody):
         while True:
             yield from self.item.read(source, calls)
             calls.complete()
-            after = yield from (
-                source.require(_NEXT_IN_ARRAY) if is_array else source.take(_NEXT_IN_ROW)
-            )
+            after = yield from source.take(_NEXT_IN_ARRAY if is_array else _NEXT_IN_ROW)
             if after is None or after["more"] is None:
                 return
 

@@ -7,18 +7,20 @@ from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._patterns import SPACE, Pattern, literal, sequence
-from toolgraft.grammar._source import Malformed, Reading, Sink, Source, discard
+from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.values.json import (
     quote,
-    read_encoded_object,
+    read_arguments,
+    read_bare_key,
     read_name,
     read_punctuation,
     read_value,
 )
 
 _START = sequence(SPACE, literal("{"))
+_OTHER_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _USUAL_KEY = re.compile(r'"([a-z_]{1,32})": ?(?=\S)')
 
 
@@ -37,36 +39,17 @@ class JsonObject(CallBody):
         return _START
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
-        call, has_arguments, has_strays = calls.current, False, False
+        members = _Members(self, source, calls)
         yield from _punctuation(source, "{")
-        while True:
-            key = yield from _read_key(source)
-            if key in self.name_keys:
-                name = yield from read_name(source, MAX_NAME)
-                if call.name:
-                    raise Malformed
-                calls.name(name)
-            elif key in self.argument_keys:
-                if has_arguments:
-                    raise Malformed
-                has_arguments = True
-                yield from _read_arguments(source, call.arguments.append)
-            elif key == self.id_key and (yield from source.next_char()) == '"':
-                calls.native_id((yield from read_name(source, MAX_NAME)))
-            else:
-                has_strays |= key not in ("id", "type", self.id_key)
-                if has_strays and calls.bare and call.name is None:
-                    raise Malformed  # an answer in JSON, which should not be held back
-                yield from read_value(source, discard)
-            yield from source.space()
-            if (yield from read_punctuation(source, discard, ",}")) == "}":
-                break
-            yield from source.space()
-        # Stray members may be the arguments, written flat; calling without them would lose them.
-        if call.name is None or (has_strays and not has_arguments):
-            raise Malformed
-        if not has_arguments:
-            call.arguments.append("{}")
+        try:
+            while (yield from members.read_one()):
+                pass
+        except Cut:
+            # Where a format has closers, the want of both brace and closer shows a cut.
+            if source.truncated or calls.detector.call.closers or not members.lacks_only_its_brace:
+                raise
+            source.repaired = True
+        members.finish()
 
     def render(self, call: ToolCall, number: int) -> str:
         members = {self.id_key: quote(call.id)} if self.id_key and call.id else {}
@@ -75,26 +58,85 @@ class JsonObject(CallBody):
         return f"{self.gap}{{{text}}}{self.gap}"
 
 
+class _Members:
+    def __init__(self, body: JsonObject, source: Source, calls: Calls) -> None:
+        self._body, self._source, self._calls = body, source, calls
+        self._has_arguments = self._has_strays = self._is_flat = False
+        self.lacks_only_its_brace = False
+
+    def read_one(self) -> Reading[bool]:
+        """False after the last."""
+        body, source, calls = self._body, self._source, self._calls
+        key = yield from _read_key(source)
+        if key in body.name_keys and not calls.has_name:
+            calls.name((yield from read_name(source, MAX_NAME)))
+        elif key in body.argument_keys and not (self._has_arguments or self._is_flat):
+            yield from read_arguments(source, calls.current.arguments.append)
+            self._has_arguments = True
+        elif key == body.id_key and (yield from source.next_char()) == '"':
+            calls.native_id((yield from read_name(source, MAX_NAME)))
+        else:
+            yield from self._read_other(key)
+        return (yield from self._read_comma())
+
+    def _read_other(self, key: str) -> Reading[None]:
+        body, source, calls = self._body, self._source, self._calls
+        sink, is_label = calls.current.arguments.append, key in ("id", "type", body.id_key)
+        if key in body.name_keys or key in body.argument_keys:
+            raise Malformed
+        if key in calls.schema.declared and not (is_label and self._has_arguments):
+            # After the arguments, a brace came too early. Which one, nobody can tell.
+            if self._has_arguments or calls.bare:
+                raise Malformed
+            sink(f"{', ' if self._is_flat else '{'}{quote(key)}: ")
+            self._is_flat = source.repaired = True
+            yield from read_value(source, sink, depth=1)
+        elif key in _OTHER_ARGUMENT_KEYS and not (self._has_arguments or self._is_flat or calls.bare):
+            source.repaired = True
+            yield from read_arguments(source, sink)
+            self._has_arguments = True
+        else:
+            self._has_strays |= not is_label
+            if self._has_strays and calls.bare and not calls.has_name:
+                raise Malformed  # an answer in JSON, which should not be held back
+            yield from read_value(source, discard)
+
+    def _read_comma(self) -> Reading[bool]:
+        source, calls = self._source, self._calls
+        self.lacks_only_its_brace = calls.has_name and self._has_arguments and not calls.bare
+        yield from source.space()
+        char = yield from source.next_char()
+        if char == ",":
+            self.lacks_only_its_brace = False
+            source.skip(char)
+            yield from source.space()
+            if (char := (yield from source.next_char())) != "}":
+                return True
+            source.repaired = True
+        if char == "}":
+            source.skip(char)
+        elif self.lacks_only_its_brace and char in "<]":
+            source.repaired = True
+        else:
+            raise Malformed
+        return False
+
+    def finish(self) -> None:
+        # Stray members may be arguments too; calling without them would lose them.
+        if not self._calls.has_name or (self._has_strays and not self._has_arguments):
+            raise Malformed
+        if not self._has_arguments:
+            self._calls.current.arguments.append("}" if self._is_flat else "{}")
+
+
 def _read_key(source: Source) -> Reading[str]:
     if usual := _USUAL_KEY.match(source.text, source.at):
         source.skip(usual[0])
         return usual[1]
-    key = yield from read_name(source, MAX_NAME)
+    is_quoted = (yield from source.next_char()) in "\"'"
+    key = yield from (read_name(source, MAX_NAME) if is_quoted else read_bare_key(source))
     yield from _punctuation(source, ":")
     return key
-
-
-def _read_arguments(source: Source, sink: Sink) -> Reading[None]:
-    first = yield from source.next_char()
-    if first == "{":
-        yield from read_value(source, sink)
-    elif first == '"':
-        yield from read_encoded_object(source, sink)
-    elif first == "n":  # no other JSON value than null begins so
-        yield from read_value(source, discard)
-        sink("{}")
-    else:
-        raise Malformed
 
 
 def _punctuation(source: Source, char: str) -> Reading[None]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._patterns import (
+    END,
     SPACE,
     Pattern,
     either,
@@ -29,6 +31,7 @@ _NAME = named("name", repeated(r"[\w.$-]", 1, MAX_NAME))
 _CALL = sequence(SPACE, _NAME, literal("("))
 _LIST = sequence(SPACE, literal("["))
 _START = either(sequence(_LIST, _CALL), EMPTY_LIST)
+_START_AFTER_A_MARKER = either(_START.unnamed, _CALL.unnamed)
 _COMMA = sequence(SPACE, optional(literal(",")))
 _NEXT_IN_LIST = sequence(_COMMA, either(_CALL, sequence(SPACE, literal("]"))))
 _NEXT_IN_ROW = or_cut(sequence(_COMMA, _CALL))
@@ -40,7 +43,7 @@ _NEXT_ARGUMENT = either(sequence(SPACE, literal(","), _KEYWORD), _CLOSE)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PythonCalls(CallBody):
-    """A list, or after a marker also one call a line. The calls are complete as a whole."""
+    """A list, or after a marker also one call a line. A short list completes as a whole."""
 
     as_list: bool = True
     """Which of the two the template writes."""
@@ -50,7 +53,7 @@ class PythonCalls(CallBody):
         return ("]",)
 
     def start(self, detector: ToolCallDetector) -> Pattern:
-        return _START
+        return _START if "" in detector.bare else _START_AFTER_A_MARKER
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         if not calls.bare and (yield from source.take(EMPTY_LIST)):
@@ -60,15 +63,21 @@ class PythonCalls(CallBody):
         while True:
             calls.name(head["name"])
             yield from _read_arguments(source, calls.current.arguments.append)
-            after = yield from (
-                source.require(_NEXT_IN_LIST) if is_list else source.take(_NEXT_IN_ROW)
-            )
+            after = yield from source.match(_NEXT_IN_LIST if is_list else _NEXT_IN_ROW)
             if after is None or after["name"] is None:
                 break
             calls.join()
+            source.skip(after[0])
             head = after
-        if is_list:
+        source.skip(after[0] if after and (is_list or source.truncated) else "")
+        if is_list and after:
             calls.complete()
+        elif is_list:
+            # The call's closer may stand in for the bracket. So may the end, unless it is a cut.
+            ends = _without_bracket(calls.detector)
+            if calls.bare or source.truncated or not (yield from source.match(ends)):
+                yield from source.expect(_NEXT_IN_LIST)
+            source.repaired = True
 
     def render(self, call: ToolCall, number: int) -> str:
         pairs = (f"{key}={_NOTATION.render(value)}" for key, value in load(call.arguments).items())
@@ -77,6 +86,11 @@ class PythonCalls(CallBody):
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         items = super().render_all(calls)
         return [f"[{', '.join(items)}]" if self.as_list else "\n".join(items)]
+
+
+@cache
+def _without_bracket(detector: ToolCallDetector) -> Pattern:
+    return sequence(SPACE, either(literal(detector.call.closers), END))
 
 
 def _read_arguments(source: Source, sink: Sink) -> Reading[None]:

@@ -3,10 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, TooDeep, discard
 from toolgraft.grammar.values.json import MAX_DEPTH, next_token, quote, read_punctuation
+
+if TYPE_CHECKING:
+    from toolgraft.grammar._calls import Calls
 
 
 class Number(str):
@@ -30,6 +33,10 @@ class Notation(ABC):
     brackets: ClassVar[Mapping[str, str]] = {"{": "}", "[": "]"}
     comma: ClassVar[str] = ", "
     markers: tuple[str, ...] = ()
+
+    def within(self, calls: "Calls") -> "Notation":
+        """The notation for one call, if it needs the call's tool or markers as evidence."""
+        return self
 
     @abstractmethod
     def read_key(self, source: Source, sink: Sink) -> Reading[None]:

@@ -9,10 +9,8 @@ from typing import ClassVar
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import either, followed_by, literal, repeated, sequence
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
-from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, escape, quote
+from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS, escape, quote
 from toolgraft.grammar.values.notation import Notation
-
-WORDS = {"True": "true", "False": "false", "None": "null"}
 
 _QUOTES = ('"', "'", '"""', "'''")
 _STRING_OPENER = Markers(prefix + mark for prefix in ("", "r", "u") for mark in _QUOTES)
@@ -71,17 +69,20 @@ class PythonNotation(Notation):
         mark, raw = opener.lstrip("ru"), opener.startswith("r")
         unchanged = _PLAIN if raw else _SAME_IN_JSON
         sink('"')
+        after_a_word = False
         while True:
             char = yield from source.next_char()
             if part := unchanged.match(source.text, source.at):
                 source.skip(part[0])
                 sink(part[0])
-            elif char == "\\":
+                after_a_word = part[0][-1].isalnum()
+                continue
+            # A quote inside a word cannot close a string: it is an apostrophe left unescaped.
+            is_apostrophe = after_a_word and (yield from source.match(_APOSTROPHE))
+            after_a_word = False
+            if char == "\\":
                 sink((yield from self._read_escape(source, raw)))
-            # A quote before a letter cannot close a string: it is an apostrophe left unescaped.
-            elif not (yield from source.match(_APOSTROPHE)) and (
-                yield from source.take(_STRING_CLOSERS[mark])
-            ):
+            elif not is_apostrophe and (yield from source.take(_STRING_CLOSERS[mark])):
                 sink('"')
                 return
             else:

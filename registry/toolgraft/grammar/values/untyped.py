@@ -38,6 +38,8 @@ class UntypedValue:
         self._types = types
         self._strings = strings
         self._depth = depth
+        self.last = ""
+        """The latest piece of the text."""
         self._held: list[str] | None = None
         self._held_length = 0
         self._converted: list[str] = []
@@ -48,6 +50,7 @@ class UntypedValue:
             sink('"')
 
     def feed(self, text: str) -> None:
+        self.last = text or self.last
         if self._reader is None:
             self._sink(quote(text)[1:-1])
         elif self._held is None:

@@ -1,0 +1,298 @@
+"""Reads the tagged parameters of one call, and weighs each doubtful ending of a value.
+
+Two things make an ending doubtful, and they pull opposite ways:
+
+    damage    the closer is missing, cut, misspelt or doubled, or what follows it is
+    samples   the value holds openers of its own, as a parser's tests do
+
+One question settles both: is a closer left over further on? If so, that one ends the value, and
+what stands here is text. If not, the value ends here, provided that what follows fits: one of the
+tool's parameters, a closer of the call, the next call, or the end of the output.
+"""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from toolgraft.grammar._ahead import Ahead, decide, is_mention
+from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._loose import Fields
+from toolgraft.grammar._schema import ANY_TYPE, Schema
+from toolgraft.grammar._slips import CUT, STRANGE, TAG, Slip, nearest, stands_alone
+from toolgraft.grammar._source import Cut, Malformed, Reading, Source
+from toolgraft.grammar._templates import fields_of
+from toolgraft.grammar.bodies.tagged_grammar import Ending, TaggedGrammar
+from toolgraft.grammar.values.json import quote
+from toolgraft.grammar.values.untyped import JSON_STRING, UntypedValue
+
+_ANY_JSON = ANY_TYPE | {JSON_STRING}
+
+
+class _End(NamedTuple):
+    """A possible ending. Its lengths count from the marker."""
+
+    closer: int
+    """Up to the end of the value's closer, in whatever state that is."""
+    markup: int
+    """Up to the end of all the markup that was recognised."""
+    opens: bool
+    """That markup ends with the opener of a parameter."""
+    is_likely: bool
+    """It stands even if the output goes on too long to look for a later closer."""
+
+
+class TaggedValues:
+    def __init__(self, source: Source, calls: Calls, grammar: TaggedGrammar, schema: Schema):
+        self._source = source
+        self._calls = calls
+        self._grammar = grammar
+        self._schema = schema
+        self._given: set[str] = set()
+        self._may_have_lost_a_key = False
+        # Of the current value:
+        self._key = ""
+        self._depth = 0
+        self._in_sample = self._names_its_closer = False
+        self._sample_is_quoted = self._after_outer_opener = False
+
+    def read(self) -> Reading[None]:
+        source, grammar, schema = self._source, self._grammar, self._schema
+        sink, before = self._calls.current.arguments.append, ""
+        sink("{")
+        while fields := (yield from self._read_opener()):
+            key = fields["key"]
+            if key not in schema.declared and key.strip("\"'") in schema.declared:
+                key, source.repaired = key.strip("\"'"), True
+            if key in schema.declared:
+                self._given.add(key)
+            sink(f"{before}{quote(key)}: ")
+            member = schema.member(key)
+            self._key, self._depth, self._in_sample, self._names_its_closer = key, 0, False, False
+            yield from self._read_value(UntypedValue(sink, _types(fields, member), member.strings, 1))
+            before = ", "
+        # With no closer, these are the only signs that more arguments were to come.
+        if source.ended and (yield from source.match(grammar.end_of_output)):
+            if source.truncated or not schema.required <= self._given:
+                raise Cut
+        elif source.repaired and not schema.required <= self._given:
+            raise Malformed
+        if self._may_have_lost_a_key and not schema.declared <= self._given:
+            raise Malformed
+        sink("}")
+
+    def _read_opener(self) -> Reading[Fields | None]:
+        source, grammar = self._source, self._grammar
+        if opener := (yield from source.take(grammar.parameter)):
+            return fields_of(opener)
+        if (yield from source.match(grammar.closer)) and not source.repaired:
+            return None
+        fit = yield from decide(source, lambda ahead: grammar.opener_at(ahead, ahead.start, self._awaited))
+        if fit is None:
+            return None
+        source.repair(fit.end)
+        return fit.fields
+
+    @property
+    def _awaited(self) -> Set[str]:
+        return self._schema.declared - self._given
+
+    def _read_value(self, value: UntypedValue) -> Reading[None]:
+        source, grammar = self._source, self._grammar
+        is_quoted = grammar.body.quoting.openers and (yield from source.take(grammar.quoting))
+        ending = grammar.quoted if is_quoted else (yield from self._read_framing())
+        while marker := (yield from source.until(ending.markers, value.feed)):
+            is_own = marker in ending.closers
+            if is_own and (yield from source.match(ending.sure)):
+                if not self._depth or (yield from self._ends_in_spite_of_openers(marker)):
+                    source.skip(marker)
+                    value.close()
+                    return
+            elif not value.last and (yield from self._skip_doubled_opener(marker)):
+                ending = yield from self._read_framing()
+                continue
+            elif (yield from self._ends_though_damaged(marker, is_own, value.last)):
+                value.close()
+                return
+            yield from self._pass_as_text(marker, ending, value)
+        raise Cut
+
+    def _read_framing(self) -> Reading[Ending]:
+        source, grammar = self._source, self._grammar
+        if self._grammar.body.framing:
+            char = yield from source.next_char()
+            if char == self._grammar.body.framing:
+                source.skip(char)
+            elif char == "\r" and (yield from source.take(grammar.line_end)):
+                return grammar.crlf
+        return grammar.plain
+
+    def _ends_in_spite_of_openers(self, closer: str) -> Reading[bool]:
+        """An opener in the value is still unmatched. It may have been no sample, only named."""
+        source, grammar = self._source, self._grammar
+        later = yield from grammar.nesting.closes_later(source, len(closer))
+        if later is None and not self._in_sample:
+
+            def judge(ahead: Ahead) -> bool:
+                end = self._what_follows(ahead, ahead.start + len(closer), is_closed=True)
+                return end is not None and end.is_likely
+
+            later = not (yield from decide(source, judge))
+        if later is False:
+            self._check_open_sample()
+        return later is False
+
+    def _check_open_sample(self) -> None:
+        """Unless it is in quotes, a sample that is never closed was the call, begun again."""
+        if self._in_sample and self._depth:
+            self._calls.has_swallowed = True
+            if not self._sample_is_quoted:
+                raise Malformed
+
+    def _skip_doubled_opener(self, marker: str) -> Reading[bool]:
+        source, grammar = self._source, self._grammar
+
+        def judge(ahead: Ahead) -> int | None:
+            again = ahead.match(grammar.parameter, ahead.start)
+            if again and fields_of(again)["key"] == self._key:
+                return again.end() - ahead.start
+            # A value may also be the tag itself, or a sentence about it.
+            end = ahead.start + len(marker)
+            is_all = ahead.char(end).isspace() or ahead.match(grammar.own_closer, end)
+            return len(marker) if marker in grammar.last_tags and not is_all else None
+
+        if marker not in grammar.last_tags and marker.lstrip() not in grammar.parameter_leads:
+            return False
+        length = yield from decide(source, judge)
+        if length is None or (yield from grammar.nesting.closes_later(source, length, depth=1)):
+            return False
+        source.repair(source.at + length)
+        return True
+
+    def _ends_though_damaged(self, marker: str, is_own: bool, last: str) -> Reading[bool]:
+        source, grammar = self._source, self._grammar
+        is_opener = marker in grammar.sample_openers or marker in grammar.outer_openers
+        if is_opener or (marker in grammar.last_tags and not last):
+            return False
+        end = yield from decide(source, lambda ahead: self._find_end(ahead, marker, is_own, last))
+        if end is None:
+            return False
+        later = yield from grammar.nesting.closes_later(source, end.markup, int(end.opens))
+        if later is None:
+            later = self._in_sample or self._depth > 0 or not end.is_likely
+        if later:
+            return False
+        if self._names_its_closer and not end.closer:
+            raise Malformed  # that closer was the value's after all
+        self._check_open_sample()
+        source.repair(source.at + end.closer)
+        return True
+
+    def _find_end(self, ahead: Ahead, marker: str, is_own: bool, last: str) -> _End | None:
+        at = ahead.start + len(marker) - len(marker.lstrip("\r\n"))
+        is_framed = at > ahead.start
+        if is_own:
+            end = ahead.start + len(marker)
+            again = ahead.match(self._grammar.own_closer, end)
+            # Where a template frames values, only a framed closer is markup beside another.
+            is_last_word = again and self._grammar.body.framing and not is_framed and again[0][0].isspace()
+            if again and (is_last_word or self._names_its_closer or not (last or is_framed)):
+                return None
+            found = self._what_follows(ahead, end, is_closed=True)
+            if found is None and last and not again and (is_framed or not is_mention(last)):
+                return self._end_before_text(ahead, end)
+            return found
+        for slip in self._damaged_closers(ahead, at):
+            # Some other tag is its closer only if more of the call follows.
+            is_followed = slip.marker or ahead.char(ahead.past_space(slip.end))
+            if (
+                is_followed
+                and not ahead.match(self._grammar.own_closer, slip.end)
+                and (found := self._what_follows(ahead, slip.end, is_closed=True))
+            ):
+                return found
+        found = self._what_follows(ahead, ahead.start, is_closed=False)
+        if found and not (is_framed or found.is_likely) and is_mention(last):
+            return None
+        if found and found.opens and not is_framed and is_mention(last):
+            opener = self._grammar.opener_right_at(ahead, at, self._awaited)
+            return found if opener and opener.fields["key"] in self._schema.required else None
+        return found
+
+    def _damaged_closers(self, ahead: Ahead, at: int) -> list[Slip]:
+        grammar = self._grammar
+        if ahead.match(grammar.closer, at) or ahead.match(grammar.parameter, at):
+            return []
+        found = [s for s in nearest(ahead, grammar.own_closers, at) if stands_alone(ahead, s)]
+        tag = ahead.match(TAG, at)
+        if tag and (tag[0] == f"</{self._key}>" or tag[0] in grammar.body_markers):
+            found.append(Slip(STRANGE, tag.end(), ""))
+        return found
+
+    def _what_follows(self, ahead: Ahead, closer: int, is_closed: bool) -> _End | None:
+        """The ending, if the markup after a value's closer, or in its place, makes it one."""
+        grammar, start, at = self._grammar, ahead.start, closer
+        awaited = self._awaited
+        opener = (grammar.opener_at if is_closed else grammar.opener_right_at)(ahead, at, awaited)
+        if opener and (is_closed or (not opener.cost and opener.fields["key"] in awaited)):
+            is_awaited = opener.fields["key"].strip("\"'") in awaited
+            is_likely = is_awaited or not self._schema.declared
+            return _End(closer - start, opener.end - start, True, is_likely)
+        closes_call = False
+        for piece in grammar.debris.pieces(ahead, at):
+            if not is_closed and not (closes_call or (piece.marker and not piece.cost)):
+                return None
+            if piece.marker in grammar.own_closers and not piece.cost and (closes_call or not is_closed):
+                return None
+            closes_call |= piece.marker in grammar.debris.closers and piece.cost != CUT
+            at = piece.end
+        is_likely = not ahead.char(ahead.past_space(at)) or bool(ahead.match(grammar.next_call, at))
+        if closes_call or (is_closed and is_likely):
+            return _End(closer - start, at - start, False, is_likely)
+        return None
+
+    def _end_before_text(self, ahead: Ahead, closer: int) -> _End | None:
+        """The value is closed and the call is not. A remark may follow, on a line of its own."""
+        length = closer - ahead.start
+        return _End(length, length, False, False) if ahead.char(closer) == "\n" else None
+
+    def _pass_as_text(self, marker: str, ending: Ending, value: UntypedValue) -> Reading[None]:
+        source, grammar, tag = self._source, self._grammar, marker.lstrip("\r\n")
+        if marker in ending.closers:
+            if self._depth:
+                self._depth -= 1
+            else:
+                self._names_its_closer = True
+                self._may_have_lost_a_key |= yield from self._looks_like_markup(marker, value.last)
+        elif tag in grammar.parameter_leads and (yield from source.match(grammar.parameter)):
+            self._depth += 1
+        elif tag in grammar.outer_openers:
+            self._sample_is_quoted, self._after_outer_opener = is_mention(value.last), True
+        elif tag in grammar.sample_openers:
+            if (yield from source.match(grammar.sample)):
+                is_quoted = self._after_outer_opener and self._sample_is_quoted
+                self._in_sample, self._sample_is_quoted = True, is_quoted or is_mention(value.last)
+            self._after_outer_opener = False
+        else:  # another marker may begin inside this one
+            marker = marker[: len(marker) - len(tag)] or marker[: 1 + tag.startswith("</")]
+        source.skip(marker)
+        value.feed(marker)
+
+    def _looks_like_markup(self, closer: str, last: str) -> Reading[bool]:
+        """A closer with no opener, placed as the template would. The next opener may be lost."""
+        if not last or (self._grammar.body.framing and not closer[0].isspace()) or is_mention(last):
+            return False
+
+        def judge(ahead: Ahead) -> bool:
+            end = ahead.start + len(closer)
+            return ahead.char(end) not in " `\"'" and not ahead.match(self._grammar.own_closer, end)
+
+        return bool((yield from decide(self._source, judge)))
+
+
+def _types(fields: Fields, schema: Schema) -> Set[str]:
+    """A written type wins, unless it says string and the tool takes none."""
+    written = fields.get("type") or {"true": "string", "": ""}.get(
+        fields.get("is_string", "").lower(), "other"
+    )
+    if written == "string":
+        return set() if "string" in schema.types else schema.types
+    return _ANY_JSON if written else schema.types
