@@ -4,6 +4,14 @@
 
     <|START_THINKING|>REASONING<|END_THINKING|><|START_TEXT|>CONTENT<|END_TEXT|><|START_ACTION|>
     [{"tool_call_id": "0", "tool_name": "NAME", "parameters": {...}}]<|END_ACTION|>
+
+`command_r`, for Command R+. Its prompt tells it to call `directly-answer` where it needs no tool,
+and that is returned like any other call:
+
+    CONTENT
+    Action:
+    ```json
+    [{"tool_name": "NAME", "parameters": {...}}]```
 """
 
 from toolgraft.catalog import ModelFamily
@@ -11,6 +19,8 @@ from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, Too
 from toolgraft_formats._shared import names
 
 _ANSWER = (Tags(("<|START_TEXT|>", "<|START_RESPONSE|>"), ("<|END_TEXT|>", "<|END_RESPONSE|>")),)
+# The template breaks the line, and its instructions do not say to.
+_ACTION = ("Action:\n```json\n", "Action: ```json\n")
 
 DETECTORS = [
     ReasoningDetector(
@@ -30,6 +40,14 @@ DETECTORS = [
             )
         ),
         answer=_ANSWER,
+    ),
+    ToolCallDetector(
+        format="command_r",
+        call=Tags(_ACTION, "```"),
+        body=JsonList(
+            item=JsonObject(name_keys=("tool_name",), argument_keys=("parameters", "arguments"))
+        ),
+        framing="\n",
     ),
 ]
 
@@ -54,5 +72,12 @@ MODELS = [
         thinking="auto",
         builtin=names(vllm="cohere_command3/cohere_command3"),
         evidence="vllm: tests/parser/cohere/test_reasoning.py",
+    ),
+    ModelFamily(
+        name="Command R+",
+        ids=(r"command[-_]r(?:[-_]?plus|\+)",),
+        architectures=("CohereForCausalLM",),
+        format="command_r",
+        evidence="llama.cpp: models/templates/CohereForAI-c4ai-command-r-plus-tool_use.jinja",
     ),
 ]

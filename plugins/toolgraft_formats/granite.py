@@ -5,6 +5,10 @@
     Here is my thought process:REASONINGHere is my response:CONTENT
     <|tool_call|>[{"name": "NAME", "arguments": {...}}]
 
+or, when version 3.3 thinks:
+
+    <think>REASONING</think><response>CONTENT</response>
+
 `granite_20b_fc`:
 
     CONTENT<function_call> {"name": "NAME", "arguments": {...}}
@@ -12,7 +16,7 @@
 
 from toolgraft.catalog import ModelFamily
 from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
-from toolgraft_formats._shared import names
+from toolgraft_formats._shared import THINK, names
 
 DETECTORS = [
     ReasoningDetector(
@@ -21,9 +25,15 @@ DETECTORS = [
             ("Here is my thought process:", "Here's my thought process:"),
             ("Here is my response:", "Here's my response:"),
         ),
+        other_tags=(THINK,),
     ),
     ToolCallDetector(
-        format="granite", call=Tags(("<|tool_call|>", "<tool_call>")), body=JsonList(), drafts=True
+        format="granite",
+        call=Tags(("<|tool_call|>", "<tool_call>")),
+        body=JsonList(),
+        # Only here, so that they are removed but not rendered: most answers have none.
+        answer=(Tags("<response>", "</response>"),),
+        drafts=True,
     ),
     ToolCallDetector(format="granite_20b_fc", call=Tags("<function_call>"), body=JsonObject()),
 ]

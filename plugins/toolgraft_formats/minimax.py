@@ -1,5 +1,16 @@
 """MiniMax's models.
 
+`minimax_m1`:
+
+    <think>
+    REASONING
+    </think>
+    CONTENT
+    <tool_calls>
+    {"name": "NAME", "arguments": {...}}
+    {"name": ...}
+    </tool_calls>
+
 `minimax_m2`:
 
     <think>
@@ -21,12 +32,26 @@
 """
 
 from toolgraft.catalog import ModelFamily
-from toolgraft.grammar import NestedXml, ReasoningDetector, TaggedParameters, Tags, ToolCallDetector
+from toolgraft.grammar import (
+    JsonList,
+    NestedXml,
+    ReasoningDetector,
+    TaggedParameters,
+    Tags,
+    ToolCallDetector,
+)
 from toolgraft_formats._shared import INVOKE, NAME_ATTRIBUTE, PARAMETER, names, think
 
 _PREFIX = "]<]minimax[>["
 
 DETECTORS = [
+    think("minimax_m1", "\n"),
+    ToolCallDetector(
+        format="minimax_m1",
+        call=Tags("<tool_calls>", "</tool_calls>"),
+        body=JsonList(array=False),
+        framing="\n",
+    ),
     think("minimax_m2", "\n"),
     ToolCallDetector(
         format="minimax_m2",
@@ -48,6 +73,16 @@ DETECTORS = [
 ]
 
 MODELS = [
+    ModelFamily(
+        name="MiniMax-M1",
+        ids=(r"minimax[-_]m1(?![0-9])",),
+        architectures=("MiniMaxM1ForCausalLM",),
+        model_type="minimax_m1",
+        format="minimax_m1",
+        thinking="auto",
+        builtin=names(vllm="minimax"),
+        evidence="llama.cpp: models/templates/MiniMax-M1.jinja",
+    ),
     ModelFamily(
         name="MiniMax-M2",
         ids=(r"minimax[-_]m2",),
