@@ -109,6 +109,7 @@ def test_the_parser_lost_the_call(change, code, words):
         {"content": "No.", "reasoning_content": f"Write <tool_call> get_weather({PARIS})? No."},
         {"content": "No.", "usage": {"completion_tokens": 500, "reasoning_tokens": 497}},
         {"content": "Here is my response: <answer>Sunny.</answer>"},
+        {"content": "It is sunny all\nday."},
         {"reasoning_content": None, "usage": {"completion_tokens": 1}},
     ],
 )

@@ -44,6 +44,10 @@ from wire import FORMATS
         ("stepfun-ai/step3", "step3", "open"),
         ("stepfun-ai/Step-3.5-Flash", "qwen3_xml", "open"),
         ("thinkingmachines/Inkling-2-Small", "inkling", "auto"),
+        ("RedHatAI/NVIDIA-Nemotron-Nano-9B-v2-FP8-dynamic", "nemotron_v2", "open"),
+        ("nvidia/Llama-3_3-Nemotron-Super-49B-v1_5-FP8", "nemotron_v2", "auto"),
+        ("c4ai-command-r-plus-4bit", "command_r", "off"),
+        ("c4ai-command-r7b-12-2024-AWQ", "cohere", "auto"),
     ],
 )
 def test_a_model_id_resolves(model, format, thinking):

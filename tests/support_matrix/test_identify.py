@@ -1,6 +1,7 @@
 """Which format a folder's files point to. Every template here was written for these tests."""
 
 import json
+import re
 
 import pytest
 
@@ -106,6 +107,12 @@ def listed(before, after):
     return chat(OBJECT + COMMA, before=before, after=after)
 
 
+def harmony(kind):
+    header = f"to=functions.{NAME}<|channel|>commentary {kind}<|message|>"
+    return chat(ONE + header + ARGUMENTS)
+
+
+M1 = chat(OBJECT + "\n", before="<tool_calls>\n", after="</tool_calls>")
 NINE = "{% if c.id | length != 9 %}{{ raise_exception('nine') }}{% endif %}"
 ONE = "{% if m.tool_calls | length > 1 %}{{ raise_exception('one') }}{% endif %}"
 AS_TEXT = HERMES_CALL.replace(ARGUMENTS, "{{ '' + f.arguments }}")
@@ -152,6 +159,19 @@ TEMPLATES = {
     ),
     "the example outweighs bare history": (chat(OBJECT, system=SHOWN), "phi4_mini_json"),
     "an unknown filter": (GLM45.replace("tojson", "their_own"), "glm45"),
+    "a common opener, and think tags": (
+        listed("<tool_calls>[", "]</tool_calls>") + "{# <think> #}",
+        "hunyuan_a13b",
+    ),
+    "a common opener, and a final response": (
+        listed("<tool_calls>[", "]</tool_calls>") + "{# [BEGIN FINAL RESPONSE] #}",
+        "apriel",
+    ),
+    "a common opener, and a call a line": (M1, "minimax_m1"),
+    "harmony": (harmony("json"), "gpt_oss"),
+    "harmony, constrained": (harmony("<|constrain|>json"), "gpt_oss"),
+    "harmony, with a space": (harmony("<|constrain|> json"), "llm_jp"),
+    "longcat's keys and values": (re.sub("(</?)(tool|arg)_", r"\1longcat_\2_", GLM45), "longcat"),
     "no tools": (PLAIN, None),
     "common reasoning tags": (chat(prompt="<think>"), None),
     "unknown markers": (listed("<CALLS>[", "]</CALLS>"), None),
@@ -182,8 +202,13 @@ def test_every_format_is_told_from_all_others(format):
     thought = THOUGHT if format in installed().reasoning else None
     answers = turn(Message(None, ANSWER)), turn(Message(thought, ANSWER))
     calls = [turn(Message(tool_calls=sample.tool_calls)) for sample in SAMPLES]
-    trip = round_trip([Transcript(Rendered(prompt), *answers, calls)])
+    trip = round_trip([Transcript(Rendered(prompt), *answers, calls)], answers[1].text)
     assert (trip.sample, trip.closest) == (SAMPLES[0], [format])
+
+
+def test_a_family_may_reason_though_its_template_has_no_tags(folder):
+    assert identify(folder(M1, config=config("MiniMaxM1ForCausalLM"))).reasons
+    assert not identify(folder(M1, "a2")).reasons
 
 
 def test_a_third_partys_format_is_found_the_same_way(folder, tmp_path, monkeypatch, request):

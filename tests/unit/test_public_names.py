@@ -50,6 +50,7 @@ def test_the_host_names_no_engine_and_no_model():
     registry = installed()
     makers = {re.match(r"[a-z]*", each.name.lower())[0] for each in registry.models.values()}
     ordinary = {"", "apply", "beam", "command", "function", "k", "next", "param", "seed", "step"}
+    ordinary.add("llm")
     words = re.compile(
         rf"\b({'|'.join((makers | set(registry.engines)) - ordinary)})(?![a-z])", re.I
     )

@@ -88,6 +88,7 @@ def _markers(detector: ReasoningDetector | ToolCallDetector | None) -> set[str]:
     if detector is None:
         return set()
     markers = set(detector.markers) - set(getattr(detector, "bare", ()))
+    markers -= {tag for tags in detector.answer for tag in tags.openers if tag[0].isalpha()}
     return {marker for marker in markers if re.search(r"\w", marker) or len(marker) > 4}
 
 

@@ -9,10 +9,20 @@ from typing import NamedTuple
 from toolgraft._api import parse, render
 from toolgraft._events import Message
 from toolgraft._registry import Format, installed
-from toolgraft.support.identify.samples import ANSWER, SAMPLES, THOUGHT, TOOLS, Sample, Transcript
+from toolgraft.support.identify.markers import missing_signature
+from toolgraft.support.identify.samples import (
+    ANSWER,
+    SAMPLES,
+    THOUGHT,
+    TOOLS,
+    Sample,
+    Transcript,
+)
 from toolgraft.support.identify.turns import MARK, cuts, reply
 
 _PIECE = re.compile(rf"{MARK.pattern}|\w+|\S|\n")
+# The distance is blind to spaces, and one after a marker may be all that two dialects differ in.
+_SPACED_MARK = re.compile(f"(?:{MARK.pattern}) ")
 
 
 class RoundTrip(NamedTuple):
@@ -25,7 +35,8 @@ class RoundTrip(NamedTuple):
     """Whether the calls have any marker."""
 
 
-def round_trip(transcripts: Sequence[Transcript]) -> RoundTrip | None:
+def round_trip(transcripts: Sequence[Transcript], template: str = "") -> RoundTrip | None:
+    """`template` has the tags that the model is told of, which no sample turn may show."""
     formats = [each for each in installed().formats if each.tool_calls]
     for number, sample in enumerate(SAMPLES):
         tried = set()
@@ -38,7 +49,7 @@ def round_trip(transcripts: Sequence[Transcript]) -> RoundTrip | None:
             if not turns:
                 continue
             turn = min(turns.values(), key=len)
-            ranks = {each: _rank(each, sample, turn, transcript) for each in turns}
+            ranks = {each: _rank(each, sample, turn, transcript, template) for each in turns}
             closest = [each for each in turns if ranks[each] == min(ranks.values())]
             names = [each.name for each in turns], [each.name for each in closest]
             return RoundTrip(sample, turn, *names, marked=_has_opener(closest[0], turn))
@@ -72,15 +83,25 @@ def _exactly(calls: object) -> str:
     return json.dumps(calls, sort_keys=True)
 
 
-def _rank(format: Format, sample: Sample, turn: str, transcript: Transcript) -> tuple[int, ...]:
-    """Lower is closer: by the calls' usual markers and their whole text, then by an answer's."""
+def _rank(
+    format: Format, sample: Sample, turn: str, transcript: Transcript, template: str
+) -> tuple[int, ...]:
+    """Lower is closer: by the calls' usual markers and their whole text, then by the rest."""
     calls = render(Message(tool_calls=sample.tool_calls), format.name)
     thoughtful = reply(transcript.thoughtful.text or transcript.answer.text)
     thought = THOUGHT if format.reasoning and THOUGHT in thoughtful else None
     answer = render(Message(thought, ANSWER), format.name)
     usual = set(MARK.findall(calls)) & set(MARK.findall(turn))
     unshared = set(MARK.findall(answer)) ^ set(MARK.findall(thoughtful))
-    return -len(usual), _distance(calls, turn), len(unshared), _distance(answer, thoughtful)
+    spaced = set(_SPACED_MARK.findall(calls)) ^ set(_SPACED_MARK.findall(turn))
+    return (
+        -len(usual),
+        len(spaced),
+        _distance(calls, turn),
+        bool(missing_signature(format, template)),
+        len(unshared),
+        _distance(answer, thoughtful),
+    )
 
 
 def _distance(one: str, other: str) -> int:

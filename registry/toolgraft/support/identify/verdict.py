@@ -58,7 +58,7 @@ class _Case:
         return format
 
     def _from_template(self, trial: Trial) -> str | None:
-        trip = round_trip(trial.transcripts)
+        trip = round_trip(trial.transcripts, trial.text)
         unread = None if trip else unread_call(trial.transcripts)
         if unread or (trip and not trip.marked):
             # A model follows its prompt's example, also where the history is written otherwise.
@@ -157,6 +157,9 @@ class _Case:
             # Such a model's template may name the tags only to strip them from the history.
             switches = filter(None, (each.thinking_switch for each in installed().families(format)))
             reasons = bool(tags) and any(switch in trial.text for switch in switches)
+        elif family and self._hints.points_to(family) and len(installed().families(format)) == 1:
+            # A model may write tags that its template never names. This format has no other kind.
+            reasons = bool(tags) or family.thinking != "off"
         else:
             reasons = bool(tags)
         if tags and reasons and detectors.tool_calls:
