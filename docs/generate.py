@@ -44,8 +44,9 @@ def formats_page():
         rows = [
             [each.name, f"`{each.format}`", each.thinking, each.evidence] for each in module.MODELS
         ]
+        formats = code(detector.format for detector in module.DETECTORS)
         parts += [
-            f"## {code(detector.format for detector in module.DETECTORS)}",
+            f"## {formats or module.MODELS[0].name}",
             inspect.getdoc(module),
             table(["Family", "Format", "Thinking", "Evidence"], rows),
         ]
