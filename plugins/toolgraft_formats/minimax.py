@@ -49,7 +49,7 @@ DETECTORS = [
     ToolCallDetector(
         format="minimax_m1",
         call=Tags("<tool_calls>", "</tool_calls>"),
-        body=JsonList(array=False),
+        body=JsonList(array=False, separator="\n", gap="\n"),
         framing="\n",
     ),
     think("minimax_m2", "\n"),

@@ -44,6 +44,8 @@ def render(
         text = opener + (message.reasoning or "") + closer
     if message.content and detector.answer:
         tags, framing = detector.answer[0], detector.framing
+        # One tag may both close the reasoning and open the answer.
+        text = text.removesuffix(tags.open + framing)
         text += tags.open + framing + message.content + framing + tags.close
     else:
         text += message.content or ""

@@ -95,7 +95,8 @@ def every_prefix_is_safe(format: str) -> None:
     reasoning = "Hm." if has_reasoning(format) else None
     text, tools = write(format, F, G, reasoning=reasoning, content="So."), tools_for(F, G)
     known, earlier = markers(format), 0
-    signs_of_markup = {"<", *(marker[:2] for marker in known if not marker[0].isalnum())}
+    sure = set(known) - set(call_detector(format).bare)  # those are text until a name follows
+    signs_of_markup = {"<", *(marker[:2] for marker in sure if not marker[0].isalnum())}
     for cut in range(len(text) + 1):
         message = toolgraft.parse(text[:cut], format, tools=tools, truncated=cut < len(text))
         calls = decoded(message).calls

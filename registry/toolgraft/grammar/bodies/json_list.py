@@ -36,6 +36,10 @@ class JsonList(CallBody):
     item: CallBody = field(default_factory=JsonObject)
     array: bool = True
     """Which of the two the template writes."""
+    separator: str = "; "
+    """What the template writes between objects in a row."""
+    gap: str = ""
+    """The whitespace that the template writes around them all."""
 
     @property
     def endings(self) -> tuple[str, ...]:
@@ -62,4 +66,5 @@ class JsonList(CallBody):
 
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         items = super().render_all(calls)
-        return [f"[{', '.join(items)}]" if self.array else "; ".join(items)]
+        text = f"[{', '.join(items)}]" if self.array else self.separator.join(items)
+        return [self.gap + text + self.gap]

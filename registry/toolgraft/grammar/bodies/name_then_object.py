@@ -7,7 +7,7 @@ from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._patterns import SPACE, Pattern, either, followed_by, literal, sequence
-from toolgraft.grammar._source import Reading, Source
+from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._tags import Spelling
 from toolgraft.grammar._templates import Template, fields_of, markers_in, render
 from toolgraft.grammar.bodies.body import CallBody
@@ -32,6 +32,8 @@ class NameThenObject(CallBody):
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         head, tail = _patterns(self, calls.detector)
+        if calls.bare and (yield from source.next_char()) == " ":
+            raise Malformed  # the opener is a word of its own, as Python's prompt is
         fields = fields_of((yield from source.require(head)))
         if "id" in fields:
             calls.native_id(fields["id"])
