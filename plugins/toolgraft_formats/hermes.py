@@ -24,7 +24,6 @@ DETECTORS = [
         body=JsonObject(gap="\n"),
         framing="\n",
         gap="\n",
-        drafts=True,
     ),
 ]
 

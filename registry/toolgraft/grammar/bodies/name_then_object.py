@@ -34,6 +34,8 @@ class NameThenObject(CallBody):
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         grammar = _grammar(self, calls.detector)
+        if calls.bare and (yield from source.next_char()) == " ":
+            raise Malformed  # the opener is a word of its own, as Python's prompt is
         if head := (yield from source.take(grammar.head)):
             fields = fields_of(head)
         else:
