@@ -19,7 +19,7 @@ from toolgraft.grammar._patterns import (
     repeated,
     sequence,
 )
-from toolgraft.grammar._slips import CUT, Slip, initials, lookalikes, nearest
+from toolgraft.grammar._slips import CUT, REST_OF_A_TAG, Slip, initials, lookalikes, nearest
 from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._tags import spellings
 from toolgraft.grammar._templates import Template, markers_in
@@ -144,7 +144,11 @@ class Headers:
         if ahead.match(self.in_message, at):
             return None
         slips = nearest(ahead, markers, at)
-        return next((s for s in slips if s.end - at >= len(s.marker) // 2 and s.cost <= CUT), None)
+        for slip in slips:
+            is_cut = slip.cost == CUT and not ahead.match(REST_OF_A_TAG, slip.end)
+            if slip.cost < CUT or (is_cut and slip.end - at >= len(slip.marker) // 2):
+                return slip
+        return None
 
 
 compile_headers = cache(Headers)

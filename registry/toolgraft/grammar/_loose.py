@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from toolgraft.grammar._ahead import Ahead
 from toolgraft.grammar._patterns import either, literal, repeated, sequence
-from toolgraft.grammar._slips import CUT, DROPPED, EDIT, STRANGE, TAG, Slip, slips
+from toolgraft.grammar._slips import CUT, DROPPED, EDIT, REST_OF_A_TAG, STRANGE, TAG, Slip, slips
 from toolgraft.grammar._tags import Spelling, spellings
 from toolgraft.grammar._templates import MAX_NAME
 
@@ -23,7 +23,6 @@ _ATTRIBUTE = sequence(
     repeated(r"\w", 1, 32), literal(['="']), repeated('[^"<>\n]', 0, 64), literal('"')
 )
 _STRAY = either(TAG, _ATTRIBUTE)
-_REST_OF_A_TAG = sequence(repeated(r"[^\s<>]", 0, 8), literal(">"))
 _SCRAP = repeated("[^<]", 0, 4)
 _QUOTES = ('"', "'")
 
@@ -148,7 +147,7 @@ class _Search:
         may_drop = not is_last or (
             ahead.char(start) != token[0]
             and ahead.char(path.at) not in (" ", "=", '"')
-            and not ahead.match(_REST_OF_A_TAG, path.at)
+            and not ahead.match(REST_OF_A_TAG, path.at)
             and not self._comes_after_a_scrap(token, path.at)
         )
         if may_drop and (path.is_dropping or not path.has_guessed):
@@ -171,7 +170,7 @@ class _Search:
     def _ends_clearly(self, slip: Slip, start: int) -> bool:
         """Whether the value after the last token neither loses its start nor gains a scrap."""
         is_long_enough = slip.cost == CUT and slip.end - start >= len(slip.marker) // 2
-        return is_long_enough and not self._ahead.match(_REST_OF_A_TAG, slip.end)
+        return is_long_enough and not self._ahead.match(REST_OF_A_TAG, slip.end)
 
 
 def _moved(path: _Path, at: int, cost: int) -> _Path:

@@ -115,7 +115,7 @@ class RunReader:
             elif marker or not (calls.in_section and (yield from self._read_filler(is_mention))):
                 if source.position - len(gap) == start and not (header or self._has_calls):
                     source.at += 1  # it only began like an opener
-                self._end(is_mention)
+                self._end(bool(header), is_mention)
                 break
         source.stop_recording()
 
@@ -250,7 +250,7 @@ class RunReader:
                 self._writer.text(raw)
             return False
         calls.end()
-        if calls.bare or not self._syntax.call_openers:
+        if calls.bare or "```" in opener or not self._syntax.call_openers:
             self.is_closed = bool((yield from source.take(self._syntax.optional_closer)))
         self._as_markup()
         return True
@@ -308,13 +308,13 @@ class RunReader:
         verdict = yield from decide(source, judge)
         return (yield from look_ahead(source, no_closer_follows)) if verdict is None else verdict
 
-    def _end(self, is_mention: bool) -> None:
+    def _end(self, has_header: bool, is_mention: bool) -> None:
         source, calls = self._source, self.calls
         # Once the output has ended, no more than a look ahead is unread.
         rest = source.text[source.at :] if source.ended else None
         cut = rest is not None and (not rest or self._syntax.between_calls.is_half(rest))
-        self.was_cut = cut and calls.in_section
-        if cut and (self._has_calls or (source.truncated and calls.in_section and not is_mention)):
+        self.was_cut = cut and (calls.in_section or has_header)
+        if cut and (self._has_calls or (source.truncated and self.was_cut and not is_mention)):
             source.at = len(source.text)
             self._markup(source.drain())
         else:

@@ -13,6 +13,7 @@ some other tag in its place."""
 
 _NO_SPACE = r"[^\s<>]"
 TAG = sequence(literal("<"), repeated(_NO_SPACE, 1, 64), literal(">"))
+REST_OF_A_TAG = sequence(repeated(_NO_SPACE, 0, 8), literal(">"))
 _IN_PLACE_OF_A_BRACKET = ("=", ":", "]", "}", ")")
 _SHARED_START = 5
 

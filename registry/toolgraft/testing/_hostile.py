@@ -6,11 +6,12 @@ from unittest.mock import patch
 
 import toolgraft
 from toolgraft import Stream
+from toolgraft.grammar._ahead import MAX_AHEAD
 from toolgraft.grammar._source import Source
 from toolgraft.testing._wire import call_detector, has_calls, has_reasoning, tools_for, write
 
 TOOLS = tools_for(("f", {"text": "x", "list": ["x"]}))
-FILLERS = ["<", "{", "[", " ", "\n", "\\n", "<tool_cal", "</param", '"', "1", "x"]
+FILLERS = ["<", "{", "[", " ", "\n", "\\n", "<tool_cal", "</param", '"', "1", "x", "`"]
 
 
 def openings(format: str) -> dict[str, str]:
@@ -44,10 +45,10 @@ def memory_stays_flat(format: str) -> None:
     with patch("toolgraft.grammar.values.untyped.MAX_UNDECIDED", 1000):
         for place, opening in openings(format).items():
             for filler in FILLERS:
-                piece = filler * (300 // len(filler))
+                piece = filler * (600 // len(filler))
                 stream = toolgraft.stream(format, tools=TOOLS)
-                stream.feed(opening + piece * 15)
-                assert _held_after(stream, piece, 20) < 4000, (place, filler)
+                stream.feed(opening + piece * 8)
+                assert _held_after(stream, piece, 40) < 3 * MAX_AHEAD, (place, filler)
 
 
 def _held_after(stream: Stream, piece: str, times: int) -> int:
@@ -74,6 +75,6 @@ def little_text_waits_unread(format: str) -> None:
         for cut in range(0, len(text), 3):
             for filler in " x":
                 stream = toolgraft.stream(format, tools=TOOLS)
-                for piece in (text[:cut], filler * 2000, filler):
+                for piece in (text[:cut], filler * 2 * MAX_AHEAD, filler):
                     stream.feed(piece)
-    assert max(waiting) < 1000
+    assert max(waiting) < MAX_AHEAD

@@ -121,7 +121,10 @@ def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
 def an_opening_that_prose_names_swallows_nothing(format: str) -> None:
     opening = write(format, G, content="@").partition("@")[2].partition("Saltmere")[0]
     opening = opening.removeprefix(_after_content(format))
-    for content in (f"It writes {opening} first, then the value.", f"So:\n```\n{opening}\n```\nOk."):
+    contents = [f"So:\n~~~\n{opening}\n~~~\nOk."]
+    if not call_detector(format).channels:  # where a header begins a message wherever it stands
+        contents.append(f"It writes {opening} first, then the value.")
+    for content in contents:
         assert read(write(format, content=content), format, [G]) == (None, content, [])
         _, kept, calls = read(write(format, F, content=content), format, [F, G])
         assert calls in (canonical([F]), []), content

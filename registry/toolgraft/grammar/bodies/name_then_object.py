@@ -103,6 +103,9 @@ def _read_damaged_tail(source: Source, grammar: _Grammar) -> Reading[None]:
 
         return grammar.loose_tail.fit(ahead, ahead.start, bool, is_followed)
 
-    if (fit := (yield from decide(source, judge))) is None:
+    if fit := (yield from decide(source, judge)):
+        source.repair(fit.end)
+    elif source.truncated and grammar.tail.is_half(source.text, source.at):
+        source.repair(len(source.text))
+    else:
         raise Malformed
-    source.repair(fit.end)

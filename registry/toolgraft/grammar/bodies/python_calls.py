@@ -66,7 +66,7 @@ class PythonCalls(CallBody):
             after = yield from source.match(_NEXT_IN_LIST if is_list else _NEXT_IN_ROW)
             if after is None or after["name"] is None:
                 break
-            calls.join()
+            (calls.join if is_list else calls.complete)()
             source.skip(after[0])
             head = after
         source.skip(after[0] if after and (is_list or source.truncated) else "")

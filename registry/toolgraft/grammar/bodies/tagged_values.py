@@ -201,13 +201,11 @@ class TaggedValues:
                 return self._end_before_text(ahead, end)
             return found
         for slip in self._damaged_closers(ahead, at):
-            # Some other tag is its closer only if more of the call follows.
-            is_followed = slip.marker or ahead.char(ahead.past_space(slip.end))
-            if (
-                is_followed
-                and not ahead.match(self._grammar.own_closer, slip.end)
-                and (found := self._what_follows(ahead, slip.end, is_closed=True))
-            ):
+            if ahead.match(self._grammar.own_closer, slip.end):
+                continue
+            found = self._what_follows(ahead, slip.end, is_closed=True)
+            # Some other tag is its closer only if more markup of the call follows.
+            if found and (slip.marker or found.markup > found.closer):
                 return found
         found = self._what_follows(ahead, ahead.start, is_closed=False)
         if found and not (is_framed or found.is_likely) and is_mention(last):
