@@ -7,7 +7,7 @@ import os
 import pytest
 from typer.testing import CliRunner
 
-from support import cli
+from support import cli, kimi_calls
 from toolgraft import ToolgraftError, UsageError
 from toolgraft.cli import app
 from toolgraft.repair import pieces, repair, run
@@ -157,6 +157,25 @@ def test_the_command_reads_a_pipe(tmp_path):
     assert (result.returncode, summary["version"], summary["bad"]["first"]) == (1, 1, [2])
     assert "line 2 is not JSON" in result.stderr
     assert (tmp_path / "out").read_bytes() == MENDED + b"oops\n"
+
+
+def test_a_dry_run_shows_a_few_changes_and_writes_nothing(source, tmp_path):
+    hostile = SPOILED | {"content": "Hm. " * 999 + "\x1b[2J\x9b.</think>So\u202e\n" + "on " * 999}
+    calling = SPOILED | {"content": kimi_calls(("f", '{"a":\n1}'))}
+    source.write_text("".join(json.dumps(each) + "\n" for each in [hostile] * 50 + [calling]))
+    command = ["repair", str(source), "--format", "kimi_k2"]
+    text = CliRunner().invoke(app, [*command, "--dry-run"]).stdout
+    as_json = CliRunner().invoke(app, [*command, "--dry-run", "--json", "-o", f"{source}2"]).stdout
+    assert list(tmp_path.iterdir()) == [source]
+    assert text.startswith("Would mend 51 of 51 records")
+    assert len(text.splitlines()) < 24
+    assert (text + as_json).replace("\n", "").isprintable()
+    summary = json.loads(as_json)
+    assert (summary["output"], summary["dry_run"], summary["calls_recovered"]) == (None, True, 1)
+    assert [sample["line"] for sample in summary["samples"]] == [1, 2, 51]
+    assert "\x9b.</think>So" in summary["samples"][0]["before"]["content"]
+    assert summary["samples"][0]["after"]["content"].startswith("So")
+    assert "Give -o" in str(CliRunner().invoke(app, command).exception)
 
 
 def test_the_summary_and_the_exit_status(source, tmp_path):

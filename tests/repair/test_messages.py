@@ -1,6 +1,7 @@
 """What a message becomes."""
 
 import json
+import re
 from functools import cache
 
 import pytest
@@ -11,7 +12,8 @@ import toolgraft
 from support import CALL, SECTION, hermes_call, kimi_call, kimi_calls, tool
 from toolgraft._registry import installed
 from toolgraft.compat.cases import shipped_cases
-from toolgraft.repair.reparse import Context, Reparser, Turn
+from toolgraft.repair.reading import Context, Turn
+from toolgraft.repair.reparse import Reparser
 
 CALLS = kimi_calls(("f", '{"n": 1.0}'))
 
@@ -181,11 +183,13 @@ def test_existing_calls_are_kept_and_not_doubled(mended):
     [("stop", "tool_calls"), (None, "tool_calls"), ("length", "length"), ("abort", "abort")],
 )
 def test_finish_reason(mended, before, after):
-    text = SECTION + kimi_call("functions.f:0", '{"n": 1.0}') + kimi_call("functions.f:1")[:-20]
+    unfinished = kimi_call("functions.f:1")[:-20]
+    text = SECTION + kimi_call("functions.f:0", '{"n": 1.0}') + unfinished
     (choice,) = mended({"choices": [{"message": assistant(text), "finish_reason": before}]})[
         "choices"
     ]
-    assert choice == {"message": assistant(None, tool_calls=[call()]), "finish_reason": after}
+    content = None if before == "length" else unfinished
+    assert choice == {"message": assistant(content, tool_calls=[call()]), "finish_reason": after}
 
 
 def test_content_in_parts(mended):
@@ -215,3 +219,22 @@ def test_any_text_is_settled_by_one_run(name, data):
     reparser, context = reparser_of(name), Context([tool("f")], 0, data.draw(st.booleans()))
     once = reparser.settled(Turn(data.draw(texts), data.draw(texts), ()), context)
     assert reparser.settled(once, context) == once
+
+
+@pytest.mark.parametrize("name", [format.name for format in installed().formats])
+@settings(max_examples=settings.default.max_examples // 5)
+@given(data=st.data())
+def test_no_word_is_lost_unless_the_limit_cut_it(name, data):
+    format = installed().format(name)
+    parts = [m for each in (format.reasoning, format.tool_calls) if each for m in each.markers]
+    if format.tool_calls:
+        # Filler inside a calls section is markup.
+        parts = [part for part in parts if part not in format.tool_calls.outer.closers]
+        calls = [toolgraft.ToolCall("", "f", '{"a": "Zebra"}')]
+        whole = toolgraft.render(toolgraft.Message(tool_calls=calls), name)
+        parts += [whole, whole[: whole.index("Zebra") + 5]] * 4
+    parts += ["Some Zebra.", "A Zebra:", " ", "\n", "\n```\n"] * 3
+    drawn = data.draw(st.lists(st.sampled_from(parts), max_size=7))
+    text = "".join(part.replace("Zebra", f"Zebra{n}") for n, part in enumerate(drawn))
+    found = repr(settled(text, name, [tool("f")]))
+    assert [word for word in re.findall(r"Zebra\d", text) if word not in found] == []

@@ -1,11 +1,13 @@
 """Where messages are found, and that all else in a record stays."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from support import kimi_call, tool
 
+CASES = Path(__file__).parent / "cases"
 SPOILED = {"role": "assistant", "content": "Hm.</think>Four."}
 RIGHT = {"role": "assistant", "content": "Four.", "reasoning_content": "Hm."}
 USER = {"role": "user", "content": "Hm.</think>Mine."}
@@ -41,6 +43,55 @@ def typed(kind):
 )
 def test_shapes(mended, shape, field):
     assert mended(shape(SPOILED), field=field) == shape(RIGHT)
+
+
+def test_sound_answers_come_out_byte_for_byte(repaired):
+    data = b"\xef\xbb\xbf" + (CASES / "leave-unchanged.jsonl").read_bytes().replace(b"\n", b" \r\n")
+    assert repaired(data, "hermes") == data
+
+
+@pytest.mark.parametrize("field", [None, "conversations", "conversations.value"])
+def test_only_the_gpt_turn_of_a_sharegpt_conversation_changes(repaired, field):
+    data = (CASES / "sharegpt.jsonl").read_bytes()
+    right = data.replace(b'"Think.</think>Four."', b'"Four.","reasoning_content":"Think."')
+    assert repaired(data, "hermes", field=field) == right != data
+
+
+@pytest.mark.parametrize(
+    ("turn", "field"),
+    [
+        (lambda role, text: {"from": role, "value": text}, None),
+        (lambda role, text: {"role": role, "value": text}, None),
+        (lambda role, text: {"role": role, "content": text}, None),
+        (lambda role, text: {"from": role, "content": text}, "conversations"),
+        (lambda role, text: {"from": role, "content": text}, "conversations.*"),
+        (lambda role, text: {"speaker": role, "text": text}, "conversations.text"),
+        (lambda role, text: {"role": role, "parts": [{"text": text}]}, "conversations.parts.text"),
+        (lambda role, text: {"author": {"role": role}, "text": text}, "conversations.text"),
+        (lambda role, text: {"role": role, "message": {"content": text}}, "conversations.message"),
+    ],
+)
+def test_only_the_model_s_turns_change(mended, turn, field):
+    models = ["gpt", "assistant", "model", "Assistant", "AI"]
+    others = ["human", "User", "system", "tool", "observation", "function_response", "narrator"]
+    turns = [turn(role, SPOILED["content"]) for role in models + others]
+    found = mended({"conversations": turns}, field=field)["conversations"]
+    assert [new != old for new, old in zip(found, turns, strict=True)] == [
+        role in models for role in models + others
+    ]
+
+
+@pytest.mark.parametrize(("key", "field"), [("from", "text"), ("type", "data.content")])
+def test_outside_a_conversation_only_a_known_role_protects_a_text(mended, key, field):
+    def is_changed(value):
+        record = {key: value, "text": SPOILED["content"], "data": {"content": SPOILED["content"]}}
+        return mended(record, field=field) != record
+
+    assert [is_changed(value) for value in ("human", "ToolMessage", "run-7")] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_a_named_text_keeps_its_key(mended):

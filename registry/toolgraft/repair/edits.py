@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from toolgraft._events import Message, ToolCall
-from toolgraft.repair.reparse import Turn
+from toolgraft.repair.reading import Turn
 from toolgraft.repair.shapes import Object, Place
 from toolgraft.repair.splice import Edits, MoreItems
 
@@ -42,7 +42,8 @@ def add_edits(edits: Edits, place: Place, old: Turn, new: Turn, reasoning_key: s
             changes.at((place.text_key, index))["text"] = "" if order else new.content
         if not parts:
             _check(message, place.text_key, str)
-            changes[place.text_key] = new.content or None
+            # ShareGPT's readers take no null.
+            changes[place.text_key] = new.content or ("" if place.text_key == "value" else None)
     if new.reasoning != old.reasoning:
         _check(message, reasoning_key, str)
         # A copy under the other key is kept in step, or it would still hold the call.

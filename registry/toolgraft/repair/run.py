@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ToolList
 from toolgraft.repair import edits, files
 from toolgraft.repair.pieces import Piece, pieces_of
-from toolgraft.repair.reparse import Context, Reparser, Turn
+from toolgraft.repair.reading import Context, Turn
+from toolgraft.repair.reparse import Reparser
+from toolgraft.repair.samples import Sample, Samples
 from toolgraft.repair.shapes import places_in
 from toolgraft.repair.splice import Edits, spliced
 
@@ -46,11 +49,13 @@ class Summary:
     without_messages: Lines = field(default_factory=Lines)
     still_marked: Lines = field(default_factory=Lines)
     """Records whose content still has a marker: a mention, or markup that is malformed."""
+    samples: list[Sample] = field(default_factory=list)
+    """Only from a dry run."""
 
 
 def repair(
     source: Path,
-    output: Path,
+    output: Path | None,
     format: str | None = None,
     *,
     model: str | None = None,
@@ -59,13 +64,19 @@ def repair(
     reasoning_key: str = edits.REASONING_KEYS[0],
     report: Callable[[str], None] = lambda _: None,
 ) -> Summary:
-    """`tools` serve for records that have none. `report` hears of progress and of bad lines."""
+    """With no `output` it is a dry run.
+
+    `tools` serve for records that have none. `report` hears of progress and of bad lines.
+    """
     if reasoning_key not in edits.REASONING_KEYS:
         raise unknown("reasoning key", reasoning_key, edits.REASONING_KEYS)
     mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key)
     summary = mender.summary
-    with files.reading(source) as given, files.writing(output, given) as written:
-        report(f"Repairing {source} as {summary.format}")
+    with (
+        files.reading(source) as given,
+        files.writing(output, given) if output else nullcontext() as written,
+    ):
+        report(f"{'Repairing' if written else 'Reading'} {source} as {summary.format}")
         next_report = time.monotonic() + PROGRESS_SECONDS
         for piece in pieces_of(given.text):
             text, problem = piece.text, piece.problem
@@ -76,7 +87,8 @@ def repair(
                     problem = str(error)
                 except RecursionError:
                     problem = "is nested too deeply"
-            written.write(text)
+            if written:
+                written.write(text)
             if problem:
                 summary.bad.add(piece.line)
                 report(f"{source}: line {piece.line} {problem}; it is copied as it is.")
@@ -84,6 +96,8 @@ def repair(
                 next_report = time.monotonic() + PROGRESS_SECONDS
                 share = "" if (read := given.share_read) is None else f"{read:.0%}: "
                 report(f"{share}{summary.records:,} records, {summary.records_mended:,} mended")
+    if not output:
+        summary.samples = mender.samples.chosen()
     return summary
 
 
@@ -99,13 +113,14 @@ class _Mender:
     ) -> None:
         self.summary = Summary(format.name)
         self._reparser = Reparser(format)
+        self.samples = Samples(self._reparser.has_marker)
         self._tools = tools
         self._field = field
         self._reasoning_key = reasoning_key
 
     def mended(self, piece: Piece) -> str:
         summary, reparser = self.summary, self._reparser
-        changes = Edits()
+        changes, first_change = Edits(), None
         messages = thoughts = calls = 0
         is_marked = False
         for place in places_in(piece.record, self._field):
@@ -120,11 +135,14 @@ class _Mender:
             is_marked = is_marked or bool(reparser.has_marker(new.content))
             if new != old:
                 edits.add_edits(changes, place, old, new, self._reasoning_key)
+                first_change = first_change or (old, new)
                 thoughts += len(new.reasoning) > len(old.reasoning)
                 calls += len(new.calls) - len(old.calls)
         text = piece.text
         if changes:
             text = text[: piece.start] + spliced(text[piece.start :], changes)
+        if first_change:
+            self.samples.add(piece.line, *first_change)
         summary.records += 1
         summary.records_mended += bool(changes)
         summary.messages += messages

@@ -1,6 +1,7 @@
 """Where a record keeps its assistant messages, and what it says of their requests."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,13 @@ Ending = tuple[JsonPath, Object]
 MAX_WRAPPERS = 4
 _WRAPPERS = ("response", "body")
 _REQUESTS = ("request", "body")
+_CONVERSATIONS = ("messages", "conversations")
+_ROLE_KEYS = ("role", "from", "speaker", "sender", "author")
+_ASSISTANT = {"", "assistant", "gpt", "chatgpt", "model", "ai", "bot", "chatbot"}
+_NOT_ASSISTANT = re.compile(
+    r"(?:human|user|system|developer|tool|function|observation|ipython)"
+    r"(?:_?(?:call_?)?(?:response|result|output|message))?"
+)
 
 
 @dataclass(slots=True)
@@ -49,15 +57,21 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
         return
     if not isinstance(value, dict):
         return
-    if value.get("role") and _may_be_assistant(value):
-        yield Place(path, value, (path, value), _request_in(value, request).tools, request.calls)
+    is_sharegpt = "value" in value and "content" not in value
+    has_role = value.get("role") or (value.get("from") and (is_sharegpt or "content" in value))
+    if has_role and _may_be_assistant(value):
+        tools, key = _request_in(value, request).tools, "value" if is_sharegpt else "content"
+        yield Place(path, value, (path, value), tools, request.calls, key)
         return
-    if isinstance(messages := value.get("messages"), list):
-        before = _Request(_request_in(value, request).tools)
-        for place in _in_list(messages, (*path, "messages"), before, depth):
-            if place.message is messages[-1] and "finish_reason" in value:
-                place.ending = path, value
-            yield place
+    for key in _CONVERSATIONS:
+        if isinstance(messages := value.get(key), list):
+            before = _Request(_request_in(value, request).tools)
+            for place in _in_list(messages, (*path, key), before, depth):
+                if place.message is messages[-1] and "finish_reason" in value:
+                    place.ending = path, value
+                yield place
+    if _names_another(value):
+        return
     request = _request_in(value, request)
     if isinstance(choices := value.get("choices"), list):
         for index, choice in enumerate(choices):
@@ -87,8 +101,12 @@ def _in_field(
     value: object, path: JsonPath, request: _Request, steps: list[str], ending: Ending
 ) -> Iterator[Place]:
     """A step into a list is an index, or `*`, or else applies to each of its items."""
-    if isinstance(value, dict) and "finish_reason" in value:
-        ending = path, value
+    if isinstance(value, dict):
+        is_turn = bool(path) and isinstance(path[-1], int)
+        if _names_another(value) or (is_turn and not _may_be_assistant(value)):
+            return
+        if "finish_reason" in value:
+            ending = path, value
     if not steps:
         if isinstance(value, dict) and "content" in value and _may_be_assistant(value):
             yield Place(path, value, ending, _request_in(value, request).tools, request.calls)
@@ -104,12 +122,23 @@ def _in_field(
         key, request = steps[0], _request_in(value, request)
         if len(steps) > 1 or not isinstance(value[key], str | None):
             yield from _in_field(value[key], (*path, key), request, steps[1:], ending)
-        elif _may_be_assistant(value):
+        elif _may_be_assistant(value, ("role", "from") if key == "value" else ("role",)):
             yield Place(path, value, ending, request.tools, request.calls, key)
 
 
-def _may_be_assistant(message: Object) -> bool:
-    return str(message.get("role") or "").strip().lower() in ("assistant", "")
+def _may_be_assistant(message: Object, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:
+    """The first key that it has decides, and a role that we do not know is someone else's."""
+    return next(filter(None, (_role(message.get(key)) for key in keys)), "") in _ASSISTANT
+
+
+def _names_another(holder: Object) -> bool:
+    """Outside a conversation's turns these keys may mean anything, so only known roles count."""
+    roles = (_role(holder[key]) for key in (*_ROLE_KEYS, "type") if key in holder)
+    return any(map(_NOT_ASSISTANT.fullmatch, roles))
+
+
+def _role(value: object) -> str:
+    return str((value.get("role") if isinstance(value, dict) else value) or "").strip().lower()
 
 
 def _request_in(record: Object, outer: _Request) -> _Request:
