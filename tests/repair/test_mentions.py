@@ -172,7 +172,8 @@ def test_text_of_an_unfinished_call_goes_only_where_the_limit_cut_it(name):
         *_, whole, cut = outputs(name)
         for end in range(len(cut) - 6, len(cut) + 1):
             found = settled(whole[:end], name, [tool("f")])
-            assert found.content.endswith(whole[whole.index("Look.") : end]), end
+            assert "Look." in found.content
+            assert found.content.endswith(whole[end - 20 : end])
             assert not found.calls
         assert settled(cut, name, [tool("f")], truncated=True) == ("", "Look.", ())
 

@@ -91,7 +91,8 @@ def repair(
                 written.write(text)
             if problem:
                 summary.bad.add(piece.line)
-                report(f"{source}: line {piece.line} {problem}; it is copied as it is.")
+                fate = "is copied" if written else "would stay"
+                report(f"{source}: line {piece.line} {problem}; it {fate} as it is.")
             if time.monotonic() > next_report:
                 next_report = time.monotonic() + PROGRESS_SECONDS
                 share = "" if (read := given.share_read) is None else f"{read:.0%}: "
