@@ -49,7 +49,8 @@ class CallFinder:
         self, text: str, context: Context, *, only_last: bool = False, is_wary: bool = False
     ) -> tuple[str, tuple[ToolCall, ...]]:
         """The text without the calls that it makes, and those. `is_wary`: none after a lead-in."""
-        runs = self._runs(text, context)
+        may_call = self.opener.search(text) or "" in self._bare
+        runs = self._runs(text, context) if may_call else []
         if not (runs and self._are_made(text, runs, context.tools, only_last, is_wary)):
             return text, ()
         parts, at = [], 0

@@ -10,6 +10,8 @@ _BLOCK = re.compile(
     rf"""````*|~~~~*|\"\"\"|'''|<!--|<<-?\ ?['"]?(?P<word>[A-Z_]{{2,32}})\b"""
     rf"|<(?P<element>{_ELEMENTS}|strong)(?:\ [^<>\n]*)?>"
 )
+_BLOCK_SIGNS = ("```", "~~~", '"""', "'''")
+_TAG_START = re.compile("<[<!a-z]")
 _LINE_START = re.compile(r"[\s>*+\-\d.)]*")
 _INFO = re.compile(r"[\w+#.-]*[ \t\r]*\n")
 _FENCES = re.compile(r"(````*|~~~~*)(?:(?P<info>[ \t]?\w[\w+#.-]*)?[ \t\r]*$|(?=[<\[\]◁]))", re.M)
@@ -55,6 +57,10 @@ class Quotations:
         return False
 
     def _in_block(self, at: int) -> bool:
+        unread = self._text[self._read : at]
+        # Most prose has no block, and these searches are far faster than the pattern's.
+        if not (any(map(unread.__contains__, _BLOCK_SIGNS)) or _TAG_START.search(unread)):
+            self._read = max(self._read, at)
         while self._block_end <= at and (opener := _BLOCK.search(self._text, self._read, at)):
             end = self._end_of(opener)
             self._block_end, self._read = end or self._block_end, end or opener.end()

@@ -70,7 +70,7 @@ def repair(
     """
     if reasoning_key not in edits.REASONING_KEYS:
         raise unknown("reasoning key", reasoning_key, edits.REASONING_KEYS)
-    mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key)
+    mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key, not output)
     summary = mender.summary
     with (
         files.reading(source) as given,
@@ -97,7 +97,7 @@ def repair(
                 next_report = time.monotonic() + PROGRESS_SECONDS
                 share = "" if (read := given.share_read) is None else f"{read:.0%}: "
                 report(f"{share}{summary.records:,} records, {summary.records_mended:,} mended")
-    if not output:
+    if mender.samples:
         summary.samples = mender.samples.chosen()
     return summary
 
@@ -110,11 +110,11 @@ def _format(name: str | None, model: str | None) -> Format:
 
 class _Mender:
     def __init__(
-        self, format: Format, tools: ToolList, field: str | None, reasoning_key: str
+        self, format: Format, tools: ToolList, field: str | None, reasoning_key: str, is_dry: bool
     ) -> None:
         self.summary = Summary(format.name)
         self._reparser = Reparser(format)
-        self.samples = Samples(self._reparser.has_marker)
+        self.samples = Samples(self._reparser.has_marker) if is_dry else None
         self._tools = tools
         self._field = field
         self._reasoning_key = reasoning_key
@@ -142,7 +142,7 @@ class _Mender:
         text = piece.text
         if changes:
             text = text[: piece.start] + spliced(text[piece.start :], changes)
-        if first_change:
+        if first_change and self.samples:
             self.samples.add(piece.line, *first_change)
         summary.records += 1
         summary.records_mended += bool(changes)

@@ -15,6 +15,7 @@ _WRAPPERS = ("response", "body")
 _REQUESTS = ("request", "body")
 _CONVERSATIONS = ("messages", "conversations")
 _ROLE_KEYS = ("role", "from", "speaker", "sender", "author")
+_KEYS_OF_ANY_ROLE = frozenset((*_ROLE_KEYS, "type"))
 _ASSISTANT = {"", "assistant", "gpt", "chatgpt", "model", "ai", "bot", "chatbot"}
 _NOT_ASSISTANT = re.compile(
     r"(?:human|user|system|developer|tool|function|observation|ipython)"
@@ -128,13 +129,16 @@ def _in_field(
 
 def _may_be_assistant(message: Object, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:
     """The first key that it has decides, and a role that we do not know is someone else's."""
-    return next(filter(None, (_role(message.get(key)) for key in keys)), "") in _ASSISTANT
+    for key in keys:
+        if role := message.get(key):
+            return role == "assistant" or _role(role) in _ASSISTANT
+    return True
 
 
 def _names_another(holder: Object) -> bool:
     """Outside a conversation's turns these keys may mean anything, so only known roles count."""
-    roles = (_role(holder[key]) for key in (*_ROLE_KEYS, "type") if key in holder)
-    return any(map(_NOT_ASSISTANT.fullmatch, roles))
+    keys = _KEYS_OF_ANY_ROLE.intersection(holder)
+    return bool(keys) and any(_NOT_ASSISTANT.fullmatch(_role(holder[key])) for key in keys)
 
 
 def _role(value: object) -> str:
