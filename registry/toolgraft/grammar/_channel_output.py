@@ -75,7 +75,15 @@ class ChannelOutput:
         if self._quoting is None or self._body is discard:
             return False
         place = self._quoting.place_of(marker, self._headers.closers)
-        return (yield from self._quoting.passes_as_text(marker, place, rehearse))
+        if (yield from self._quoting.passes_as_text(marker, place, rehearse)):
+            return True
+        # A recipient has gone out as text, so the rest of its header is text too.
+        last_word = "".join(place.before.split()[-1:])
+        is_recipient = "<" not in last_word and re.match(self._channels.is_call, last_word + "<")
+        if not is_recipient or self._headers.has_start(marker):
+            return False
+        self._body((yield from self._headers.read(self._source, None)).written)
+        return True
 
     def _read_header(self) -> Reading[None]:
         call_start = self._syntax.call_in_message if self._runs else None

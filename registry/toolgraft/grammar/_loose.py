@@ -111,8 +111,9 @@ class _Search:
         lengths = [len(word[0])]
         if field == "name":  # with a marker missing, a name runs into what follows it
             lengths += range(len(word[0]) - 1, 0, -1)
-        elif field != "key" and path.is_dropping and not quote:
-            yield path
+        elif field != "key" and path.is_dropping:
+            yield from () if quote else (path,)
+            return
         for length in lengths:
             text, end = word[0][:length], word.start() + length
             if text and (field not in ("name", "key") or self._is_known(text)):

@@ -30,6 +30,7 @@ class Markers:
         self._initial = re.compile("|".join(sorted(initials)) or _NEVER)
         self._finals = frozenset(text[-1] for text in ordered)
         self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
+        self._undecided = self._halves | hinted
         self._longest_half = len(ordered[0]) - 1 if ordered else 0
 
     def is_half(self, text: str, start: int = 0) -> bool:
@@ -46,7 +47,7 @@ class Markers:
         """How much of the text is surely no part of a marker, or -1 if it holds a whole one."""
         if (initial := self._initial.search(text)) is None:
             return len(text)
-        if text[(start := initial.start()) :] in self._halves:
+        if text[(start := initial.start()) :] in self._undecided:
             return start
         end, marker = self.find(text, start, ended=False)
         return -1 if marker else end

@@ -51,7 +51,8 @@ class Place(NamedTuple):
     reasoning_ends: tuple[str, ...]
     """Empty outside reasoning."""
     is_mention: bool
-    begins_code: bool
+    before: str
+    """The end of the text so far."""
 
 
 class _Rehearsal(NamedTuple):
@@ -89,7 +90,7 @@ class Quoting:
         framing = marker[: len(marker) - len(marker.lstrip("\r\n"))]
         code, tail = self._writer.surroundings(framing)
         ends = reasoning_ends if self._writer.in_reasoning else ()
-        return Place(code, ends, _MID_SENTENCE.fullmatch(tail) is not None, tail.endswith("`"))
+        return Place(code, ends, _MID_SENTENCE.fullmatch(tail[-2:]) is not None, tail)
 
     def passes_as_text(self, marker: str, place: Place, rehearse: Rehearse) -> Reading[bool]:
         source, runs, length = self._source, self._runs, 0
@@ -162,7 +163,7 @@ class Quoting:
         code, ends, is_mention, _ = place
         if _is_inline(code):
             end, length = yield from self._find_end(code, ends, 0)
-            if end == "code" and place.begins_code:
+            if end == "code" and place.before.endswith("`"):
                 return length
             code = "" if end in ("line", "output") else code
         # A sentence that names an opener may swallow a later call, so it must be read to its end.
@@ -208,7 +209,7 @@ class Quoting:
         if end == "cut" and (code or not run.is_long):
             return run.length
         remark = source.text[source.at + run.length : source.at + length].strip()
-        ended_its_message = self._syntax.channels and run.is_closed
+        ended_its_message = run.is_closed and not self._syntax.call_openers
         is_draft = end == "reasoning" and remark and not (run.is_long or ended_its_message)
         return run.length if is_draft else 0
 

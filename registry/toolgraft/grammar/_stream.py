@@ -27,7 +27,7 @@ from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._syntax import compile_syntax
 from toolgraft.grammar._tagged_output import TaggedOutput
 from toolgraft.grammar._tools import ToolList, Tools
-from toolgraft.grammar._writer import Call, VerbatimWriter, Writer
+from toolgraft.grammar._writer import MAX_RECENT, Call, VerbatimWriter, Writer
 
 Hold = int | Literal["whole"]
 DEFAULT_HOLD = 256
@@ -64,6 +64,7 @@ class Stream:
         self.hands_on = False
         """True once each further delta would come back as it is, as content."""
         self._streaming: Call | None = None
+        self._in_prose = False
         self._reading = output.read(thinking if reasoning else "off")
 
     def feed(self, delta: str) -> list[Event]:
@@ -74,13 +75,19 @@ class Stream:
             text = source.text + delta
             length = plain_length(text)
             if length > 0:
-                plain = text[:length]
+                plain, writer = text[:length], self._writer
+                if self._in_prose and writer.passes_as:
+                    source.text = text[length:]
+                    writer.recent = recent = writer.recent + plain
+                    if len(recent) > MAX_RECENT:
+                        writer.catch_up()
+                    return [writer.passes_as(plain)]
                 try:
                     sink(plain)
                 except Exception as error:
                     source.text = text
                     return self._failed(error)
-                source.text, writer = text[length:], self._writer
+                source.text = text[length:]
                 if self._streaming is not None:
                     return writer.more_of(self._streaming, plain)
                 events, writer.events = writer.events, []
@@ -129,9 +136,10 @@ class Stream:
             return self._failed(error)
         source.drop_read()
         self.hands_on = self._writer.hands_on
-        if calls and source.passing is not None:
-            if calls.is_holding:
+        if source.passing is not None:
+            self._in_prose = source.passing[1] == self._writer.text
+            if calls and calls.is_holding:
                 source.passing = None  # its text must be recorded, and measured against the hold
-            self._streaming = calls.current if calls.current.is_streaming else None
+            self._streaming = calls.current if calls and calls.current.is_streaming else None
         events, self._writer.events = self._writer.events, []
         return events

@@ -5,7 +5,8 @@ from toolgraft.grammar._code import Code
 
 MAX_BLANK = 4096
 """The longest run of whitespace that is kept back to see whether any text follows it."""
-_MAX_RECENT = 512
+MAX_RECENT = 512
+_TAIL = 256
 
 
 class Call:
@@ -29,12 +30,14 @@ class Writer:
         self.in_reasoning = False
         self.hands_on = False
         self.first_was_repaired = False
+        self.passes_as: type[Reasoning] | type[Content] | None = None
+        """Set while `text` would only add to `recent` and make this event, as `feed` then does."""
         self._framing = framing + "\r" if framing == "\n" else framing
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False
         self._calls_started = 0
         # Code matters only at a call's opener, so text is collected and read in batches.
-        self._code, self._recent, self._tail = Code(), "", ""
+        self._code, self.recent, self._tail = Code(), "", ""
 
     @property
     def has_answered(self) -> bool:
@@ -42,9 +45,9 @@ class Writer:
 
     def text(self, text: str) -> None:
         """Reasoning or content, whichever is under way."""
-        self._recent = recent = self._recent + text
-        if len(recent) > _MAX_RECENT:
-            self._catch_up()
+        self.recent = recent = self.recent + text
+        if len(recent) > MAX_RECENT:
+            self.catch_up()
         if self._blank is not None:
             if self._calls_started and not self._has_content and not self._blank:
                 text = text.lstrip(self._framing)
@@ -54,31 +57,33 @@ class Writer:
                 return
             self._blank = None
             self._has_content |= not self.in_reasoning
+            self.passes_as = Reasoning if self.in_reasoning else Content
         if text:
             self.events.append(Reasoning(text) if self.in_reasoning else Content(text))
 
     def surroundings(self, framing: str) -> tuple[str, str]:
-        """The mark of the code that is open after this framing, and the last two characters."""
-        self._catch_up()
-        return self._code.open_mark(framing), (self._tail + framing)[-2:]
+        """The mark of the code that is open after this framing, and the end of the text."""
+        if self.recent:
+            self.catch_up()
+        return self._code.open_mark(framing) if self._tail else "", self._tail + framing
 
-    def _catch_up(self) -> None:
-        self._code.add(self._recent)
-        self._recent, self._tail = "", (self._tail + self._recent[-2:])[-2:]
+    def catch_up(self) -> None:
+        self._code.add(self.recent)
+        self.recent, self._tail = "", (self._tail + self.recent[-_TAIL:])[-_TAIL:]
 
     def begin_reasoning(self) -> None:
         if not self.in_reasoning:
-            self.in_reasoning, self._blank = True, ""
+            self.in_reasoning, self._blank, self.passes_as = True, "", None
             self.begin_text()
 
     def end_reasoning(self) -> None:
         if self.in_reasoning:
-            self.in_reasoning, self._blank = False, ""
+            self.in_reasoning, self._blank, self.passes_as = False, "", None
             self.begin_text()
 
     def begin_text(self) -> None:
         """No code and no sentence goes on past this point."""
-        self._code, self._recent, self._tail = Code(), "", ""
+        self._code, self.recent, self._tail = Code(), "", ""
 
     def markup(self, text: str) -> None:
         """The raw text of calls, with what wraps them."""
@@ -88,14 +93,17 @@ class Writer:
             assert call.name is not None
             call.index = self._calls_started
             self._calls_started += 1
-            self._blank = ""
+            self._blank, self.passes_as = "", None
             self.events.append(CallStart(call.index, call.id, call.name))
 
     def more_of(self, call: Call, raw: str = "") -> list[Event]:
         """The events for the next piece of a call that is streaming."""
         arguments = call.arguments
-        text = "".join(arguments)
-        arguments.clear()
+        if len(arguments) == 1:
+            text = arguments.pop()
+        else:
+            text = "".join(arguments)
+            arguments.clear()
         # A client may run a call as soon as its JSON is whole, so a brace waits for what follows.
         if text[-1:] == "}":
             arguments.append("}")
@@ -122,10 +130,11 @@ class VerbatimWriter(Writer):
         if self.in_reasoning:
             super().text(text)
             return
-        self._recent += text
-        if len(self._recent) > _MAX_RECENT:
-            self._catch_up()
-        self._has_content = self._has_content or bool(text.strip())
+        self.recent += text
+        if len(self.recent) > MAX_RECENT:
+            self.catch_up()
+        if text.strip():
+            self._has_content, self.passes_as = True, Content
         self.markup(text)
 
     def markup(self, text: str) -> None:

@@ -53,10 +53,11 @@ def a_call_ends_unclosed_reasoning(format: str) -> None:
 
 
 def short_calls_that_more_reasoning_follows_were_drafts(format: str) -> None:
-    draft = write(format, G) if call_detector(format).channels else write(format, G, G)
+    short = "f", {"a": "x"}
+    draft = write(format, *[short] * (1 if call_detector(format).channels else 2))
     reasoning = f"Try {draft} or not."
     text = write(format, F, reasoning=reasoning)
-    assert read(text, format, [F, G]) == (reasoning, None, canonical([F]))
+    assert read(text, format, [F, short]) == (reasoning, None, canonical([F]))
 
 
 def a_call_in_reasoning_that_never_closes_is_real(format: str) -> None:
@@ -121,10 +122,7 @@ def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
 def an_opening_that_prose_names_swallows_nothing(format: str) -> None:
     opening = write(format, G, content="@").partition("@")[2].partition("Saltmere")[0]
     opening = opening.removeprefix(_after_content(format))
-    contents = [f"So:\n~~~\n{opening}\n~~~\nOk."]
-    if not call_detector(format).channels:  # where a header begins a message wherever it stands
-        contents.append(f"It writes {opening} first, then the value.")
-    for content in contents:
+    for content in (f"It writes {opening} first, then the value.", f"So:\n~~~\n{opening}\n~~~\nOk."):
         assert read(write(format, content=content), format, [G]) == (None, content, [])
         _, kept, calls = read(write(format, F, content=content), format, [F, G])
         assert calls in (canonical([F]), []), content

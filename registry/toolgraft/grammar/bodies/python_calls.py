@@ -19,7 +19,7 @@ from toolgraft.grammar._patterns import (
     repeated,
     sequence,
 )
-from toolgraft.grammar._source import Reading, Sink, Source
+from toolgraft.grammar._source import Cut, Reading, Sink, Source
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.values.json import quote
@@ -35,6 +35,7 @@ _START_AFTER_A_MARKER = either(_START.unnamed, _CALL.unnamed)
 _COMMA = sequence(SPACE, optional(literal(",")))
 _NEXT_IN_LIST = sequence(_COMMA, either(_CALL, sequence(SPACE, literal("]"))))
 _NEXT_IN_ROW = or_cut(sequence(_COMMA, _CALL))
+_END = sequence(SPACE, END)
 _KEYWORD = sequence(SPACE, _NAME, SPACE, literal("="))
 _CLOSE = sequence(_COMMA, SPACE, literal(")"))
 _FIRST_ARGUMENT = either(_KEYWORD, _CLOSE)
@@ -66,7 +67,7 @@ class PythonCalls(CallBody):
             after = yield from source.match(_NEXT_IN_LIST if is_list else _NEXT_IN_ROW)
             if after is None or after["name"] is None:
                 break
-            (calls.join if is_list else calls.complete)()
+            calls.join()
             source.skip(after[0])
             head = after
         source.skip(after[0] if after and (is_list or source.truncated) else "")
@@ -74,10 +75,13 @@ class PythonCalls(CallBody):
             calls.complete()
         elif is_list:
             # The call's closer may stand in for the bracket. So may the end, unless it is a cut.
-            ends = _without_bracket(calls.detector)
-            if calls.bare or source.truncated or not (yield from source.match(ends)):
+            is_closed = yield from source.match(_closer(calls.detector))
+            has_stopped = not source.truncated and (yield from source.match(_END))
+            if calls.bare or not (is_closed or has_stopped):
                 yield from source.expect(_NEXT_IN_LIST)
             source.repaired = True
+        elif source.truncated and not (yield from source.match(_closer(calls.detector))):
+            raise Cut
 
     def render(self, call: ToolCall, number: int) -> str:
         pairs = (f"{key}={_NOTATION.render(value)}" for key, value in load(call.arguments).items())
@@ -89,8 +93,8 @@ class PythonCalls(CallBody):
 
 
 @cache
-def _without_bracket(detector: ToolCallDetector) -> Pattern:
-    return sequence(SPACE, either(literal(detector.call.closers), END))
+def _closer(detector: ToolCallDetector) -> Pattern:
+    return sequence(SPACE, literal(detector.call.closers))
 
 
 def _read_arguments(source: Source, sink: Sink) -> Reading[None]:

@@ -180,6 +180,9 @@ class TaggedValues:
             later = self._in_sample or self._depth > 0 or not end.is_likely
         if later:
             return False
+        if self._in_sample and end.opens and not is_own:
+            self._calls.has_swallowed = True
+            raise Malformed  # the parameter is the sample's
         if self._names_its_closer and not end.closer:
             raise Malformed  # that closer was the value's after all
         self._check_open_sample()
@@ -194,7 +197,8 @@ class TaggedValues:
             again = ahead.match(self._grammar.own_closer, end)
             # Where a template frames values, only a framed closer is markup beside another.
             is_last_word = again and self._grammar.body.framing and not is_framed and again[0][0].isspace()
-            if again and (is_last_word or self._names_its_closer or not (last or is_framed)):
+            is_text = is_last_word or self._depth or self._names_its_closer
+            if again and (is_text or not (last or is_framed)):
                 return None
             found = self._what_follows(ahead, end, is_closed=True)
             if found is None and last and not again and (is_framed or not is_mention(last)):
