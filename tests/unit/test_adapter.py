@@ -9,7 +9,16 @@ import pytest
 
 from support import feed
 from toolgraft import Message
-from toolgraft.adapter import Choices, SafeStream, offered_grafts, when_imported
+from toolgraft._registry import installed
+from toolgraft.adapter import (
+    BlindStream,
+    Choices,
+    SafeStream,
+    is_cut,
+    offered_grafts,
+    when_imported,
+)
+from toolgraft.compat.cases import shipped_cases
 from toolgraft.grammar import JsonObject, Tags, ToolCallDetector
 from toolgraft.grammar._markers import NO_MARKERS
 
@@ -85,3 +94,45 @@ def test_a_bug_in_the_middle_of_a_streaming_call_loses_no_later_text(caplog):
     events = feed(SafeStream(None, detector, hold=0), ["[do]", "aa", "bb", "c!", "dd"])
     assert Message.from_events(events).content == "c!dd"
     assert "ZeroDivisionError" in caplog.text
+
+
+TOKENS = {"<|im_end|>": 1, "</tool_call>": 2, "<arg_key>": 3}
+
+
+class Tokenizer:
+    def get_added_vocab(self):
+        return TOKENS
+
+
+@pytest.mark.parametrize(
+    ("reason", "stop", "cut"),
+    [
+        *((reason, None, True) for reason in (None, "length", "abort", "error", "repetition")),
+        *(("stop", stop, False) for stop in (None, 1, 2, "<|im_end|>", "\n</tool_call>\n")),
+        *(("stop", stop, True) for stop in (3, 99, "\n\n", "Observation:", "</arg_value>")),
+    ],
+)
+def test_only_the_end_of_a_turn_or_of_a_call_is_no_cut(reason, stop, cut):
+    assert is_cut(reason, stop, installed().tool_calls["glm47"], Tokenizer()) == cut
+
+
+def test_with_no_finish_reason_no_finished_output_loses_anything():
+    def summary(case, kind, truncated):
+        detectors = installed().reasoning.get(case.format), installed().tool_calls.get(case.format)
+        stream = kind(*detectors, tools=iter(case.tools), thinking=case.thinking)
+        message = Message.from_events(stream.feed(case.text) + stream.finish(truncated))
+        return message.reasoning, message.content, [call.arguments for call in message.tool_calls]
+
+    finished = (case for case in shipped_cases() if not case.truncated)
+    assert [
+        (case.format, case.id)
+        for case in finished
+        if summary(case, BlindStream, True) != summary(case, SafeStream, False)
+    ] == []
+
+
+@pytest.mark.parametrize("ending", ["", "\n</func", "\n<parameter=b>\ny"])
+def test_with_no_finish_reason_a_call_that_may_be_cut_is_not_returned(ending):
+    stream = BlindStream(None, installed().tool_calls["qwen3_xml"])
+    events = stream.feed(f"<tool_call>\n<function=f>\n<parameter=a>\nx\n</parameter>{ending}")
+    assert Message.from_events(events + stream.finish(True)).tool_calls == []

@@ -6,6 +6,7 @@ from toolgraft._lazy import on_first_use
 
 if TYPE_CHECKING:
     from toolgraft.adapter._choices import PREFIX, Choices, is_graft_name, override_is_set
+    from toolgraft.adapter._ending import BlindStream, is_cut
     from toolgraft.adapter._forced import forced_list
     from toolgraft.adapter._grafts import Graft, usual_name
     from toolgraft.adapter._imports import when_imported
@@ -33,6 +34,7 @@ else:
         globals(),
         {
             "toolgraft.adapter._choices": "PREFIX Choices is_graft_name override_is_set",
+            "toolgraft.adapter._ending": "BlindStream is_cut",
             "toolgraft.adapter._forced": "forced_list",
             "toolgraft.adapter._grafts": "Graft usual_name",
             "toolgraft.adapter._imports": "when_imported",
@@ -56,6 +58,7 @@ __all__ = [
     "PREFIX",
     "ROLES",
     "SERVE_PATH",
+    "BlindStream",
     "Choices",
     "Graft",
     "Prompt",
@@ -68,6 +71,7 @@ __all__ = [
     "decode_output",
     "encode_output",
     "forced_list",
+    "is_cut",
     "is_graft_name",
     "let_server_catch_up",
     "may_think",

@@ -1,0 +1,77 @@
+"""Whether an output was cut: from the engine's finish reason, or else from its own end."""
+
+from functools import partial
+from itertools import tee
+from typing import Any
+
+from toolgraft._events import CallEnd, Event
+from toolgraft.adapter._safe_stream import SafeStream
+from toolgraft.adapter._tokens import control_tokens
+from toolgraft.grammar import ReasoningDetector, ToolCallDetector
+from toolgraft.grammar._tags import spellings
+
+
+def is_cut(
+    reason: str | None, stop: str | int | None, calls: ToolCallDetector | None, tokenizer: Any
+) -> bool:
+    """`stop` is the stop string or token id that fired, if the engine names one.
+
+    A client's stop can fire between two arguments. So it is a cut too, unless it closes a call, or
+    is a control token that has no place inside one, as those that end a turn are.
+    """
+    if reason != "stop":
+        return True
+    if isinstance(stop, int) and tokenizer is not None:
+        tokens = control_tokens(tokenizer).items()
+        stop = next((token for token, number in tokens if number == stop), "")
+    if not isinstance(stop, str):
+        return False
+    stop = stop.strip()
+    if calls and stop.startswith(_closers(calls)):
+        return False
+    is_inside = calls is not None and stop in " ".join(calls.body.markers)
+    return is_inside or stop not in control_tokens(tokenizer)
+
+
+class BlindStream(SafeStream):
+    """For callers that give no finish reason. To `finish`, `truncated` says that it may be a cut.
+
+    Simply to assume one would lose well-formed calls and text. So a cut is assumed only where a
+    call hangs on it, and the output does not end as a well-formed call does.
+    """
+
+    def __init__(
+        self, reasoning: ReasoningDetector | None, calls: ToolCallDetector | None, **options: Any
+    ) -> None:
+        tools, *self._tools = tee(options.pop("tools", ()), 3)  # for this pass, and two more
+        super().__init__(reasoning, calls, tools=tools, **options)
+        self._detector = calls
+        self._again = partial(SafeStream, reasoning, calls, **options | {"verbatim": False})
+        self._fed: list[str] = []
+
+    def feed(self, delta: str) -> list[Event]:
+        self._fed.append(delta)
+        return super().feed(delta)
+
+    def finish(self, truncated: bool = True) -> list[Event]:
+        return super().finish(truncated and self._seems_cut("".join(self._fed)))
+
+    def _seems_cut(self, text: str) -> bool:
+        calls = self._detector
+        if calls is None or _needs_no_closer(calls) or text.rstrip().endswith(_closers(calls)):
+            return False
+        return self._count_calls(text, truncated=False) > self._count_calls(text, truncated=True)
+
+    def _count_calls(self, text: str, truncated: bool) -> int:
+        stream = self._again(tools=self._tools[truncated])
+        return sum(type(event) is CallEnd for event in stream.feed(text) + stream.finish(truncated))
+
+
+def _closers(calls: ToolCallDetector) -> tuple[str, ...]:
+    """No argument can follow one of these."""
+    return (*calls.call.closers, *calls.outer.closers, *calls.body.endings)
+
+
+def _needs_no_closer(calls: ToolCallDetector) -> bool:
+    """Whether calls have none, or have the stop token for one, which is not in the text."""
+    return set(calls.call.closers) <= set(spellings(calls.channels.close if calls.channels else ()))
