@@ -128,7 +128,9 @@ async def _watch(
         for output in result.outputs:
             progress.choice, progress.finished = output.index, output.finish_reason is not None
             if progress.finished:
-                reasons[output.index] = "length" if output.finish_reason == "length" else ended
+                reasons[output.index] = (
+                    ended if output.finish_reason == "stop" else output.finish_reason
+                )
             if progress.request.stream:
                 yield result if len(result.outputs) == 1 else _with_output(result, output)
         if not progress.request.stream:
@@ -145,7 +147,11 @@ async def _pace(results: AsyncIterator[Any], progress: Progress) -> AsyncIterato
     async for result in results:
         (output,) = result.outputs
         finishing = output.finish_reason is not None
-        yield _with_output(result, replace(output, finish_reason=None)) if finishing else result
+        if finishing:
+            progress.last_output = output
+            yield _with_output(result, replace(output, finish_reason=None))
+        else:
+            yield result
         while waiting := len(backlog):
             yield _with_output(result, _empty(output, None))
             if len(backlog) == waiting:  # no parser of ours was asked

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from toolgraft import CallStart, Content, Event
-from toolgraft.adapter import SafeStream, forced_list
+from toolgraft.adapter import forced_list
 from toolgraft.grammar import Hold, NameThenObject, Stream, Tags, ToolCallDetector
 from toolgraft_vllm.protocol import is_forced, named_tool, offered_tools
 
@@ -28,6 +28,7 @@ class ForcedCall:
     def __init__(
         self,
         before: "Stream | ForcedCall",
+        stream_class: type[Stream],
         native: ToolCallDetector,
         request: Any,
         hold: Hold,
@@ -38,7 +39,7 @@ class ForcedCall:
         self._name = named_tool(request)
         self._prior_calls = prior_calls
         self._new_stream = partial(
-            SafeStream, None, tools=offered_tools(request), hold=hold, prior_calls=prior_calls
+            stream_class, None, tools=offered_tools(request), hold=hold, prior_calls=prior_calls
         )
         self._start = ""
         self._stream: Stream | None = None
@@ -47,12 +48,12 @@ class ForcedCall:
     def feed(self, delta: str) -> list[Event]:
         return self._read(self._before.feed(delta))
 
-    def finish(self) -> list[Event]:
-        events = self._read(self._before.finish())
+    def finish(self, truncated: bool) -> list[Event]:
+        events = self._read(self._before.finish(truncated))
         if self._stream is None:
             events += self._begin()
         assert self._stream is not None
-        return events + self._named(self._stream.finish())
+        return events + self._named(self._stream.finish(truncated))
 
     def _read(self, first_stage: list[Event]) -> list[Event]:
         events: list[Event] = []

@@ -4,12 +4,21 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, TypeVar
 
 from toolgraft import Event
-from toolgraft.adapter import Graft, SafeStream, thinking_from_model, thinking_from_prompt
+from toolgraft.adapter import (
+    BlindStream,
+    Graft,
+    SafeStream,
+    is_cut,
+    thinking_from_model,
+    thinking_from_prompt,
+)
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
 from toolgraft_vllm.deltas import to_delta, to_step
+from toolgraft_vllm.ending import output_in_hand
 from toolgraft_vllm.forced_call import ForcedCall, is_forced_as_json
 from toolgraft_vllm.protocol import offered_tools, wants_calls
 
@@ -29,10 +38,27 @@ class Progress:
         self.prior_calls = 0
         self.choice = 0
         self.finished = False
+        self.last_output: Any = None
+        """The one that finished this choice, where we show vLLM another in its place."""
         self.merged: Graft | None = None
         """Our reasoning parser's graft, where the tool parser does that job as well."""
         self.backlog: deque[Any] | None = None
         """Deltas for the coming steps, where vLLM can take only one part at each."""
+
+    @cached_property
+    def is_served(self) -> bool:
+        """Whether we will learn the finish reason. Ask only while parsing."""
+        return output_in_hand() is not None
+
+    def is_cut(self, graft: Graft, tokenizer: Any, ids: Sequence[int] = ()) -> bool:
+        """`ids` are the last of the output, for where the finish reason is not known."""
+        if output := self.last_output or output_in_hand():
+            return is_cut(output.finish_reason, output.stop_reason, graft.tool_calls, tokenizer)
+        return not ids or is_cut("stop", ids[-1], graft.tool_calls, tokenizer)
+
+    @property
+    def _stream_class(self) -> type[Stream]:
+        return SafeStream if self.is_served else BlindStream
 
     def thinking(self, graft: Graft, tokenizer: Any) -> Thinking:
         assert graft.reasoning is not None
@@ -43,7 +69,7 @@ class Progress:
 
     def first_stage(self, graft: Graft, tokenizer: Any, hold: Hold) -> Stream:
         """A stream that splits reasoning off, and hands calls on as they were written."""
-        return SafeStream(
+        return self._stream_class(
             graft.reasoning,
             graft.tool_calls,
             tools=offered_tools(self.request),
@@ -65,8 +91,10 @@ class Progress:
         assert calls.tool_calls is not None
         if is_forced_as_json(self.request):
             before = self.reader(reasoning, None, tokenizer, hold)
-            return ForcedCall(before, calls.tool_calls, self.request, hold, self.prior_calls)
-        return SafeStream(
+            return ForcedCall(
+                before, self._stream_class, calls.tool_calls, self.request, hold, self.prior_calls
+            )
+        return self._stream_class(
             reasoning.reasoning if reasoning else None,
             calls.tool_calls,
             tools=offered_tools(self.request),

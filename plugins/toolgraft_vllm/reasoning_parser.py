@@ -34,6 +34,7 @@ class GraftReasoningParser(GrammarGate):
         self.own_progress.switches = kwargs.get("chat_template_kwargs")
         self._arguments = args, kwargs
         self._has_closed = False
+        self._last_ids: Sequence[int] = ()
         self._streams: dict[int, Stream] = {}
         self._handed_off: dict[int, str] = {}
 
@@ -51,7 +52,8 @@ class GraftReasoningParser(GrammarGate):
         progress = active_or(self.own_progress)
         progress.request = progress.request or request
         stream = progress.first_stage(self.graft, self.model_tokenizer, "whole")
-        message = Message.from_events(stream.feed(model_output) + stream.finish())
+        is_cut = progress.is_cut(self.graft, self.model_tokenizer)
+        message = Message.from_events(stream.feed(model_output) + stream.finish(is_cut))
         return message.reasoning, message.content
 
     def extract_reasoning_streaming(
@@ -75,14 +77,17 @@ class GraftReasoningParser(GrammarGate):
             self._streams[choice] = progress.first_stage(self.graft, self.model_tokenizer, hold)
         stream = self._streams[choice]
         events = stream.feed(delta_text) if delta_text else []
-        # vLLM hands off once and never comes back, so nothing may stay held.
-        if progress.finished or (second_stage and _text_of(Content, events)):
-            events += stream.finish()
+        if progress.finished:
+            events += stream.finish(progress.is_cut(self.graft, self.model_tokenizer))
+        elif second_stage and _text_of(Content, events):
+            # vLLM hands off once and never comes back, so nothing may stay held or be left out.
+            events += stream.finish(truncated=False)
         delta = progress.deliver([kind(_text_of(kind, events)) for kind in (Reasoning, Content)])
         if second_stage and delta and delta.content:
             self._handed_off[choice] = delta.content
         if is_embedded:
             self._has_closed |= current_text.endswith(self.closers)
+            self._last_ids = delta_token_ids
         return delta
 
     # For programs that drive this class themselves, such as Dynamo.
@@ -95,7 +100,10 @@ class GraftReasoningParser(GrammarGate):
 
     def finish_streaming(self) -> Any:
         stream = self._streams.pop(0, None)
-        return to_delta(stream.finish()) if stream and not self._handed_off else None
+        if stream is None or self._handed_off:
+            return None
+        is_cut = self.own_progress.is_cut(self.graft, self.model_tokenizer, self._last_ids)
+        return to_delta(stream.finish(is_cut))
 
     # The API server asks these about text that it has fed us. Text can lag behind ids, so text
     # decides. The engine core has no response in progress, and gets the gate's pure answers.

@@ -85,7 +85,8 @@ class Split(Unified):
             return progress.streamed.done
         reader = progress.reader(self._pair.reasoning, self._pair.calls, tokenizer, "whole")
         items = Items(self._serving)
-        events = _allowed(reader.feed(output.text) + reader.finish(), request)
+        is_cut = progress.is_cut(self._pair.grafts[0], tokenizer)
+        events = _allowed(reader.feed(output.text) + reader.finish(is_cut), request)
         for _ in (*items.stream(events), *items.close()):
             pass
         return items.done
@@ -105,7 +106,9 @@ class Split(Unified):
                 reader = reader or progress.reader(
                     self._pair.reasoning, self._pair.calls, tokenizer
                 )
-                events = reader.feed(output.text) + (reader.finish() if progress.finished else [])
+                events = reader.feed(output.text)
+                if progress.finished:
+                    events += reader.finish(progress.is_cut(self._pair.grafts[0], tokenizer))
                 for event in items.stream(_allowed(events, request)):
                     yield numbered(event)
         for event in items.close():

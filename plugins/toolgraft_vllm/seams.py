@@ -1,4 +1,4 @@
-"""Each part of vLLM that the adapter wraps or stands in for, once a graft is asked for.
+"""Each part of vLLM that the adapter wraps, stands in for or reads, once a graft is asked for.
 
 The tests hold this table against every release. A server holds it against its own as it starts.
 """
@@ -69,6 +69,7 @@ SEAMS = [
     Seam(f"{_PARSER}.set_prompt_token_ids", ">=0.33", "seeing the prompt", required=True),
     Seam(f"{_PARSER}.set_history_tool_call_count", ">=0.33", "numbering native call ids"),
     Seam("vllm.parser.metrics:record_tool_parser_invocation", ">=0.24", "the parser's counter"),
+    Seam("vllm.outputs:CompletionOutput.stop_reason", "", "seeing a cut", required=True),
     Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
     Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
     Seam(

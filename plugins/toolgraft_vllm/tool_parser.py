@@ -47,6 +47,8 @@ class GraftToolParser(ToolParser):
         self.stock_arguments: dict[str, Any] = kwargs
         self._arguments = tokenizer, *args
         self._readers: dict[int, Stream | ForcedCall] = {}
+        self._embedded: Stream | ForcedCall | None = None
+        self._last_ids: Sequence[int] = ()
 
     @cached_property
     def _stock_parser(self) -> Any:
@@ -71,14 +73,16 @@ class GraftToolParser(ToolParser):
         return request
 
     def finish_streaming(self) -> Any:
-        reader = self._readers.pop(0, None)
-        return to_delta(reader.finish()) if reader else None
+        reader, self._embedded = self._readers.pop(0, self._embedded), None
+        return to_delta(reader.finish(self._is_cut(self.own_progress))) if reader else None
 
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
         progress = active_or(self.own_progress)
         progress.request = progress.request or request
         reader = progress.reader(None, self.graft, self.model_tokenizer, "whole")
-        return to_extracted_calls(Message.from_events(reader.feed(model_output) + reader.finish()))
+        is_cut = progress.is_cut(self.graft, self.model_tokenizer)
+        events = reader.feed(model_output) + reader.finish(is_cut)
+        return to_extracted_calls(Message.from_events(events))
 
     def extract_tool_calls_streaming(
         self,
@@ -94,9 +98,17 @@ class GraftToolParser(ToolParser):
         reader = self._readers.get(progress.choice)
         if reader is None:
             progress.request = progress.request or request
-            reader = progress.reader(progress.merged, self.graft, self.model_tokenizer)
-            self._readers[progress.choice] = reader
+            reader = self._embedded or progress.reader(
+                progress.merged, self.graft, self.model_tokenizer
+            )
+            if progress.is_served:
+                self._readers[progress.choice] = reader
+            else:  # each of its steps comes by here, since the last may show an end of turn
+                self._embedded, self._last_ids = reader, delta_token_ids
         events = reader.feed(delta_text) if delta_text else []
         if progress.finished:
-            events += reader.finish()
+            events += reader.finish(self._is_cut(progress))
         return progress.deliver(events)
+
+    def _is_cut(self, progress: Progress) -> bool:
+        return progress.is_cut(self.graft, self.model_tokenizer, self._last_ids)

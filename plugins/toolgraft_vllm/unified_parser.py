@@ -69,7 +69,8 @@ class _GraftParser(Parser):
         if not pair.is_alone(request):
             return super().parse(model_output, request, enable_auto_tools, **kwargs)
         reader = progress.reader(pair.reasoning, pair.calls, self.model_tokenizer, "whole")
-        message = Message.from_events(reader.feed(model_output) + reader.finish())
+        is_cut = self._is_cut(kwargs.get("model_output_token_ids", ()))
+        message = Message.from_events(reader.feed(model_output) + reader.finish(is_cut))
         if self._is_counted:
             record_tool_parser_invocation(
                 is_tool_called=bool(message.tool_calls), is_streaming=False, request=request
@@ -100,7 +101,7 @@ class _GraftParser(Parser):
             self._reader = reader
         events = reader.feed(delta_text)
         if finished:
-            events += reader.finish()
+            events += reader.finish(self._is_cut(delta_token_ids))
         delta = to_step(events, request)
         if self._is_counted and not (events and type(events[-1]) is Reasoning):
             record_tool_parser_invocation(
@@ -110,6 +111,9 @@ class _GraftParser(Parser):
             delta.reasoning = None
             return delta if delta.content or delta.tool_calls else None
         return delta
+
+    def _is_cut(self, ids: Sequence[int]) -> bool:
+        return self._progress.is_cut(self.pair.grafts[0], self.model_tokenizer, ids)
 
     def _begin(self, request: Any) -> Progress:
         progress, counted = self._progress, self._prior_calls

@@ -4,14 +4,16 @@ import pytest
 
 from engine_support import run_inside
 from model_folders import model_folder
+from toolgraft import parse
 
 pytestmark = pytest.mark.engine(only="vllm", slow_on="vllm==0.13")
+NO_CLOSER = "<tool_call>f<arg_key>a</arg_key><arg_value>x</arg_value>"
 
 
 @pytest.fixture(scope="session")
 def seen(environment, tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    return run_inside(environment, folder, "vllm_classes.py", model_folder("SmolLM3-3B"))
+    return run_inside(environment, folder, "vllm_classes.py", model_folder("SmolLM3-3B"), NO_CLOSER)
 
 
 def test_an_embedder_gets_the_held_text(seen):
@@ -19,6 +21,12 @@ def test_an_embedder_gets_the_held_text(seen):
         "tool": {"reasoning": "", "content": "So a <"},
         "reasoning": {"reasoning": "So a </", "content": ""},
     }
+
+
+def test_an_embedder_gets_no_call_that_may_have_been_cut(seen):
+    stopped = "".join(call.arguments for call in parse(NO_CLOSER, "glm47").tool_calls)
+    found = seen["calls_with_no_finish_reason"]
+    assert found == {"closer": '{"a": "x"}', "end of turn": stopped, "nothing": ""}
 
 
 def test_each_spelling_of_a_closer_starts_the_grammar(seen):

@@ -15,6 +15,7 @@ from toolgraft_vllm.progress import Progress
 class Engine:
     def __init__(self, model, tools):
         inject()
+        Progress.is_served = True  # as serving code would have it
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.vocabulary = self.tokenizer.get_added_vocab()
         self.prompt = self.tokenizer.encode("assistant: ")

@@ -1,6 +1,6 @@
 """Run in vLLM's environment: drives our parser classes with no server, and writes JSON.
 
-python vllm_classes.py FILE TOKENIZER
+python vllm_classes.py FILE TOKENIZER CALL
 """
 
 import json
@@ -14,9 +14,11 @@ from vllm.tool_parsers import ToolParserManager, abstract_tool_parser
 from toolgraft._registry import installed
 from toolgraft_vllm.inject import inject
 
-FILE, FOLDER = sys.argv[1:]
+FILE, FOLDER, NO_CLOSER = sys.argv[1:]
 TOKENIZER = AutoTokenizer.from_pretrained(FOLDER)
+EOS = TOKENIZER.eos_token
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
+REQUEST = abstract_tool_parser.ChatCompletionRequest(messages=[], tools=[TOOL])
 inject()
 
 
@@ -24,23 +26,36 @@ def embedded(parser, extract, text, *request):
     """As Dynamo drives a parser: token by token, and a flush if the class says that it has one."""
     ids, deltas = TOKENIZER.encode(text), []
     for end in range(1, len(ids) + 1):
-        texts = TOKENIZER.decode(ids[: end - 1]), TOKENIZER.decode(ids[:end])
+        texts = [TOKENIZER.decode(ids[:n]).removesuffix(EOS) for n in (end - 1, end)]
         step = texts[1][len(texts[0]) :], ids[: end - 1], ids[:end], ids[end - 1 : end]
         deltas.append(extract(*texts, *step, *request))
     if getattr(parser, "engine_based_streaming", False):
         deltas.append(parser.finish_streaming())
-    parts = [delta for delta in deltas if delta]
+    return [delta for delta in deltas if delta]
+
+
+def text_of(parts):
     return {key: "".join(getattr(d, key) or "" for d in parts) for key in ("reasoning", "content")}
 
 
 def held_text():
     tools = ToolParserManager.get_tool_parser("graft_hermes")(TOKENIZER)
     thoughts = ReasoningParserManager.get_reasoning_parser("graft_hermes")(TOKENIZER)
-    request = abstract_tool_parser.ChatCompletionRequest(messages=[], tools=[TOOL])
     return {
-        "tool": embedded(tools, tools.extract_tool_calls_streaming, "So a <", request),
-        "reasoning": embedded(thoughts, thoughts.extract_reasoning_streaming, "<think>So a </"),
+        "tool": text_of(embedded(tools, tools.extract_tool_calls_streaming, "So a <", REQUEST)),
+        "reasoning": text_of(
+            embedded(thoughts, thoughts.extract_reasoning_streaming, "<think>So a </")
+        ),
     }
+
+
+def calls_with_no_finish_reason():
+    found = {}
+    for name, ending in {"closer": "</tool_call>", "end of turn": EOS, "nothing": ""}.items():
+        tools = ToolParserManager.get_tool_parser("graft_glm47")(TOKENIZER)
+        parts = embedded(tools, tools.extract_tool_calls_streaming, NO_CLOSER + ending, REQUEST)
+        found[name] = "".join(c.function.arguments for d in parts for c in d.tool_calls)
+    return found
 
 
 def closers_that_start_the_grammar():
@@ -74,5 +89,5 @@ def stock_parsers():
     return found
 
 
-checks = held_text, closers_that_start_the_grammar, stock_parsers
+checks = held_text, calls_with_no_finish_reason, closers_that_start_the_grammar, stock_parsers
 Path(FILE).write_text(json.dumps({check.__name__: check() for check in checks}))
