@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from sglang.srt.parser.reasoning_parser import BaseReasoningFormatDetector, StreamingParseResult
 
 from toolgraft import Content, Event, Reasoning, Stream
-from toolgraft.adapter import Graft, SafeStream, thinking_from_model
+from toolgraft.adapter import Graft, thinking_from_model
 from toolgraft.grammar import DEFAULT_HOLD, Hold, ReasoningDetector, Thinking
-from toolgraft_sglang.turn import Served, current_choice, turn_of
+from toolgraft_sglang.turn import Served, as_dicts, current_choice, turn_of
 
 
 def reasoning_detector_class(graft: Graft, stock: type | None) -> type:
@@ -38,8 +38,10 @@ class _GraftReasoningDetector:
     _sent = _unsent = ""
 
     def detect_and_parse(self, text: str) -> Any:
-        stream = self._new_stream("whole")
-        events = stream.feed(text) + stream.finish(current_choice.get().truncated)
+        stream, choice = self._new_stream("whole"), current_choice.get()
+        if choice.in_order:
+            choice = next(choice.in_order, choice)
+        events = stream.feed(text) + stream.finish(choice.is_cut(self.graft))
         return self._result(events, last=True)
 
     def detect_and_parse_block_sequence(self, text: str) -> list[tuple[str, str]]:
@@ -67,7 +69,7 @@ class _GraftReasoningDetector:
         return self._result(events, last=False)
 
     def finish(self) -> Any:
-        truncated = current_choice.get().truncated
+        truncated = current_choice.get().is_cut(self.graft)
         return self._result(self._stream.finish(truncated) if self._stream else [], last=True)
 
     def _result(self, events: list[Event], last: bool) -> Any:
@@ -93,10 +95,10 @@ class _GraftReasoningDetector:
 
     def _new_stream(self, hold: Hold) -> Stream:
         turn = turn_of(self.request)
-        return SafeStream(
+        return current_choice.get().stream_class(
             self.detector,
             self.graft.tool_calls,
-            tools=(tool.model_dump() for tool in turn.tools),
+            tools=as_dicts(turn.tools),
             thinking=turn.thinking or self._thinking_without_prompt(),
             hold=hold,
             verbatim=True,

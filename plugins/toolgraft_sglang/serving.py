@@ -1,6 +1,7 @@
 """Wraps chat serving, which the Responses and Messages endpoints build on too."""
 
 import inspect
+from copy import copy
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -125,10 +126,9 @@ def _wrap_parsing(chat: type) -> None:
     @wrap(chat, "_build_chat_response")
     def build(build: Any, self: Any, request: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
         turn = turn_of(request)
-        # The reasoning stage is not told which choice it has. It takes a cut only if all were cut.
         choices = (Choice(turn, output["meta_info"]["finish_reason"]) for output in outputs)
-        current_choice.set(min(choices, key=lambda choice: choice.truncated))
-        response = build(self, request, outputs, *args, **kwargs)
+        with Choice(turn, in_order=choices).current():
+            response = build(self, request, outputs, *args, **kwargs)
         for message in (choice.message for choice in getattr(response, "choices", ())):
             if message.tool_calls and turn.tool_graft:
                 message.content = message.content or None  # newer releases write ""
@@ -140,11 +140,9 @@ def _wrap_parsing(chat: type) -> None:
     def note_whole(
         parse: Any, self: Any, text: str, tools: Any, finish_reason: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        before = current_choice.set(current_choice.get()._replace(finish_reason=finish_reason))
-        try:
+        # A copy, since SGLang rewrites its own as soon as it sees a call.
+        with current_choice.get()._replace(finish_reason=copy(finish_reason)).current():
             return parse(self, text, tools, finish_reason, *args, **kwargs)
-        finally:
-            current_choice.reset(before)
 
     @wrap(chat, "_process_tool_call_id")
     def keep_native_id(make_id: Any, self: Any, call: Any, *args: Any, **kwargs: Any) -> Any:

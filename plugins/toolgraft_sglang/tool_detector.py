@@ -7,9 +7,9 @@ from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
 
 from toolgraft import CallArguments, CallStart, Content, Event, Message, Stream
-from toolgraft.adapter import Graft, SafeStream
+from toolgraft.adapter import Graft
 from toolgraft.grammar import DEFAULT_HOLD, Hold
-from toolgraft_sglang.turn import current_choice
+from toolgraft_sglang.turn import as_dicts, current_choice
 
 # Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
 _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
@@ -91,24 +91,25 @@ class GraftToolDetector(BaseFormatDetector):
         return _segments(events)
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
-        truncated = current_choice.get().truncated
+        truncated = current_choice.get().is_cut(self.graft)
         return _segments(self._stream.finish(truncated) if self._stream else [])
 
     def _parse(self, text: str, tools: Sequence[Any]) -> Message:
         """SGLang asks about one text up to three times."""
         if self._parsed is None or self._parsed[:2] != (text, tools):
             stream = self._new_stream(tools, "whole")
-            events = stream.feed(text) + stream.finish(current_choice.get().truncated)
+            events = stream.feed(text) + stream.finish(current_choice.get().is_cut(self.graft))
             self._parsed = text, tools, Message.from_events(events)
         return self._parsed[2]
 
     def _new_stream(self, tools: Sequence[Any], hold: Hold) -> Stream:
-        return SafeStream(
+        choice = current_choice.get()
+        return choice.stream_class(
             None,
             self.graft.tool_calls,
-            tools=(tool.model_dump() for tool in tools),
+            tools=as_dicts(tools),
             hold=hold,
-            prior_calls=current_choice.get().turn.prior_calls,
+            prior_calls=choice.turn.prior_calls,
         )
 
 

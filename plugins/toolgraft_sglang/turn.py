@@ -1,12 +1,13 @@
 """What our detectors need to know of a request. SGLang gives a detector little but text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from toolgraft.adapter import Graft
-from toolgraft.grammar import Thinking
+from toolgraft.adapter import BlindStream, Graft, SafeStream, is_cut
+from toolgraft.grammar import Stream, Thinking
 
 _ATTRIBUTE = "_toolgraft_turn"
 
@@ -40,6 +41,13 @@ def turn_of(request: Any) -> Turn:
     return turn
 
 
+def as_dicts(tools: Sequence[Any]) -> Iterator[dict[str, Any]]:
+    """Those of `/parse_function_call` are no pydantic models, and have no `model_dump`."""
+    for tool in tools:
+        function = {"name": tool.function.name, "parameters": tool.function.parameters}
+        yield {"type": "function", "function": function}
+
+
 def keep_markers(convert: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
     """Wraps a request's `to_sampling_params`."""
     return convert(request, *args, **kwargs) | dict.fromkeys(turn_of(request).switched_off, False)
@@ -52,13 +60,30 @@ class Choice(NamedTuple):
     finish_reason: dict[str, Any] | None = None
     on_call: Callable[[str, str], None] | None = None
     """It is told each call's id and name."""
+    in_order: "Iterator[Choice] | None" = None
+    """All of an unstreamed answer. The reasoning stage is not told which it has, but gets each."""
 
     @property
-    def truncated(self) -> bool:
-        return self.finish_reason is not None and self.finish_reason["type"] == "length"
+    def stream_class(self) -> type[Stream]:
+        return BlindStream if self is _NOT_SERVED else SafeStream
+
+    def is_cut(self, graft: Graft) -> bool:
+        ended = self.finish_reason or {}
+        return is_cut(ended.get("type"), ended.get("matched"), graft.tool_calls, Served.tokenizer)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        before = current_choice.set(self)
+        try:
+            yield
+        finally:
+            current_choice.reset(before)
 
 
-current_choice = ContextVar("current_choice", default=Choice())  # noqa: B039 (a tuple)
+_NOT_SERVED = Choice()
+"""As on `/parse_function_call`, or in a program that embeds the detectors."""
+
+current_choice = ContextVar("current_choice", default=_NOT_SERVED)
 """Serving code builds a detector and feeds it in one step, so this is the only way in."""
 
 
