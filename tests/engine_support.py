@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import anthropic
 import pytest
 
 from toolgraft.catalog import ParserNames
@@ -20,6 +21,8 @@ from toolgraft.compat.vocabulary import Vocabulary
 CASES = shipped_cases()
 VOCABULARY = Vocabulary(case.text for case in CASES)
 
+WITH_RESPONSES = ("vllm", *(f"sglang==0.5.{n}" for n in range(14, 24)), "sglang==1")
+WITH_MESSAGES = ("vllm", *(f"sglang==0.5.{n}" for n in range(9, 24)), "sglang==1")
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -60,6 +63,19 @@ def assert_right(server, case, mode, **changes):
 
 def ask(server, case, mode, **changes):
     return server.client.send(server.client.request(case, mode) | changes)
+
+
+def ask_messages(server, request, mode):
+    with anthropic.Anthropic(
+        base_url=f"http://127.0.0.1:{server.port}",
+        api_key="unused",
+        max_retries=0,
+        http_client=anthropic.DefaultHttpxClient(trust_env=False),
+    ) as client:
+        if MODES[mode] is None:
+            return client.messages.create(**request)
+        with client.messages.stream(**request) as stream:
+            return stream.get_final_message()
 
 
 def startup_lines(server):

@@ -7,11 +7,10 @@ server passes the prompt's ids to `read_script`.
 import json
 from dataclasses import replace
 
-import anthropic
 import pytest
 from packaging.version import Version
 
-from engine_support import case_named, each_mode
+from engine_support import WITH_MESSAGES, WITH_RESPONSES, ask_messages, case_named, each_mode
 from support import kimi_calls
 from toolgraft.compat.client import MODEL_NAME, MODES
 
@@ -23,8 +22,6 @@ CALLS = kimi_calls(*zip(["get_weather", "glob"], map(json.dumps, ARGUMENTS), str
 IDS = ["functions.get_weather:0", "functions.glob:1"]
 TOOLS = [tool["function"] for tool in TWO_CALLS.tools]
 
-WITH_RESPONSES = ("vllm", *(f"sglang==0.5.{n}" for n in range(14, 24)), "sglang==1")
-WITH_MESSAGES = ("vllm", *(f"sglang==0.5.{n}" for n in range(9, 24)), "sglang==1")
 THINKING_BLOCKS_FROM = {"vllm": "0.17", "sglang": "0.5.14"}
 
 
@@ -108,17 +105,7 @@ def test_messages_with_calls(kimi, release, mode, content):
         "messages": [{"role": "user", "content": prompt(kimi, text, mode)}],
         "tools": [{"name": tool["name"], "input_schema": tool["parameters"]} for tool in TOOLS],
     }
-    with anthropic.Anthropic(
-        base_url=f"http://127.0.0.1:{kimi.port}",
-        api_key="unused",
-        max_retries=0,
-        http_client=anthropic.DefaultHttpxClient(trust_env=False),
-    ) as client:
-        if MODES[mode] is None:
-            message = client.messages.create(**request)
-        else:
-            with client.messages.stream(**request) as stream:
-                message = stream.get_final_message()
+    message = ask_messages(kimi, request, mode)
 
     def joined(kind):
         return "".join(getattr(block, kind) for block in message.content if block.type == kind)
