@@ -29,9 +29,7 @@ DETECTORS = [
         gap="\n",
     ),
     think("glm47"),
-    ToolCallDetector(
-        format="glm47", call=TOOL_CALL, body=keys_and_values("arg_key", "arg_value")
-    ),
+    ToolCallDetector(format="glm47", call=TOOL_CALL, body=keys_and_values("arg_key", "arg_value")),
 ]
 
 MODELS = [

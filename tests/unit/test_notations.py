@@ -7,7 +7,7 @@ import re
 import pytest
 
 import toolgraft
-from support import feed, parsed, tool
+from support import parsed, tool
 from toolgraft import CallEnd, CallStart, Content
 
 TOOLS = [tool("f", "a")]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import NOTHING, SPACE, Pattern
-from toolgraft.grammar._source import Markup, Reading, Source, T, discard
+from toolgraft.grammar._source import Markup, Reading, Source, T
 
 MAX_AHEAD = 4096
 """The most characters that are held while something is undecided."""

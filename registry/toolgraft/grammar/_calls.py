@@ -11,7 +11,7 @@ from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._schema import Schema
 from toolgraft.grammar._source import Malformed, Source
 from toolgraft.grammar._tools import Tools
-from toolgraft.grammar._wrapped import may_be_wrapped, unwrapped, wrapper_in
+from toolgraft.grammar._wrapped import WRAPPER, may_be_wrapped, unwrapped
 from toolgraft.grammar._writer import Call, Writer
 
 MAX_SILENT = 256
@@ -69,7 +69,7 @@ class Calls:
         return self._start is not None and not self.current.is_streaming
 
     def begin(self) -> None:
-        self.current, self._start = Call(), self._source.position
+        self._start = self._source.position
 
     def name(self, name: str) -> None:
         """The name lets the call stream, so a reader gives it only once it is certain."""
@@ -110,7 +110,7 @@ class Calls:
         call.is_repaired, self._source.repaired = self._source.repaired, False
         if not call.is_streaming:
             arguments = "".join(call.arguments)
-            if (wrapper := wrapper_in(arguments)) and (inner := unwrapped(wrapper, self.schema)):
+            if (wrapper := WRAPPER.match(arguments)) and (inner := unwrapped(wrapper, self.schema)):
                 arguments, call.is_repaired = inner, True
             call.arguments = [arguments]
         self._joined.append(call)
@@ -128,7 +128,7 @@ class Calls:
         self._joined, self._joined_text, self.last_end = [], "", self._joined_end
 
     def end(self) -> None:
-        self.current, self._start, self._joined, self._joined_text = Call(), None, [], ""
+        self._start = None
 
     def release(self) -> None:
         """Send what is known of the current call, if it has run past the hold.
@@ -154,6 +154,7 @@ class Calls:
         """Drop the current call, and return its text unless that has streamed."""
         self.release()
         text = self._joined_text + self._source.drain()
+        self.current, self._joined, self._joined_text = Call(), [], ""
         self.end()
         self._source.repaired = False
         return text

@@ -130,11 +130,11 @@ class _Search:
         found = list(slips(ahead, token, start))
         if found and found[0].cost == 0:
             yield path._replace(at=found[0].end, is_dropping=False)
-            if not is_last:
-                # Written twice, or with its last character twice.
-                for again in (token, token[-1]):
-                    if ahead.in_common(again, end := ahead.past_space(found[0].end)) == len(again):
-                        yield _moved(path, end + len(again), EDIT)
+        for slip in () if is_last else found:
+            # Written twice, or with its last character twice.
+            for again in (token, token[-1]) if slip.cost < CUT else ():
+                if ahead.in_common(again, end := ahead.past_space(slip.end)) == len(again):
+                    yield _moved(path, end + len(again), slip.cost + EDIT)
         for slip in found:
             # Else `search2` could be read as the tool `search` and a slip.
             if slip.cost and not (in_a_word and slip.marker[0] != ahead.char(start)):

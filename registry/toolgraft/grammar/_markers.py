@@ -16,7 +16,10 @@ class Markers:
     """
 
     def __init__(
-        self, literals: Iterable[str], hint: Pattern | None = None, hint_initials: Iterable[str] = ()
+        self,
+        literals: Iterable[str],
+        hint: Pattern | None = None,
+        hint_initials: Iterable[str] = (),
     ) -> None:
         ordered = sorted(set(literals), key=len, reverse=True)
         self.whole = re.compile("|".join(map(re.escape, ordered)) or _NEVER)
@@ -27,8 +30,8 @@ class Markers:
             for text in ordered
             if text[0] not in hinted or text[1:2] == " "
         }
-        self._initial = re.compile("|".join(sorted(initials)) or _NEVER)
-        self._finals = frozenset(text[-1] for text in ordered)
+        self.initial = re.compile("|".join(sorted(initials)) or _NEVER)
+        self.finals = frozenset(text[-1] for text in ordered)
         self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
         self._undecided = self._halves | hinted
         self._longest_half = len(ordered[0]) - 1 if ordered else 0
@@ -39,13 +42,11 @@ class Markers:
 
     def is_absent(self, text: str, delta: str) -> bool:
         """Whether no marker ends in `delta`, which is the end of the text."""
-        return self._finals.isdisjoint(delta) or not self.whole.search(
-            text, len(text) - len(delta) - self._longest_half
-        )
+        return not self.whole.search(text, len(text) - len(delta) - self._longest_half)
 
     def plain_length(self, text: str) -> int:
         """How much of the text is surely no part of a marker, or -1 if it holds a whole one."""
-        if (initial := self._initial.search(text)) is None:
+        if (initial := self.initial.search(text)) is None:
             return len(text)
         if text[(start := initial.start()) :] in self._undecided:
             return start
@@ -54,7 +55,7 @@ class Markers:
 
     def find(self, text: str, start: int, ended: bool) -> tuple[int, str | None]:
         """Where the plain text stops, and the marker there unless more text could change it."""
-        while initial := self._initial.search(text, start):
+        while initial := self.initial.search(text, start):
             start = initial.start()
             if not ended and self.is_half(text, start):
                 return start, None

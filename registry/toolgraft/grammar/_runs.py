@@ -156,7 +156,9 @@ class RunReader:
         debris_end = self._past_debris(ahead, at) if goes_on else at
         if ahead.char(at) in syntax.opener_initials and calls.tools.parameters:
             for slip in nearest(ahead, syntax.marked_openers, at):
-                is_likelier = slip.cost < CUT or slip.end >= max(debris_end, at + _LEAST_OF_AN_OPENER)
+                is_likelier = slip.cost < CUT or slip.end >= max(
+                    debris_end, at + _LEAST_OF_AN_OPENER
+                )
                 if slip.cost and is_likelier and (kind := self._opened_by(ahead, slip)):
                     return _Next(kind, slip.end)
         if debris_end > at:
@@ -221,16 +223,16 @@ class RunReader:
         is_marked = bool(opener or source.repaired) and not calls.bare
         has_closer = is_marked and bool(detector.call.closers)
         # Reading a held call in one go is several times as fast. Prose should not wait for that.
-        if has_closer and not (source.repaired or is_mention):
-            if not (may_be_prose and (yield from source.match(_AFTER_A_MENTION))):
-                yield from source.gather(
-                    self._syntax.call_endings, max(0, calls.silent - len(opener))
-                )
+        gathers = (has_closer or name is not None) and not (source.repaired or is_mention)
+        if gathers and not (may_be_prose and (yield from source.match(_AFTER_A_MENTION))):
+            yield from source.gather(self._syntax.call_endings, max(0, calls.silent - len(opener)))
         try:
             if name is not None:
                 calls.name(name)
             body = detector.body
-            if is_marked and not (yield from source.match(body.start(detector))):
+            start = body.start(detector)
+            is_usual = not is_marked or start.whole.match(source.text, source.at)
+            if not (is_usual or (yield from source.match(start))):
                 body = yield from self._other_body(opener)
             yield from body.read(source, calls)
             if calls.has_name:

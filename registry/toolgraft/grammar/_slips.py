@@ -13,7 +13,7 @@ some other tag in its place."""
 
 _NO_SPACE = r"[^\s<>]"
 TAG = sequence(literal("<"), repeated(_NO_SPACE, 1, 64), literal(">"))
-REST_OF_A_TAG = sequence(repeated(_NO_SPACE, 0, 8), literal(">"))
+REST_OF_A_TAG = sequence(repeated(_NO_SPACE, 0, 24), literal(">"))
 _IN_PLACE_OF_A_BRACKET = ("=", ":", "]", "}", ")")
 _SHARED_START = 5
 
@@ -87,7 +87,7 @@ def lookalikes(markers: Iterable[str]) -> Pattern:
         rest = either(
             literal([start[1:4], "\n" + start[0], start[:2]]),
             sequence(cuts, repeated(r"[\s<]", 1, 1)),
-            sequence(repeated(r"[^\s>]", 0, 6), literal([start[-3:]])),
+            sequence(repeated(r"[^\s>]", 0, 6), literal([start[-3:], start[2:6]])),
         )
         options.append(sequence(first, rest))
     return either(*options)

@@ -19,11 +19,12 @@ T = TypeVar("T")
 Reading = Generator[None, None, T]
 Sink = Callable[[str], None]
 Markup = Markers | Pattern
-Passing = tuple[Callable[[str], int], Sink]
+Passing = tuple[Callable[[str], object], Callable[[str], int], Sink]
 """What a reader does while it only passes text on, so that the stream can do so in its place.
 
-The function tells how much of the unread text the reader would give the sink before it waits again
-in the same state, or -1 if it would do more than that.
+The second function tells how much of the unread text the reader would give the sink before it waits
+again in the same state, or -1 if it would do more than that. Unless the first finds something, that
+is all of it.
 """
 
 _SPACE = re.compile(r"\s*")
@@ -64,7 +65,8 @@ class Source:
         """Set by a reader just before it waits."""
         self.awaited: Markup | None = None
         """What the reader waits for. It must not be resumed before `push` has cleared this."""
-        self._gathering: tuple[Markers, int] | None = None
+        self.gathering: tuple[frozenset[str], int] | None = None
+        """The last characters of the markers that `gather` waits for, and its limit."""
         self._offset = 0
         self._tape: list[str] | None = None
         self._tape_start = 0
@@ -81,9 +83,9 @@ class Source:
     def push(self, delta: str) -> None:
         """Add text, after `drop_read`."""
         self.text += delta
-        if self._gathering is not None:
-            markers, limit = self._gathering
-            if len(self.text) < limit and markers.is_absent(self.text, delta):
+        if self.gathering is not None:
+            assert isinstance(self.awaited, Markers)
+            if len(self.text) < self.gathering[1] and self.awaited.is_absent(self.text, delta):
                 return
         elif self.awaited is not None and self.awaited.is_half(self.text):
             return
@@ -94,7 +96,7 @@ class Source:
         self.stop_waiting()
 
     def stop_waiting(self) -> None:
-        self.passing = self.awaited = self._gathering = None
+        self.passing = self.awaited = self.gathering = None
 
     def drop_read(self) -> None:
         """Leave only the unread text."""
@@ -140,7 +142,7 @@ class Source:
         """Wait until the unread text holds a marker, or `limit` characters. Nothing is read."""
         unread = self.text[self.at : self.at + limit]
         if len(unread) < limit and not (self.ended or markers.whole.search(unread)):
-            self.awaited, self._gathering = markers, (markers, limit)
+            self.awaited, self.gathering = markers, (markers.finals, limit)
             yield
 
     def match(self, markup: Markup, take: bool = False) -> Reading[re.Match[str] | None]:
@@ -194,7 +196,7 @@ class Source:
             if marker or self.ended:
                 return marker
             if limit is None:
-                self.passing = markers.plain_length, sink
+                self.passing = markers.initial.search, markers.plain_length, sink
             self.awaited = markers
             yield
 

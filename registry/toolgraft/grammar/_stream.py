@@ -71,30 +71,43 @@ class Stream:
         """Take the next piece of the output, and return the events that it decides."""
         source = self._source
         if source.passing is not None:
-            plain_length, sink = source.passing
-            text = source.text + delta
-            length = plain_length(text)
-            if length > 0:
-                plain, writer = text[:length], self._writer
-                if self._in_prose and writer.passes_as:
-                    source.text = text[length:]
-                    writer.recent = recent = writer.recent + plain
-                    if len(recent) > MAX_RECENT:
-                        writer.catch_up()
-                    return [writer.passes_as(plain)]
-                try:
-                    sink(plain)
-                except Exception as error:
+            may_stop, plain_length, sink = source.passing
+            plain, rest = delta, ""
+            if source.text or may_stop(delta) or not delta:
+                text = source.text + delta
+                length = plain_length(text)
+                if length == 0:
                     source.text = text
-                    return self._failed(error)
-                source.text = text[length:]
-                if self._streaming is not None:
-                    return writer.more_of(self._streaming, plain)
-                events, writer.events = writer.events, []
-                return events
-            if length == 0:
+                    return []
+                if length < 0:
+                    return self._push(delta)
+                plain, rest = text[:length], text[length:]
+            writer = self._writer
+            if self._in_prose and (event := writer.passes_as):
+                source.text = rest
+                writer.recent = recent = writer.recent + plain
+                if len(recent) > MAX_RECENT:
+                    writer.catch_up()
+                return [event(plain)]
+            try:
+                sink(plain)
+            except Exception as error:
+                source.text = plain + rest
+                return self._failed(error)
+            source.text = rest
+            if self._streaming is not None:
+                return writer.more_of(self._streaming, plain)
+            events, writer.events = writer.events, []
+            return events
+        if source.gathering is not None:
+            finals, limit = source.gathering
+            if finals.isdisjoint(delta) and len(text := source.text + delta) < limit:
                 source.text = text
                 return []
+        return self._push(delta)
+
+    def _push(self, delta: str) -> list[Event]:
+        source = self._source
         if source.ended:
             raise UsageError("This stream is finished; start a new one for each response.")
         source.push(delta)
@@ -137,7 +150,7 @@ class Stream:
         source.drop_read()
         self.hands_on = self._writer.hands_on
         if source.passing is not None:
-            self._in_prose = source.passing[1] == self._writer.text
+            self._in_prose = source.passing[2] == self._writer.text
             if calls and calls.is_holding:
                 source.passing = None  # its text must be recorded, and measured against the hold
             self._streaming = calls.current if calls and calls.current.is_streaming else None

@@ -54,7 +54,8 @@ class Syntax:
         self.after_body = sequence(SPACE, either(named("closer", literal(call.closers)), instead))
         body_markers, body_endings = (calls.body.markers, calls.body.endings) if calls else ((), ())
         self.inside_calls = {*call.closers, *body_markers}
-        self.call_endings = Markers([*call.markers, *outer.closers, *body_endings])
+        last_brace = () if call.openers else ("}",)  # where the closer is the stop token
+        self.call_endings = Markers([*call.markers, *outer.closers, *body_endings, *last_brace])
         self.closer = sequence(SPACE, literal(call.closers))
         self.optional_closer = sequence(SPACE, or_cut(literal(call.closers)))
         self.bare_call = calls.body.start(calls) if calls and "" in calls.bare else None

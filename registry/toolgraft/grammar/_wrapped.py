@@ -6,7 +6,7 @@ import re
 from toolgraft.grammar._schema import Schema
 
 _KEYS = ("arguments", "parameters", "args", "params", "input", "kwargs", "properties")
-_START = re.compile(rf'\{{\s{{0,16}}"({"|".join(_KEYS)})"\s{{0,4}}:\s{{0,4}}(?=[{{"])')
+WRAPPER = re.compile(rf'\{{\s{{0,16}}"({"|".join(_KEYS)})"\s{{0,4}}:\s{{0,4}}(?=[{{"])')
 _UNDECIDED = re.compile(r'(?:\{\s{0,16}(?:"([a-z]{0,10})(?:"\s{0,4}(?::\s{0,4})?)?)?)?')
 _MAX_START = 48
 # Integers stay text here: Python refuses to convert very long ones.
@@ -18,11 +18,7 @@ def may_be_wrapped(arguments: list[str], schema: Schema) -> bool:
     start = "".join(piece[:_MAX_START] for piece in arguments[:_MAX_START])
     if undecided := _UNDECIDED.fullmatch(start):
         return bool(schema.declared) and any(key.startswith(undecided[1] or "") for key in _KEYS)
-    return _is_wrapper(_START.match(start), schema)
-
-
-def wrapper_in(arguments: str) -> re.Match[str] | None:
-    return _START.match(arguments)
+    return _is_wrapper(WRAPPER.match(start), schema)
 
 
 def unwrapped(wrapper: re.Match[str], schema: Schema) -> str | None:

@@ -65,7 +65,9 @@ def _damage(marker: str, chance: random.Random) -> Iterator[tuple[str, str]]:
 def outcome_of(format: str, mutant: Mutant) -> Outcome:
     message = toolgraft.parse(mutant.text, format, tools=_TOOLS, thinking="off")
     calls = [(call.name, json.loads(call.arguments)) for call in message.tool_calls]
-    rest = ((message.reasoning or "") + (message.content or "")).replace(mutant.content or "", "", 1)
+    rest = ((message.reasoning or "") + (message.content or "")).replace(
+        mutant.content or "", "", 1
+    )
     if any(call not in mutant.calls for call in calls):
         return "wrong"
     if calls == list(mutant.calls):

@@ -122,7 +122,10 @@ def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
 def an_opening_that_prose_names_swallows_nothing(format: str) -> None:
     opening = write(format, G, content="@").partition("@")[2].partition("Saltmere")[0]
     opening = opening.removeprefix(_after_content(format))
-    for content in (f"It writes {opening} first, then the value.", f"So:\n~~~\n{opening}\n~~~\nOk."):
+    for content in (
+        f"It writes {opening} first, then the value.",
+        f"So:\n~~~\n{opening}\n~~~\nOk.",
+    ):
         assert read(write(format, content=content), format, [G]) == (None, content, [])
         _, kept, calls = read(write(format, F, content=content), format, [F, G])
         assert calls in (canonical([F]), []), content

@@ -45,6 +45,12 @@ class IdThenJson(CallBody):
         return Markers(self.markers)
 
     @cached_property
+    def _usual(self) -> re.Pattern[str]:
+        """A sound id and separator. If all of that is there, it is read in one step."""
+        prefix, separator = re.escape(self.prefix), re.escape(self.separator)
+        return re.compile(rf"({prefix}([\w.-]{{1,128}}):[0-9]{{1,9}}){separator}(?=\{{)")
+
+    @cached_property
     def _start(self) -> Pattern:
         follows = literal([self.separator, "{"])
         return sequence(SPACE, repeated(_ID_CHARACTER, 1, MAX_NAME), SPACE, follows)
@@ -54,6 +60,12 @@ class IdThenJson(CallBody):
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         call, tools = calls.current, calls.tools
+        if usual := self._usual.match(source.text, source.at):
+            source.skip(usual[0])
+            call.id = usual[1]
+            calls.name(usual[2])
+            yield from read_arguments(source, call.arguments.append)
+            return
         yield from source.space()
         written = yield from source.run(_ID_CHARACTERS, MAX_NAME)
         yield from source.space()
@@ -64,7 +76,8 @@ class IdThenJson(CallBody):
         if (yield from source.next_char()) == self.separator[0]:
             end = yield from decide(source, self._past_damaged_separator)
         # Without the counter or the separator, any word after a marker would be a call.
-        if not (separator or end) and (not counted or self._separator.is_half(source.text, source.at)):
+        is_half = self._separator.is_half(source.text, source.at)
+        if not (separator or end) and (is_half or not counted):
             yield from source.expect(self._separator)
         source.at = end or source.at
 

@@ -91,7 +91,9 @@ class _Members:
             sink(f"{', ' if self._is_flat else '{'}{quote(key)}: ")
             self._is_flat = source.repaired = True
             yield from read_value(source, sink, depth=1)
-        elif key in _OTHER_ARGUMENT_KEYS and not (self._has_arguments or self._is_flat or calls.bare):
+        elif key in _OTHER_ARGUMENT_KEYS and not (
+            self._has_arguments or self._is_flat or calls.bare
+        ):
             source.repaired = True
             yield from read_arguments(source, sink)
             self._has_arguments = True

@@ -40,7 +40,10 @@ class NameThenObject(CallBody):
             fields = fields_of(head)
         else:
             fields = yield from read_loosely(
-                source, calls, grammar.head, lambda ahead: self._loose_head(ahead, ahead.start, calls)
+                source,
+                calls,
+                grammar.head,
+                lambda ahead: self._loose_head(ahead, ahead.start, calls),
             )
         if "id" in fields:
             calls.native_id(fields["id"])

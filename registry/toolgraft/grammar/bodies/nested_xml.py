@@ -15,7 +15,16 @@ from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._detectors import ToolCallDetector
 from toolgraft.grammar._loose import Fields, Fit, LooseTemplate
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._patterns import END, SPACE, Pattern, either, followed_by, literal, repeated, sequence
+from toolgraft.grammar._patterns import (
+    END,
+    SPACE,
+    Pattern,
+    either,
+    followed_by,
+    literal,
+    repeated,
+    sequence,
+)
 from toolgraft.grammar._schema import Schema
 from toolgraft.grammar._slips import initials, lookalikes
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source, TooDeep
@@ -53,7 +62,10 @@ class NestedXml(CallBody):
             fields = fields_of(head)
         else:
             fields = yield from read_loosely(
-                source, calls, grammar.head, lambda ahead: grammar.damaged_head(ahead, ahead.start, calls)
+                source,
+                calls,
+                grammar.head,
+                lambda ahead: grammar.damaged_head(ahead, ahead.start, calls),
             )
         calls.name(fields["name"])
         yield from _Elements(self, source, calls).read()
@@ -101,7 +113,9 @@ class _Grammar:
         opener, closer = (
             sequence(literal([prefix]), Template(tag).pattern) for tag in ("<{key}>", "</{key}>")
         )
-        self.head = sequence(SPACE, Template(body.head).pattern, followed_by(SPACE, literal([prefix])))
+        self.head = sequence(
+            SPACE, Template(body.head).pattern, followed_by(SPACE, literal([prefix]))
+        )
         self.tag = sequence(SPACE, either(opener, closer))
         self.leaf_end = sequence(closer, followed_by(self.tag))
         scrap = repeated(rf"[^\s{re.escape(prefix[0])}]", 0, MAX_NAME)
@@ -162,7 +176,9 @@ class _Elements:
                 source.repaired = True  # a stray closer
             else:
                 raise Malformed
-        if len(stack) > 1 or (source.repaired and not self._calls.schema.required <= stack[0].given):
+        if len(stack) > 1 or (
+            source.repaired and not self._calls.schema.required <= stack[0].given
+        ):
             raise Malformed
         sink("}")
 
@@ -209,11 +225,16 @@ class _Elements:
             is_own = tag is not None and fields_of(tag)["key"] == key
             closes = tag is not None and "</" in tag[0]
             if tag and is_own and closes and (yield from source.match(grammar.leaf_end)):
-                if not depth or (yield from grammar.nesting(key).closes_later(source, len(tag[0]))) is False:
+                if (
+                    not depth
+                    or (yield from grammar.nesting(key).closes_later(source, len(tag[0]))) is False
+                ):
                     self._calls.has_swallowed |= depth > 0
                     source.skip(tag[0])
                     break
-            elif not (depth or names_prefix) and (yield from self._ends_though_damaged(key, marker, value.last)):
+            elif not (depth or names_prefix) and (
+                yield from self._ends_though_damaged(key, marker, value.last)
+            ):
                 if has_tags:
                     raise Malformed  # one of them was the end
                 break
@@ -249,7 +270,10 @@ class _Elements:
         if marker == "</" and not (yield from source.match(_closer_of(key))):
             return False
         length = yield from decide(source, judge)
-        if length is None or (yield from grammar.nesting(key).closes_later(source, length)) is not False:
+        if (
+            length is None
+            or (yield from grammar.nesting(key).closes_later(source, length)) is not False
+        ):
             return False
         source.repair(source.at + length)
         return True

@@ -66,7 +66,9 @@ class TaggedGrammar:
         self.own_closer = sequence(SPACE, literal(self.own_closers))
         self.body_markers = set(body.markers)
         self.line_end = Markers(["\r\n"])
-        self.last_tags = {markers_in(each)[-1] for each in body.parameter.openers if _ends_in_tag(each)}
+        self.last_tags = {
+            markers_in(each)[-1] for each in body.parameter.openers if _ends_in_tag(each)
+        }
         """The tags right before a value, where they are not all of its opener."""
 
         first_tag = either(parameter.pattern, literal(self._closers))
@@ -94,7 +96,9 @@ class TaggedGrammar:
                 sequence(followed_by(closer), or_cut(closer), END),
             )
         self.plain = self._unquoted(body.framing)
-        quoted = {end + each for end in body.quoting.closers for each in framed(self.own_closers, "\n")}
+        quoted = {
+            end + each for end in body.quoting.closers for each in framed(self.own_closers, "\n")
+        }
         self.quoted = Ending(Markers(quoted), quoted, self._sure(quoted))
 
     @cached_property
@@ -141,7 +145,9 @@ class TaggedGrammar:
         line_end = framing or "\n"
         marks = {*self._closers, *self.parameter_leads}
         # A missing closer leaves the line ends on both of its sides.
-        others = {before + marker for marker in marks for before in ("", line_end, line_end + framing)}
+        others = {
+            before + marker for marker in marks for before in ("", line_end, line_end + framing)
+        }
         # One whose first character is lost, where what is left of it is rare in text.
         others |= {
             before + closer[1:]
@@ -150,9 +156,7 @@ class TaggedGrammar:
             if len(closer) > 4 and not closer[1].isalnum()
         }
         before_markup = sequence(_ANY_CLOSER, followed_by(literal(framed(marks, "\n", most=1))))
-        hint = sequence(
-            literal({"", framing}), either(lookalikes(self.own_closers), before_markup)
-        )
+        hint = sequence(literal({"", framing}), either(lookalikes(self.own_closers), before_markup))
         literals = own | others | self.sample_openers | self.outer_openers | self.last_tags
         return Ending(Markers(literals, hint, initials(self.own_closers)), own, self._sure(own))
 

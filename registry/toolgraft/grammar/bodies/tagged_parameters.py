@@ -53,7 +53,10 @@ class TaggedParameters(CallBody):
         head = yield from source.take(grammar.start)
         if head is None:
             fields = yield from read_loosely(
-                source, calls, grammar.start, lambda ahead: self._loose_head(ahead, ahead.start, calls)
+                source,
+                calls,
+                grammar.start,
+                lambda ahead: self._loose_head(ahead, ahead.start, calls),
             )
             calls.name(fields.get("name") or calls.current.name or "")
         while True:

@@ -67,7 +67,9 @@ class TaggedValues:
             sink(f"{before}{quote(key)}: ")
             member = schema.member(key)
             self._key, self._depth, self._in_sample, self._names_its_closer = key, 0, False, False
-            yield from self._read_value(UntypedValue(sink, _types(fields, member), member.strings, 1))
+            yield from self._read_value(
+                UntypedValue(sink, _types(fields, member), member.strings, 1)
+            )
             before = ", "
         # With no closer, these are the only signs that more arguments were to come.
         if source.ended and (yield from source.match(grammar.end_of_output)):
@@ -83,9 +85,11 @@ class TaggedValues:
         source, grammar = self._source, self._grammar
         if opener := (yield from source.take(grammar.parameter)):
             return fields_of(opener)
-        if (yield from source.match(grammar.closer)) and not source.repaired:
+        if not source.repaired and (yield from source.match(grammar.closer)):
             return None
-        fit = yield from decide(source, lambda ahead: grammar.opener_at(ahead, ahead.start, self._awaited))
+        fit = yield from decide(
+            source, lambda ahead: grammar.opener_at(ahead, ahead.start, self._awaited)
+        )
         if fit is None:
             return None
         source.repair(fit.end)
@@ -196,7 +200,9 @@ class TaggedValues:
             end = ahead.start + len(marker)
             again = ahead.match(self._grammar.own_closer, end)
             # Where a template frames values, only a framed closer is markup beside another.
-            is_last_word = again and self._grammar.body.framing and not is_framed and again[0][0].isspace()
+            is_last_word = (
+                again and self._grammar.body.framing and not is_framed and again[0][0].isspace()
+            )
             is_text = is_last_word or self._depth or self._names_its_closer
             if again and (is_text or not (last or is_framed)):
                 return None
@@ -242,7 +248,11 @@ class TaggedValues:
         for piece in grammar.debris.pieces(ahead, at):
             if not is_closed and not (closes_call or (piece.marker and not piece.cost)):
                 return None
-            if piece.marker in grammar.own_closers and not piece.cost and (closes_call or not is_closed):
+            if (
+                piece.marker in grammar.own_closers
+                and not piece.cost
+                and (closes_call or not is_closed)
+            ):
                 return None
             closes_call |= piece.marker in grammar.debris.closers and piece.cost != CUT
             at = piece.end

@@ -17,7 +17,7 @@ from toolgraft.grammar._patterns import END, SPACE, either, literal, named, repe
 from toolgraft.grammar._slips import CUT, nearest
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
 from toolgraft.grammar._templates import MAX_NAME
-from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS, escape, quote, read_string
+from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS, quote, read_string
 from toolgraft.grammar.values.notation import Notation
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ class _Grammar:
         mark = literal([delimiter])
         self.delimiter = delimiter
         self.delimiters = Markers([delimiter])
+        first, whole = re.escape(delimiter[0]), re.escape(delimiter)
+        self.plain_string = re.compile(rf"{whole}([^,}}{first}]{{1,512}}){whole}(?=[,}}\]])")
+        """Most strings are short and leave no doubt. If all of one is there, it is one step."""
         self.key_end = sequence(mark, SPACE, literal(":"))
         self.value_end = sequence(mark, _AFTER_A_VALUE)
         self.doubled_end = sequence(mark, self.value_end)
@@ -70,9 +73,9 @@ class DelimitedStrings(Notation):
 
     def read_key(self, source: Source, sink: Sink) -> Reading[None]:
         grammar = self._grammar
-        if (yield from source.next_char()) == '"':
+        if (char := (yield from source.next_char())) == '"':
             yield from read_string(source, sink)
-        elif (yield from source.take(grammar.delimiters)):
+        elif char == grammar.delimiter[0] and (yield from source.take(grammar.delimiters)):
             parts: list[str] = []
             while (yield from source.until(grammar.delimiters, parts.append, MAX_NAME)):
                 closes = yield from source.match(grammar.key_end)
@@ -87,6 +90,10 @@ class DelimitedStrings(Notation):
             sink(quote(key[1:-1] if key[0] == key[-1] == "'" else key))
 
     def read_leaf(self, source: Source, sink: Sink) -> Reading[None]:
+        if plain := self._grammar.plain_string.match(source.text, source.at):
+            source.skip(plain[0])
+            sink(quote(plain[1]))
+            return
         char = yield from source.next_char()
         if char in "\"'":
             yield from read_string(source, sink)
@@ -165,7 +172,7 @@ class _String:
 
     def _add(self, text: str) -> None:
         self._last = text
-        self._sink(escape(text))
+        self._sink(quote(text)[1:-1])
 
     def _ends_at_delimiter(self) -> Reading[bool]:
         source, grammar, size = self._source, self._grammar, len(self._grammar.delimiter)
@@ -200,7 +207,9 @@ class _String:
             ends = [slip.end for slip in nearest(ahead, [grammar.delimiter], ahead.start)]
             for end in (*ends, ahead.start):
                 key = ahead.match(_NEXT_KEY, end)
-                if (key and key["key"] in self._declared) or ahead.match(grammar.after_last_value, end):
+                if (key and key["key"] in self._declared) or ahead.match(
+                    grammar.after_last_value, end
+                ):
                     return end - ahead.start
             return None
 

@@ -111,7 +111,12 @@ def read_string(source: Source, sink: Sink) -> Reading[None]:
         return
     yield from read_punctuation(source, sink, '"')
     # In `C:\new\dir` no backslash escapes anything, though one looks as if it did.
-    part_pattern, plain_length, may_be_unescaped, is_unescaped = _FIRST_PART, _first_length, False, False
+    part_pattern, plain_length, may_be_unescaped, is_unescaped = (
+        _FIRST_PART,
+        _first_length,
+        False,
+        False,
+    )
     while True:
         text, at = source.text, source.at
         if part := part_pattern.match(text, at):
@@ -120,7 +125,7 @@ def read_string(source: Source, sink: Sink) -> Reading[None]:
             if source.ended:
                 source.at = len(text)
                 raise Cut
-            source.passing = plain_length, sink
+            source.passing = _NOT_PLAIN.search, plain_length, sink
             yield
         elif text[at] == '"':
             _pass_on(source, sink, '"')
@@ -153,8 +158,6 @@ def _read_single_quoted(source: Source, sink: Sink) -> Reading[None]:
 
 def _length_of(part_pattern: re.Pattern[str]) -> Callable[[str], int]:
     def plain_length(text: str) -> int:
-        if _NOT_PLAIN.search(text) is None:
-            return len(text)
         end = part.end() if (part := part_pattern.match(text)) else 0
         return end if end == len(text) or _HALF_ESCAPE.match(text, end) else -1
 
