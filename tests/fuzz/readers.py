@@ -31,7 +31,7 @@ FIRST_PIECE = 0x80
 
 
 def pieces_of(format):
-    return [*markers(format), " " * 255, "x" * 250, "é", "🌊", "\\ud83c", "｜", "▁"]
+    return [*markers(format), " " * 255, "x" * 250, "\n```\n", "é", "🌊", "\\ud83c", "｜", "▁"]
 
 
 PIECES = {format: pieces_of(format) for format in NAMES}
@@ -48,7 +48,7 @@ def check(data):
     )
     split = cut_at(text, range(0, len(text), data[3] + 1))
     try:
-        check_splits(format, text, [split], hold, thinking=thinking, tools=TOOLS)
+        check_splits(format, text, [split], hold, data[2] > 127, thinking=thinking, tools=TOOLS)
         if format in WITH_BOTH:
             whole = toolgraft.parse(text, format, thinking=thinking, tools=TOOLS)
             assert in_two_stages(format, split, thinking, TOOLS).reasoning == whole.reasoning

@@ -23,6 +23,11 @@ class _Undecided(Exception):
     """The answer depends on text that has not arrived."""
 
 
+def plainly(marker: str) -> str:
+    """As a model writes it that spells a special token out in ASCII."""
+    return marker.replace("\N{FULLWIDTH VERTICAL LINE}", "|").replace("▁", "_")
+
+
 class Ahead:
     """The unread text, by position."""
 
@@ -46,11 +51,11 @@ class Ahead:
         return space.end() if space else at
 
     def in_common(self, expected: str, at: int) -> int:
-        """How many characters here are those that `expected` begins with, in either case."""
+        """How many characters here are those that `expected` begins with, in any style."""
         if self.text.startswith(expected, at):
             return len(expected)
         for count, char in enumerate(expected):
-            if self.char(at + count).lower() != char.lower():
+            if self.char(at + count).lower() not in (char.lower(), plainly(char)):
                 return count
         return len(expected)
 

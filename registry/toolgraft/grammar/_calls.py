@@ -94,6 +94,7 @@ class Calls:
 
     def join(self) -> None:
         """Go on to another call. While they are short, those before stand or fall with it."""
+        self.release()
         self._finish_current()
         if self._measure() >= MAX_SILENT:
             self._send_joined()

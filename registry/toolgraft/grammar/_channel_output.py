@@ -44,11 +44,13 @@ class ChannelOutput:
         if thinking == "open":
             self._begin_reasoning()
         yield from self._read_header()
+        yield from self._read_fenced_answer()
         while marker := (yield from source.until(headers.in_message, self._body)):
             start = source.position
             if (yield from self._read_closer(marker)):
                 self._begin(self._writer.text)
                 yield from self._read_header()
+                yield from self._read_fenced_answer()
             elif marker not in headers.closers and not (yield from self._is_quoted(marker)):
                 yield from self._read_header()
             if source.position == start:
@@ -56,6 +58,15 @@ class ChannelOutput:
                 source.skip(text)
                 self._body(text)
         self._writer.finish()
+
+    def _read_fenced_answer(self) -> Reading[None]:
+        writer = self._writer
+        if (
+            self._quoting
+            and self._body != discard
+            and not (writer.in_reasoning or writer.has_answered)
+        ):
+            yield from self._quoting.read_fenced_answer(self._read_message)
 
     def _read_closer(self, marker: str) -> Reading[bool]:
         source, headers = self._source, self._headers
@@ -68,14 +79,16 @@ class ChannelOutput:
         self._closer(marker)
         return True
 
-    def _is_quoted(self, marker: str) -> Reading[bool]:
-        def rehearse(copy: Source, writer: Writer, runs: RunReader) -> Reading[None]:
-            return ChannelOutput(copy, writer, self._syntax, runs, False)._read_header()
+    def _read_message(self, source: Source, writer: Writer, runs: RunReader) -> Reading[None]:
+        is_rehearsal = source is not self._source
+        output = ChannelOutput(source, writer, self._syntax, runs, False) if is_rehearsal else self
+        return output._read_header()
 
+    def _is_quoted(self, marker: str) -> Reading[bool]:
         if self._quoting is None or self._body is discard:
             return False
         place = self._quoting.place_of(marker, self._headers.closers)
-        if (yield from self._quoting.passes_as_text(marker, place, rehearse)):
+        if (yield from self._quoting.passes_as_text(marker, place, self._read_message)):
             return True
         # A recipient has gone out as text, so the rest of its header is text too.
         last_word = "".join(place.before.split()[-1:])
@@ -116,10 +129,10 @@ class ChannelOutput:
     def _read_calls(self, runs: RunReader, header: Header, name: str | None) -> Reading[None]:
         writer = self._writer
         self._begin(writer.text, writer.markup)
-        is_repaired, tools = header.written != header.meant, runs.calls.tools
+        is_repaired, tools = header.is_repaired, runs.calls.tools
         if name and name not in tools.parameters:
             # With a marker missing, the header's next word runs into the name.
-            shorter = (name.removesuffix(word) for word in self._headers.words)
+            shorter = (name.removesuffix(word) for word in sorted(self._headers.words))
             if meant := next(filter(tools.meant_by, shorter), None):
                 name, is_repaired = meant, True
         # A second stage gets no closers, so only this shows it where the header begins.

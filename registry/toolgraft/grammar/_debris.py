@@ -45,7 +45,7 @@ class Debris:
             ]
             if slips:
                 # A short marker may be the start of a long one that is damaged.
-                return min(slips, key=lambda slip: (slip.cost > CUT, -slip.end, slip.cost))
+                return min(slips, key=lambda slip: (CUT < slip.cost != STRANGE, -slip.end))
             if intact:
                 return None
         other = ahead.match(_OTHER_CLOSER if char == "<" else _BRACKETS, at)

@@ -35,6 +35,7 @@ class Header(NamedTuple):
     written: str
     meant: str
     is_complete: bool
+    is_repaired: bool = False
 
 
 class Headers:
@@ -47,7 +48,9 @@ class Headers:
         self._markers = sorted(set(markers_in(channels.header_parts, channels.header_end)))
         self._any_marker = Markers(self._markers)
         self._start = markers_in(channels.start)
-        self.words = re.findall(r"(?<=>)\w+", channels.call_header + channels.content_header)
+        usual = " ".join((channels.start, channels.call_header, channels.content_header))
+        self.words = set(re.findall(r"(?<=>) ?(\w+)", usual + channels.is_reasoning))
+        """Those that headers have after their markers."""
         self.closers = spellings(channels.close)
         self._closer = literal(self.closers)
         self._more = sequence(SPACE, either(self._closer, parts.pattern, end.pattern))
@@ -83,7 +86,9 @@ class Headers:
             if found:
                 written = text + source.text[source.at : found.end]
                 source.at = found.end
-                return Header(written if found.marker else "", found.marker, bool(found.marker))
+                return Header(
+                    written if found.marker else "", found.marker, bool(found.marker), True
+                )
         is_markup = source.truncated or self._any_marker.whole.search(text)
         if text and is_markup and self._part.is_half(source.text, source.at):
             source.at = len(source.text)  # the output was cut here
@@ -101,7 +106,9 @@ class Headers:
             elif is_call and call_start and ahead.match(call_start, at):
                 return Slip(CUT, at, header + self._ends[0])
             elif ahead.match(self._closer, at):
-                return Slip(CUT, at, "") if scraps and not (begins_as_text or is_call) else None
+                words = re.findall(r"\w+", self._any_marker.whole.sub(" ", header))
+                says_nothing = not begins_as_text and set(words) <= self.words
+                return Slip(CUT, at, "") if scraps and says_nothing else None
             elif slip := self._damaged_marker(ahead, start, self._markers):
                 header, at, is_end = header + slip.marker, slip.end, slip.marker in self._ends
             elif (

@@ -11,7 +11,7 @@ from string import Formatter
 from typing import NamedTuple
 
 from toolgraft.grammar._ahead import Ahead
-from toolgraft.grammar._patterns import either, literal, repeated, sequence
+from toolgraft.grammar._patterns import either, followed_by, literal, repeated, sequence
 from toolgraft.grammar._slips import CUT, DROPPED, EDIT, REST_OF_A_TAG, STRANGE, TAG, Slip, slips
 from toolgraft.grammar._tags import Spelling, spellings
 from toolgraft.grammar._templates import MAX_NAME
@@ -22,6 +22,7 @@ _WORD = repeated(r"[\w.:/@$+-]", 0, MAX_NAME)
 _ATTRIBUTE = sequence(
     repeated(r"\w", 1, 32), literal(['="']), repeated('[^"<>\n]', 0, 64), literal('"')
 )
+_LABEL = sequence(literal(["name="]), followed_by(literal('"')))
 _STRAY = either(TAG, _ATTRIBUTE)
 _SCRAP = repeated("[^<]", 0, 4)
 _QUOTES = ('"', "'")
@@ -105,6 +106,8 @@ class _Search:
     def _past_field(self, field: str, path: _Path) -> Iterator[_Path]:
         ahead = self._ahead
         start = ahead.past_space(path.at)
+        if label := ahead.match(_LABEL, start):
+            start = label.end()
         quote = ahead.char(start) if ahead.char(start) in _QUOTES else ""
         word = ahead.match(_WORD, start + len(quote))
         assert word is not None

@@ -12,6 +12,7 @@ class Markers:
     """A set of literal strings. Where two match at one place, the longer wins.
 
     `find` also stops where none matches but the `hint` does: at a place that may be damaged markup.
+    The marker there is just its first character, after any framing.
     A hint begins as a marker does, or with one of `hint_initials` and then no space.
     """
 
@@ -65,7 +66,7 @@ class Markers:
                 if not ended and hint.is_half(text, start):
                     return start, None
                 if marker := hint.whole.match(text, start):
-                    return start, marker[0]
+                    return start, marker[0][: len(marker[0]) - len(marker[0].lstrip()) + 1]
             start += 1
         return len(text), None
 

@@ -26,7 +26,7 @@ from toolgraft.grammar._ahead import look_ahead
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._code import MAX_RUN
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._patterns import END, SPACE, literal, repeated, sequence
+from toolgraft.grammar._patterns import SPACE, literal, repeated, sequence
 from toolgraft.grammar._runs import RunReader
 from toolgraft.grammar._source import Reading, Source, discard
 from toolgraft.grammar._syntax import Syntax
@@ -38,7 +38,7 @@ MAX_DRAFT = 256
 _MID_SENTENCE = re.compile(r"[\w,:;] |.?[\"'(*“‘「]", re.DOTALL)  # noqa: RUF001
 _RUN = {"`": re.compile("`*"), "~": re.compile("~*")}
 _FENCE_START = sequence(SPACE, literal(["```", "~~~"]), repeated(r"[\w`~+-]", 0, 32), SPACE)
-_FENCE_END = sequence(SPACE, literal(["```", "~~~"]), repeated("[`~]", 0, 32), SPACE, END)
+_FENCE_END = sequence(SPACE, literal(["```", "~~~"]), repeated("[`~]", 0, 32), SPACE)
 
 Rehearse = Callable[[Source, Writer, RunReader], Reading[None]]
 
@@ -112,45 +112,52 @@ class Quoting:
         return length > 0
 
     def read_start_of_answer(self) -> Reading[None]:
-        """Read calls that a fence around the whole answer holds, or that lack their opener."""
+        """Read calls that lack their opener, or that a fence around the whole answer holds."""
         source, syntax, runs = self._source, self._syntax, self._runs
-        calls = runs.calls
         if syntax.bare_call and (yield from source.match(syntax.bare_call)):
             yield from runs.read_unopened()
-        elif fence := (yield from source.match(_FENCE_START)):
-            yield from self._read_fenced(fence[0])
-        elif (yield from source.match(syntax.unopened_call)) and calls.tools.parameters:
+        elif (yield from source.match(syntax.unopened_call)) and runs.calls.tools.parameters:
             rehearsal = yield from self._rehearse(_read_unopened)
             if rehearsal.length and rehearsal.is_closed:
                 yield from runs.read_unopened(is_repaired=True)
+        else:
+            yield from self.read_fenced_answer(self._read_first_run)
 
-    def _read_fenced(self, opening: str) -> Reading[None]:
-        source, syntax, skip = self._source, self._syntax, len(opening)
-        mark = opening.lstrip()[:3]
+    def _read_first_run(self, source: Source, writer: Writer, runs: RunReader) -> Reading[None]:
+        syntax = self._syntax
+        if (yield from source.match(syntax.any_opener)):
+            yield from runs.read()
+        elif syntax.bare_call and (yield from source.match(syntax.bare_call)):
+            yield from runs.read_unopened()
 
-        def begins_a_run(copy: Source) -> Reading[bool]:
-            return bool((yield from copy.match(syntax.any_opener)))
-
-        if not (yield from look_ahead(source, begins_a_run, skip)):
+    def read_fenced_answer(self, read: Rehearse) -> Reading[None]:
+        source, writer = self._source, self._writer
+        fence = yield from source.match(_FENCE_START)
+        if fence is None:
             return
-        rehearsal = yield from self._rehearse(_read_run, skip)
+        opening = fence[0]
 
         def ends_the_answer(copy: Source) -> Reading[bool]:
             yield from copy.take(_FENCE_END)
-            yield from copy.take(syntax.answer_end)
             yield from copy.space()
+            if (yield from copy.match(self._syntax.after_answer)):
+                return True
             return copy.exhausted and (copy.at_limit or not copy.truncated)
 
-        is_whole_answer = rehearsal.length and (
-            yield from look_ahead(source, ends_the_answer, skip + rehearsal.length)
-        )
-        if rehearsal.is_unfinished and not rehearsal.length:
-            is_whole_answer = (yield from self._find_end(mark, (), skip))[0] == "limit"
+        run = yield from self._rehearse(read, len(opening))
+        if run.length:
+            is_whole_answer = yield from look_ahead(
+                source, ends_the_answer, len(opening) + run.length
+            )
+        elif is_whole_answer := run.is_unfinished and run.is_long:
+            end, _ = yield from self._find_end(opening.lstrip()[:3], (), len(opening))
+            is_whole_answer = end == "limit"
         if is_whole_answer:
             source.skip(opening)
-            yield from self._runs.read(opening)
+            writer.markup(opening)
+            yield from read(source, writer, self._runs)
             if closing := (yield from source.take(_FENCE_END)):
-                self._writer.markup(closing[0])
+                writer.markup(closing[0])
 
     def _quoted_fence(self, rehearse: Rehearse) -> Reading[int]:
         """Where a fence is itself the format's opener, calls may follow text, but not lead it."""
@@ -165,6 +172,11 @@ class Quoting:
             end, length = yield from self._find_end(code, ends, 0)
             if end == "code" and place.before.endswith("`"):
                 return length
+            if end == "line" and place.before.endswith("`"):
+                # Not Markdown, but backticks right around a call can mean only one thing.
+                length = (yield from self._rehearse(rehearse)).length
+                if length and (yield from look_ahead(self._source, _is_backtick, length)):
+                    return length + len(code)
             code = "" if end in ("line", "output") else code
         # A sentence that names an opener may swallow a later call, so it must be read to its end.
         only_reasoning = not (code or is_mention)
@@ -274,12 +286,12 @@ def _enclosure_markers(mark: str, is_inline: bool, ends: tuple[str, ...]) -> Mar
     return Markers([*mark, *("\n" if is_inline else ""), *ends])
 
 
-def _read_run(copy: Source, writer: Writer, runs: RunReader) -> Reading[None]:
-    return runs.read()
-
-
 def _read_unopened(copy: Source, writer: Writer, runs: RunReader) -> Reading[None]:
     return runs.read_unopened(is_repaired=True)
+
+
+def _is_backtick(copy: Source) -> Reading[bool]:
+    return (yield from copy.run(_RUN["`"], MAX_RUN)) in ("`", "``")
 
 
 def _has_text(copy: Source) -> Reading[bool]:

@@ -96,7 +96,9 @@ class RunReader:
                 source.skip(marker)
                 source.repaired |= calls.in_section and not self._has_calls
                 calls.in_section = True
-            elif marker in syntax.debris.closers and (self._has_calls or calls.in_section):
+            elif marker in (
+                syntax.debris.closers if self._has_calls else syntax.section.closers
+            ) and (self._has_calls or calls.in_section):
                 source.skip(marker)
                 self._as_markup()
                 self.is_closed = True
@@ -105,7 +107,6 @@ class RunReader:
                 at, source.at = source.at, damage.end
                 if damage.kind == "debris":
                     self._as_markup()
-                    self.is_closed = True
                     continue
                 source.repaired = True
                 if damage.kind == "section":
@@ -173,7 +174,8 @@ class RunReader:
         if ahead.match(syntax.any_call_opener, after):
             return "section"
         if slip.marker in syntax.call_openers:
-            return "call" if self._starts_a_call(ahead, slip.end, slip.cost < CUT) else None
+            is_near = slip.cost < CUT or slip.end - ahead.start == len(slip.marker) - 1
+            return "call" if self._starts_a_call(ahead, slip.end, is_near) else None
         inner = nearest(ahead, self.calls.detector.call.openers, after)
         starts = (self._starts_a_call(ahead, each.end, each.cost < CUT) for each in inner)
         return "section" if any(starts) else None
@@ -248,6 +250,8 @@ class RunReader:
             is_idle = self._has_calls and self.was_cut and raw.strip() in (opener, ",")
             if is_idle or (is_cut and (is_call or not (calls.bare or is_mention))):
                 self._markup(raw)
+            elif is_call:
+                self._writer.send(raw)  # a stream may have sent it as a call, and must agree
             else:
                 self._writer.text(raw)
             return False
@@ -264,7 +268,7 @@ class RunReader:
 
         def judge(ahead: Ahead) -> tuple[CallBody, int] | None:
             at = ahead.start
-            if opener and (again := ahead.match(self._syntax.opener_again, at)):
+            if opener and (again := ahead.match(self._syntax.call_opener_again, at)):
                 at = again.end()
             body = self._body_at(ahead, at, any_syntax=bool(calls.tools.parameters))
             return (body, at) if body else None

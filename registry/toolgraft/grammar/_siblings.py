@@ -9,13 +9,13 @@ SIBLINGS = (
     JsonList(),
     PythonCalls(),
     TaggedParameters(
-        head="<function={name}>",
+        head=" <function={name}>",
         parameter=Tags("<parameter={key}>", "</parameter>"),
         tail="</function>",
         framing="\n",
     ),
     TaggedParameters(
-        head='<invoke name="{name}">',
+        head=' <invoke name="{name}">',
         parameter=Tags('<parameter name="{key}">', "</parameter>"),
         tail="</invoke>",
     ),

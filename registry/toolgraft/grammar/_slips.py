@@ -1,19 +1,19 @@
 """The ways in which one marker goes wrong, and what each costs. The cheapest reading wins."""
 
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
-from toolgraft.grammar._ahead import Ahead
+from toolgraft.grammar._ahead import Ahead, plainly
 from toolgraft.grammar._patterns import Pattern, either, literal, repeated, sequence
 
 EDIT, CUT, DROPPED, RAGGED, STRANGE = 2, 5, 6, 7, 8
-"""A wrong, missing, extra or swapped character; a missing end; no marker at all; a wrong last character;
-some other tag in its place."""
+"""A wrong, missing, extra or swapped character; a missing end; no marker at all; a wrong last
+character; some other tag in its place."""
 
 _NO_SPACE = r"[^\s<>]"
 TAG = sequence(literal("<"), repeated(_NO_SPACE, 1, 64), literal(">"))
 REST_OF_A_TAG = sequence(repeated(_NO_SPACE, 0, 24), literal(">"))
+_TAG_OF_WORDS = sequence(literal("<"), repeated(r'[^\n<>"=]', 1, 64), literal(">"))
 _IN_PLACE_OF_A_BRACKET = ("=", ":", "]", "}", ")")
 _SHARED_START = 5
 
@@ -30,7 +30,8 @@ def slips(ahead: Ahead, marker: str, at: int) -> Iterator[Slip]:
     if same == len(marker):
         yield Slip(0 if ahead.text.startswith(marker, at) else EDIT, at + same, marker)
         return
-    if kept := len(commonprefix([marker, ahead.text[at : at + same]])):
+    # Only in the same case, or a cut marker would take the capital that follows it.
+    if kept := max(n for n in range(same + 1) if ahead.text.startswith(marker[:n], at)):
         yield Slip(CUT, at + kept, marker)
     for cost, end in _misspellings(ahead, marker[same:], at + same, 1 if len(marker) < 7 else 2):
         if marker not in ahead.text[at:end]:  # else it is text, and then the marker
@@ -59,10 +60,10 @@ def _misspellings(ahead: Ahead, rest: str, at: int, edits: int) -> Iterator[tupl
 
 def nearest(ahead: Ahead, markers: Iterable[str], at: int) -> list[Slip]:
     """The same for several markers, and for a tag that begins like one. The likeliest is first."""
-    found = []
+    found: list[Slip] = []
     for marker in markers:
         found += slips(ahead, marker, at)
-        if ahead.in_common(marker, at) >= _SHARED_START and (tag := ahead.match(TAG, at)):
+        if ahead.in_common(marker, at) >= _SHARED_START and (tag := ahead.match(_TAG_OF_WORDS, at)):
             found.append(Slip(STRANGE, tag.end(), marker))
     return sorted(found, key=lambda slip: (slip.cost, -slip.end))
 
@@ -80,7 +81,7 @@ def lookalikes(markers: Iterable[str]) -> Pattern:
 
     One slip leaves either the first characters intact or those after them.
     """
-    starts = {marker[:8] for marker in markers if _is_tag(marker)}
+    starts = {each[:8] for tag in filter(_is_tag, markers) for each in (tag, plainly(tag))}
     options = []
     for start in sorted(starts):
         first, cuts = literal(start[0]), literal([start[1:2], start[1:3]])

@@ -18,7 +18,7 @@ from toolgraft.grammar._patterns import (
     sequence,
 )
 from toolgraft.grammar._slips import initials, lookalikes
-from toolgraft.grammar._tags import NO_TAGS
+from toolgraft.grammar._tags import NO_TAGS, spellings
 
 # Answers nearly always begin with a capital, and their first word should not have to wait.
 _UNOPENED_START = followed_by(SPACE, repeated(r"[a-z_{\[<]", 1, 1))
@@ -47,7 +47,7 @@ class Syntax:
         self.opener_initials = initials(self.marked_openers)
         self.any_opener = literal(self.marked_openers)
         self.any_call_opener = literal(call.openers)
-        self.opener_again = sequence(SPACE, self.any_call_opener)
+        self.call_opener_again = sequence(SPACE, self.any_call_opener)
         self.section = outer
         # The next call, or the end of the section, also shows that a call is complete.
         instead = literal([*call.openers, *outer.closers])
@@ -57,7 +57,9 @@ class Syntax:
         last_brace = () if call.openers else ("}",)  # where the closer is the stop token
         self.call_endings = Markers([*call.markers, *outer.closers, *body_endings, *last_brace])
         self.closer = sequence(SPACE, literal(call.closers))
-        self.optional_closer = sequence(SPACE, or_cut(literal(call.closers)))
+        self.optional_closer = sequence(
+            SPACE, repeated(r"[}\]]", 0, 4), SPACE, or_cut(literal(call.closers))
+        )
         self.bare_call = calls.body.start(calls) if calls and "" in calls.bare else None
         self.unopened_call = either()
         if calls and call.closers and not outer.openers:
@@ -79,6 +81,9 @@ class Syntax:
         self.answer_opener = sequence(SPACE, literal(self.answer_openers))
         self.first_tag = sequence(SPACE, literal([*tags.markers, *self.answer_openers]))
         self.answer_closers = framed(answer_closers, framing)
+        self.after_answer = literal(
+            [*answer_closers, *(spellings(self.channels.close) if self.channels else ())]
+        )
         self.text_tag = literal([*tags.closers, *answer_closers])
         more_markup = either(
             literal([*answer_closers, *self.answer_openers, *openers, *tags.markers]),
@@ -90,28 +95,33 @@ class Syntax:
 
         hint = sequence(literal(framings(call_framing)), lookalikes(self.marked_openers))
 
-        def scanning_for(markers: set[str]) -> Markers:
-            return Markers(markers, hint if self.opener_initials else None, self.opener_initials)
+        closer_hint = sequence(literal(framings(framing)), lookalikes(tags.closers))
+
+        def in_reasoning(closers: set[str]) -> Markers:
+            hinted = self.opener_initials | initials(tags.closers)
+            return Markers(anywhere | closers, either(hint, closer_hint), hinted)
 
         reserved = reasoning is not None and reasoning.reserved
         inner_openers = self.answer_openers if reserved else set()
         anywhere = openers | self.answer_closers | inner_openers
-        self.in_content = scanning_for(anywhere | set(tags.markers if reserved else ()))
+        self.in_content = Markers(
+            anywhere | set(tags.markers if reserved else ()), hint, self.opener_initials
+        )
         self.content_has_markup = reserved or bool(answer)
-        self.in_reasoning: dict[str | None, Markers] = {
-            None: scanning_for(anywhere | self.reasoning_closers)
-        }
+        self.in_reasoning: dict[str | None, Markers] = {None: in_reasoning(self.reasoning_closers)}
         """By the opener, where the output has one. So is the next."""
         self.reasoning_ends: dict[str | None, tuple[str, ...]] = {
             None: (*tags.closers, *inner_openers)
         }
         for pair in (reasoning.tags, *reasoning.other_tags) if reasoning else ():
-            markers = scanning_for(anywhere | framed(pair.closers, framing))
+            markers = in_reasoning(framed(pair.closers, framing))
             self.in_reasoning.update(dict.fromkeys(pair.openers, markers))
             self.reasoning_ends.update(dict.fromkeys(pair.openers, (*pair.closers, *inner_openers)))
         # A server that skips special tokens leaves just the word of an opener like `<|x>thought`.
         words = (opener.rpartition(">")[2] for opener in tags.openers if reserved)
-        self.opener_word = sequence(literal(filter(str.isalpha, words)), self.closer_again)
+        self.opener_word = sequence(literal(filter(str.isalpha, words)), literal("\n"))
+        self.reasoning_opener = sequence(SPACE, literal(tags.openers))
+        self.reasoning_end = Nesting((), tags.closers)
 
     @cached_property
     def debris(self) -> Debris:

@@ -11,11 +11,13 @@ content     call opener         calls, then content
 Reserved tags count in every state. Tags around the answer count where it begins and ends.
 """
 
+from toolgraft.grammar._ahead import Ahead, decide, is_mention
 from toolgraft.grammar._detectors import Thinking
 from toolgraft.grammar._markers import NO_MARKERS
 from toolgraft.grammar._patterns import MAX_GAP
 from toolgraft.grammar._quoting import Quoting
 from toolgraft.grammar._runs import RunReader
+from toolgraft.grammar._slips import CUT, nearest
 from toolgraft.grammar._source import Reading, Source
 from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import VerbatimWriter, Writer
@@ -48,10 +50,14 @@ class TaggedOutput:
                 if not (yield from source.take(syntax.answer_end)):
                     source.skip(marker)
                     writer.text(marker)
-            else:
+            elif (yield from self._take_damaged_closer(marker)):
+                yield from self._end_reasoning()
+            elif self._calls:
                 # Where a call ends the reasoning, its closer may still follow, and is markup.
-                assert self._calls is not None
                 yield from self._calls.read_run(marker, self._reasoning_ends)
+            else:
+                source.skip(marker[0])
+                writer.text(marker[0])
         writer.finish()
 
     def _read_start(self, thinking: Thinking) -> Reading[None]:
@@ -63,8 +69,11 @@ class TaggedOutput:
                 yield from self._begin_reasoning(tag[0].lstrip())
             else:
                 yield from self._end_reasoning()
-        elif (yield from source.take(syntax.opener_word)):
-            yield from self._end_reasoning()
+        elif (word := (yield from source.match(syntax.opener_word))) and (
+            yield from syntax.reasoning_end.closes_later(source)
+        ):
+            source.skip(word[0])
+            yield from self._begin_reasoning(None)
         elif thinking == "open":
             yield from self._begin_reasoning(None)
         else:
@@ -74,7 +83,34 @@ class TaggedOutput:
         self._writer.begin_reasoning()
         self._markers = self._syntax.in_reasoning[opener]
         self._reasoning_ends = self._syntax.reasoning_ends[opener]
+        if opener:
+            yield from self._source.take(self._syntax.reasoning_opener)
         yield from self._source.run(self._syntax.reasoning_framing, MAX_GAP)
+
+    def _take_damaged_closer(self, marker: str) -> Reading[bool]:
+        """It ends the reasoning if it ends its line, or a tag follows, and no sound one comes."""
+        source, writer, tag = self._source, self._writer, marker.lstrip("\r\n")
+
+        def judge(ahead: Ahead) -> int | None:
+            at = ahead.start + len(marker) - len(tag)
+            for slip in nearest(ahead, self._reasoning_ends, at):
+                is_near = (
+                    slip.cost < CUT or ahead.in_common(slip.marker, at) >= len(slip.marker) - 1
+                )
+                is_opener = ahead.match(self._syntax.reasoning_opener, at)
+                if is_near and not is_opener and ahead.char(slip.end) in ("\r", "\n", tag[0]):
+                    return slip.end - ahead.start
+            return None
+
+        if not writer.in_reasoning or tag in self._syntax.whole_markers:
+            return False
+        length = yield from decide(source, judge)
+        if length is None or is_mention(writer.surroundings(marker.removesuffix(tag))[1]):
+            return False
+        if (yield from self._syntax.reasoning_end.closes_later(source, length)) is not False:
+            return False
+        source.at += length
+        return True
 
     def _end_reasoning(self) -> Reading[None]:
         source, syntax = self._source, self._syntax
@@ -92,5 +128,5 @@ class TaggedOutput:
         self._markers = syntax.in_content
         if syntax.answer_openers and (yield from source.take(syntax.answer_opener)):
             yield from source.run(syntax.reasoning_framing, MAX_GAP)
-        if self._calls:
+        if self._calls and not self._writer.has_answered:
             yield from self._calls.read_start_of_answer()

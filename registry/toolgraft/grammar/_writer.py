@@ -48,6 +48,10 @@ class Writer:
         self.recent = recent = self.recent + text
         if len(recent) > MAX_RECENT:
             self.catch_up()
+        self.send(text)
+
+    def send(self, text: str) -> None:
+        """The same, but it does not count as the surroundings of a later call."""
         if self._blank is not None:
             if self._calls_started and not self._has_content and not self._blank:
                 text = text.lstrip(self._framing)
@@ -126,13 +130,10 @@ class Writer:
 class VerbatimWriter(Writer):
     """For the first of two stages: all but reasoning goes on as content, calls as written."""
 
-    def text(self, text: str) -> None:
+    def send(self, text: str) -> None:
         if self.in_reasoning:
-            super().text(text)
+            super().send(text)
             return
-        self.recent += text
-        if len(self.recent) > MAX_RECENT:
-            self.catch_up()
         if text.strip():
             self._has_content, self.passes_as = True, Content
         self.markup(text)

@@ -31,6 +31,7 @@ _HOLDS: tuple[Hold, ...] = (0, 40, 256, "whole")
 _SHORT, _LONG = ("f", {"a": [1, "\n"], "b": None}), ("g", {"a": "x" * 260})
 _TOOLS = tools_for(_SHORT, _LONG)
 _SCRAPS = ["\n", " ", " " * 255, "word", "7", "functions.f:0", "{", "}", "{}", '"', "\\", "<", "["]
+_SCRAPS += ["`", "\n```\n", "so "]
 
 
 def search(holds: Callable[[st.DataObject, str, Thinking], None], formats: Sequence[str]) -> None:
@@ -53,7 +54,8 @@ def search(holds: Callable[[st.DataObject, str, Thinking], None], formats: Seque
 def no_split_changes_the_result(data: st.DataObject, format: str, thinking: Thinking) -> None:
     text = data.draw(_soup(format), label="text")
     hold = data.draw(st.sampled_from(_HOLDS), label="hold")
-    check_splits(format, text, [text, _split(data, text)], hold, thinking=thinking, tools=_TOOLS)
+    splits, truncated = [text, _split(data, text)], data.draw(st.booleans(), label="truncated")
+    check_splits(format, text, splits, hold, truncated, thinking=thinking, tools=_TOOLS)
 
 
 def a_rendered_message_comes_back_exact(

@@ -6,6 +6,7 @@ import toolgraft
 from toolgraft import CallArguments, CallEnd, CallStart
 from toolgraft.testing._scenarios import LONG, F, G
 from toolgraft.testing._wire import (
+    Call,
     call_detector,
     canonical,
     decoded,
@@ -113,7 +114,7 @@ def the_last_brace_comes_with_the_end_of_the_call(format: str) -> None:
 
 
 def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
-    written = F, LONG, ("count", {})
+    written: list[Call] = [F, LONG, ("count", {})]
     text = write(format, *written, content="So.")
     calls = toolgraft.parse(text, format, tools=tools_for(*written)).tool_calls
     assert [call.repaired for call in calls] == [False] * 3

@@ -118,18 +118,24 @@ def in_two_stages(
 
 
 def check_splits(
-    format: str, text: str, splits: Iterable[Iterable[str]], hold: Hold, **options: Any
+    format: str,
+    text: str,
+    splits: Iterable[Iterable[str]],
+    hold: Hold,
+    truncated: bool = False,
+    **options: Any,
 ) -> None:
     """No split changes the result, a stream agrees with `parse`, and arguments are objects."""
 
     def run(pieces: Iterable[str]) -> list[Event]:
-        return feed(toolgraft.stream(format, hold=hold, **options), pieces)
+        return feed(toolgraft.stream(format, hold=hold, **options), pieces, truncated)
 
     events = run([text])
     for pieces in splits:
         assert _outcome(run(pieces)) == _outcome(events)
 
-    whole, streamed = toolgraft.parse(text, format, **options), Message.from_events(events)
+    whole = toolgraft.parse(text, format, truncated=truncated, **options)
+    streamed = Message.from_events(events)
     assert summary(streamed).calls == summary(whole).calls
     kinds = [type(event) for event in events]
     if kinds.count(CallStart) == kinds.count(CallEnd):

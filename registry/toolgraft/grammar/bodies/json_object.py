@@ -61,7 +61,7 @@ class JsonObject(CallBody):
 class _Members:
     def __init__(self, body: JsonObject, source: Source, calls: Calls) -> None:
         self._body, self._source, self._calls = body, source, calls
-        self._has_arguments = self._has_strays = self._is_flat = False
+        self._has_arguments = self._has_strays = self._is_flat = self._is_inner = False
         self.lacks_only_its_brace = False
 
     def read_one(self) -> Reading[bool]:
@@ -73,6 +73,12 @@ class _Members:
         elif key in body.argument_keys and not (self._has_arguments or self._is_flat):
             yield from read_arguments(source, calls.current.arguments.append)
             self._has_arguments = True
+        elif key == "function" and not (calls.has_name or calls.bare or self._is_inner):
+            # As in the API's own messages.
+            self._is_inner = source.repaired = True
+            yield from _punctuation(source, "{")
+            while (yield from self.read_one()):
+                pass
         elif key == body.id_key and (yield from source.next_char()) == '"':
             calls.native_id((yield from read_name(source, MAX_NAME)))
         else:

@@ -266,7 +266,13 @@ class _Elements:
                 return remains.end() - at
             return 0 if own and last and not is_mention(last) and own.key != key else None
 
-        # Most such tags are HTML.
+        # A sentence may end by naming the prefix, and most tags without it are HTML.
+        if (
+            marker == self._body.prefix
+            and last.endswith(" ")
+            and not (yield from source.match(grammar.tag))
+        ):
+            return False
         if marker == "</" and not (yield from source.match(_closer_of(key))):
             return False
         length = yield from decide(source, judge)

@@ -203,16 +203,16 @@ class TaggedValues:
             is_last_word = (
                 again and self._grammar.body.framing and not is_framed and again[0][0].isspace()
             )
-            is_text = is_last_word or self._depth or self._names_its_closer
+            is_named = self._names_its_closer or (last.endswith(" ") and not is_framed)
+            is_text = is_last_word or is_named or self._depth
             if again and (is_text or not (last or is_framed)):
                 return None
+            end = again.end() if again else end
             found = self._what_follows(ahead, end, is_closed=True)
             if found is None and last and not again and (is_framed or not is_mention(last)):
                 return self._end_before_text(ahead, end)
             return found
         for slip in self._damaged_closers(ahead, at):
-            if ahead.match(self._grammar.own_closer, slip.end):
-                continue
             found = self._what_follows(ahead, slip.end, is_closed=True)
             # Some other tag is its closer only if more markup of the call follows.
             if found and (slip.marker or found.markup > found.closer):
@@ -237,6 +237,12 @@ class TaggedValues:
 
     def _what_follows(self, ahead: Ahead, closer: int, is_closed: bool) -> _End | None:
         """The ending, if the markup after a value's closer, or in its place, makes it one."""
+        end = self._markup_after(ahead, closer, is_closed)
+        markup = ahead.text[closer : ahead.start + end.markup] if end else ""
+        # With a sound closer in it, all before that is still the value.
+        return None if any(each in markup for each in self._grammar.own_closers) else end
+
+    def _markup_after(self, ahead: Ahead, closer: int, is_closed: bool) -> _End | None:
         grammar, start, at = self._grammar, ahead.start, closer
         awaited = self._awaited
         opener = (grammar.opener_at if is_closed else grammar.opener_right_at)(ahead, at, awaited)
@@ -247,12 +253,6 @@ class TaggedValues:
         closes_call = False
         for piece in grammar.debris.pieces(ahead, at):
             if not is_closed and not (closes_call or (piece.marker and not piece.cost)):
-                return None
-            if (
-                piece.marker in grammar.own_closers
-                and not piece.cost
-                and (closes_call or not is_closed)
-            ):
                 return None
             closes_call |= piece.marker in grammar.debris.closers and piece.cost != CUT
             at = piece.end
@@ -284,7 +284,7 @@ class TaggedValues:
                 self._in_sample, self._sample_is_quoted = True, is_quoted or is_mention(value.last)
             self._after_outer_opener = False
         else:  # another marker may begin inside this one
-            marker = marker[: len(marker) - len(tag)] or marker[: 1 + tag.startswith("</")]
+            marker = marker.removesuffix(tag) or marker[0]
         source.skip(marker)
         value.feed(marker)
 

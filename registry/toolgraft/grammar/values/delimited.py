@@ -191,7 +191,7 @@ class _String:
             self._depth += 1
         elif (
             self._last
-            and not (self._depth or self._names_its_marker)
+            and not (self._depth or self._names_its_marker or self._last.endswith(" "))
             and (yield from source.match(grammar.doubled_end))
         ):
             source.repair(source.at + 2 * size)
@@ -213,14 +213,20 @@ class _String:
                     return end - ahead.start
             return None
 
-        is_other_key = marker[0] == "," and marker[1:-1] not in self._declared
+        is_other_key = marker == "," and not (yield from self._is_at_a_key(source))
         if self._in_sample or self._depth or is_other_key:
             return False
         length = yield from decide(source, judge)
         if length is None or (yield from self._closes_later(length)) is not False:
             return False
+        if not length and self._last.endswith('"'):
+            raise Malformed  # that may be the closer, or the string's last character
         source.repair(source.at + length)
         return True
+
+    def _is_at_a_key(self, source: Source) -> Reading[bool]:
+        key = yield from source.match(_NEXT_KEY)
+        return key is not None and key["key"] in self._declared
 
     def _closes_later(self, skip: int, before_next_key: bool = False) -> Reading[bool | None]:
         """Whether a closer is left over further on. None if the output is cut, or too long."""
@@ -234,7 +240,7 @@ class _String:
 
             while marker := (yield from ahead.until(grammar.in_string, note)):
                 if marker != grammar.delimiter:
-                    is_next = marker in grammar.call_ends or marker[1:-1] in self._declared
+                    is_next = marker in grammar.call_ends or (yield from self._is_at_a_key(ahead))
                     if before_next_key and is_next:
                         return False
                     marker = marker[0]
