@@ -19,11 +19,11 @@ from toolgraft.grammar import (
     Tags,
     ToolCallDetector,
 )
-from toolgraft.grammar._source import Malformed
+from toolgraft.grammar._source import Cut, Malformed
 from toolgraft.testing import format_tests
 
 PLAN = ReasoningDetector(format="odd", tags=Tags("[plan]", "[/plan]"))
-DO = ToolCallDetector(format="odd", call=Tags("[do]", "[/do]"), body=JsonObject(), drafts=True)
+DO = ToolCallDetector(format="odd", call=Tags("[do]", "[/do]"), body=JsonObject())
 FAMILY = ModelFamily(name="Odd", ids=(r"odd-\d",), format="odd", models=(Model("v/Odd-1"),))
 CASE = {"id": "one", "format": "odd", "text": "[plan]a[/plan]", "expected": {"reasoning": "a"}}
 
@@ -114,6 +114,22 @@ class Stateful(JsonObject):
         calls.current.name += str(next(self.turns))
 
 
+class Trusting(JsonObject):
+    """It makes a call of whatever it has read."""
+
+    def read(self, source, calls):
+        with suppress(Malformed, Cut):
+            yield from super().read(source, calls)
+        calls.current.arguments = ["{}"]
+        calls.complete()
+
+
+class Padding(JsonObject):
+    def read(self, source, calls):
+        yield from super().read(source, calls)
+        calls.current.arguments.append(" ")
+
+
 FAULTS = {
     "each_scenario_comes_back": Trimming,
     "marker_text_in_a_value_is_text": Mute,
@@ -122,6 +138,16 @@ FAULTS = {
     "a_call_ends_unclosed_reasoning": Mute,
     "short_calls_that_more_reasoning_follows_were_drafts": Mute,
     "a_marker_that_no_call_follows_is_prose": Mute,
+    "a_call_in_reasoning_that_never_closes_is_real": Mute,
+    "a_call_in_code_is_quoted": Mute,
+    "a_call_in_a_fence_that_never_closes_is_real": Mute,
+    "a_call_right_after_code_is_real": Mute,
+    "an_opening_that_prose_names_swallows_nothing": Trusting,
+    "samples_in_a_value_neither_end_it_nor_run": Mute,
+    "a_complete_call_needs_no_closer": Mute,
+    "the_last_brace_comes_with_the_end_of_the_call": Padding,
+    "a_sound_call_is_not_marked_as_repaired": Mute,
+    "a_damaged_marker_gives_no_wrong_call_and_loses_none": Stateful,
     "a_tool_that_was_not_offered": Mute,
     "a_cut_call_is_left_out_and_never_closed": Mute,
     "a_long_string_streams_as_it_arrives": Waiting,

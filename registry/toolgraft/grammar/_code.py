@@ -34,7 +34,10 @@ class Code:
         code = Code()
         code._fence = self._fence
         code.add(self._line + framing)
-        return code._fence or _open_run(code._line)
+        if code._fence:  # a call may follow its end with no line break
+            code._end_line(code._line)
+            return code._fence
+        return _open_run(code._line)
 
     def _end_line(self, line: str) -> None:
         if len(line) > _MAX_FENCE_LINE:

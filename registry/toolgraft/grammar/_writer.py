@@ -117,6 +117,7 @@ class Writer:
     def end_call(self, call: Call) -> None:
         self.start_call(call)
         assert call.index is not None
+        self.recent += "\n"  # no sentence and no inline code goes on past a call
         self.first_was_repaired |= call.is_repaired and call.index == 0
         if call.arguments:
             self.events.append(CallArguments(call.index, "".join(call.arguments)))
@@ -152,3 +153,4 @@ class VerbatimWriter(Writer):
 
     def end_call(self, call: Call) -> None:
         self.start_call(call)
+        self.recent += "\n"

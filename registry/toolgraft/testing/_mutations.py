@@ -49,9 +49,12 @@ def mutants(format: str, seed: int = 0) -> Iterator[Mutant]:
 def _damage(marker: str, chance: random.Random) -> Iterator[tuple[str, str]]:
     yield "doubled", marker * 2
     yield "dropped", ""
+    if len(marker) < 3:
+        return
     yield "cut", marker[: chance.choice([-1, chance.randrange(len(marker) // 2, len(marker))])]
     # Only the markup: a misspelt name or key is the model's own mistake, and comes back as it is.
-    markup = re.match(r'[^="]*', marker)
+    keys = [marker.index(key) for key in _KEYS if key in marker]
+    markup = re.match(r'[^="]*', marker[: min(keys, default=None)])
     assert markup is not None
     at = chance.randrange(1, max(2, markup.end() - 1))
     head, char, following, tail = marker[:at], marker[at], marker[at + 1 : at + 2], marker[at + 2 :]

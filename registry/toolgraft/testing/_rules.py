@@ -93,6 +93,13 @@ def a_call_in_a_fence_that_never_closes_is_real(format: str) -> None:
     assert read(text, format, [call]).calls == canonical([call])
 
 
+def a_call_right_after_code_is_real(format: str) -> None:
+    call = "save", {"text": "`a`"}
+    for content in ("See:\n```\nls\n```", "See `ls`"):
+        text = write(format, call, content=content) + "\n```\npwd\n```"
+        assert read(text, format, [call]).calls == canonical([call]), content
+
+
 def a_complete_call_needs_no_closer(format: str) -> None:
     text, detector = write(format, F), call_detector(format)
     closers = (*detector.call.closers, *detector.outer.closers)

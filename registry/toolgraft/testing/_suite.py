@@ -30,6 +30,7 @@ _CHECKS: dict[Check, Callable[[str], bool]] = {
     _rules.a_call_in_reasoning_that_never_closes_is_real: has_both,
     _rules.a_call_in_code_is_quoted: has_calls,
     _rules.a_call_in_a_fence_that_never_closes_is_real: has_calls,
+    _rules.a_call_right_after_code_is_real: has_calls,
     _rules.an_opening_that_prose_names_swallows_nothing: has_calls,
     _rules.samples_in_a_value_neither_end_it_nor_run: has_calls,
     _rules.a_complete_call_needs_no_closer: has_calls,
