@@ -110,7 +110,13 @@ def outputs(name):
 def test_a_marker_that_is_named_stays(name):
     format = installed().format(name)
     markers = {m for each in (format.reasoning, format.tool_calls) if each for m in each.markers}
-    assert changed([text.replace("@", marker) for text in NAMED for marker in markers], name) == []
+    texts = [
+        # With its line break, a tag that begins the text is just what the model writes.
+        text.replace("@", marker.rstrip("\n") if text[0] == "@" else marker)
+        for text in NAMED
+        for marker in markers
+    ]
+    assert changed(texts, name) == []
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -173,7 +179,7 @@ def test_text_of_an_unfinished_call_goes_only_where_the_limit_cut_it(name):
         for end in range(len(cut) - 6, len(cut) + 1):
             found = settled(whole[:end], name, [tool("f")])
             assert "Look." in found.content
-            assert found.content.endswith(whole[end - 20 : end])
+            assert found.content.endswith(whole[max(end - 20, whole.index("Look.")) : end])
             assert not found.calls
         assert settled(cut, name, [tool("f")], truncated=True) == ("", "Look.", ())
 
@@ -205,6 +211,21 @@ def test_a_raw_output_is_repaired(name, reasoning, content):
         )
         found = settled(text, name, [tool("f")])
         assert (*found[:2], len(found.calls)) == (reasoning, content, len(calls)), text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "content", "calls"),
+    [
+        ("functionary_v32", "all\n答案是四。", "答案是四。", 0),
+        ("functionary_v32", "all\nof them", "all\nof them", 0),
+        ("functionary_v32", 'all\nlet me see.>>>f\n{"a": "b"}', "let me see.", 1),
+        ("llm_jp", "<|channel|> final<|message|> Four.", "Four.", 0),
+        ("llm_jp", "<|channel|> final<|message|> four", "four", 0),
+    ],
+)
+def test_a_marker_may_end_in_whitespace(name, text, content, calls):
+    found = settled(text, name, [tool("f")])
+    assert (found.content, len(found.calls)) == (content, calls)
 
 
 def test_a_repair_keeps_what_the_answer_shows():

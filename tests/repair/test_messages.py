@@ -67,6 +67,12 @@ def test_shipped_cases_come_out_right_without_being_told_how_reasoning_starts():
     assert wrong == []
 
 
+def test_shipped_cases_stay_where_an_answer_shows_them():
+    for case in shipped_cases():
+        text = f"See.\n\n`````\n{case.text}\n`````\n"
+        assert settled(text, case.format, case.tools) == ("", text, ()), (case.format, case.id)
+
+
 @pytest.mark.parametrize(
     ("text", "reasoning", "content"),
     [

@@ -59,5 +59,9 @@ def test_the_host_names_no_engine_and_no_model():
         for path in (ROOT / "registry").rglob("*.py")
         for match in words.finditer(path.read_text("utf-8"))
     }
-    # The stand-in for every model must claim some architecture that the engines can load.
-    assert {each.lower() for each in found} == {"registry/toolgraft/compat/standin.py: llama"}
+    assert {each.lower() for each in found} == {
+        # The stand-in for every model must claim some architecture that the engines can load.
+        "registry/toolgraft/compat/standin.py: llama",
+        # ShareGPT files give this role to the assistant, whichever model it was.
+        "registry/toolgraft/repair/shapes.py: gpt",
+    }

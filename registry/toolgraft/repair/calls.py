@@ -13,12 +13,14 @@ from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
 from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._slips import lookalikes
 from toolgraft.repair import sides
-from toolgraft.repair.quotations import Quotations
+from toolgraft.repair.quotations import Quotations, fences_in
 from toolgraft.repair.reading import MAX_MARKERS, PROBE, Context, parse
 from toolgraft.repair.sides import Kind, Side
 
 _SPACE = re.compile(r"\s*")
+_STUB = re.compile(r"(?:\S{1,256}|<[^<>\n]{1,64}>)\s*")
 
 
 class Run(NamedTuple):
@@ -36,6 +38,7 @@ class CallFinder:
         detector = format.tool_calls
         self._format = format
         self.opener = Markers(detector.openers if detector else ()).whole
+        self._fences = fences_in(format)
         self._bare = detector.bare if detector else ()
         self._framing = detector.framing if detector else ""
         answer = detector.answer if detector else ()
@@ -44,12 +47,14 @@ class CallFinder:
         self._cuts = lru_cache(maxsize=1)(self._find_cuts)
         # A section's opener and that of its first call are one beginning.
         self._beginning = re.compile(rf"(?:(?:{self.opener.pattern})\s*){{1,4}}")
+        damaged = lookalikes(detector.openers if detector else ()).whole
+        self._start = re.compile(rf"{self._beginning.pattern}|(?P<damaged>{damaged.pattern})")
 
     def taken_out(
         self, text: str, context: Context, *, only_last: bool = False, is_wary: bool = False
     ) -> tuple[str, tuple[ToolCall, ...]]:
         """The text without the calls that it makes, and those. `is_wary`: none after a lead-in."""
-        may_call = self.opener.search(text) or "" in self._bare
+        may_call = self._start.search(text) or "" in self._bare
         runs = self._runs(text, context) if may_call else []
         if not (runs and self._are_made(text, runs, context.tools, only_last, is_wary)):
             return text, ()
@@ -74,16 +79,21 @@ class CallFinder:
         at, run = 0, None
         if "" in self._bare and context.tools:
             run = self.run_at(text, 0, context)
-        quotations = Quotations(text)
+        quotations = Quotations(text, self._fences)
         for _ in range(MAX_MARKERS):
             if run and run.end > run.start:
                 runs.append(run)
                 context = context._replace(prior_calls=context.prior_calls + len(run.calls))
-                at, quotations = run.end, Quotations(text, run.end)
-            if (run and run.is_unfinished) or not (opener := self._beginning.search(text, at)):
+                at, quotations = run.end, Quotations(text, self._fences, run.end)
+            if (run and run.is_unfinished) or not (opener := self._start.search(text, at)):
                 return runs
             start, at, run = opener.start(), opener.end(), None
-            if not quotations.cover(start, start + 1):
+            if opener["damaged"]:
+                at = start + 1
+                if sides.before(text, start).is_break and not quotations.cover(start, at):
+                    run = self.run_at(text, start, context)
+                    run = run if run.calls else None  # only a call shows that it was an opener
+            elif not quotations.cover(start, start + 1):
                 run = self.run_at(text, start, context)
                 left = sides.before(text, start)
                 if run.end == start and left.is_break and not sides.after(text, at).goes_on:
@@ -164,12 +174,24 @@ class CallFinder:
         """The call at `start`, read up to the first opener that is not inside its arguments."""
 
         @cache
-        def probed(index: int) -> Message:
+        def read(index: int, truncated: bool) -> Message:
             piece = text[start : cuts[index]] + PROBE
-            return parse(self._format, piece, context._replace(truncated=True))
+            return parse(self._format, piece, context._replace(truncated=truncated))
+
+        def ended(index: int) -> Message | None:
+            """The parser mends some damage only when it knows that no more text will come."""
+            found = read(index, False)
+            return found if found.tool_calls and _has_probe(found) else None
+
+        def probed(index: int) -> Message:
+            return (index == last and not context.truncated and ended(index)) or read(index, True)
 
         def is_over(index: int) -> bool:
-            return (probed(index).content or "").endswith(PROBE)
+            found = probed(index)
+            # After a mere tag or name, the next opener may be part of the same damaged call.
+            is_opened = index == first < last and self._start.match(text, start)
+            is_stub = is_opened and _STUB.fullmatch(text, start, cuts[index])
+            return _has_probe(found) and bool(found.tool_calls or not is_stub)
 
         first, last, reach = bisect_right(cuts, start), len(cuts) - 1, 0
         if first > last:
@@ -177,8 +199,8 @@ class CallFinder:
         while first + reach < last and not is_over(first + reach):
             reach = 2 * reach + 1
         index = bisect_left(range(last), True, first, min(first + reach, last), key=is_over)
-        found = probed(index)
-        if index == last and (context.truncated or (is_over(last) and not found.tool_calls)):
+        found = (index < last and ended(index)) or probed(index)
+        if index == last and (context.truncated or not (is_over(last) and found.tool_calls)):
             # The end of the output may stand in for a closer.
             whole = parse(self._format, text[start:], context)
             if not whole.content and (whole.tool_calls or context.truncated):
@@ -190,6 +212,10 @@ class CallFinder:
             return Run(start, start, ())
         end = start + len(text[start : cuts[index] - len(rest)].rstrip())
         return Run(start, end, tuple(found.tool_calls))
+
+
+def _has_probe(message: Message) -> bool:
+    return (message.content or "").endswith(PROBE)
 
 
 def _name(tool: object) -> object:

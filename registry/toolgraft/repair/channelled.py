@@ -9,7 +9,7 @@ from toolgraft.grammar import Channels, Thinking
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._tags import spellings
 from toolgraft.repair import sides
-from toolgraft.repair.quotations import Quotations
+from toolgraft.repair.quotations import Quotations, fences_in
 from toolgraft.repair.reading import MAX_MARKERS, PROBE, Context, Turn, parse
 from toolgraft.repair.sides import Kind
 
@@ -22,6 +22,7 @@ _REST_OF_HEADER = re.compile(
 class Channelled:
     def __init__(self, format: Format, channels: Channels) -> None:
         self._format = format
+        self._fences = fences_in(format)
         self._closers = spellings(channels.close)
         self._internal = re.compile(channels.is_internal or "(?!)")
         self._marker = Markers(marker for marker in channels.markers if marker[0] == "<").whole
@@ -47,16 +48,18 @@ class Channelled:
         end = self._header_end.search(text, first.start())
         if not (_REST_OF_HEADER.fullmatch(text, 0, first.start()) and end):
             return False
-        body = sides.after(text, end.end())
+        # Whitespace that the format writes after a header is markup only after a real header.
+        is_alone = not text[first.end() : end.end()].strip()
+        body = sides.after(text, first.end() if is_alone else end.end())
         if body.kind is Kind.NOTHING or "\n" in text[first.start() : end.start()]:
             return False
         # One marker alone, before a word with no capital, may be the subject of a sentence.
-        is_whole = first.end() < end.end() and body.gap != " " and not body.goes_on
+        is_whole = not is_alone and body.gap != " " and not body.goes_on
         return is_whole or (body.begins and body.gap != " ") or self._goes_on_to_a_message(text)
 
     def _goes_on_to_a_message(self, text: str) -> bool:
         """Whether a closer ends a sentence, or touches a word, and a header follows at once."""
-        quotations = Quotations(text)
+        quotations = Quotations(text, self._fences)
         for marker in islice(self._marker.finditer(text), MAX_MARKERS):
             if marker[0] in self._closers and self._marker.match(text, marker.end()):
                 left = sides.before(text, marker.start())
@@ -82,18 +85,23 @@ class Channelled:
             ):
                 return None
         kept += "".join(call.arguments for call in found.tool_calls)
-        if len(self._marker.findall(kept)) < self._mentions(text):
+        if len(self._marker.findall(kept)) < self._mentions(text, found):
             return None
         return Turn(found.reasoning or "", found.content or "", tuple(found.tool_calls))
 
-    def _mentions(self, text: str) -> int:
-        count, quotations = 0, Quotations(text)
+    def _mentions(self, text: str, found: Message) -> int:
+        names = tuple(call.name for call in found.tool_calls if call.repaired)
+        count, quotations = 0, Quotations(text, self._fences)
         for marker in islice(self._marker.finditer(text), MAX_MARKERS):
             if quotations.cover(*marker.span()):
-                count += 1
+                # One that has slipped into a call's quoted name is damage.
+                count += not text.endswith(names, 0, marker.start())
             elif self._header_end.fullmatch(marker[0]):
-                count += sides.after(text, marker.end()) == (Kind.WORD, " ")
-                quotations = Quotations(text, marker.end())
+                padded = self._header_end.match(text, marker.start())
+                ends_header = sides.before(text, marker.start()) == (Kind.WORD, "")
+                end = padded.end() if padded and ends_header else marker.end()
+                count += sides.after(text, end) == (Kind.WORD, " ")
+                quotations = Quotations(text, self._fences, marker.end())
         return count
 
 

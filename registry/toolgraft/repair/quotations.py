@@ -3,6 +3,9 @@
 import re
 from bisect import bisect_left
 
+from toolgraft._registry import Format
+from toolgraft.grammar._markers import Markers
+
 _ELEMENTS = "pre|code|kbd|samp|tt|blockquote|q|details|textarea|script|td|th|li|p|div|span|b|i|em"
 _MAX_UNCLOSED = 64
 _REACH = 1024
@@ -14,7 +17,7 @@ _BLOCK_SIGNS = ("```", "~~~", '"""', "'''")
 _TAG_START = re.compile("<[<!a-z]")
 _LINE_START = re.compile(r"[\s>*+\-\d.)]*")
 _INFO = re.compile(r"[\w+#.-]*[ \t\r]*\n")
-_FENCES = re.compile(r"(````*|~~~~*)(?:(?P<info>[ \t]?\w[\w+#.-]*)?[ \t\r]*$|(?=[<\[\]◁]))", re.M)
+_FENCE_LINE_END = r"(?P<info>[ \t]?\w[\w+#.-]*)?[ \t\r]*$"
 _QUOTED_LINE = re.compile(r"[ \t]*[>|]|(?: {4}|\t)(?![ \t]*(?:[*+-]|\d+[.)]) )")
 _PAIRS = "() [] {} “” „“ \u2018\u2019 «» »« 「」 『』 \uff08\uff09 【】 《》"
 # No span runs past another of its own openers, so a line is read in linear time.
@@ -32,11 +35,21 @@ _SPANS = re.compile(
 )
 
 
+def fences_in(format: Format) -> re.Pattern[str]:
+    """A fence ends its line, unless the model goes straight on to a marker."""
+    markers = [m for each in (format.reasoning, format.tool_calls) if each for m in each.markers]
+    markers += format.tool_calls.openers if format.tool_calls else ()
+    # A marker that is a word would be the fence's language.
+    signs = Markers(marker for marker in markers if not marker[0].isalnum()).whole
+    return re.compile(rf"(````*|~~~~*)(?:{_FENCE_LINE_END}|(?=<|{signs.pattern}))", re.M)
+
+
 class Quotations:
     """Of the text from `start` on. Ask about markers in their order."""
 
-    def __init__(self, text: str, start: int = 0) -> None:
+    def __init__(self, text: str, fences: re.Pattern[str], start: int = 0) -> None:
         self._text = text
+        self._fences = fences
         self._read = self._block_end = start
         self._line = range(0)
         self._spans: list[tuple[int, int]] = []
@@ -94,7 +107,7 @@ class Quotations:
         elif not _INFO.match(text, end):
             return None
         depth = 1
-        for fence in _FENCES.finditer(text, end):
+        for fence in self._fences.finditer(text, end):
             if fence[1].startswith(opener[0]):
                 # Models nest fences of one length, and the inner one names its language.
                 depth += 1 if fence["info"] else -1

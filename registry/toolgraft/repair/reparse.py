@@ -6,6 +6,7 @@ from toolgraft._events import ToolCall
 from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
 from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._slips import lookalikes
 from toolgraft.repair.channelled import Channelled
 from toolgraft.repair.reading import Context, Turn
 from toolgraft.repair.tagged import Tagged
@@ -23,11 +24,13 @@ class Reparser:
         self._has_bare_calls = bool(calls and "" in calls.bare)
         markers = [marker for detector in detectors for marker in detector.markers]
         self.has_marker = Markers([*markers, *(calls.openers if calls else ())]).whole.search
+        self._has_damaged_opener = lookalikes(calls.openers if calls else ()).whole.search
 
     def may_change(self, reasoning: str, content: str, tools: ToolList) -> bool:
         """A quick test that most right messages fail."""
         is_marked = self.has_marker(content) or self.has_marker(reasoning)
-        return bool(is_marked or (self._has_bare_calls and tools))
+        may_call = (self._has_bare_calls and tools) or self._has_damaged_opener(content)
+        return bool(is_marked or may_call)
 
     def settled(self, turn: Turn, context: Context) -> Turn:
         """Only a result that we would leave alone is given out, so a second run changes nothing."""

@@ -75,7 +75,7 @@ def before(text: str, at: int, start: int = 0) -> Side:
     stem = words.rstrip(_STOPS)
     if stem == words:
         return Side(_kind(words[-1:] or " "), gap)
-    # Not the dots of a pattern, an omission, a list's number or an abbreviation.
+    # Not the full stops of a pattern, an omission, a list's number or an abbreviation.
     is_stop = stem.rstrip(" " + _CLOSING)[-1:] not in ("", ".", "(", "[", "\\")
     is_omission = stem[-1:].isspace() and words.endswith(("..", "…", " ."))
     is_label = gap == " " and _ITEM_OR_INITIAL.search(words[-16:])

@@ -7,7 +7,7 @@ from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._tags import NO_TAGS
 from toolgraft.repair import sides
 from toolgraft.repair.calls import CallFinder
-from toolgraft.repair.quotations import Quotations
+from toolgraft.repair.quotations import Quotations, fences_in
 from toolgraft.repair.reading import MAX_MARKERS, Context, Turn
 from toolgraft.repair.sides import Kind
 
@@ -20,12 +20,17 @@ class Tagged:
         answer_openers = [opener for each in answer for opener in each.openers]
         answer_closers = [closer for each in answer for closer in each.closers]
         self._calls = CallFinder(format)
+        self._fences = fences_in(format)
         self._framing = reasoning.framing if reasoning else ""
         self._openers, self._closers = tags.openers, tags.closers
         self._is_reserved = bool(reasoning and reasoning.reserved)
         self._call_closers = (*calls.outer.closers, *calls.call.closers) if calls else ()
         ends = [*tags.closers, *(answer_openers if self._is_reserved else ())]
         self._opener = re.compile(rf"\s*({Markers(tags.openers).whole.pattern})")
+        # Where an opener is a token and a word, a decoder that skips tokens leaves the word.
+        words = (each.removeprefix(token) for each in tags.openers for token in tags.openers)
+        word = Markers(filter(str.isalpha, words)).whole
+        self._opener_word = re.compile(rf"({word.pattern})(?=\r?\n)")
         self._end = Markers(ends).whole
         self._marker = Markers([*tags.openers, *ends, *(calls.openers if calls else ())]).whole
         self._answer_opener = re.compile(rf"\s*(?:{Markers(answer_openers).whole.pattern})")
@@ -33,7 +38,8 @@ class Tagged:
 
     def of_content(self, text: str, known: str, context: Context) -> Turn:
         """`known` is the reasoning that the message has already."""
-        if opener := self._opener.match(text):
+        word = self._opener_word.match(text)
+        if opener := self._opener.match(text) or (word and self._end.search(text) and word):
             parts = self._after_opener(text[opener.end() :], opener[1], context)
         elif not (end := self._end.search(text)):
             parts = None
@@ -66,7 +72,7 @@ class Tagged:
 
     def _closer(self, text: str, context: Context, is_opened: bool = False) -> re.Match[str] | None:
         """The tag that ends the reasoning with which the text begins."""
-        at, quotations, calls_end = 0, Quotations(text), None
+        at, quotations, calls_end = 0, Quotations(text, self._fences), None
         opener = second_best = None
         reads_calls = True
         for _ in range(MAX_MARKERS):
@@ -98,7 +104,7 @@ class Tagged:
                 run = self._calls.run_at(text, start, context._replace(truncated=False))
                 if run.end > start:
                     at = calls_end = run.end
-                    quotations = Quotations(text, at)
+                    quotations = Quotations(text, self._fences, at)
                 if run.is_unfinished and sides.before(text, start).is_break:
                     break
                 reads_calls = not run.is_unfinished  # each would be read to the end again
@@ -130,13 +136,14 @@ class Tagged:
         """`is_raw`: other markup has shown that no parser read this text."""
         if opener := self._answer_opener.match(text):
             inside = text[opener.end() :]
-            first = sides.after(inside, 0)
+            first = sides.after(text, len(opener[0].rstrip()))  # it may end in a line break
             is_closed = inside.rstrip().endswith(tuple(self._answer_closers))
             if is_raw or (is_closed and not first.goes_on):
                 text, is_raw = inside.lstrip(self._framing), True
-            elif first.begins and first.gap != " ":
+            elif first.gap != " " and not first.goes_on:
                 rest, calls = self._calls.taken_out(inside.lstrip(self._framing), context)
-                if calls or not any(closer in rest for closer in self._answer_closers):
+                has_closer = any(closer in rest for closer in self._answer_closers)
+                if calls or (first.begins and not has_closer):
                     return Turn(reasoning, self._unwrapped(rest, True), calls)
         text, calls = self._calls.taken_out(self._unwrapped(text, is_raw), context)
         return Turn(reasoning, text, calls)
@@ -153,5 +160,5 @@ class Tagged:
         is_markup = self._is_reserved and (
             rest.endswith(self._call_closers) or sides.before(text, len(rest)) == (Kind.WHOLE, "")
         )
-        is_shown = Quotations(text).cover(len(rest), len(rest) + 1)
+        is_shown = Quotations(text, self._fences).cover(len(rest), len(rest) + 1)
         return rest if is_markup and not is_shown else text
