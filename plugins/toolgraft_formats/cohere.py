@@ -20,7 +20,7 @@ from toolgraft_formats._shared import names
 
 _ANSWER = (Tags(("<|START_TEXT|>", "<|START_RESPONSE|>"), ("<|END_TEXT|>", "<|END_RESPONSE|>")),)
 # The template breaks the line, and its instructions do not say to.
-_ACTION = ("Action:\n```json\n", "Action: ```json\n")
+_ACTION = ("Action:\n```json\n", "Action: ```json\n", "Action:\r\n```json\r\n")
 
 DETECTORS = [
     ReasoningDetector(

@@ -24,7 +24,10 @@ def seconds(format, text):
 def main(formats):
     print(f"{'format':16}{'slowest 4 MB':>13}{'to 400 KB':>11}  {'10,000 calls':>12}  slowest text")
     for format in formats:
-        fillers = [*FILLERS, *(marker[:-1] for marker in markers(format)[:3])]
+        opening = write(format, ("f", {"text": "¤"}), content="@").split("@")[1].split("¤")[0]
+        call = write(format, ("f", {"text": "x"}))
+        fillers = [*FILLERS, *(marker[:-1] for marker in markers(format)[:3]), "```\n", "` "]
+        fillers += [opening, f"`{opening}` ", f"a {opening}", f"```\n{call}\n", f"{call} a"]
         texts = {(place, f): start for place, start in openings(format).items() for f in fillers}
 
         def cost(key, size, format=format, texts=texts):

@@ -29,7 +29,7 @@ def each(patches):
 @pytest.mark.engine(slow_on="sglang")
 def test_each_patch_s_cases_fail_without_it(environment):
     release, setups = environment.release, {}
-    for patch in series(known_patches(), release):
+    for patch in (each for each in series(known_patches(), release) if each.cases):
         others = [name for name in patch_names(release) if name != patch.name]
         setups[patch] = replace(grafted_setup(release, "kimi_k2", others), label=f"no-{patch.name}")
     for loader in [patch for patch in setups if patch.name == "plugin-loader"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+from unicodedata import category
 
 from toolgraft.grammar._ahead import Ahead, plainly
 from toolgraft.grammar._patterns import Pattern, either, literal, repeated, sequence
@@ -69,11 +70,14 @@ def nearest(ahead: Ahead, markers: Iterable[str], at: int) -> list[Slip]:
 
 
 def stands_alone(ahead: Ahead, slip: Slip) -> bool:
-    """Whether the end of a damaged marker is plain to see, so that no word loses a part to it."""
+    """Whether the end of a damaged marker is plain to see, so that no word loses a part to it.
+
+    It is before whitespace, or a bracket that may open the next marker.
+    """
     if slip.cost not in (CUT, RAGGED, RAGGED + EDIT):
         return True
     after = ahead.char(slip.end)
-    return not after.strip() or after in ("<", slip.marker[0])
+    return not after.strip() or after in ("<", slip.marker[0]) or category(after) in ("Ps", "Pi")
 
 
 def lookalikes(markers: Iterable[str]) -> Pattern:
@@ -85,10 +89,11 @@ def lookalikes(markers: Iterable[str]) -> Pattern:
     options = []
     for start in sorted(starts):
         first, cuts = literal(start[0]), literal([start[1:2], start[1:3]])
+        size = 3 if len(start) == 8 else 2
         rest = either(
-            literal([start[1:4], "\n" + start[0], start[:2]]),
+            literal([start[1 : 1 + size], "\n" + start[0], start[:2]]),
             sequence(cuts, repeated(r"[\s<]", 1, 1)),
-            sequence(repeated(r"[^\s>]", 0, 6), literal([start[-3:], start[2:6]])),
+            sequence(repeated(r"[^\s>]", 0, 6), literal([start[-size:], start[2:6]])),
         )
         options.append(sequence(first, rest))
     return either(*options)

@@ -116,7 +116,8 @@ def the_last_brace_comes_with_the_end_of_the_call(format: str) -> None:
         for event in events:
             if isinstance(event, CallArguments):
                 sent[event.index] += event.text
-                assert sent[event.index].endswith("}") == (CallEnd(event.index) in events)
+                is_whole = sent[event.index].rstrip().endswith("}")
+                assert is_whole == (CallEnd(event.index) in events)
     assert [json.loads(each) for each in sent.values()] == [F[1], G[1]]
 
 

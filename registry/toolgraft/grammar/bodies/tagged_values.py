@@ -38,6 +38,8 @@ class _End(NamedTuple):
     """That markup ends with the opener of a parameter."""
     is_likely: bool
     """It stands even if the output goes on too long to look for a later closer."""
+    is_guess: bool = False
+    """That opener lacks a part."""
 
 
 class TaggedValues:
@@ -52,7 +54,7 @@ class TaggedValues:
         self._key = ""
         self._depth = 0
         self._in_sample = self._names_its_closer = False
-        self._sample_is_quoted = self._after_outer_opener = False
+        self._sample_is_open = self._sample_is_quoted = self._after_outer_opener = False
 
     def read(self) -> Reading[None]:
         source, grammar, schema = self._source, self._grammar, self._schema
@@ -66,7 +68,8 @@ class TaggedValues:
                 self._given.add(key)
             sink(f"{before}{quote(key)}: ")
             member = schema.member(key)
-            self._key, self._depth, self._in_sample, self._names_its_closer = key, 0, False, False
+            self._key, self._depth = key, 0
+            self._in_sample = self._sample_is_open = self._names_its_closer = False
             yield from self._read_value(
                 UntypedValue(sink, _types(fields, member), member.strings, 1)
             )
@@ -177,16 +180,13 @@ class TaggedValues:
         if is_opener or (marker in grammar.last_tags and not last):
             return False
         end = yield from decide(source, lambda ahead: self._find_end(ahead, marker, is_own, last))
-        if end is None:
+        if end is None or (self._sample_is_open and end.opens and not is_own):
             return False
         later = yield from grammar.nesting.closes_later(source, end.markup, int(end.opens))
         if later is None:
             later = self._in_sample or self._depth > 0 or not end.is_likely
         if later:
             return False
-        if self._in_sample and end.opens and not is_own:
-            self._calls.has_swallowed = True
-            raise Malformed  # the parameter is the sample's
         if self._names_its_closer and not end.closer:
             raise Malformed  # that closer was the value's after all
         self._check_open_sample()
@@ -215,7 +215,7 @@ class TaggedValues:
         for slip in self._damaged_closers(ahead, at):
             found = self._what_follows(ahead, slip.end, is_closed=True)
             # Some other tag is its closer only if more markup of the call follows.
-            if found and (slip.marker or found.markup > found.closer):
+            if found and not found.is_guess and (slip.marker or found.markup > found.closer):
                 return found
         found = self._what_follows(ahead, ahead.start, is_closed=False)
         if found and not (is_framed or found.is_likely) and is_mention(last):
@@ -249,7 +249,7 @@ class TaggedValues:
         if opener and (is_closed or (not opener.cost and opener.fields["key"] in awaited)):
             is_awaited = opener.fields["key"].strip("\"'") in awaited
             is_likely = is_awaited or not self._schema.declared
-            return _End(closer - start, opener.end - start, True, is_likely)
+            return _End(closer - start, opener.end - start, True, is_likely, opener.cost >= CUT)
         closes_call = False
         for piece in grammar.debris.pieces(ahead, at):
             if not is_closed and not (closes_call or (piece.marker and not piece.cost)):
@@ -281,9 +281,12 @@ class TaggedValues:
         elif tag in grammar.sample_openers:
             if (yield from source.match(grammar.sample)):
                 is_quoted = self._after_outer_opener and self._sample_is_quoted
-                self._in_sample, self._sample_is_quoted = True, is_quoted or is_mention(value.last)
+                self._sample_is_quoted = is_quoted or is_mention(value.last)
+                self._in_sample = self._sample_is_open = True
             self._after_outer_opener = False
-        else:  # another marker may begin inside this one
+        else:
+            self._sample_is_open &= tag not in grammar.debris.closers
+            # Another marker may begin inside this one.
             marker = marker.removesuffix(tag) or marker[0]
         source.skip(marker)
         value.feed(marker)
