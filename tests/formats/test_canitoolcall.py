@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-import pytest
 from canitoolcall.checks import case_status, run_checks
 from canitoolcall.fixtures import load_families, load_fixtures
 from canitoolcall.results import Observation, ParsedToolCall, ParseResult

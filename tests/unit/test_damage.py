@@ -54,6 +54,12 @@ def gemma(arguments):
         ("qwen3_xml", QWEN.replace("=f>", ' name="f">').replace("=a>", ' name="a">')),
         ("minimax_m2", write("minimax_m2", F).replace('"a">', '"a" type="string">')),
         ("deepseek_v4", DSML.replace("\N{FULLWIDTH VERTICAL LINE}", "|")),
+        (
+            "deepseek_v4",
+            DSML.replace("x</\N{FULLWIDTH VERTICAL LINE}DSML\N{FULLWIDTH VERTICAL LINE}", "x</"),
+        ),
+        ("qwen3_xml", QWEN.replace("</parameter>", "< /parameter>", 1)),
+        ("gemma4", gemma('a:|"|>x§,n:1')),
         ("deepseek_v4", write("deepseek_v41", F)),
         ("gemma4", gemma("a:§x,n:1")),
         ("gemma4", gemma("a:§§x§,n:1")),
@@ -81,6 +87,17 @@ def test_one_reading(format, text):
         ("qwen3_xml", QWEN.replace("<parameter=n>", "")),
         ("qwen3_xml", QWEN.partition("x\n")[0] + "y\n" + QWEN),
         ("gemma4", gemma('a:§x",n:1')),
+        ("gemma4", gemma("a:§echo ${A")),
+        ("glm47", GLM.partition("x<")[0] + f"Use {write('glm47', ('g', {'b': 'y'}))} and"),
+        ("hermes", "Like <tool_call>g</tool_call> but JSON."),
+        ("hermes", f"Wrap it in ```\n\n```\n{hermes_call('g')}\n```\nok"),
+        ("hermes", f"```py\n# strip the ```\n{hermes_call('g')}\n```\nok"),
+        ("qwen3_xml", QWEN.replace("x\n", f"x\n{QWEN}\n").replace("<function=f>", "", 1)),
+        (
+            "kimi_k3",
+            write("kimi_k3", F).replace("x<|close|>", "x").removesuffix("<|close|>message<|sep|>"),
+        ),
+        ("minimax_m3", write("minimax_m3", F, F).replace("<n>", "", 1).partition("</invoke>")[0]),
     ],
 )
 def test_no_single_reading(format, text):
@@ -98,7 +115,7 @@ def test_a_backslash_that_escapes_nothing(written, meant):
     ]
 
 
-def test_a_name_keeps_a_namespace_that_the_request_has():
+def test_a_name_keeps_a_namespace_that_may_mean_something():
     assert calls_in(parse(hermes_call("files.delete"), "hermes")) == [("files.delete", {})]
 
 
@@ -126,13 +143,20 @@ def test_crlf_line_ends(format):
         "<p>a</p></div>",
         "x,n:1}",
         '<parameters>\n  <parameter name="n">1</parameter>\n  <parameter name="q">2</parameter>\n</parameters>',
-        'CUT = """<tool_call>\n<function=g>\n<parameter=n>\nhalf"""',
+        "<parameter>1</parameter>",
         "It ends with </parameter>",
     ],
 )
 def test_a_sound_value_that_looks_like_damage(format, value):
     call = "f", {"a": value, "n": 1}
     assert calls_in(toolgraft.parse(write(format, call), format, tools=TOOLS)) == [call]
+
+
+@pytest.mark.parametrize("format", ["qwen3_xml", "glm47", "deepseek_v4", "gemma4", "minimax_m2"])
+def test_a_value_may_quote_half_a_call(format):
+    half = write(format, ("g", {"b": "half"})).partition("half")[0]
+    call = "f", {"a": f'CUT = """{half}half"""', "n": 1}
+    assert calls_in(parse(write(format, call), format)) == [call]
 
 
 @pytest.mark.parametrize("format", WITH_CALLS)
@@ -154,6 +178,15 @@ def test_what_encloses_a_call_is_waited_for_only_so_long(before, thinking):
     assert len(parse(text + "x" * 4096 + closer, "hermes", thinking=thinking).tool_calls) == 1
     cut = toolgraft.parse(text, "hermes", thinking=thinking, truncated=True)
     assert (cut.reasoning or cut.content, cut.tool_calls) == (text, [])
+
+
+def test_a_key_does_not_reach_across_lines():
+    text = QWEN.replace("=a>\nx", "=a\nls > out")
+    assert calls_in(parse(text, "qwen3_xml")) == [("f", {"a": "ls > out", "n": 1})]
+
+
+def test_a_parameter_after_a_call_comes_back_whole():
+    assert parse(f"{QWEN}<parameter=a>y", "qwen3_xml").content == "<parameter=a>y"
 
 
 def test_a_sample_in_a_malformed_call_does_not_run():

@@ -15,8 +15,8 @@ from toolgraft.grammar._source import Markup, Reading, Source, T
 
 MAX_AHEAD = 4096
 """The most characters that are held while something is undecided."""
-_LOOK_AHEAD_PRICE = 8
-_PATIENCE_AHEAD = 96
+_LOOK_AHEAD_PRICE = 4
+_PATIENCE_AHEAD = 48
 
 
 class _Undecided(Exception):
@@ -78,7 +78,7 @@ def look_ahead(
     source: Source, read: Callable[[Source], Reading[T]], skip: int = 0, limit: int = MAX_AHEAD
 ) -> Reading[T]:
     """Run a reader from `skip` to `limit` characters ahead. To it, the output is cut there."""
-    copy = Source(patience=_PATIENCE_AHEAD)
+    copy = Source(patience=_PATIENCE_AHEAD, reserve=0)
     reading, given = read(copy), skip
     if source.patience <= 0:
         limit = skip

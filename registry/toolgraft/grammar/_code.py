@@ -10,7 +10,7 @@ MAX_RUN = 64
 _MAX_FENCE_LINE = 512
 _BACKTICKS = re.compile("`+")
 # Models also open a fence at the end of a sentence, though Markdown does not allow it.
-_OPENS = re.compile(r"[\s>]*(~{3,})[^~]*|[\s>]*(`{3,})[^`]*|[^`]*(`{3,})[\w+-]*\s*")
+_OPENS = re.compile(r"[\s>]*(~{3,})[^~]*|[\s>]*(`{3,})[^`]*|[^`]*(`{3,})[\w+-]+\s*")
 
 
 class Code:
@@ -43,7 +43,11 @@ class Code:
         if len(line) > _MAX_FENCE_LINE:
             return
         if self._fence:
-            self._fence = "" if line.rstrip().endswith(self._fence) else self._fence
+            # They also close it right after a tag.
+            before = line.rstrip().rstrip(self._fence[0])
+            stands_apart = before.strip(" \t>") and before[-1].isspace()
+            if line.rstrip().endswith(self._fence) and not stands_apart:
+                self._fence = ""
         elif opens := _OPENS.fullmatch(line):
             self._fence = (opens[1] or opens[2] or opens[3])[:MAX_RUN]
 

@@ -152,7 +152,7 @@ class _Search:
             ahead.char(start) != token[0]
             and ahead.char(path.at) not in (" ", "=", '"')
             and not ahead.match(REST_OF_A_TAG, path.at)
-            and not self._comes_after_a_scrap(token, path.at)
+            and not (len(token) > 1 and self._comes_after_a_scrap(token, path.at))
         )
         if may_drop and (path.is_dropping or not path.has_guessed):
             # The line break before a tag is the template's, not the value's.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from toolgraft.grammar._patterns import Pattern
 
@@ -22,7 +23,7 @@ class Markers:
         hint: Pattern | None = None,
         hint_initials: Iterable[str] = (),
     ) -> None:
-        ordered = sorted(set(literals), key=len, reverse=True)
+        ordered = self._literals = sorted(set(literals), key=len, reverse=True)
         self.whole = re.compile("|".join(map(re.escape, ordered)) or _NEVER)
         self._hint, hinted = hint, set(hint_initials)
         # Line breaks and `<` are common, so the second character must fit too.
@@ -36,6 +37,11 @@ class Markers:
         self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
         self._undecided = self._halves | hinted
         self._longest_half = len(ordered[0]) - 1 if ordered else 0
+
+    @cached_property
+    def exact(self) -> "Markers":
+        """The same without the hint."""
+        return Markers(self._literals) if self._hint else self
 
     def is_half(self, text: str, start: int = 0) -> bool:
         """Whether more text could make a marker of text[start:]."""

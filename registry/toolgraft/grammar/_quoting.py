@@ -95,7 +95,8 @@ class Quoting:
     def passes_as_text(self, marker: str, place: Place, rehearse: Rehearse) -> Reading[bool]:
         source, runs, length = self._source, self._runs, 0
         if runs.broke_off:
-            runs.broke_off = bool((yield from self._syntax.nested.closes_later(source)))
+            nested = self._syntax.nested
+            runs.broke_off = bool(nested and (yield from nested.closes_later(source)))
         if runs.broke_off:
             length = 1
         elif marker.startswith("```"):
@@ -187,8 +188,8 @@ class Quoting:
             return 0
         if not run.length:
             return (yield from self._quoted_without_calls(run, code, ends, is_mention))
-        # In a sentence, a call with no closer that words follow is part of the sentence.
-        is_doubtful = is_mention and run.is_repaired and not run.is_closed
+        # A damaged call with words on both sides is part of their sentence.
+        is_doubtful = is_mention and run.is_repaired
         if is_doubtful and (yield from look_ahead(self._source, _has_text, run.length)):
             return run.length
         return (yield from self._quoted_with_calls(run, code, ends)) if code or ends else 0

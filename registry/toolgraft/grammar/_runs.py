@@ -48,7 +48,7 @@ class RunReader:
         self.was_cut = False
         """The output ended inside a call, or before the first."""
         self.broke_off = False
-        """A call with a name was malformed, and the rest of it may still come."""
+        """A call was malformed, and the rest of it may still come."""
         self._source = source
         self._writer = writer
         self._syntax = syntax
@@ -243,7 +243,7 @@ class RunReader:
                 yield from self._read_closer(has_closer)
         except (Cut, Malformed) as failure:
             is_call = calls.has_name or (self._has_calls and not had_calls)
-            self.broke_off |= calls.has_name and isinstance(failure, Malformed)
+            self.broke_off |= isinstance(failure, Malformed) and (calls.has_name or not is_mention)
             self.was_cut = isinstance(failure, Cut)
             raw = calls.give_up()
             is_cut = self.was_cut and source.truncated
@@ -324,6 +324,7 @@ class RunReader:
             source.at = len(source.text)
             self._markup(source.drain())
         else:
+            self.broke_off |= calls.in_section and not is_mention
             self._writer.text(source.drain())
 
     def _as_markup(self) -> None:

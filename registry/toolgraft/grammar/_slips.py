@@ -74,7 +74,7 @@ def stands_alone(ahead: Ahead, slip: Slip) -> bool:
 
     It is before whitespace, or a bracket that may open the next marker.
     """
-    if slip.cost not in (CUT, RAGGED, RAGGED + EDIT):
+    if slip.cost not in (CUT, RAGGED, RAGGED + EDIT) and ahead.text[slip.end - 1] != "=":
         return True
     after = ahead.char(slip.end)
     return not after.strip() or after in ("<", slip.marker[0]) or category(after) in ("Ps", "Pi")

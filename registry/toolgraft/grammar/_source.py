@@ -46,19 +46,21 @@ def discard(text: str) -> None:
     """A sink for text that means nothing."""
 
 
-PATIENCE = 8192
+PATIENCE = 3072
 """How many times one output may make readers look ahead. After that, damage is not repaired."""
+_RESERVE = 1024
+"""This much of it is not spent on lookalikes of markers."""
 
 
 class Source:
-    def __init__(self, patience: int = PATIENCE) -> None:
+    def __init__(self, patience: int = PATIENCE, reserve: int = _RESERVE) -> None:
         self.text = ""
         self.at = 0
         self.ended = False
         self.truncated = False
         self.at_limit = False
         """This is a copy for looking ahead, and the output goes on past its end."""
-        self.patience = patience
+        self.patience, self._reserve = patience, reserve
         self.repaired = False
         """Set by a reader that has read past damage in the current call."""
         self.passing: Passing | None = None
@@ -181,6 +183,8 @@ class Source:
 
         Returns None at the end of the output, or once `limit` characters have been passed on.
         """
+        if self.patience <= self._reserve:
+            markers = markers.exact
         while True:
             text, start = self.text, self.at
             end, marker = markers.find(text, start, self.ended)

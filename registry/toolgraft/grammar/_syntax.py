@@ -70,7 +70,7 @@ class Syntax:
             self.call_in_message = sequence(
                 followed_by(SPACE, repeated("[<{]", 1, 1)), calls.body.start(calls).unnamed
             )
-        self.nested = Nesting(call.openers, call.closers)
+        self.nested = Nesting(call.openers, call.closers) if call.openers and call.closers else None
         self.between_calls = Markers(
             {*(calls.markers if calls else ()), *self.call_openers, *tags.closers}
         )

@@ -81,14 +81,15 @@ def _compile(template: str) -> Pattern:
         elif field == "name":
             parts += SPACE, _group(field, "", _NAME), SPACE
         elif field in _TEXT_FIELDS:
-            parts.append(_group(field, "", _text_before(template.partition(f"{{{field}}}")[2])))
+            rest = template.partition(f"{{{field}}}")[2]
+            parts += SPACE, _group(field, "", _text_before(rest)), SPACE
         elif field:
             parts.append(_group(field, "", _WORD))
     return sequence(*parts)
 
 
 def _text_before(rest: str) -> Pattern:
-    stops = re.escape("<>" + rest.lstrip()[:1])
+    stops = re.escape("<>\n" + rest.lstrip()[:1])
     return sequence(repeated(f"[^{stops}/]", 1, 1), repeated(f"[^{stops}]", 0, MAX_NAME - 1))
 
 

@@ -10,6 +10,7 @@ from toolgraft.grammar._schema import Schema, mapping
 ToolList = Iterable[Mapping[str, Any]]
 
 _SEPARATOR = re.compile("[.:/]")
+_GENERIC = {"function", "functions", "tool", "tools", "api", "default_api", "mcp", "call"}
 
 
 class Tools:
@@ -28,15 +29,18 @@ class Tools:
         return parameters
 
     def meant_by(self, name: str) -> str | None:
-        """The offered tool with this name, or with this name less a namespace."""
+        """The offered tool with this name, or with this name less a namespace that says nothing.
+
+        In any other namespace, there may well be another tool of that name.
+        """
         if name in self.parameters:
             return name
         for separator in _SEPARATOR.finditer(name):
-            namespace, rest = name[: separator.end()], name[separator.end() :]
-            # In a namespace that the request has, another tool of that name may well exist.
-            if any(tool.startswith(namespace) for tool in self.parameters):
-                return None
-            if rest in self.parameters:
+            namespace, rest = name[: separator.start()], name[separator.end() :]
+            says_nothing = all(
+                each in _GENERIC or each in rest for each in _SEPARATOR.split(namespace)
+            )
+            if says_nothing and rest in self.parameters:
                 return rest
         return None
 

@@ -3,7 +3,6 @@
 import json
 import random
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -78,10 +77,6 @@ def outcome_of(format: str, mutant: Mutant) -> Outcome:
     missing = [arguments for name, arguments in mutant.calls if (name, arguments) not in calls]
     values = (str(value) for arguments in missing for value in arguments.values())
     return "text" if missing and all(value in rest for value in values) else "vanished"
-
-
-def outcomes(format: str, seed: int = 0) -> Counter[tuple[str, Outcome]]:
-    return Counter((each.kind, outcome_of(format, each)) for each in mutants(format, seed))
 
 
 def a_damaged_marker_gives_no_wrong_call_and_loses_none(format: str) -> None:

@@ -66,9 +66,14 @@ class NameThenObject(CallBody):
 
     def _loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
         grammar = _grammar(self, calls.detector)
-        fit = grammar.loose_head.fit(
-            ahead, at, calls.tools.meant_by, lambda end, _: ahead.match(grammar.follows, end)
-        )
+        tools = calls.tools
+
+        def is_followed(end: int, fields: Fields) -> object:
+            takes_some = tools.schema(tools.meant_by(fields.get("name", "")) or "").declared
+            has_none = ahead.char(ahead.past_space(end)) not in ("{", '"')
+            return not (takes_some and has_none) and ahead.match(grammar.follows, end)
+
+        fit = grammar.loose_head.fit(ahead, at, tools.meant_by, is_followed)
         return fit and fit._replace(end=ahead.past_space(fit.end))
 
     def render(self, call: ToolCall, number: int) -> str:

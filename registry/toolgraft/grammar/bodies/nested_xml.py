@@ -120,6 +120,7 @@ class _Grammar:
         self.leaf_end = sequence(closer, followed_by(self.tag))
         scrap = repeated(rf"[^\s{re.escape(prefix[0])}]", 0, MAX_NAME)
         self.remains_of_a_tag = sequence(literal([prefix]), scrap, followed_by(self.tag))
+        self.before_lone_prefix = sequence(closer, literal([prefix]), repeated("[^<]", 1, 1))
         self.in_leaf = Markers([prefix, "</"], lookalikes([prefix]), initials([prefix]))
         self.end_of_output = sequence(SPACE, END)
         self._loose_head = LooseTemplate(body.head)
@@ -238,6 +239,13 @@ class _Elements:
                 if has_tags:
                     raise Malformed  # one of them was the end
                 break
+            if (
+                is_own
+                and closes
+                and not depth
+                and (yield from source.match(grammar.before_lone_prefix))
+            ):
+                raise Malformed  # the next tag is lost
             if is_own:
                 depth = max(0, depth + (-1 if closes else 1))
             has_tags |= tag is not None

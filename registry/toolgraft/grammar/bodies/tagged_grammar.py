@@ -64,12 +64,19 @@ class TaggedGrammar:
         self.end_of_output = sequence(SPACE, END)
         self.own_closers = body.parameter.closers
         self.own_closer = sequence(SPACE, literal(self.own_closers))
-        self.body_markers = set(body.markers)
+        self.other_tags = {
+            m for m in body.markers if not any(m in each for each in self.own_closers)
+        }
         self.line_end = Markers(["\r\n"])
         self.last_tags = {
             markers_in(each)[-1] for each in body.parameter.openers if _ends_in_tag(each)
         }
         """The tags right before a value, where they are not all of its opener."""
+
+        self.pairing_tags = self.last_tags | {
+            closer.replace("</", "<") for closer in self.own_closers if closer.startswith("</")
+        }
+        """After one of these in a value, a closer beside the value's own is text."""
 
         first_tag = either(parameter.pattern, literal(self._closers))
         # Without openers the stop token closes the call, and engines do not pass that on.
@@ -148,16 +155,17 @@ class TaggedGrammar:
         others = {
             before + marker for marker in marks for before in ("", line_end, line_end + framing)
         }
-        # One whose first character is lost, where what is left of it is rare in text.
+        # One whose first character is lost or apart, where what is left of it is rare in text.
         others |= {
-            before + closer[1:]
+            before + first + closer[1:]
             for closer in self.own_closers
             for before in ("", framing)
+            for first in ("", closer[0] + " ")
             if len(closer) > 4 and not closer[1].isalnum()
         }
         before_markup = sequence(_ANY_CLOSER, followed_by(literal(framed(marks, "\n", most=1))))
         hint = sequence(literal({"", framing}), either(lookalikes(self.own_closers), before_markup))
-        literals = own | others | self.sample_openers | self.outer_openers | self.last_tags
+        literals = own | others | self.sample_openers | self.outer_openers | self.pairing_tags
         return Ending(Markers(literals, hint, initials(self.own_closers)), own, self._sure(own))
 
     def _sure(self, own: set[str]) -> Pattern:

@@ -135,23 +135,25 @@ class TaggedValues:
     def _ends_in_spite_of_openers(self, closer: str) -> Reading[bool]:
         """An opener in the value is still unmatched. It may have been no sample, only named."""
         source, grammar = self._source, self._grammar
+
+        def judge(ahead: Ahead) -> bool:
+            end = self._what_follows(ahead, ahead.start + len(closer), is_closed=True)
+            return end is not None and end.is_likely
+
         later = yield from grammar.nesting.closes_later(source, len(closer))
-        if later is None and not self._in_sample:
+        if later or (later is None and self._in_sample):
+            return False
+        is_likely = bool((yield from decide(source, judge)))
+        if later is None:
+            return is_likely
+        self._check_open_sample(is_likely)
+        return True
 
-            def judge(ahead: Ahead) -> bool:
-                end = self._what_follows(ahead, ahead.start + len(closer), is_closed=True)
-                return end is not None and end.is_likely
-
-            later = not (yield from decide(source, judge))
-        if later is False:
-            self._check_open_sample()
-        return later is False
-
-    def _check_open_sample(self) -> None:
-        """Unless it is in quotes, a sample that is never closed was the call, begun again."""
+    def _check_open_sample(self, ending_is_likely: bool) -> None:
+        """A sample that is never closed may be the call begun again, or own the closers here."""
         if self._in_sample and self._depth:
             self._calls.has_swallowed = True
-            if not self._sample_is_quoted:
+            if not (self._sample_is_quoted and ending_is_likely):
                 raise Malformed
 
     def _skip_doubled_opener(self, marker: str) -> Reading[bool]:
@@ -177,7 +179,7 @@ class TaggedValues:
     def _ends_though_damaged(self, marker: str, is_own: bool, last: str) -> Reading[bool]:
         source, grammar = self._source, self._grammar
         is_opener = marker in grammar.sample_openers or marker in grammar.outer_openers
-        if is_opener or (marker in grammar.last_tags and not last):
+        if is_opener or (marker in grammar.pairing_tags and not last):
             return False
         end = yield from decide(source, lambda ahead: self._find_end(ahead, marker, is_own, last))
         if end is None or (self._sample_is_open and end.opens and not is_own):
@@ -189,7 +191,7 @@ class TaggedValues:
             return False
         if self._names_its_closer and not end.closer:
             raise Malformed  # that closer was the value's after all
-        self._check_open_sample()
+        self._check_open_sample(end.is_likely)
         source.repair(source.at + end.closer)
         return True
 
@@ -231,7 +233,10 @@ class TaggedValues:
             return []
         found = [s for s in nearest(ahead, grammar.own_closers, at) if stands_alone(ahead, s)]
         tag = ahead.match(TAG, at)
-        if tag and (tag[0] == f"</{self._key}>" or tag[0] in grammar.body_markers):
+        is_plain_twin = (
+            tag and tag[0].startswith("</") and grammar.own_closers[0].endswith(tag[0][2:])
+        )
+        if tag and (tag[0] == f"</{self._key}>" or tag[0] in grammar.other_tags or is_plain_twin):
             found.append(Slip(STRANGE, tag.end(), ""))
         return found
 
@@ -276,6 +281,8 @@ class TaggedValues:
                 self._may_have_lost_a_key |= yield from self._looks_like_markup(marker, value.last)
         elif tag in grammar.parameter_leads and (yield from source.match(grammar.parameter)):
             self._depth += 1
+        elif tag in grammar.pairing_tags:
+            self._names_its_closer |= not self._in_sample
         elif tag in grammar.outer_openers:
             self._sample_is_quoted, self._after_outer_opener = is_mention(value.last), True
         elif tag in grammar.sample_openers:

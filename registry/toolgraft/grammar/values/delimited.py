@@ -39,6 +39,7 @@ class _Grammar:
         first, whole = re.escape(delimiter[0]), re.escape(delimiter)
         self.plain_string = re.compile(rf"{whole}([^,}}{first}]{{1,512}}){whole}(?=[,}}\]])")
         """Most strings are short and leave no doubt. If all of one is there, it is one step."""
+        self.headless = literal([delimiter[1:]])
         self.key_end = sequence(mark, SPACE, literal(":"))
         self.value_end = sequence(mark, _AFTER_A_VALUE)
         self.doubled_end = sequence(mark, self.value_end)
@@ -100,6 +101,9 @@ class DelimitedStrings(Notation):
         elif char == self.markers[0][0]:
             yield from self._read_opener(source)
             yield from _String(source, sink, self._grammar, self._calls).read("")
+        elif char == self.markers[0][1:2] and (yield from source.take(self._grammar.headless)):
+            source.repaired = True
+            yield from _String(source, sink, self._grammar, self._calls).read("")
         else:
             written = yield from _read_bare(source, _BARE_CHARACTERS, MAX_SCALAR)
             scalar = WORDS.get(written.strip(), written.strip())
@@ -146,6 +150,7 @@ class _String:
         self._declared = calls.schema.declared
         self._last = ""
         self._depth = 0
+        self._has_a_brace = False
         self._in_sample = self._sample_is_quoted = self._names_its_marker = False
 
     def was_left_unopened(self) -> Reading[bool]:
@@ -172,6 +177,8 @@ class _String:
 
     def _add(self, text: str) -> None:
         self._last = text
+        if "{" in text:
+            self._has_a_brace = True
         self._sink(quote(text)[1:-1])
 
     def _ends_at_delimiter(self) -> Reading[bool]:
@@ -219,8 +226,9 @@ class _String:
         length = yield from decide(source, judge)
         if length is None or (yield from self._closes_later(length)) is not False:
             return False
-        if not length and self._last.endswith('"'):
-            raise Malformed  # that may be the closer, or the string's last character
+        # That quote may be the closer or the string's own, and so may the last brace.
+        if not length and (self._last.endswith('"') or (self._has_a_brace and marker != ",")):
+            raise Malformed
         source.repair(source.at + length)
         return True
 
