@@ -89,6 +89,8 @@ def test_one_reading(format, text):
         ("gemma4", gemma('a:§x",n:1')),
         ("gemma4", gemma("a:§echo ${A")),
         ("glm47", GLM.partition("x<")[0] + f"Use {write('glm47', ('g', {'b': 'y'}))} and"),
+        ("hermes", '<tools>\n{"name": "g", "parameters": {"type": "object"}}\n</tools>'),
+        ("hermes", tagged('{"function": {"name": "g", "description": "", "parameters": {}}}')),
         ("hermes", "Like <tool_call>g</tool_call> but JSON."),
         ("hermes", f"Wrap it in ```\n\n```\n{hermes_call('g')}\n```\nok"),
         ("hermes", f"```py\n# strip the ```\n{hermes_call('g')}\n```\nok"),
@@ -142,7 +144,8 @@ def test_crlf_line_ends(format):
         "[1]",
         "<p>a</p></div>",
         "x,n:1}",
-        '<parameters>\n  <parameter name="n">1</parameter>\n  <parameter name="q">2</parameter>\n</parameters>',
+        '<parameters>\n  <parameter name="n">1</parameter>\n'
+        '  <parameter name="q">2</parameter>\n</parameters>',
         "<parameter>1</parameter>",
         "It ends with </parameter>",
     ],

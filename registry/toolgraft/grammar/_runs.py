@@ -19,7 +19,7 @@ from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import MAX_GAP
 from toolgraft.grammar._siblings import SIBLINGS
-from toolgraft.grammar._slips import CUT, Slip, nearest
+from toolgraft.grammar._slips import CUT, STRANGE, Slip, nearest
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import Writer
@@ -174,6 +174,8 @@ class RunReader:
         if ahead.match(syntax.any_call_opener, after):
             return "section"
         if slip.marker in syntax.call_openers:
+            if slip.cost == STRANGE:
+                return None  # as around the prompt's list of tools, or a tool's response
             is_near = slip.cost < CUT or slip.end - ahead.start == len(slip.marker) - 1
             return "call" if self._starts_a_call(ahead, slip.end, is_near) else None
         inner = nearest(ahead, self.calls.detector.call.openers, after)

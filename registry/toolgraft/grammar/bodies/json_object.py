@@ -131,7 +131,9 @@ class _Members:
 
     def finish(self) -> None:
         # Stray members may be arguments too; calling without them would lose them.
-        if not self._calls.has_name or (self._has_strays and not self._has_arguments):
+        # Beside damage, they may also be a tool's definition, quoted from the prompt.
+        is_doubtful = self._source.repaired or not self._has_arguments
+        if not self._calls.has_name or (self._has_strays and is_doubtful):
             raise Malformed
         if not self._has_arguments:
             self._calls.current.arguments.append("}" if self._is_flat else "{}")
