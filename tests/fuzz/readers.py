@@ -9,7 +9,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["toolgraft.grammar"]):
-    import toolgraft
+    import toolgraft.grammar  # by name, since `import toolgraft` leaves it for later
 
 from support import summary
 from wire import (

@@ -18,6 +18,13 @@ def test_parse_reads_files_as_people_save_them(tmp_path, encoding):
     assert message["tool_calls"][0]["id"] == "functions.weather:0"
 
 
+def test_parse_leaves_out_only_a_call_that_was_cut():
+    text = '<tool_call>{"name": "f", "arguments": {"a": "ha'
+    for flags, content in (((), text), (("--truncated",), None)):
+        result = cli("parse", "--format", "hermes", *flags, stdin=text.encode())
+        assert json.loads(result.stdout)["content"] == content
+
+
 def test_model_output_cannot_steer_the_terminal():
     text = "\x1b[2J\x9b\u202e"
     result = cli("parse", "--format", "hermes", stdin=text.encode())

@@ -21,6 +21,9 @@ def parse(
     thinking: Annotated[
         str | None, typer.Option(help="How reasoning starts: open, auto or off.")
     ] = None,
+    truncated: Annotated[
+        bool, typer.Option("--truncated", help="The token limit cut the output.")
+    ] = False,
 ) -> None:
     """Turn one raw model output into an OpenAI message, as JSON.
 
@@ -38,4 +41,5 @@ def parse(
         text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
     else:
         text = read_text(file)
-    print_json(toolgraft.Message.from_events(stream.feed(text) + stream.finish()).to_openai())
+    events = stream.feed(text) + stream.finish(truncated)
+    print_json(toolgraft.Message.from_events(events).to_openai())

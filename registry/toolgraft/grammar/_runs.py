@@ -12,30 +12,18 @@ Reading never rewinds: after a malformed call it goes on at the character that d
 """
 
 import re
-from typing import NamedTuple
 
-from toolgraft.grammar._ahead import Ahead, decide, look_ahead
+from toolgraft.grammar._ahead import look_ahead
 from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._joints import Joints
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import MAX_GAP
-from toolgraft.grammar._siblings import SIBLINGS
-from toolgraft.grammar._slips import CUT, STRANGE, Slip, nearest
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._syntax import Syntax
 from toolgraft.grammar._writer import Writer
-from toolgraft.grammar.bodies.body import CallBody
 
 _AFTER_A_MENTION = Markers(" `\"'*.,:)")
-_LEAST_OF_AN_OPENER = 3
 _NOISE = re.compile(r"[^{(]{0,24}")
-_MORE_ARGUMENTS = (",", ":", '"')
-
-
-class _Next(NamedTuple):
-    """What damaged markup between calls stands for, and where it ends."""
-
-    kind: str
-    end: int
 
 
 class RunReader:
@@ -52,6 +40,7 @@ class RunReader:
         self._source = source
         self._writer = writer
         self._syntax = syntax
+        self._joints = Joints(source, calls, syntax)
         self._first = 0
 
     @property
@@ -96,14 +85,14 @@ class RunReader:
                 source.skip(marker)
                 source.repaired |= calls.in_section and not self._has_calls
                 calls.in_section = True
-            elif marker in (
-                syntax.debris.closers if self._has_calls else syntax.section.closers
-            ) and (self._has_calls or calls.in_section):
+            elif (self._has_calls and marker in syntax.debris.closers) or (
+                calls.in_section and marker in syntax.section.closers
+            ):
                 source.skip(marker)
                 self._as_markup()
                 self.is_closed = True
                 calls.in_section &= marker not in syntax.section.closers
-            elif damage := (yield from self._find_damage()):
+            elif damage := (yield from self._joints.find_damage(self._has_calls)):
                 at, source.at = source.at, damage.end
                 if damage.kind == "debris":
                     self._as_markup()
@@ -145,71 +134,6 @@ class RunReader:
             return False
         return length > 0
 
-    def _find_damage(self) -> Reading[_Next | None]:
-        source = self._source
-        if source.exhausted:
-            return None
-        return (yield from decide(source, self._judge_damage))
-
-    def _judge_damage(self, ahead: Ahead) -> _Next | None:
-        calls, syntax, at = self.calls, self._syntax, ahead.start
-        goes_on = calls.in_section or self._has_calls
-        debris_end = self._past_debris(ahead, at) if goes_on else at
-        if ahead.char(at) in syntax.opener_initials and calls.tools.parameters:
-            for slip in nearest(ahead, syntax.marked_openers, at):
-                is_likelier = slip.cost < CUT or slip.end >= max(
-                    debris_end, at + _LEAST_OF_AN_OPENER
-                )
-                if slip.cost and is_likelier and (kind := self._opened_by(ahead, slip)):
-                    return _Next(kind, slip.end)
-        if debris_end > at:
-            return _Next("debris" if self._has_calls else "section", debris_end)
-        if goes_on and calls.tools.parameters and self._body_at(ahead, at, calls.in_section):
-            return _Next("call", at)
-        return None
-
-    def _opened_by(self, ahead: Ahead, slip: Slip) -> str | None:
-        """A damaged opener counts if what follows it is what it would open."""
-        syntax, after = self._syntax, ahead.past_space(slip.end)
-        if ahead.match(syntax.any_call_opener, after):
-            return "section"
-        if slip.marker in syntax.call_openers:
-            if slip.cost == STRANGE:
-                return None  # as around the prompt's list of tools, or a tool's response
-            is_near = slip.cost < CUT or slip.end - ahead.start == len(slip.marker) - 1
-            return "call" if self._starts_a_call(ahead, slip.end, is_near) else None
-        inner = nearest(ahead, self.calls.detector.call.openers, after)
-        starts = (self._starts_a_call(ahead, each.end, each.cost < CUT) for each in inner)
-        return "section" if any(starts) else None
-
-    def _starts_a_call(self, ahead: Ahead, at: int, loosely: bool = False) -> bool:
-        """`loosely` is for after a marker that is only misspelt, as all those of a call may be."""
-        calls, detector = self.calls, self.calls.detector
-        if ahead.match(detector.body.start(detector), at):
-            return True
-        return loosely and detector.body.starts_loosely(ahead, at, calls)
-
-    def _body_at(self, ahead: Ahead, at: int, any_syntax: bool) -> CallBody | None:
-        detector = self.calls.detector
-        bodies = (detector.body, *SIBLINGS) if any_syntax else (detector.body,)
-        return next((body for body in bodies if ahead.match(body.start(detector), at)), None)
-
-    def _past_debris(self, ahead: Ahead, at: int) -> int:
-        """A tag or bracket that is not the format's own counts only if no text comes next."""
-        end = at
-        for piece in self._syntax.debris.pieces(ahead, at):
-            at = piece.end
-            end = at if piece.marker else end
-        after = ahead.past_space(at)
-        if at > end and (
-            not ahead.char(after)
-            or ahead.match(self._syntax.any_opener, after)
-            or self._starts_a_call(ahead, after)
-        ):
-            # Before the end of the output, a tag may be the answer's or the reasoning's.
-            return at if not ahead.match(self._syntax.text_tag, ahead.past_space(end)) else end
-        return end
-
     def _read_call(
         self,
         opener: str,
@@ -237,7 +161,7 @@ class RunReader:
             start = body.start(detector)
             is_usual = not is_marked or start.whole.match(source.text, source.at)
             if not (is_usual or (yield from source.match(start))):
-                body = yield from self._other_body(opener)
+                body = yield from self._joints.other_body(opener)
             yield from body.read(source, calls)
             if calls.has_name:
                 if is_unopened and body is detector.body and has_closer:
@@ -263,23 +187,6 @@ class RunReader:
         self._as_markup()
         return True
 
-    def _other_body(self, opener: str) -> Reading[CallBody]:
-        """The body that is there in place of the usual one, perhaps after the opener again."""
-        source, calls = self._source, self.calls
-        own = calls.detector.body
-
-        def judge(ahead: Ahead) -> tuple[CallBody, int] | None:
-            at = ahead.start
-            if opener and (again := ahead.match(self._syntax.call_opener_again, at)):
-                at = again.end()
-            body = self._body_at(ahead, at, any_syntax=bool(calls.tools.parameters))
-            return (body, at) if body else None
-
-        if source.exhausted or (found := (yield from decide(source, judge))) is None:
-            return own
-        source.repair(found[1])
-        return found[0]
-
     def _read_closer(self, needed: bool) -> Reading[None]:
         source, calls = self._source, self.calls
         if needed:
@@ -289,32 +196,9 @@ class RunReader:
                 self.is_closed = True
             else:
                 source.repaired = True
-                if not (found or (yield from self._is_complete_without_closer())):
+                if not (found or (yield from self._joints.is_complete_without_closer())):
                     raise Malformed
         calls.complete()
-
-    def _is_complete_without_closer(self) -> Reading[bool]:
-        """What follows the arguments may be more of them, which a call must not run without."""
-        source, syntax = self._source, self._syntax
-
-        def judge(ahead: Ahead) -> bool | None:
-            at = ahead.start
-            for piece in syntax.debris.pieces(ahead, at):
-                if piece.marker in syntax.debris.closers:
-                    return True
-                at = piece.end
-            after = ahead.past_space(at)
-            if not ahead.char(after) or self._starts_a_call(ahead, after):
-                return True
-            is_more = at > ahead.start or ahead.char(after) in _MORE_ARGUMENTS
-            return False if is_more else None
-
-        def no_closer_follows(copy: Source) -> Reading[bool]:
-            marker = yield from copy.until(syntax.between_calls, discard, MAX_GAP)
-            return marker not in syntax.inside_calls
-
-        verdict = yield from decide(source, judge)
-        return (yield from look_ahead(source, no_closer_follows)) if verdict is None else verdict
 
     def _end(self, has_header: bool, is_mention: bool) -> None:
         source, calls = self._source, self.calls
