@@ -160,6 +160,7 @@ def test_a_value_may_quote_half_a_call(format):
     half = write(format, ("g", {"b": "half"})).partition("half")[0]
     call = "f", {"a": f'CUT = """{half}half"""', "n": 1}
     assert calls_in(parse(write(format, call), format)) == [call]
+    assert calls_in(parse(write(format, F, call, content="So, "), format)) == [F, call]
 
 
 @pytest.mark.parametrize("format", WITH_CALLS)

@@ -46,7 +46,7 @@ class Calls:
         self.last_end = 0
         """The position after the last complete call."""
         self.has_swallowed = False
-        """A value ended at the closers of a call that began inside it."""
+        """The first call's value ended at the closers of a call that began inside it."""
         self._source = source
         self._writer = writer
         self._hold = hold
@@ -87,6 +87,9 @@ class Calls:
         self.first_name_end = self.first_name_end or self._source.position
         if not self.current.id:
             self.current.id = self.detector.ids.new(name, self.number + len(self._joined))
+
+    def note_swallowed(self) -> None:
+        self.has_swallowed |= not self.last_end
 
     def native_id(self, written: str) -> None:
         if re.fullmatch(self.detector.ids.well_formed, written):

@@ -62,9 +62,11 @@ class _Rehearsal(NamedTuple):
     """Up to where the first call had a name. 0 if none had."""
     has_swallowed: bool
     is_long: bool
+    """Too long for a draft."""
     is_unfinished: bool
     """The last call is still open where the output, or the look ahead, is cut."""
     is_repaired: bool
+    """The first call was."""
     is_closed: bool
     broke_off: bool
 

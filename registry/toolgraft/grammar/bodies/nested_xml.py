@@ -230,7 +230,8 @@ class _Elements:
                     not depth
                     or (yield from grammar.nesting(key).closes_later(source, len(tag[0]))) is False
                 ):
-                    self._calls.has_swallowed |= depth > 0
+                    if depth:
+                        self._calls.note_swallowed()
                     source.skip(tag[0])
                     break
             elif not (depth or names_prefix) and (

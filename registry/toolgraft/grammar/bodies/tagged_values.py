@@ -152,7 +152,7 @@ class TaggedValues:
     def _check_open_sample(self, ending_is_likely: bool) -> None:
         """A sample that is never closed may be the call begun again, or own the closers here."""
         if self._in_sample and self._depth:
-            self._calls.has_swallowed = True
+            self._calls.note_swallowed()
             if not (self._sample_is_quoted and ending_is_likely):
                 raise Malformed
 

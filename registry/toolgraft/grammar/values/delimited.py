@@ -189,7 +189,8 @@ class _String:
                 if later or (later is None and self._in_sample):
                     self._depth -= 1
                     return False
-                self._calls.has_swallowed |= self._in_sample
+                if self._in_sample:
+                    self._calls.note_swallowed()
                 if not self._sample_is_quoted:
                     raise Malformed  # two strings have run together, or two calls
             source.at += size
