@@ -8,7 +8,11 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["toolgraft.grammar"]):
+with atheris.instrument_imports(
+    include=["toolgraft.grammar"],
+    # Traced, the loops that compare characters would take nearly all of the time.
+    exclude=["toolgraft.grammar._ahead", "toolgraft.grammar._slips"],
+):
     import toolgraft.grammar  # by name, since `import toolgraft` leaves it for later
 
 from support import summary

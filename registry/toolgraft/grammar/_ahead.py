@@ -17,6 +17,7 @@ MAX_AHEAD = 4096
 """The most characters that are held while something is undecided."""
 _LOOK_AHEAD_PRICE = 4
 _PATIENCE_AHEAD = 48
+_PLAIN = {"\N{FULLWIDTH VERTICAL LINE}": "|", "▁": "_"}
 
 
 class _Undecided(Exception):
@@ -25,7 +26,7 @@ class _Undecided(Exception):
 
 def plainly(marker: str) -> str:
     """As a model writes it that spells a special token out in ASCII."""
-    return marker.replace("\N{FULLWIDTH VERTICAL LINE}", "|").replace("▁", "_")
+    return "".join(_PLAIN.get(char, char) for char in marker)
 
 
 class Ahead:
@@ -54,10 +55,13 @@ class Ahead:
         """How many characters here are those that `expected` begins with, in any style."""
         if self.text.startswith(expected, at):
             return len(expected)
-        for count, char in enumerate(expected):
-            if self.char(at + count).lower() not in (char.lower(), plainly(char)):
+        found = self.text[at : at + len(expected)]
+        for count, (char, wanted) in enumerate(zip(found, expected, strict=False)):
+            if char != wanted and char.lower() not in (wanted.lower(), _PLAIN.get(wanted)):
                 return count
-        return len(expected)
+        if len(found) < len(expected):
+            self.char(at + len(found))  # more of it may come
+        return len(found)
 
 
 def decide(source: Source, judge: Callable[[Ahead], T | None]) -> Reading[T | None]:

@@ -48,12 +48,12 @@ def discard(text: str) -> None:
 
 PATIENCE = 3072
 """How many times one output may make readers look ahead. After that, damage is not repaired."""
-_RESERVE = 1024
+RESERVE = 1024
 """This much of it is not spent on lookalikes of markers."""
 
 
 class Source:
-    def __init__(self, patience: int = PATIENCE, reserve: int = _RESERVE) -> None:
+    def __init__(self, patience: int = PATIENCE, reserve: int = RESERVE) -> None:
         self.text = ""
         self.at = 0
         self.ended = False

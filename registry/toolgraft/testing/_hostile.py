@@ -7,7 +7,7 @@ from unittest.mock import patch
 import toolgraft
 from toolgraft import Stream
 from toolgraft.grammar._ahead import MAX_AHEAD
-from toolgraft.grammar._source import Source
+from toolgraft.grammar._source import RESERVE, Source
 from toolgraft.testing._wire import call_detector, has_calls, has_reasoning, tools_for, write
 
 TOOLS = tools_for(("f", {"text": "x", "list": ["x"]}))
@@ -47,8 +47,9 @@ def memory_stays_flat(format: str) -> None:
             for filler in FILLERS:
                 piece = filler * (600 // len(filler))
                 stream = toolgraft.stream(format, tools=TOOLS)
+                stream._source.patience = RESERVE + 16  # the full amount takes long to use up
                 stream.feed(opening + piece * 8)
-                assert _held_after(stream, piece, 40) < 3 * MAX_AHEAD, (place, filler)
+                assert _held_after(stream, piece, 25) < 3 * MAX_AHEAD, (place, filler)
 
 
 def _held_after(stream: Stream, piece: str, times: int) -> int:

@@ -45,7 +45,7 @@ def round_trip(transcripts: Sequence[Transcript], template: str = "") -> RoundTr
             if ways in tried:
                 continue
             tried.add(ways)
-            turns = {each: turn for each in formats if (turn := _parsed(each, ways, sample))}
+            turns = _parsed_by(formats, ways, sample)
             if not turns:
                 continue
             turn = min(turns.values(), key=len)
@@ -63,14 +63,29 @@ def _has_opener(format: Format, turn: str) -> bool:
     return any(opener in turn for opener in openers)
 
 
-def _parsed(format: Format, ways: Sequence[tuple[str, str]], sample: Sample) -> str | None:
+def _parsed_by(
+    formats: Sequence[Format], ways: Sequence[tuple[str, str]], sample: Sample
+) -> dict[Format, str]:
+    """Formats repair each other's syntax, so a repair counts only if none does without."""
+    for may_repair in (False, True):
+        turns = {f: turn for f in formats if (turn := _parsed(f, ways, sample, may_repair))}
+        if turns:
+            break
+    return turns
+
+
+def _parsed(
+    format: Format, ways: Sequence[tuple[str, str]], sample: Sample, may_repair: bool
+) -> str | None:
     """The first of these turns that is the sample's calls, and nothing else."""
     assert format.tool_calls is not None
     for prompt, turn in ways:
-        if "" not in format.tool_calls.bare and not _has_opener(format, turn):
+        if (may_repair or "" not in format.tool_calls.bare) and not _has_opener(format, turn):
             continue
         for before in (prompt, None):
             message = parse(turn, format.name, tools=TOOLS, prompt=before)
+            if not may_repair and any(call.repaired for call in message.tool_calls):
+                continue
             calls = [(call.name, json.loads(call.arguments)) for call in message.tool_calls]
             leftover = (message.reasoning or "") + (message.content or "")
             if _exactly(calls) == _exactly(sample.calls) and not leftover.strip():
