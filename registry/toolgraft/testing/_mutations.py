@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import toolgraft
-from toolgraft.testing._wire import Call, call_detector, check_splits, tools_for, write
+from toolgraft.testing._wire import Call, call_detector, check_splits, cut_at, tools_for, write
 
 Outcome = Literal["recovered", "leaked", "text", "wrong", "vanished"]
 OUTCOMES: tuple[Outcome, ...] = ("recovered", "leaked", "text", "wrong", "vanished")
@@ -82,4 +82,5 @@ def outcome_of(format: str, mutant: Mutant) -> Outcome:
 def a_damaged_marker_gives_no_wrong_call_and_loses_none(format: str) -> None:
     for mutant in mutants(format):
         assert outcome_of(format, mutant) not in ("wrong", "vanished"), mutant.text
-        check_splits(format, mutant.text, [mutant.text], 256, tools=_TOOLS, thinking="off")
+        pieces = cut_at(mutant.text, range(0, len(mutant.text), 4))
+        check_splits(format, mutant.text, [pieces], 256, tools=_TOOLS, thinking="off")
