@@ -35,6 +35,7 @@ def function_calls(format: str, wrapper: Tags, value_framing: str) -> ToolCallDe
         ),
         framing="\n",
         gap="\n",
+        drafts=True,
     )
 
 

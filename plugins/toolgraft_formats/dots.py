@@ -33,6 +33,7 @@ DETECTORS = [
         ),
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
 ]
 

@@ -41,6 +41,7 @@ DETECTORS = [
         answer=_RESPONSE,
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
     ReasoningDetector(format="ernie55", tags=Tags("<ernie:think>", "</ernie:think>")),
     ToolCallDetector(
@@ -49,6 +50,7 @@ DETECTORS = [
         call=INVOKE,
         body=TaggedParameters(head=NAME_ATTRIBUTE, parameter=PARAMETER),
         gap="\n",
+        drafts=True,
     ),
 ]
 

@@ -27,9 +27,12 @@ DETECTORS = [
         body=keys_and_values("arg_key", "arg_value", "\n"),
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
     think("glm47"),
-    ToolCallDetector(format="glm47", call=TOOL_CALL, body=keys_and_values("arg_key", "arg_value")),
+    ToolCallDetector(
+        format="glm47", call=TOOL_CALL, body=keys_and_values("arg_key", "arg_value"), drafts=True
+    ),
 ]
 
 MODELS = [

@@ -33,6 +33,7 @@ DETECTORS = [
         body=JsonList(),
         # Only here, so that they are removed but not rendered: most answers have none.
         answer=(Tags("<response>", "</response>"),),
+        drafts=True,
     ),
     ToolCallDetector(format="granite_20b_fc", call=Tags("<function_call>"), body=JsonObject()),
 ]

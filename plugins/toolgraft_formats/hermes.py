@@ -24,6 +24,7 @@ DETECTORS = [
         body=JsonObject(gap="\n"),
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
 ]
 

@@ -44,6 +44,7 @@ DETECTORS = [
         body=JsonList(),
         answer=_ANSWER,
         framing="\n",
+        drafts=True,
     ),
     ReasoningDetector(format="hunyuan", tags=_tags("think")),
     ToolCallDetector(
@@ -56,6 +57,7 @@ DETECTORS = [
             gap="\n",
         ),
         gap="\n",
+        drafts=True,
     ),
 ]
 

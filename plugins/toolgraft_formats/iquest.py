@@ -16,6 +16,7 @@ DETECTORS = [
         format="iquest_q1",
         call=Tags("<iquest_tool_call>", "</iquest_tool_call>"),
         body=keys_and_values("arg_key", "arg_value"),
+        drafts=True,
     ),
 ]
 

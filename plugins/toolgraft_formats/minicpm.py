@@ -27,6 +27,7 @@ DETECTORS = [
         ),
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
 ]
 

@@ -60,6 +60,7 @@ DETECTORS = [
         body=TaggedParameters(head=NAME_ATTRIBUTE, parameter=PARAMETER, gap="\n"),
         framing="\n",
         gap="\n",
+        drafts=True,
     ),
     ReasoningDetector(format="minimax_m3", tags=Tags("<mm:think>", "</mm:think>")),
     ToolCallDetector(

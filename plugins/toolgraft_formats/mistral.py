@@ -31,6 +31,7 @@ DETECTORS = [
             NameThenObject(head=("{name}[ARGS]", "{name}[CALL_ID]{id}[ARGS]", "{name}")),
             JsonList(item=JsonObject(id_key="id")),
         ),
+        drafts=True,
         # Its templates refuse any other id on the next turn.
         ids=CallIds(well_formed="[A-Za-z0-9]{9}", others="{random:.9}"),
     ),

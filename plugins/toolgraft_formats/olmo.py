@@ -16,6 +16,7 @@ DETECTORS = [
         format="olmo3",
         call=Tags("<function_calls>", "</function_calls>"),
         body=PythonCalls(as_list=False),
+        drafts=True,
     ),
 ]
 

@@ -20,6 +20,7 @@ DETECTORS = [
         body=OneOf(
             keys_and_values("param_key", "param_value"), JsonObject(), NameThenObject(head="{name}")
         ),
+        drafts=True,
     ),
 ]
 

@@ -102,6 +102,8 @@ class _GraftReasoningDetector:
             thinking=turn.thinking or self._thinking_without_prompt(),
             hold=hold,
             verbatim=True,
+            before_stock=hold == 0
+            or (hold != "whole" and bool(turn.tools) and not turn.tool_graft),
         )
 
     def _thinking_without_prompt(self) -> Thinking:

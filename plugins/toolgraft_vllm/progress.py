@@ -76,6 +76,7 @@ class Progress:
             thinking=self.thinking(graft, tokenizer),
             hold=hold,
             verbatim=True,
+            before_stock=hold == 0,  # that is what nothing is held for
         )
 
     def reader(

@@ -16,7 +16,7 @@ TABLES = {
     ("sglang", "tool"): ("srt/function_call/function_call_parser.py", "ToolCallParserEnum"),
     ("sglang", "reasoning"): ("srt/parser/reasoning_parser.py", "DetectorMap"),
 }
-OLDER_NAMES = {("sglang", "tool"): {"qwen25", "glm45"}}
+OLDER_NAMES = {("sglang", "tool"): {"qwen25", "glm45"}, ("vllm", "tool"): {"minimax"}}
 
 
 @pytest.mark.parametrize("role", ["tool", "reasoning"])

@@ -114,7 +114,8 @@ class ToolCallDetector(_Detector):
     """Openers that are ordinary text too, so that a call must name an offered tool. With "",
     a call needs no opener at the start of the answer."""
     drafts: bool = False
-    """Has no effect: every format tells drafts in reasoning from real calls."""
+    """Whether models often write calls while they think. It matters only before a stock tool
+    parser, which loses a call that is held: without it, a call in reasoning is then real."""
     ids: CallIds = CallIds()  # noqa: RUF009 (a tuple)
     """Which ids are kept, and how others are made."""
 

@@ -91,7 +91,7 @@ class Quoting:
     def place_of(self, marker: str, reasoning_ends: tuple[str, ...]) -> Place:
         framing = marker[: len(marker) - len(marker.lstrip("\r\n"))]
         code, tail = self._writer.surroundings(framing)
-        ends = reasoning_ends if self._writer.in_reasoning else ()
+        ends = reasoning_ends if self._writer.in_reasoning and self._runs.may_be_drafts else ()
         return Place(code, ends, _MID_SENTENCE.fullmatch(tail[-2:]) is not None, tail)
 
     def passes_as_text(self, marker: str, place: Place, rehearse: Rehearse) -> Reading[bool]:

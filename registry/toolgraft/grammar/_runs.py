@@ -29,6 +29,8 @@ _NOISE = re.compile(r"[^{(]{0,24}")
 class RunReader:
     def __init__(self, source: Source, writer: Writer, calls: Calls, syntax: Syntax) -> None:
         self.calls = calls
+        self.may_be_drafts = True
+        """Whether calls in reasoning wait to see if it closes."""
         self.markup_end = 0
         """The position after the last call, with its closers."""
         self.is_closed = False

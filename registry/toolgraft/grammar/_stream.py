@@ -34,7 +34,10 @@ DEFAULT_HOLD = 256
 
 
 class Stream:
-    """Parses one response. With `verbatim`, calls are handed on as content, for a second stage."""
+    """Parses one response. With `verbatim`, calls are handed on as content, for a second stage.
+
+    `before_stock` says that this stage is a stock tool parser, which needs a call as it comes.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class Stream:
         hold: Hold = DEFAULT_HOLD,
         prior_calls: int = 0,
         verbatim: bool = False,
+        before_stock: bool = False,
     ) -> None:
         syntax = compile_syntax(reasoning, tool_calls)
         source = self._source = Source()
@@ -56,6 +60,7 @@ class Stream:
             limit = math.inf if hold == "whole" else hold
             self._calls = Calls(source, writer, tool_calls, Tools(tools), limit, prior_calls)
             runs = RunReader(source, writer, self._calls, syntax)
+            runs.may_be_drafts = tool_calls.drafts or not before_stock
         output = (
             ChannelOutput(source, writer, syntax, runs, reasoning is not None)
             if syntax.channels
