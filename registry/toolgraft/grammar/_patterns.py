@@ -73,14 +73,6 @@ def either(*options: Pattern) -> Pattern:
     )
 
 
-def first_of(*options: Pattern) -> Pattern:
-    """Like `either`, but certain as soon as one option is. Nothing may follow it in a sequence."""
-    half = "(?!)"
-    for option in reversed(options):
-        half = f"{option.half_source}|(?!{option.unnamed.whole_source})(?:{half})"
-    return Pattern(either(*options).whole_source, half)
-
-
 def optional(part: Pattern) -> Pattern:
     return either(part, NOTHING)
 

@@ -1,7 +1,7 @@
 """What all bodies have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from toolgraft._events import ToolCall
@@ -32,9 +32,25 @@ class CallBody(ABC):
         """How such a body begins, as far as is needed to tell it from another kind."""
         return NOTHING
 
+    def loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+        """How it begins here, if that is with damaged markup that names an offered tool."""
+        return None
+
     def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        """Whether it begins here with damaged markup, and names an offered tool."""
-        return False
+        return self.loose_head(ahead, at, calls) is not None
+
+    def read_loose_head(self, source: Source, calls: Calls) -> Reading[Fields]:
+        """Read a head that is not as it should be, or fail as the want of a sound one does."""
+        fit = None
+        if calls.tools.parameters:
+            fit = yield from decide(
+                source, lambda ahead: self.loose_head(ahead, ahead.start, calls)
+            )
+        if fit is None:
+            yield from source.expect(self.start(calls.detector))
+            raise Malformed
+        source.repair(fit.end)
+        return fit.fields
 
     @abstractmethod
     def read(self, source: Source, calls: Calls) -> Reading[None]:
@@ -91,18 +107,6 @@ class OneOf(CallBody):
 
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         return self._bodies[0].render_all(calls)
-
-
-def read_loosely(
-    source: Source, calls: Calls, head: Pattern, judge: Callable[[Ahead], Fit | None]
-) -> Reading[Fields]:
-    """Read a `head` that is not there as it should be, or fail as the want of it does."""
-    fit = (yield from decide(source, judge)) if calls.tools.parameters else None
-    if fit is None:
-        yield from source.expect(head)
-        raise Malformed
-    source.repair(fit.end)
-    return fit.fields
 
 
 @cache

@@ -12,7 +12,7 @@ from toolgraft.grammar._patterns import SPACE, Pattern, either, followed_by, lit
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._tags import Spelling
 from toolgraft.grammar._templates import Template, fields_of, markers_in, render
-from toolgraft.grammar.bodies.body import CallBody, read_loosely
+from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.values.json import read_arguments
 from toolgraft.grammar.values.notation import Notation, load
 
@@ -39,12 +39,7 @@ class NameThenObject(CallBody):
         if head := (yield from source.take(grammar.head)):
             fields = fields_of(head)
         else:
-            fields = yield from read_loosely(
-                source,
-                calls,
-                grammar.head,
-                lambda ahead: self._loose_head(ahead, ahead.start, calls),
-            )
+            fields = yield from self.read_loose_head(source, calls)
         if "id" in fields:
             calls.native_id(fields["id"])
         if "name" in fields:
@@ -61,10 +56,7 @@ class NameThenObject(CallBody):
         if self.tail and not (yield from source.take(grammar.tail)):
             yield from _read_damaged_tail(source, grammar)
 
-    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        return self._loose_head(ahead, at, calls) is not None
-
-    def _loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+    def loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
         grammar = _grammar(self, calls.detector)
         tools = calls.tools
 

@@ -29,7 +29,7 @@ from toolgraft.grammar._schema import Schema
 from toolgraft.grammar._slips import initials, lookalikes
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source, TooDeep
 from toolgraft.grammar._templates import MAX_NAME, Template, fields_of, render
-from toolgraft.grammar.bodies.body import CallBody, read_loosely
+from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.values.json import MAX_DEPTH, quote
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.untyped import UntypedValue, render_untyped
@@ -53,20 +53,15 @@ class NestedXml(CallBody):
     def start(self, detector: ToolCallDetector) -> Pattern:
         return _grammar(self).head
 
-    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        return _grammar(self).damaged_head(ahead, at, calls) is not None
+    def loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+        return _grammar(self).damaged_head(ahead, at, calls)
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         grammar = _grammar(self)
         if head := (yield from source.take(grammar.head)):
             fields = fields_of(head)
         else:
-            fields = yield from read_loosely(
-                source,
-                calls,
-                grammar.head,
-                lambda ahead: grammar.damaged_head(ahead, ahead.start, calls),
-            )
+            fields = yield from self.read_loose_head(source, calls)
         calls.name(fields["name"])
         yield from _Elements(self, source, calls).read()
 

@@ -12,7 +12,7 @@ from toolgraft.grammar._patterns import Pattern
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._tags import NO_TAGS, Spelling, Tags, spellings
 from toolgraft.grammar._templates import fields_of, markers_in, render
-from toolgraft.grammar.bodies.body import CallBody, read_loosely
+from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.bodies.tagged_grammar import compile_grammar
 from toolgraft.grammar.bodies.tagged_values import TaggedValues
 from toolgraft.grammar.values.notation import load, type_of
@@ -52,12 +52,7 @@ class TaggedParameters(CallBody):
         grammar = compile_grammar(self, calls.detector, calls.in_section)
         head = yield from source.take(grammar.start)
         if head is None:
-            fields = yield from read_loosely(
-                source,
-                calls,
-                grammar.start,
-                lambda ahead: self._loose_head(ahead, ahead.start, calls),
-            )
+            fields = yield from self.read_loose_head(source, calls)
             calls.name(fields.get("name") or calls.current.name or "")
         while True:
             if head:
@@ -77,10 +72,7 @@ class TaggedParameters(CallBody):
             if not (self.tail and (head := (yield from source.take(grammar.start)))):
                 return
 
-    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        return self._loose_head(ahead, at, calls) is not None
-
-    def _loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+    def loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
         grammar, tools = compile_grammar(self, calls.detector, calls.in_section), calls.tools
 
         def is_followed(end: int, fields: Fields) -> bool:
