@@ -7,14 +7,13 @@ from importlib import import_module
 import typer
 
 from toolgraft import hookspecs
-from toolgraft.cli import app
+from toolgraft_tools.cli import app
 
 PUBLIC_MODULES = [
     "toolgraft",
     "toolgraft.grammar",
     "toolgraft.catalog",
     "toolgraft.adapter",
-    "toolgraft.scripted",
     "toolgraft.testing",
 ]
 _DESCRIBED = {

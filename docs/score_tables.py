@@ -4,8 +4,9 @@ from collections import Counter
 
 from reference_pages import code, table
 from toolgraft._registry import installed
-from toolgraft.catalog import Release, _scores
-from toolgraft.support.digest import patches_for
+from toolgraft.catalog import Release
+from toolgraft_tools.matrix import scores
+from toolgraft_tools.matrix.digest import patches_for
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
@@ -14,7 +15,7 @@ def _cells(engine):
     """For each release, its stock and its toolgraft cell."""
     passed, total, inferred = Counter(), Counter(), set()
     for format in installed().formats:
-        for key, measured in _scores.measurements(engine, format.name).items():
+        for key, measured in scores.measurements(engine, format.name).items():
             if not measured.outcome.refused:
                 passed[key] += measured.outcome.passed
                 total[key] += measured.outcome.total
@@ -24,11 +25,11 @@ def _cells(engine):
         version: [
             f"{passed[version, s]} of {total[version, s]}"
             + " (inferred)" * ((version, s) in inferred)
-            for s in _scores.SIDES
+            for s in scores.SIDES
         ]
         for version, _ in total
     }
-    unrunnable = {version: [why, ""] for version, why in _scores.problems(engine).items()}
+    unrunnable = {version: [why, ""] for version, why in scores.problems(engine).items()}
     return dict(sorted((scored | unrunnable).items()))
 
 

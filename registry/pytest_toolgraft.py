@@ -19,4 +19,4 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("toolgraft_engine"):
-        config.pluginmanager.import_plugin("toolgraft.testing._servers")
+        config.pluginmanager.import_plugin("toolgraft_tools.testing._servers")

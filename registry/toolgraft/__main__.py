@@ -1,3 +1,3 @@
-from toolgraft.cli import main
+from toolgraft_tools.cli import main
 
 main()

@@ -1,9 +1,6 @@
-"""Reading users' text files, and locking folders."""
+"""Reading users' text files."""
 
 import codecs
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from toolgraft._errors import UsageError
@@ -30,16 +27,3 @@ def decode(data: bytes, origin: str) -> str:
         raise UsageError(
             f"{origin} is not UTF-8 at byte {error.start}; save it as UTF-8."
         ) from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Wait until no other process has the folder. This leaves no lock file in it."""
-    import fcntl  # not on Windows, where parsing still works
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

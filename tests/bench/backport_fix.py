@@ -14,10 +14,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 
-from backport import real_fixes
-from toolgraft.releases import Mirror
+import real_fixes
+from toolgraft_tools.releases import Mirror
 
 LIMIT_SECONDS = 5
 JOBS = {

@@ -1,12 +1,12 @@
 """The table in docs/parsing.md: what becomes of a call with one damaged marker, in every format.
 
-PYTHONPATH=tests python tests/bench/damage.py [SEEDS]
+PYTHONPATH=tests/helpers python tests/bench/damage.py [SEEDS]
 """
 
 import sys
 from collections import Counter
 
-from toolgraft.testing._mutations import OUTCOMES, mutants, outcome_of
+from toolgraft_tools.testing._mutations import OUTCOMES, mutants, outcome_of
 from wire import WITH_CALLS
 
 

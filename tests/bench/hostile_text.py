@@ -1,13 +1,13 @@
 """Time on hostile text at two sizes, to show that it is linear.
 
-PYTHONPATH=tests python tests/bench/hostile_text.py [FORMAT...]
+PYTHONPATH=tests/helpers python tests/bench/hostile_text.py [FORMAT...]
 """
 
 import sys
 import time
 
 import toolgraft
-from toolgraft.testing._hostile import FILLERS, TOOLS, openings
+from toolgraft_tools.testing._hostile import FILLERS, TOOLS, openings
 from wire import WITH_CALLS, markers, write
 
 SMALL, LARGE, DELTA = 400_000, 4_000_000, 4096

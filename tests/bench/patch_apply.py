@@ -13,11 +13,11 @@ from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 
 from patch_support import commit_release, record_installation
 from toolgraft._registry import installed
-from toolgraft.releases import Mirror
+from toolgraft_tools.releases import Mirror
 
 LIMIT_SECONDS = 2
 

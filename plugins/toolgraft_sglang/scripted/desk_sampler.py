@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from toolgraft.adapter import let_server_catch_up, when_imported, wrap
-from toolgraft.scripted import Answer, Author
+from toolgraft_tools.scripted import Answer, Author
 
 _GRAMMARS = ("json_schema", "structural_tag", "ebnf", "regex")
 

@@ -10,10 +10,10 @@ from typing import Any
 from packaging.version import Version
 
 from toolgraft.adapter import when_imported
-from toolgraft.scripted import has_desk
 from toolgraft_sglang.scripted.desk_sampler import sample_from_desk
 from toolgraft_sglang.scripted.kernels import allow_absent_kernels
 from toolgraft_sglang.scripted.scheduler import run_scheduler
+from toolgraft_tools.scripted import has_desk
 
 
 def _use_scripted_scheduler(http_server: Any) -> None:

@@ -7,7 +7,7 @@ from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.outputs import LogprobsLists
 
 from toolgraft.adapter import let_server_catch_up
-from toolgraft.scripted import Answer, Author
+from toolgraft_tools.scripted import Answer, Author
 from toolgraft_vllm.scripted.worker import ScriptedWorker
 
 

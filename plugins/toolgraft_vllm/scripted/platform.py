@@ -4,7 +4,7 @@ from typing import Any
 
 from vllm.platforms.interface import Platform, PlatformEnum
 
-from toolgraft.scripted import has_desk
+from toolgraft_tools.scripted import has_desk
 
 
 class ScriptedPlatform(Platform):

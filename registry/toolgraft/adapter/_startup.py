@@ -52,9 +52,9 @@ def _announce_once(engine: str, in_use: tuple[tuple[str, str], ...]) -> None:
 
 def _warnings(engine: str, version: str, root: Path, formats: list[str]) -> list[str]:
     # Imported here, so that an engine that uses no graft does not wait for them.
-    from toolgraft.patching.known import known_patches
-    from toolgraft.patching.patch import series
-    from toolgraft.patching.tree import Tree
+    from toolgraft._patches.known import known_patches
+    from toolgraft._patches.patch import series
+    from toolgraft._patches.tree import Tree
 
     untested = "this release is untested"
     try:
@@ -72,7 +72,7 @@ def _warnings(engine: str, version: str, root: Path, formats: list[str]) -> list
 
 
 def _is_tested(release: Release, formats: list[str]) -> bool:
-    from toolgraft.catalog._scores import measurements
+    from toolgraft_tools.matrix.scores import measurements
 
     version = Version(release.version.public)
     return str(version) in release.engine.tested or all(

@@ -12,7 +12,7 @@ from toolgraft.catalog._models import ParserNames
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerRun:
-    """How to run a server over a real tokenizer, with `toolgraft.scripted` in its worker."""
+    """How to run a server over a real tokenizer, with `toolgraft_tools.scripted` in its worker."""
 
     arguments: Callable[[Path], Sequence[str]]
     """More arguments, for the folder that holds the tokenizer and the chat template."""

@@ -18,7 +18,7 @@ import report
 import workloads
 
 from toolgraft._registry import installed
-from toolgraft.compat.environment import ensure_environment
+from toolgraft_tools.compat.environment import ensure_environment
 
 RELEASES = ["vllm==0.13.0", "vllm==0.35.0", "sglang==0.5.9", "sglang==1.0.1"]
 DOCS = Path(__file__).parents[3] / "docs"

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 
 import workloads
 
-from toolgraft.compat import overlay
-from toolgraft.compat.replay import stock_names
-from toolgraft.compat.standin import stand_in
-from toolgraft.compat.vocabulary import Vocabulary
+from toolgraft_tools.compat import overlay
+from toolgraft_tools.compat.replay import stock_names
+from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.compat.vocabulary import Vocabulary
 
 HERE = Path(__file__).parent
 WITH_TRANSFORMERS = "vllm==0.35.0"

@@ -10,12 +10,12 @@ import workloads
 
 from toolgraft import render
 from toolgraft.adapter._script import PACE_VARIABLE
-from toolgraft.compat.cases import Case, ExpectedCall
-from toolgraft.compat.judge import differences
-from toolgraft.compat.replay import stock_names
-from toolgraft.compat.run import grafted_setup, patch_names, stock_setup
-from toolgraft.compat.server import serving
-from toolgraft.compat.vocabulary import Vocabulary
+from toolgraft_tools.compat.cases import Case, ExpectedCall
+from toolgraft_tools.compat.judge import differences
+from toolgraft_tools.compat.replay import stock_names
+from toolgraft_tools.compat.run import grafted_setup, patch_names, stock_setup
+from toolgraft_tools.compat.server import serving
+from toolgraft_tools.compat.vocabulary import Vocabulary
 
 FORMAT, SIZE = "hermes", 60_000
 SECONDS_A_STEP = 0.002

@@ -1,5 +1,0 @@
-"""Which commands a shell script would run, worked out without running any."""
-
-from toolgraft.doctor.launch.shell.paths import commands
-
-__all__ = ["commands"]

@@ -1,5 +1,0 @@
-"""Asks a live server a few questions, and judges what its parsers made of the answers."""
-
-from toolgraft.doctor.probe.run import Probe, probe
-
-__all__ = ["Probe", "probe"]

@@ -1,6 +1,0 @@
-"""A local mirror of engine releases, filled on demand from the user's package index."""
-
-from toolgraft.releases.mirror import Mirror
-from toolgraft.releases.snapshot import Revision, Snapshot
-
-__all__ = ["Mirror", "Revision", "Snapshot"]

@@ -1,6 +1,0 @@
-"""Which format a model writes, from the catalogue or from the model's own files."""
-
-from toolgraft.support.identify.identity import Identity, of_catalogue
-from toolgraft.support.identify.resolve import identify
-
-__all__ = ["Identity", "identify", "of_catalogue"]

@@ -1,0 +1,226 @@
+"""Makes a fix's edits in one release, in memory, and notes how each was placed."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from posixpath import basename, join
+
+from toolgraft_tools.backport.anchors import Ambiguous
+from toolgraft_tools.backport.edits import Edit, edits_between
+from toolgraft_tools.backport.fix import Change, Fix
+from toolgraft_tools.backport.homes import Homes, top_names
+from toolgraft_tools.backport.placing import Splice, Unplaceable, place
+from toolgraft_tools.backport.results import Conflict, Outcome, Placement
+from toolgraft_tools.backport.statements import Statement, split
+
+_HUNK_GAP = 6
+"""Edits this near are one hunk in a diff with three lines of context."""
+
+
+@dataclass
+class Evidence:
+    """What the edits say about whether the release has the fix."""
+
+    unmended: int = 0
+    """Edits that found the very code that they mend."""
+    has_new_code: int = 0
+    lacks_old_code: int = 0
+    unclear: int = 0
+
+
+class Carrier:
+    def __init__(self, fix: Fix, outcome: Outcome, homes: Callable[[Change], Homes]) -> None:
+        self._fix, self._outcome, self._homes = fix, outcome, homes
+        self._target = outcome.workspace
+        self._may_overwrite = not fix.is_after_base(outcome.release)
+        self.evidence = Evidence()
+        self.origins: dict[str, list[Change]] = defaultdict(list)
+        """For each file of the target, the changes that belong in it."""
+
+    def carry(self) -> None:
+        for diff in self._fix.diffs:
+            for hunk in diff.hunks:
+                old, new = ("".join(hunk.side(sign)) for sign in "-+")
+                reason = "the lines that it changes are in none of the releases looked at"
+                self._conflict(Conflict(diff.path, hunk.old_line + 1, reason, old, new))
+        for change in self._fix.changes:
+            if change.old_path is None:
+                self._add_file(change)
+            elif change.new_path is None:
+                self._delete_file(change)
+            else:
+                self._edit_file(change)
+
+    def _add_file(self, change: Change) -> None:
+        homes = self._homes(change)
+        path = join(homes.folder, basename(change.path))
+        there, how = self._target.read(path), "new file"
+        if there is not None and _meaning(there) == _meaning(change.new):
+            self.evidence.has_new_code += 1
+            self._note(change, path, "already there")
+            return
+        if there is not None:
+            if not (self._may_overwrite and top_names(there) & top_names(change.new)):
+                reason = "the release has another file of this name"
+                self._conflict(Conflict(change.path, None, reason, "", change.new, path))
+                return
+            how = "replaced the release's own file"
+            self._outcome.warnings.append(f"The release's own {path} is replaced by the fix's.")
+        self.evidence.unclear += 1
+        self._target.edits[path] = change.new
+        self._note(change, path, how)
+
+    def _delete_file(self, change: Change) -> None:
+        path = change.path if self._target.has(change.path) else self._homes(change).file
+        if path is None:
+            self.evidence.lacks_old_code += 1
+            self._note(change, change.path, "already there")
+        elif _meaning(self._target.read(path) or "") == _meaning(change.old):
+            self.evidence.unmended += 1
+            self._target.edits[path] = None
+            self._note(change, path, "deleted")
+        else:
+            reason = "the fix deletes this file, but the release has other code in it"
+            self._conflict(Conflict(change.path, None, reason, path=path))
+
+    def _edit_file(self, change: Change) -> None:
+        homes, edits = self._homes(change), edits_between(change.old, change.new)
+        placed: list[tuple[Edit, Splice]] = []
+        # What is in no class or function goes with the rest, where the file was split.
+        for is_scoped in (True, False):
+            files = {splice.region.path for _, splice in placed}
+            file = files.pop() if len(files) == 1 else None
+            for edit in (edit for edit in edits if bool(edit.scope) == is_scoped):
+                if splice := self._place(change, edit, homes, file):
+                    placed.append((edit, splice))
+        placed.sort(key=lambda pair: edits.index(pair[0]))
+        paths = list(dict.fromkeys(splice.region.path for _, splice in placed))
+        for path in paths:
+            self._apply(change, path, [pair for pair in placed if pair[1].region.path == path])
+        home = paths[0] if len(paths) == 1 else homes.file
+        if home and change.old_path != change.new_path:
+            paths = [each for each in paths if each != home]
+            home = self._move(change, home)
+        if home is None and not paths and all(e.is_of_imports or e.is_cosmetic for e in edits):
+            self._conflict(Conflict(change.path, None, "the release has no such file"))
+        for path in dict.fromkeys(filter(None, [home, *paths])):
+            self.origins[path].append(change)
+
+    def _move(self, change: Change, home: str) -> str:
+        if home == change.path:
+            self.evidence.lacks_old_code += 1
+        elif self._target.has(change.path):
+            self._conflict(Conflict(home, None, f"the release has another {change.path}"))
+            return home
+        else:
+            self.evidence.unmended += 1
+            self._target.edits |= {change.path: self._target.read(home), home: None}
+            self._outcome.placements.append(Placement(home, None, change.path, None, ["renamed"]))
+        return change.path
+
+    def _place(self, change: Change, edit: Edit, homes: Homes, file: str | None) -> Splice | None:
+        reason, where = f"the release has no {'.'.join(edit.scope) or 'such file'}", None
+        try:
+            for regions in homes.regions(edit, file):
+                where = where or next((region.path for region in regions), None)
+                if any(region.is_own for region in regions):
+                    reason = "the release has other code in its place"
+                splices = list(filter(None, (place(edit, region) for region in regions)))
+                if len(splices) > 1:
+                    files = " and ".join(splice.region.path for splice in splices)
+                    raise Unplaceable(f"it fits in {files}")
+                if splices and splices[0].overwritten and not self._may_overwrite:
+                    raise Unplaceable("this later release has its own value for the key")
+                if splices:
+                    return splices[0]
+        except Unplaceable as error:
+            reason = str(error)
+        except Ambiguous as error:
+            reason = f"it would fit at lines {' and '.join(map(str, error.args))}"
+        if edit.is_cosmetic:
+            how = ["left out, as it changes only comments or formatting"]
+            self._outcome.placements.append(Placement(change.path, edit.line, "", None, how))
+        elif not edit.is_of_imports:  # those are made by name afterwards
+            old, new = _text(edit.removed), _text(edit.added)
+            self._conflict(Conflict(change.path, edit.line, reason, old, new, where, edit=edit))
+        return None
+
+    def _apply(self, change: Change, path: str, placed: list[tuple[Edit, Splice]]) -> None:
+        statements = placed[0][1].region.statements
+        ordered = sorted(placed, key=lambda pair: (pair[1].span.start, pair[1].span.stop))
+        making = [(edit, splice) for edit, splice in ordered if splice.text is not None]
+        for (first, one), (edit, other) in pairwise(making):
+            overlap = one.span.stop > other.span.start
+            # In a function, order is meaning.
+            in_function = not all(each.is_declaration for each in edit.removed + edit.added)
+            if overlap or (first.scope == edit.scope and first.line > edit.line and in_function):
+                reason = "the release has these lines in another order"
+                old, new = _text(edit.removed), _text(edit.added)
+                self._conflict(Conflict(change.path, edit.line, reason, old, new, path, edit=edit))
+                return
+        pieces, done = [], 0
+        for _, splice in making:
+            pieces += [_text(statements[done : splice.span.start]), splice.text or ""]
+            done = splice.span.stop
+        pieces = list(filter(None, [*pieces, _text(statements[done:])]))
+        ended = [piece if piece.endswith("\n") else f"{piece}\n" for piece in pieces[:-1]]
+        self._target.edits[path] = "".join(ended + pieces[-1:])
+        self._record(change, path, placed)
+
+    def _record(self, change: Change, path: str, placed: list[tuple[Edit, Splice]]) -> None:
+        hunk, end = None, 0
+        for edit, splice in placed:
+            self._weigh(edit, splice)
+            if edit.is_cosmetic and splice.text is None:
+                continue
+            for key, value in splice.overwritten.items():
+                had = f"was {value}" if value else "was not there"
+                self._outcome.warnings.append(
+                    f"The entry {key} in {path} {had}; it is now the fix's."
+                )
+            how = [
+                *(["found in another file"] * (path != change.old_path)),
+                *(["found in another scope"] * (not splice.region.is_own)),
+                *(splice.how if splice.text is not None else ["already there"]),
+                *filter(None, [change.loosely]),
+            ]
+            if hunk is None or edit.line - end > _HUNK_GAP:
+                there = splice.region.statements[splice.span.start]
+                scope = edit.scope if splice.region.is_own else there.scope
+                hunk = Placement(change.path, edit.line, path, there.line, [], ".".join(scope))
+                self._outcome.placements.append(hunk)
+            hunk.how = [each for each in dict.fromkeys(hunk.how + how) if each != "exact"] or [
+                "exact"
+            ]
+            end = edit.old[min(edit.old_span.stop, len(edit.old) - 1)].line
+
+    def _weigh(self, edit: Edit, splice: Splice) -> None:
+        if edit.is_cosmetic or edit.is_of_imports:
+            return
+        if splice.text is None:
+            self.evidence.has_new_code += bool(edit.added)
+            self.evidence.lacks_old_code += not edit.added
+        elif splice.is_exact or (edit.removed and not splice.overwritten):
+            self.evidence.unmended += 1
+        else:
+            self.evidence.unclear += 1
+
+    def _note(self, change: Change, path: str, how: str) -> None:
+        self._outcome.placements.append(Placement(change.path, None, path, None, [how]))
+        self.origins[path].append(change)
+
+    def _conflict(self, conflict: Conflict) -> None:
+        self.evidence.unclear += 1
+        self._outcome.conflicts.append(conflict)
+
+
+def _text(statements: list[Statement]) -> str:
+    return "".join(each.lead + each.text for each in statements)
+
+
+def _meaning(text: str) -> list[tuple[int, str]]:
+    """A file's code, without the imports, whose paths differ from release to release."""
+    statements = [each for each in split(text) if not each.is_prose]
+    code = [each for each in statements if not each.is_import]
+    return [(each.indent, each.key) for each in (code if len(code) > 1 else statements)]

@@ -1,0 +1,83 @@
+"""What a backport finds out about a release."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from toolgraft.catalog import Release
+from toolgraft_tools.backport.edits import Edit
+from toolgraft_tools.backport.workspace import Workspace
+
+Presence = Literal["present", "absent", "unknown"]
+Status = Literal["carried", "not-needed", "conflict", "refused"]
+
+
+@dataclass
+class Placement:
+    """How one hunk of the fix was placed."""
+
+    source: str
+    source_line: int | None
+    path: str
+    line: int | None
+    how: list[str]
+    scope: str = ""
+
+
+@dataclass
+class Conflict:
+    source: str
+    source_line: int | None
+    reason: str
+    removed: str = ""
+    added: str = ""
+    path: str | None = None
+    """The file of the target in which it belongs, if that is known."""
+    line: int | None = None
+    found: str = ""
+    """What the target has there."""
+    since: str | None = None
+    """The first later release in which it does not arise."""
+    edit: Edit | None = field(default=None, repr=False)
+
+
+@dataclass
+class Problem:
+    """Something that the result needs and the target lacks."""
+
+    path: str
+    line: int | None
+    name: str
+    message: str
+    since: str | None = None
+    """The first later release in which it does not arise."""
+    is_leftover: bool = False
+    """Whether it is the target's own code that needs what the fix takes away."""
+
+
+@dataclass(eq=False)
+class Outcome:
+    release: Release
+    workspace: Workspace
+    fix: Presence = "unknown"
+    placements: list[Placement] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    is_checked: bool = False
+    refusal: str | None = None
+    patch: Path | None = None
+    work_tree: Path | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.conflicts:
+            return "conflict"
+        if self.problems or self.refusal:
+            return "refused"
+        return "carried" if self.workspace.changed() else "not-needed"
+
+    @property
+    def can_be_finished(self) -> bool:
+        """Whether it failed in a way that a person could mend in a work tree."""
+        return bool(self.conflicts or self.problems or (self.refusal and self.is_checked))

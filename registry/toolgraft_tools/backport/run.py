@@ -1,0 +1,99 @@
+"""Runs a fix over its targets, and explains failures by the release that ends them."""
+
+from collections.abc import Callable, Sequence
+
+from toolgraft._errors import ToolgraftError
+from toolgraft.catalog import Release
+from toolgraft_tools.backport.attempt import Attempt
+from toolgraft_tools.backport.fix import Fix
+from toolgraft_tools.backport.results import Conflict, Outcome, Problem
+from toolgraft_tools.backport.upstream import PAST_THE_BASE, Upstream
+from toolgraft_tools.backport.workspace import Sources, Workspace
+from toolgraft_tools.backport.worktree import locate_conflicts
+from toolgraft_tools.releases import Mirror, Snapshot
+
+
+class Backport:
+    def __init__(
+        self, fix: Fix, targets: Sequence[Release], mirror: Mirror, report: Callable[[str], None]
+    ) -> None:
+        self._fix, self._targets, self._mirror, self._report = fix, targets, mirror, report
+        self._upstream = Upstream(fix, targets[0].engine, mirror)
+        self._findings: dict[Release, set[object]] = {}
+
+    def presence(self) -> list[Outcome]:
+        return self._each(lambda attempt: attempt.outcome)
+
+    def carry(self) -> list[Outcome]:
+        if self._fix.refused:
+            return [self._refused(snapshot) for snapshot in self._mirror.open_all(self._targets)]
+        outcomes = self._each(Attempt.check)
+        self._findings |= {each.release: _findings(each) for each in outcomes}
+        for outcome in outcomes:
+            locate_conflicts(outcome)
+            if outcome.refusal:
+                outcome.conflicts, outcome.placements, outcome.warnings = [], [], []
+                outcome.workspace.edits.clear()
+            elif outcome.conflicts or outcome.problems:
+                self._explain(outcome)
+        return outcomes
+
+    def _refused(self, snapshot: Snapshot) -> Outcome:
+        path, why = min(self._fix.refused.items())
+        workspace = Workspace(Sources(snapshot, self._upstream.package))
+        return Outcome(snapshot.release, workspace, refusal=f"The fix changes {path}: {why}.")
+
+    def _each(self, finish: Callable[[Attempt], Outcome]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        first_fixed = None
+        for snapshot in self._mirror.open_all(self._targets):
+            self._report(f"{snapshot.release}: placing the fix")
+            attempt = Attempt(self._fix, self._upstream, snapshot)
+            outcome, release = attempt.outcome, snapshot.release
+            if self._fix.refused and outcome.fix == "present":
+                outcome.fix = "unknown"  # its other files cannot be seen
+            if outcome.fix == "present":
+                first_fixed = first_fixed or release
+            elif first_fixed and not attempt.surely_lacks_it:
+                outcome.fix = "unknown"
+                outcome.refusal = f"{first_fixed} has the fix, and its code has changed since."
+            elif outcome.fix == "unknown" and attempt.is_partly_there:
+                outcome.refusal = "It has part of the fix, and may have the rest in another form."
+            outcomes.append(outcome if outcome.refusal else finish(attempt))
+            outcome.workspace.sources.forget()
+        return outcomes
+
+    def _explain(self, outcome: Outcome) -> None:
+        waiting: list[Conflict | Problem] = [*outcome.problems]
+        waiting += [conflict for conflict in outcome.conflicts if conflict.edit]
+        release, base = outcome.release, self._fix.base
+        if not waiting or self._fix.is_after_base(release):
+            return
+        self._report(f"{release}: looking for the release that brought what it lacks")
+        try:
+            later = self._mirror.releases(release.engine, f">={release.version}")
+            later = [each for each in later if each != release]
+            if base:
+                later = later[: sum(each.version <= base.version for each in later) + PAST_THE_BASE]
+            for snapshot in (each for batch in self._mirror.in_batches(later) for each in batch):
+                if snapshot.release not in self._findings:
+                    attempt = Attempt(self._fix, self._upstream, snapshot)
+                    self._findings[snapshot.release] = _findings(attempt.check())
+                found = self._findings[snapshot.release]
+                for each in [each for each in waiting if _identity(each) not in found]:
+                    is_named = isinstance(each, Problem) and not each.is_leftover and each.name
+                    if not is_named or snapshot.containing([is_named]):
+                        each.since = str(snapshot.release)
+                        waiting.remove(each)
+                if not waiting:
+                    return
+        except ToolgraftError as error:  # the findings stand without it
+            self._report(str(error))
+
+
+def _identity(finding: Conflict | Problem) -> object:
+    return finding.name if isinstance(finding, Problem) else (finding.source, finding.source_line)
+
+
+def _findings(outcome: Outcome) -> set[object]:
+    return {*map(_identity, outcome.conflicts), *map(_identity, outcome.problems)}

@@ -1,0 +1,149 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog import Release
+from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
+from toolgraft_tools.compat.selection import select_cases
+
+if TYPE_CHECKING:
+    from toolgraft_tools.cli.compat_report import Result
+
+JSON_VERSION = 1
+
+
+def compat(
+    releases: Annotated[
+        list[str], typer.Argument(metavar="ENGINE==VERSION...", help="The releases.")
+    ],
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", help="Only this format. With --model, the one that it writes."),
+    ] = None,
+    cases: Annotated[
+        Path | None, typer.Option(help="A case file to replay in place of the built-in cases.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="A folder to keep scores in, and to resume from.")
+    ] = None,
+    patches: Annotated[bool, typer.Option(help="Patch the toolgraft server's engine.")] = True,
+    conda: Annotated[bool, typer.Option(help="Take torch from conda, if it is on PATH.")] = True,
+    as_json: JsonFlag = False,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="DIR|ID", help="Use this model's own tokenizer and chat template."),
+    ] = None,
+    generate: Annotated[
+        bool, typer.Option("--generate", help="With --model, its weights write the answers.")
+    ] = False,
+    prompts: Annotated[
+        list[str] | None, typer.Option("--prompt", help="With --model, only this prompt.")
+    ] = None,
+    trust_remote_code: Annotated[
+        bool, typer.Option("--trust-remote-code", help="With --model, let its own Python code run.")
+    ] = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print each case and each failure.")
+    ] = False,
+) -> None:
+    """Replay cases through a release's real server, stock beside toolgraft. Needs no GPU.
+
+    Example: toolgraft compat ENGINE==VERSION --model DIR
+    """
+    wanted = [installed().release(release) for release in dict.fromkeys(releases)]
+    with compat_extra():
+        from toolgraft_tools.compat.environment import check_runnable
+    for release in wanted:
+        check_runnable(release)
+    if model is None:
+        only = {
+            "--generate": generate,
+            "--prompt": prompts,
+            "--trust-remote-code": trust_remote_code,
+        }
+        for flag in (flag for flag, given in only.items() if given):
+            raise UsageError(f"{flag} needs a model; add --model DIR or --model OWNER/NAME.")
+        found = _replay(wanted, formats or [], cases, results, patches, conda)
+    elif cases or results or len(formats or ()) > 1:
+        raise UsageError(
+            "--model has its own prompts and one format; drop --cases and --results, and give "
+            "--format at most once."
+        )
+    else:
+        with compat_extra():
+            from toolgraft_tools.compat.model.prompts import select_prompts
+            from toolgraft_tools.compat.model.run import try_model
+            from toolgraft_tools.compat.model.subject import find_subject
+        chosen, format = select_prompts(prompts or ()), formats[0] if formats else None
+        subject = find_subject(model, format, generate, trust_remote_code, report)
+        options = {"generate": generate, "patched": patches, "use_conda": conda}
+        found = list(try_model(wanted, subject, chosen, report=report, **options))
+    raise typer.Exit(_show(found, bool(formats or cases or model), as_json, details))
+
+
+def _replay(
+    releases: list[Release],
+    formats: list[str],
+    cases: Path | None,
+    folder: Path | None,
+    patches: bool,
+    conda: bool,
+) -> "list[Result]":
+    by_format = select_cases(formats, cases)
+    with compat_extra():
+        from toolgraft_tools.compat.results import Results
+        from toolgraft_tools.compat.run import compare
+    stores = [Results(release, folder) for release in releases]
+    return [
+        comparison
+        for release, stored in zip(releases, stores, strict=True)
+        for comparison in compare(release, by_format, patches, stored, report, conda)
+    ]
+
+
+def _show(found: "list[Result]", is_chosen: bool, as_json: bool, details: bool) -> int:
+    """Print the results, and return the exit status."""
+    from toolgraft_tools.cli import compat_report
+
+    if as_json:
+        print_json({"version": JSON_VERSION, "results": list(map(compat_report.as_json, found))})
+    else:
+        compat_report.print_summary(found, is_chosen)
+        if details:
+            compat_report.print_details(found)
+        else:
+            print_line("Add --details to see each case.")
+    # A format that toolgraft refuses on purpose is a finding only for one who asked for it.
+    scores = [each.toolgraft for each in found]
+    scores = [s for s in scores if is_chosen or not (s.refused or "").startswith("toolgraft: ")]
+    has_failed = any(score.passed < score.total for score in scores)
+    return int(has_failed or any(map(compat_report.faults, found)))
+
+
+def prune(
+    days: Annotated[float, typer.Option(min=0, help="Keep those used in so many days.")] = 30,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only name them.")] = False,
+) -> None:
+    """Delete engine environments that `compat` has not used for a while.
+
+    Example: toolgraft prune --days 7
+    """
+    with compat_extra():
+        from toolgraft_tools.compat import environment
+    for folder in environment.prune(days, report, dry_run):
+        print_line(folder.name)
+
+
+@contextmanager
+def compat_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ToolgraftError(
+            f"compat needs {error.name}; in the clone, run: pip install '.[compat]'"
+        ) from None

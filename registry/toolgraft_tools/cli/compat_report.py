@@ -1,0 +1,146 @@
+"""What `compat` prints: a table of scores, and on request each case."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from toolgraft_tools.cli.output import print_line, print_table
+from toolgraft_tools.compat.judge import Difference
+from toolgraft_tools.compat.model.differential import Divergence
+from toolgraft_tools.compat.model.run import Trial
+from toolgraft_tools.compat.replay import Score
+from toolgraft_tools.compat.run import Comparison
+
+Result = Comparison | Trial
+
+_NOTES, _NAMES, _WIDTH = 10, 3, 200
+"""Limits that keep the summary on one screen."""
+
+
+def print_summary(results: Sequence[Result], by_format: bool) -> None:
+    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for each in results:
+        groups[str(each.release), each.format if by_format else "all"].append(each)
+    rows = [
+        [
+            *key,
+            _total([each.stock for each in group]),
+            _total([each.toolgraft for each in group]),
+            *([_unexpected(group[0])] if isinstance(group[0], Trial) else []),
+            ", ".join(group[0].patches) or "none",
+        ]
+        for key, group in groups.items()
+    ]
+    more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], Trial) else []
+    print_line("Cases that are right in every mode:")
+    print_table(["RELEASE", "FORMAT", "STOCK", "TOOLGRAFT", *more, "PATCHES"], rows)
+    notes = [note for each in results for note in _notes(each, by_format)]
+    for note in notes[:_NOTES]:
+        print_line(note[:_WIDTH] + "..." * (len(note) > _WIDTH))
+    if notes[_NOTES:]:
+        print_line(f"There are {len(notes) - _NOTES} more such lines.")
+
+
+def faults(result: Result) -> list[Divergence]:
+    """Where toolgraft differs from a stock server that was right, and should not."""
+    found = result.divergences if isinstance(result, Trial) else []
+    return [each for each in found if each.expected is None]
+
+
+def _unexpected(trial: Trial) -> str:
+    is_compared = not (trial.stock.refused or trial.toolgraft.refused)
+    return str(len(faults(trial))) if is_compared else "-"
+
+
+def _total(scores: Sequence[Score]) -> str:
+    scored = [score for score in scores if not score.refused]
+    return f"{sum(s.passed for s in scored)}/{sum(s.total for s in scored)}" if scored else "-"
+
+
+def _notes(result: Result, with_stock: bool) -> Iterator[str]:
+    where = f"{result.release}, {result.format}:"
+    if result.toolgraft.refused:
+        yield f"{where} toolgraft has no score: {result.toolgraft.refused}"
+    if failed := [failure.case for failure in result.toolgraft.failures]:
+        yield f"{where} toolgraft fails {_some(failed)}."
+    if fields := [each.field for each in faults(result)]:
+        yield f"{where} toolgraft differs from stock in {_some(fields)}."
+    if with_stock and result.stock.refused:
+        yield f"{where} stock has no score: {result.stock.refused}"
+    if isinstance(result, Trial):
+        if failed := [failure.case for failure in result.stock.failures]:
+            yield f"{where} stock fails {_some(failed)}."
+        if left_out := result.toolgraft.left_out:
+            yield f"{where} left out, with no answer to judge: {_some(left_out)}."
+        if expected := sorted({each.expected for each in result.divergences if each.expected}):
+            yield f"{where} expected differences from stock: {', '.join(expected)}."
+
+
+def _some(names: Sequence[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    rest = f" and {len(unique) - _NAMES} more" if unique[_NAMES:] else ""
+    return ", ".join(unique[:_NAMES]) + rest
+
+
+def print_details(results: Sequence[Result]) -> None:
+    for each in results:
+        print_line()
+        print_line(f"{each.release}, {each.format}")
+        ids = each.case_ids if isinstance(each, Trial) else [case.id for case in each.cases]
+        rows = [[id, _verdict(each.stock, id), _verdict(each.toolgraft, id)] for id in ids]
+        print_table(["CASE", "STOCK", "TOOLGRAFT"], rows)
+        _print_failures("stock", each.stock)
+        _print_failures("toolgraft", each.toolgraft)
+        if isinstance(each, Trial):
+            _print_trial(each)
+
+
+def _verdict(score: Score, case: str) -> str:
+    failed = any(failure.case == case for failure in score.failures)
+    return "-" if score.refused or case in score.left_out else "FAIL" if failed else "ok"
+
+
+def _print_failures(side: str, score: Score) -> None:
+    if score.refused:
+        print_line(f"{side} has no score: {score.refused}")
+    for failure in score.failures:
+        print_line(f"{side} fails {failure.case} ({', '.join(failure.modes)})")
+        for difference in failure.differences:
+            _print_pair(difference, "expected", "actual")
+
+
+def _print_trial(trial: Trial) -> None:
+    for case, reason in trial.reasons.items():
+        print_line(f"{case} is left out: {reason}")
+    examples = {each.expected: each for each in reversed(trial.divergences) if each.expected}
+    for each in (*faults(trial), *examples.values()):
+        kind = f", as expected: {each.expected}" if each.expected else ""
+        print_line(f"toolgraft differs from stock on {each.case} ({each.mode}){kind}")
+        _print_pair(Difference(each.field, each.stock, each.toolgraft), "stock", "toolgraft")
+
+
+def _print_pair(difference: Difference, first: str, second: str) -> None:
+    one, other = difference.excerpts
+    width = max(len(first), len(second))
+    print_line(f"  {difference.field}: {first:>{width}} {one}")
+    print_line(f"  {' ' * len(difference.field)}  {second:>{width}} {other}")
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    record = {
+        "engine": result.release.engine.name,
+        "version": str(result.release.version),
+        "format": result.format,
+        "stock": {**asdict(result.stock), "patches": []},
+        "toolgraft": {**asdict(result.toolgraft), "patches": list(result.patches)},
+    }
+    if isinstance(result, Trial):
+        differences = [asdict(each) for each in result.divergences]
+        return {
+            **record,
+            "differences": differences,
+            "outputs": result.outputs,
+            "reasons": result.reasons,
+        }
+    return record

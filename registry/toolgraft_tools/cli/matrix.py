@@ -1,0 +1,109 @@
+import gc
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from toolgraft._errors import UsageError
+from toolgraft.catalog import Release
+from toolgraft_tools.cli.matrix_table import print_matrix
+from toolgraft_tools.cli.output import JsonFlag, print_line
+from toolgraft_tools.matrix.grid import Row, rows
+from toolgraft_tools.matrix.page import write_page
+from toolgraft_tools.matrix.records import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.verdicts import releases, surveyed_engines
+
+
+class _Side(str, Enum):
+    stock = "stock"
+    toolgraft = "toolgraft"
+
+
+def matrix(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="WORD",
+            help="Only these models: a part of an id or a family, a format, or an architecture.",
+        ),
+    ] = None,
+    engines: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--engine", metavar="ENGINE[RANGE]", help="Only these releases; may be repeated."
+        ),
+    ] = None,
+    side: Annotated[_Side, typer.Option(help="Whose parsers to show.")] = _Side.toolgraft,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a page that needs no network, as DIR/index.html."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show all the catalogue's models by all surveyed releases.
+
+    Example: toolgraft matrix WORD --side stock --engine 'ENGINE>=VERSION'
+    """
+    if html and as_json:
+        raise UsageError("--html and --json are two different outputs; give one of them.")
+    with _without_collector():
+        found = rows(words or [], _releases(engines or []))
+        if html:
+            print_line(str(write_page(html, found, side.value)))
+        elif as_json:
+            _print_json(found)
+        else:
+            print_matrix(found, side.value)
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """The cells make no garbage, and searching them for some takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _releases(texts: Sequence[str]) -> list[Release]:
+    everything = [release for engine in surveyed_engines() for release in releases(engine)]
+    if not everything:
+        raise UsageError("No engine's releases have been surveyed; run `toolgraft survey`.")
+    wanted = {release for text in texts for release in _in_range(text)}
+    return [release for release in everything if release in wanted or not texts]
+
+
+def _in_range(text: str) -> list[Release]:
+    name = re.split(r"[<>=!~]", text)[0]
+    (engine,) = surveyed_engines(name)
+    known = releases(engine)
+    try:
+        versions = SpecifierSet(text.removeprefix(name))
+    except InvalidSpecifier:
+        example = f"{engine.name}>={known[0].version}"
+        raise UsageError(f"{text!r} has no range of versions; write it like {example}.") from None
+    if found := [release for release in known if release.version in versions]:
+        return found
+    raise UsageError(
+        f"No surveyed release matches {text!r}; "
+        f"they run from {known[0].version} to {known[-1].version}."
+    )
+
+
+def _print_json(found: Sequence[Row]) -> None:
+    """A line for each model. Indenting ten thousand cells would take longer than all the rest."""
+    lines: list[str] = []
+    for row in found:
+        cells = json.dumps([verdict_record(each) for each in row.verdicts])
+        heads = (json.dumps(identity_record(model)).removesuffix("}") for model in row.models)
+        lines += (f'{head}, "releases": {cells}}}' for head in heads)
+    # This JSON is printable ASCII, so it needs none of print_line's care.
+    print(f'{{"version": {VERSION}, "models": [', ",\n".join(lines), "]}", sep="\n", flush=True)

@@ -1,0 +1,139 @@
+"""The matrix in a terminal: scores where they fit, and else one character for each release."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import ceil
+
+from packaging.version import Version
+
+from toolgraft_tools.cli.output import plain, print_line
+from toolgraft_tools.cli.wrapping import NARROWEST, print_wrapped
+from toolgraft_tools.matrix.advice import NO_PROMISE
+from toolgraft_tools.matrix.grid import Row, cell_state, serving
+from toolgraft_tools.matrix.scores import Side
+from toolgraft_tools.matrix.verdicts import Verdict
+
+_PIPED_WIDTH = 120
+_SHORTEST_NAME = 22
+_HEADER_EVERY = 40
+_SIGNS = {"not listed": ".", "no parser": "-", "not measured": "?", "cannot run": "x"}
+_DIM, _RED, _YELLOW, _GREEN, _CYAN = "2", "31", "33", "32", "36"
+_KEY = {
+    ".": "not listed",
+    "-": "listed, but this side has no parser for it",
+    "?": "listed, not measured",
+    "x": "listed, but the release could not be run to measure it",
+}
+_KEY_OF_SIGNS = {
+    "#": "measured: every case is right",
+    "0-9": "measured: so many tenths of the cases are right",
+    "= i": "inferred from another release: every case is right, or not",
+    "~ !": "scored with older code or cases: every case was right, or not",
+}
+_KEY_OF_SCORES = {
+    "3/4": "measured: cases right, of all",
+    "3/4i": "inferred from another release",
+    "3/4~": "scored with older code or cases",
+}
+
+Piece = tuple[str, str | None]
+"""Text, and its colour."""
+
+
+def print_matrix(rows: Sequence[Row], side: Side) -> None:
+    width = max(shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns, NARROWEST)
+    longest = max(len(plain(model.name)) for row in rows for model in row.models)
+    numbered = enumerate(each.release for each in rows[0].verdicts)
+    tables = [list(group) for _, group in groupby(numbered, lambda each: each[1].engine)]
+    needed = max(sum(_score_width(each.version) + 1 for _, each in table) for table in tables)
+    as_scores = min(longest, _SHORTEST_NAME) + 1 + needed < width
+    for table in tables:
+        blocks = 1 if as_scores else ceil(len(table) / (width - _SHORTEST_NAME - 3))
+        step = ceil(len(table) / blocks)
+        for start in range(0, len(table), step):
+            columns = [number for number, _ in table[start : start + step]]
+            _print_table(rows, side, columns, as_scores, longest, width)
+    for sign, meaning in (_KEY | (_KEY_OF_SCORES if as_scores else _KEY_OF_SIGNS)).items():
+        print_wrapped(meaning, f"{sign:5}")
+    if any(each.loads is None for row in rows for each in row.verdicts):
+        print_wrapped("its architecture is unknown, so a release may not list it", "*    ")
+    print_line()
+    print_wrapped(NO_PROMISE if as_scores else f"Versions read downwards; p is post. {NO_PROMISE}")
+    other = "stock" if side == "toolgraft" else "toolgraft"
+    print_wrapped(f"See also --side {other}, --html DIR, and `toolgraft which MODEL`.")
+
+
+def _print_table(
+    rows: Sequence[Row], side: Side, columns: list[int], as_scores: bool, longest: int, width: int
+) -> None:
+    releases = [rows[0].verdicts[number].release for number in columns]
+    versions = [release.version for release in releases]
+    if as_scores:
+        sizes = [_score_width(version) + 1 for version in versions]
+        header = ["".join(map(str.rjust, map(str, versions), sizes))]
+    else:
+        sizes = [2 if longest + 2 * len(columns) + 1 < width else 1] * len(columns)
+        header = ["".join(map(str.rjust, line, sizes)) for line in _upright(versions)]
+    title = f"{releases[0].engine.name}, {side}"
+    room = min(max(longest + 1, len(title)), width - sum(sizes) - 2)
+    since_header = _HEADER_EVERY
+    for row in rows:
+        if since_header >= _HEADER_EVERY:
+            if row is not rows[0]:
+                print_line()
+            for number, line in enumerate(header, start=1):
+                print_line(f"{title if number == len(header) else '':{room}} {line}".rstrip())
+            since_header = 0
+        verdicts = [row.verdicts[number] for number in columns]
+        cells = [_cell(verdict, side, as_scores) for verdict in verdicts]
+        pieces = [(text.rjust(size), hue) for (text, hue), size in zip(cells, sizes, strict=True)]
+        mark = "*" if any(each.loads is None for each in verdicts) else " "
+        for model in row.models:
+            _print_pieces([(f"{_fitted(plain(model.name), room):{room}}{mark}", None), *pieces])
+        since_header += len(row.models)
+    print_line()
+
+
+def _print_pieces(pieces: list[Piece]) -> None:
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        print("".join(f"\x1b[{hue}m{text}\x1b[0m" if hue else text for text, hue in pieces))
+    else:
+        print_line("".join(text for text, _ in pieces))
+
+
+def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
+    state, found = cell_state(verdict, side), serving(verdict, side)
+    if state in _SIGNS or found is None or found.outcome is None:
+        return _SIGNS[state], None if state in ("not measured", "cannot run") else _DIM
+    passed, total = found.outcome.passed, found.outcome.total
+    if not found.is_current:
+        return f"{passed}/{total}~" if as_score else "~" if passed == total else "!", _CYAN
+    sign = "#" if passed == total else str(10 * passed // total)
+    hue = _GREEN if passed == total else _YELLOW if 2 * passed >= total else _RED
+    if found.inferred_from:
+        return f"{passed}/{total}i" if as_score else "=" if passed == total else "i", hue
+    return f"{passed}/{total}" if as_score else sign, hue
+
+
+def _score_width(version: Version) -> int:
+    return max(len(str(version)), len("99/999~"))
+
+
+def _upright(versions: Sequence[Version]) -> Iterator[tuple[str, ...]]:
+    """The lines of a header in which each version reads downwards, with its parts in line."""
+    parts = [str(version).replace("post", "p").split(".") for version in versions]
+    count = max(map(len, parts))
+    sizes = [max(len(each[n]) for each in parts if n < len(each)) for n in range(count)]
+    labels = [".".join(map(str.rjust, each, sizes)) for each in parts]
+    height = max(map(len, labels))
+    return zip(*(label.ljust(height) for label in labels), strict=True)
+
+
+def _fitted(name: str, room: int) -> str:
+    """Without its owner if need be, and then without its middle."""
+    name = name if len(name) <= room else name.rpartition("/")[2]
+    head = (room - 2) * 3 // 5
+    return name if len(name) <= room else f"{name[:head]}..{name[head + 2 - room :]}"

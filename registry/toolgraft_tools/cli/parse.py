@@ -1,0 +1,45 @@
+import sys
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+import toolgraft
+from toolgraft._files import MAX_FILE_BYTES, decode, read_text
+from toolgraft.grammar import Thinking
+from toolgraft_tools.cli.output import print_json
+from toolgraft_tools.cli.tools_file import read_tools
+
+
+def parse(
+    file: Annotated[Path, typer.Argument(help="The raw output; - is standard input.")] = Path("-"),
+    format: Annotated[str | None, typer.Option(help="A name from `toolgraft list`.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model's id, in place of a format.")] = None,
+    tools: Annotated[
+        Path | None, typer.Option(help="A JSON file with the tools, or the whole chat request.")
+    ] = None,
+    thinking: Annotated[
+        str | None, typer.Option(help="How reasoning starts: open, auto or off.")
+    ] = None,
+    truncated: Annotated[
+        bool, typer.Option("--truncated", help="The token limit cut the output.")
+    ] = False,
+) -> None:
+    """Turn one raw model output into an OpenAI message, as JSON.
+
+    Example: toolgraft parse output.txt --format FORMAT --thinking open
+    """
+    # Made first, so that a wrong option is reported before we wait for standard input.
+    stream = toolgraft.stream(
+        format,
+        model=model,
+        tools=read_tools(tools) if tools else None,
+        thinking=cast(Thinking | None, thinking),
+        hold="whole",
+    )
+    if file == Path("-") and sys.stdin:
+        text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
+    else:
+        text = read_text(file)
+    events = stream.feed(text) + stream.finish(truncated)
+    print_json(toolgraft.Message.from_events(events).to_openai())

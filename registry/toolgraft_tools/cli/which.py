@@ -1,0 +1,77 @@
+from typing import Annotated, Any
+
+import typer
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Release
+from toolgraft_tools.cli import which_report
+from toolgraft_tools.cli.output import JsonFlag, print_json
+from toolgraft_tools.identify import Identity, identify
+from toolgraft_tools.matrix.advice import conclusion, launch_line
+from toolgraft_tools.matrix.records import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.verdicts import Verdict, surveyed_engines, verdict, verdicts
+
+
+def which(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A hub id, a short name or a folder.")
+    ],
+    engine: Annotated[
+        str | None,
+        typer.Option(metavar="ENGINE[==VERSION]", help="Only this engine, or this release."),
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not ask the hub.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show which releases serve a model, how well, and with which flags.
+
+    With ENGINE==VERSION, exit status 1 means that the release will not do: it does not list the
+    architecture, or neither its own parsers nor toolgraft's can read the model.
+
+    Example: toolgraft which OWNER/MODEL --engine ENGINE==VERSION
+    """
+    engines, release = _wanted(engine)
+    identity = identify(model, online=not offline)
+    surveyed = {each: verdicts(identity, each) for each in engines}
+    if release is None:
+        if as_json:
+            print_json(_as_json(identity, [each for row in surveyed.values() for each in row]))
+        else:
+            which_report.print_engines(identity, surveyed)
+        return
+    asked, others = verdict(identity, release), surveyed[release.engine]
+    will_do, reason = conclusion(identity, asked, others)
+    if as_json:
+        answer = _as_json(identity, [asked])
+        if will_do is False:
+            answer["releases"][0]["launch"] = None
+        print_json({**answer, "will_do": will_do, "reason": reason})
+    else:
+        which_report.print_release(identity, asked, others, will_do, reason)
+    raise typer.Exit(int(will_do is False))
+
+
+def _wanted(text: str | None) -> tuple[list[Engine], Release | None]:
+    if text is None:
+        return surveyed_engines(), None
+    if "==" not in text and set(text) & set("<>=~!@:"):
+        raise UsageError(f"--engine takes ENGINE or ENGINE==VERSION, not {text!r}.")
+    release = installed().release(text) if "==" in text else None
+    return surveyed_engines(text.partition("==")[0]), release
+
+
+def _as_json(identity: Identity, found: list[Verdict]) -> dict[str, Any]:
+    releases = [verdict_record(each) for each in found]
+    for each, record in zip(found, releases, strict=True):
+        best = each.best if each.will_do else None
+        record["launch"] = best and launch_line(identity, each.release.engine, best.parsers)
+        for name, side in (("stock", each.stock), ("toolgraft", each.toolgraft)):
+            if side:
+                record[name]["note"] = side.note
+                record[name]["faults"] = [
+                    {"what": fault.kind.value, "only": fault.only, "cases": fault.cases}
+                    for fault in side.faults
+                ]
+    about = {**identity_record(identity), "evidence": identity.evidence}
+    return {"version": VERSION, **about, "releases": releases}

@@ -1,0 +1,208 @@
+"""The answer of `which`, for a person."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+
+from toolgraft.catalog import Engine
+from toolgraft_tools.cli.output import print_line
+from toolgraft_tools.cli.wrapping import print_wrapped
+from toolgraft_tools.identify import Identity
+from toolgraft_tools.matrix.advice import NO_PROMISE, launch_line, recommended
+from toolgraft_tools.matrix.faults import TOPICS, Fault, Kind
+from toolgraft_tools.matrix.runs import Run, runs, spans
+from toolgraft_tools.matrix.verdicts import Serving, Verdict
+
+_KINDS_IN_FULL = 2
+_CASES_NAMED = 3
+_LISTED = {True: "listed", False: "not listed", None: "unknown whether listed"}
+_ANSWERS = {True: "will do", False: "will not do", None: "may do"}
+Pick = Callable[[Verdict], Serving | None]
+
+
+def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict]]) -> None:
+    _print_identity(identity, surveyed.values())
+    if identity.format is None:
+        _print_footer()
+        return
+    for verdicts in surveyed.values():
+        print_line()
+        for run in runs(verdicts):
+            _print_run(identity, run, in_detail=False)
+    for engine, verdicts in surveyed.items():
+        print_line()
+        if best := recommended(verdicts):
+            _print_launch(identity, best)
+        else:
+            print_wrapped(f"No surveyed release of {engine.name} will do.")
+    _print_footer("Add --engine ENGINE==VERSION for one release's failing cases.")
+
+
+def print_release(
+    identity: Identity, asked: Verdict, others: Sequence[Verdict], will_do: bool | None, reason: str
+) -> None:
+    _print_identity(identity, [others])
+    release = asked.release
+    if identity.format:
+        print_line()
+        _print_run(identity, [asked], in_detail=True)
+    print_line()
+    print_wrapped(f"{release.engine.name} {release.version} {_ANSWERS[will_do]}: {reason}.")
+    if will_do is not False:
+        print_line()
+        _print_launch(identity, asked)
+        if any(side and side.faults for side in (asked.stock, asked.toolgraft)):
+            print_line()
+            print_wrapped("To see each failing case's expected and actual values:")
+            print_line(f"  toolgraft compat {release} --format {identity.format}")
+    elif usable := [each for each in others if each.will_do]:
+        verb = "will" if all(each.loads for each in usable) else "may"
+        print_wrapped(f"These {verb}: {spans(usable, others)}.")
+    _print_footer()
+
+
+def _print_identity(identity: Identity, surveyed: Iterable[Sequence[Verdict]]) -> None:
+    print_line(identity.name)
+    _print_field("format", [identity.format or "no format found"], width=14)
+    _print_field("architecture", [", ".join(identity.architectures) or "unknown"], width=14)
+    if identity.architectures:
+        _print_field("listed by", map(_listing, surveyed), width=14)
+    _print_field("evidence", identity.evidence, width=14)
+
+
+def _listing(verdicts: Sequence[Verdict]) -> str:
+    name, listed = verdicts[0].release.engine.name, [each for each in verdicts if each.loads]
+    if not listed and all(each.loads is False for each in verdicts):
+        return f"{name}: none of {spans(verdicts, verdicts)}"
+    if not listed:
+        return f"{name}: depends on which of these the model has"
+    if len(listed) == len(verdicts):
+        return f"{name} from {listed[0].release.version}, the oldest surveyed"
+    if listed == list(verdicts[-len(listed) :]):
+        return f"{name} from {listed[0].release.version}"
+    return f"{name} {spans(listed, verdicts)}"
+
+
+def _print_run(identity: Identity, run: Run, in_detail: bool) -> None:
+    first, measured = run[0], [each for each in run if each.is_measured]
+    status = _LISTED[first.loads] if first.is_surveyed else "not surveyed"
+    if first.loads is not False and not measured:
+        status += ", not measured"
+    print_wrapped(f"{first.release.engine.name} {spans(run, run)}: {status}", hang=2)
+    if first.loads is False:
+        return
+    if 0 < len(measured) < len(run):
+        _print_field("unmeasured", [spans([each for each in run if not each.is_measured], run)])
+    for side in ("stock", "toolgraft"):
+        pick: Pick = attrgetter(side)
+        if serving := pick(first):
+            _print_field(side, _side(measured or run, pick, in_detail))
+            if identity.reasons and not serving.parsers.reasoning:
+                _print_field("", ["- has no parser for this model's reasoning"])
+        else:
+            absent = "no parser for this model" if side == "stock" else "cannot serve it."
+            _print_field(side, [f"{absent} {first.refusal}" if side == "toolgraft" else absent])
+    if in_detail:
+        _print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
+    else:
+        _print_field("patches", [_patches(run)])
+    problems = (f"{each.release.version}: {each.problem}" for each in run if each.problem)
+    _print_field("cannot run", problems)
+
+
+def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
+    servings = [serving for each in run if (serving := pick(each))]
+    parsers = servings[0].parsers
+    names = " and ".join(dict.fromkeys(filter(None, (parsers.tool, parsers.reasoning))))
+    outcomes = [each.outcome for each in servings if each.outcome]
+    if not outcomes:
+        yield f"not measured ({names})"
+        yield from filter(None, [servings[-1].note] if in_detail else [])
+        return
+    scores = sorted({(each.passed, each.total) for each in outcomes})
+    (low, low_total), (high, total) = scores[0], scores[-1]
+    lead = (
+        ""
+        if len(scores) == 1
+        else f"{low} to "
+        if low_total == total
+        else f"{low} of {low_total} to "
+    )
+    yield f"{lead}{high} of {total} cases right ({names})"
+    yield from _caveats(run, servings)
+    if in_detail and (outcome := servings[0].outcome) and outcome.misses:
+        counts = ", ".join(f"{count} {mode}" for mode, count in outcome.modes.items())
+        yield f"{outcome.passed_ordinary} right both unstreamed and at one token a step"
+        yield f"by mode: {counts}"
+    if in_detail:
+        yield from (f"- {fault}: {_cases(fault)}" for fault in servings[0].faults)
+    else:
+        yield from _summary(run, [each.faults for each in servings])
+
+
+def _caveats(run: Run, servings: Sequence[Serving]) -> Iterator[str]:
+    """Which scores were inferred, and which are outdated."""
+    found: dict[str, Run] = {}
+    for verdict, side in zip(run, servings, strict=True):
+        if side.outcome and side.state != "measured":
+            source = f"inferred from {side.inferred_from}"
+            found.setdefault(side.state.replace("inferred", source), []).append(verdict)
+    return (words + _where(some, run) for words, some in found.items())
+
+
+def _summary(run: Run, faults: list[list[Fault]]) -> Iterator[str]:
+    by_kind: dict[Kind, list[tuple[Verdict, Fault]]] = {kind: [] for kind in Kind}
+    for verdict, each in zip(run, faults, strict=True):
+        for fault in each:
+            by_kind[fault.kind].append((verdict, fault))
+    kinds = [kind for kind in Kind if by_kind[kind]]
+    for kind in kinds[:_KINDS_IN_FULL]:
+        wordings = {str(fault) for _, fault in by_kind[kind]}
+        what = wordings.pop() if len(wordings) == 1 else kind.value
+        counts = sorted({len(fault.cases) for _, fault in by_kind[kind]})
+        cases = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
+        where = _where([verdict for verdict, _ in by_kind[kind]], run)
+        yield f"- {what}: {cases} case{'s' * (counts[-1] > 1)}{where}"
+    if rest := kinds[_KINDS_IN_FULL:]:
+        yield f"- more faults: {', '.join(dict.fromkeys(TOPICS[kind] for kind in rest))}"
+
+
+def _patches(run: Run) -> str:
+    needs: dict[str, Run] = {}
+    for verdict in run:
+        for patch in verdict.patches:
+            needs.setdefault(patch.name, []).append(verdict)
+    together: dict[str, list[str]] = {}
+    for name, verdicts in needs.items():
+        together.setdefault(_where(verdicts, run), []).append(name)
+    return "; ".join(", ".join(names) + where for where, names in sorted(together.items()))
+
+
+def _where(some: Run, run: Run) -> str:
+    return "" if len(some) == len(run) else f" on {spans(some, run)}"
+
+
+def _cases(fault: Fault) -> str:
+    more = len(fault.cases) - _CASES_NAMED
+    return ", ".join(fault.cases[:_CASES_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _print_launch(identity: Identity, verdict: Verdict) -> None:
+    best, (engine, version) = verdict.best, (verdict.release.engine, verdict.release.version)
+    assert best is not None
+    is_grafted = best is verdict.toolgraft
+    how = "with toolgraft installed beside it" if is_grafted else "with its own parsers"
+    print_wrapped(f"Launch on {engine.name} {version}, {how}:")
+    if is_grafted and verdict.patches:
+        print_line("  toolgraft patch apply")
+    print_line(f"  {launch_line(identity, engine, best.parsers)}")  # in one line, to be pasted
+
+
+def _print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
+    for text in texts:
+        print_wrapped(text, f"  {label:{width}}", hang=2 * text.startswith("- "))
+        label = ""
+
+
+def _print_footer(hint: str = "") -> None:
+    print_line()
+    print_wrapped(f"{NO_PROMISE} {hint}")

@@ -1,0 +1,23 @@
+"""Text that is fitted to the terminal."""
+
+import shutil
+import textwrap
+
+from toolgraft_tools.cli.output import plain, print_line
+
+NARROWEST, WIDEST = 40, 100
+
+
+def print_wrapped(text: str, lead: str = "", hang: int = 0) -> None:
+    """Later lines line up after the `lead`. Names are never broken, so that they can be copied."""
+    width = min(max(shutil.get_terminal_size().columns, NARROWEST), WIDEST)
+    lines = textwrap.wrap(
+        plain(text),
+        width - 1,
+        initial_indent=lead,
+        subsequent_indent=" " * (len(lead) + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    for line in lines:
+        print_line(line)

@@ -1,0 +1,117 @@
+"""Carries a measured score over to the other releases of its era, marked as inferred."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Release
+from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.measure import Record
+from toolgraft_tools.compat.stamps import case_stamps
+from toolgraft_tools.matrix import scores
+from toolgraft_tools.matrix.digest import cases_digest, code_digest
+from toolgraft_tools.matrix.scores import Measurement, Measurements, Side
+
+ByFormat = Mapping[str, Sequence[Case]]
+
+
+def on_record(engine: Engine) -> list[Release]:
+    """The releases that have a score, or could not be run."""
+    versions = set(scores.problems(engine))
+    for format in installed().formats:
+        versions.update(version for version, _ in scores.measurements(engine, format.name))
+    return [Release(engine, version) for version in sorted(versions)]
+
+
+def eras(engine: Engine) -> list[list[Release]]:
+    """The releases on record that can be run. One outside every era is an era to itself."""
+    ranges = [SpecifierSet(each, True) for each in (engine.facts.eras if engine.facts else ())]
+    problems = scores.problems(engine)
+    found: dict[object, list[Release]] = {}
+    for release in on_record(engine):
+        if release.version not in problems:
+            era = next((each for each in ranges if release.version in each), release)
+            found.setdefault(era, []).append(release)
+    return list(found.values())
+
+
+def representatives(engine: Engine, by_format: ByFormat, sides: Sequence[Side]) -> list[Release]:
+    """Of each era, the release with the least to replay; then a pinned one; then the newest."""
+
+    def cost(release: Release) -> tuple[int, bool]:
+        record = Record(release)
+        stale = (record.stale(side, cases) for side in sides for cases in by_format.values())
+        return sum(map(len, stale)), str(release.version) not in engine.tested
+
+    return [min(reversed(era), key=cost) for era in eras(engine)]
+
+
+def infer(engine: Engine, by_format: ByFormat, sides: Sequence[Side]) -> dict[Release, list[int]]:
+    """For each release with outdated scores: how many were inferred, and how many were left."""
+    counts: dict[Release, list[int]] = {}
+    groups = eras(engine)
+    for format, cases in by_format.items():
+        known = scores.measurements(engine, format)
+        new: Measurements = {}
+        for side in sides:
+            for era in groups:
+                for release, inferred in _inferences(era, side, cases, known):
+                    counts.setdefault(release, [0, 0])[inferred is None] += 1
+                    if inferred:
+                        new[release.version, side] = inferred
+        if new:
+            scores.record_all(engine, format, new)
+    return dict(sorted(counts.items(), key=lambda item: item[0].version))
+
+
+def _inferences(
+    era: Sequence[Release], side: Side, cases: Sequence[Case], known: Measurements
+) -> Iterator[tuple[Release, Measurement | None]]:
+    """Each release whose score is outdated or missing, and what can be inferred for it."""
+    today = cases_digest(case_stamps(era[0].engine, side, cases))
+    sources: dict[Version, Measurement] = {}
+    outdated = []
+    for release in era:
+        own = known.get((release.version, side))
+        code = "" if side == "stock" else code_digest(release, cases[0].format)
+        if own is None or (own.cases, own.code) != (today, code):
+            outdated.append((release, own))
+        elif own.inferred_from is None:
+            sources[release.version] = own
+    place = {release.version: number for number, release in enumerate(era)}
+    fits = _stock_fits if side == "stock" else _graft_fits
+    for release, own in outdated:
+        fitting = [version for version, source in sources.items() if fits(source, own)]
+        distance = {version: abs(place[version] - place[release.version]) for version in fitting}
+        if nearest := min(fitting, key=distance.__getitem__, default=None):
+            stamped = Record(release).stamped(side, cases, sources[nearest].outcome)
+            yield release, replace(stamped, inferred_from=nearest)
+        else:
+            yield release, None
+
+
+def _graft_fits(source: Measurement, own: Measurement | None) -> bool:
+    """A failure that was seen on the release itself is never inferred away."""
+    if own is None or own.inferred_from:
+        return True
+    failing = {miss.case for miss in own.outcome.misses if miss.case in source.stamps}
+    still_failing = failing <= {miss.case for miss in source.outcome.misses}
+    return still_failing and bool(own.outcome.refused) == bool(source.outcome.refused)
+
+
+def _stock_fits(source: Measurement, own: Measurement | None) -> bool:
+    """Stock parsers change within an era, so the two must agree on every unchanged case."""
+    if own is None:
+        return False
+    same = {case for case, stamp in own.stamps.items() if source.stamps.get(case) == stamp}
+
+    def seen(each: Measurement) -> tuple[object, ...]:
+        outcome = each.outcome
+        misses = {miss for miss in outcome.misses if miss.case in same}
+        left_out = len(each.stamps) - outcome.total
+        return outcome.tool_parser, outcome.reasoning_parser, outcome.refused, left_out, misses
+
+    return bool(same) and seen(source) == seen(own)

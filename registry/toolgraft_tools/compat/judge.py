@@ -1,0 +1,73 @@
+"""Compares what a client received with what a case expects."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolgraft._events import ToolCall
+from toolgraft_tools.compat.cases import Case
+
+_SHOWN_CHARACTERS = 160
+
+
+@dataclass(frozen=True)
+class Reply:
+    reasoning: str | None = None
+    content: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    finish_reason: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    expected: Any
+    actual: Any
+
+    @property
+    def excerpts(self) -> list[str]:
+        """Both values as JSON, cut to the part around the first difference."""
+        texts = [json.dumps(value, ensure_ascii=False) for value in (self.expected, self.actual)]
+        same = len(os.path.commonprefix(texts))  # noqa: RUF071  (these are not paths)
+        start = same - 40 if same > _SHOWN_CHARACTERS - 40 else 0
+        end = start + _SHOWN_CHARACTERS
+        return ["..." * (start > 0) + text[start:end] + "..." * (len(text) > end) for text in texts]
+
+
+def differences(case: Case, reply: Reply) -> list[Difference]:
+    """Text is compared trimmed, and arguments as parsed JSON."""
+    if reply.error is not None:
+        return [Difference("error", None, reply.error)]
+    names = [call.name for call in case.tool_calls], [call.name for call in reply.tool_calls]
+    pairs: list[tuple[str, Any, Any]] = [("calls", *names)]
+    if names[0] == names[1]:
+        for index, (want, got) in enumerate(zip(case.tool_calls, reply.tool_calls, strict=True)):
+            pairs.append((f"calls[{index}].id", want.id or got.id, got.id))
+            pairs.append((f"calls[{index}].arguments", want.arguments, _decoded(got.arguments)))
+    if not case.any_text:
+        pairs.append(("reasoning", _trimmed(case.reasoning), _trimmed(reply.reasoning)))
+        pairs.append(("content", _trimmed(case.content), _trimmed(reply.content)))
+    pairs.append(("finish_reason", case.finish_reason, reply.finish_reason))
+    return [Difference(*pair) for pair in pairs if not _same(pair[1], pair[2])]
+
+
+def _trimmed(text: str | None) -> str | None:
+    return (text or "").strip() or None
+
+
+def _decoded(arguments: str) -> Any:
+    try:
+        return json.loads(arguments)
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Python's equality, except that true is not 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

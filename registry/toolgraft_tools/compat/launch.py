@@ -1,0 +1,155 @@
+"""Starts an engine's real server on loopback, and stops it."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from subprocess import Popen
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from toolgraft._errors import ToolgraftError
+from toolgraft._patches.patch import Patch
+from toolgraft.adapter._script import PORT_VARIABLE, SERVE_PATH
+from toolgraft.catalog import ParserNames
+from toolgraft_tools.cache import cache_folder
+from toolgraft_tools.compat import overlay
+from toolgraft_tools.compat.environment import Environment, log_path
+from toolgraft_tools.compat.process import running
+
+START_SECONDS = 600
+
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+# The rest of the user's environment stays out: it could switch plugins or parsers on or off.
+_INHERITED = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    label: str
+    model_name: str
+    """The name of the model's folder, which is also the name that it is served under."""
+    write_model: Callable[[Path], None]
+    parsers: ParserNames
+    with_toolgraft: bool
+    variables: Mapping[str, str]
+    arguments: Sequence[str] = ()
+    patches: Sequence[str] = ()
+    own_patches: Sequence[Patch] = ()
+    python_path: Sequence[Path] = ()
+
+
+@dataclass
+class Running:
+    name: str
+    environment: Environment
+    port: int
+    log: Path
+    process: "Popen[bytes]"
+
+    def get(self, path: str) -> str | None:
+        """None unless the server answers with status 200."""
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
+        with suppress(OSError, HTTPException), closing(connection):
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.read().decode() if response.status == 200 else None
+        return None
+
+    def answers(self) -> bool:
+        return self.get("/v1/models") is not None
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not self.answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise ToolgraftError(f"{self.name} did not start; see why in {self.log}.")
+            time.sleep(0.25)
+
+    def rebuild(self, wanted: Mapping[str, Any], subject: str) -> str | None:
+        """Have the engine build its serving objects anew. Returns its reason, if it refuses."""
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
+        with suppress(OSError, HTTPException), closing(connection):
+            connection.request(
+                "POST", SERVE_PATH, json.dumps(wanted), {"Content-Type": "application/json"}
+            )
+            response = connection.getresponse()
+            if response.status in (200, 400):
+                return None if response.status == 200 else response.read().decode()
+        raise ToolgraftError(f"{self.name} failed to take up {subject}; see {self.log}.")
+
+
+def base_variables(environment: Environment) -> dict[str, str]:
+    """For any Python that runs in an engine's environment."""
+    return {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        **_SETTINGS,
+        "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath]),
+        "HOME": str(environment.home),
+    }
+
+
+def socket_folder() -> TemporaryDirectory[str]:
+    """The path of a Unix socket must be short."""
+    return TemporaryDirectory(prefix="toolgraft-", dir="/tmp")
+
+
+@contextmanager
+def _port() -> Iterator[int]:
+    """It stays bound, or another socket could be given it in the minute that a server starts in.
+
+    Linux lets the server bind it too, since this one does not listen.
+    """
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+@contextmanager
+def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
+    """The server is not ready yet, so that several can start at once."""
+    runs = cache_folder() / "runs"
+    runs.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=runs) as scratch, socket_folder() as sockets, _port() as port:
+        folder = Path(scratch)
+        path = folder / "path"
+        path.mkdir()
+        overlay.add_code(path)
+        overlay.add_entry_points(path, environment, plan.with_toolgraft)
+        if plan.patches or plan.own_patches:
+            overlay.add_patched_engine(path, environment, list(plan.patches), plan.own_patches)
+        plan.write_model(folder / plan.model_name)
+
+        variables = {
+            **base_variables(environment),
+            **plan.variables,
+            "TMPDIR": sockets,
+            # The first is relative, since the cache's own path may hold a colon.
+            "PYTHONPATH": os.pathsep.join(["path", *map(str, plan.python_path)]),
+            PORT_VARIABLE: str(port),
+        }
+        command = [
+            str(environment.python),
+            *environment.server.arguments(Path(plan.model_name), port, plan.parsers),
+            *plan.arguments,
+        ]
+        log = log_path(f"{environment.folder.name}-{plan.label}")
+        name = f"The {plan.label} server of {environment.release}"
+        with running(command, log, variables, folder) as process:
+            yield Running(name, environment, port, log, process)

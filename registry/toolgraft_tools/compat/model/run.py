@@ -1,0 +1,205 @@
+"""Tries one model on each release, stock beside toolgraft."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog import ParserNames, Release
+from toolgraft_tools.compat.environment import Environment, Report, ensure_environment
+from toolgraft_tools.compat.judge import Difference
+from toolgraft_tools.compat.model import verdict, weights
+from toolgraft_tools.compat.model.differential import Divergence, divergences
+from toolgraft_tools.compat.model.prompts import Prompt
+from toolgraft_tools.compat.model.scripts import Scripts
+from toolgraft_tools.compat.model.side import MODES, Exchange, Side, started
+from toolgraft_tools.compat.model.subject import Subject
+from toolgraft_tools.compat.replay import Failure, Score, grafted_names
+from toolgraft_tools.compat.run import patch_names
+from toolgraft_tools.matrix.stock import stock_choices
+from toolgraft_tools.matrix.survey import surveyed
+from toolgraft_tools.scripted._desk import Order
+
+
+@dataclass(frozen=True)
+class Trial:
+    release: Release
+    format: str
+    case_ids: Sequence[str]
+    patches: Sequence[str]
+    stock: Score
+    toolgraft: Score
+    divergences: list[Divergence]
+    outputs: dict[str, str]
+    """What the model wrote for each prompt, behind the toolgraft server."""
+    reasons: dict[str, str]
+    """Why each prompt that does not count was left out."""
+
+
+@dataclass
+class _Tally:
+    side: Side | None
+    failures: list[Failure] = field(default_factory=list)
+
+    def note(self, case: str, mode: str, wrong: list[Difference]) -> None:
+        alike = (f for f in self.failures if (f.case, f.differences) == (case, wrong))
+        if earlier := next(alike, None):
+            earlier.modes.append(mode)
+        elif wrong:
+            self.failures.append(Failure(case, [mode], wrong))
+
+    def score(self, asked: int, left_out: dict[str, str], absent: str) -> Score:
+        total = asked - len(left_out)
+        reason = self.side.refusal if self.side else absent
+        if not total:  # 0 of 0 would pass for a success
+            total, reason = asked, reason or next(iter(left_out.values()))
+        if self.side is None or reason:
+            return Score(None, None, 0, total, [], reason, run_in=MODES)
+        failures = [failure for failure in self.failures if failure.case not in left_out]
+        passed, names = total - len({failure.case for failure in failures}), self.side.parsers
+        return Score(names.tool, names.reasoning, passed, total, failures, None, [*left_out], MODES)
+
+
+def try_model(
+    releases: Sequence[Release],
+    subject: Subject,
+    prompts: Sequence[Prompt],
+    *,
+    generate: bool,
+    patched: bool,
+    use_conda: bool,
+    report: Report,
+) -> Iterator[Trial]:
+    for release in releases:
+        if not (release.engine.server and release.engine.server.on_tokenizer):
+            raise UsageError(f"The plugin for {release.engine.name} cannot run a real tokenizer.")
+    prompts = [prompt for prompt in prompts if _applies(prompt, subject)]
+    if not prompts:
+        raise UsageError(
+            f"These prompts need tool calls or a thinking switch, which {subject.name} lacks; "
+            "name others, or drop --prompt."
+        )
+    with ExitStack() as stack:
+        socket = None
+        for release in releases:
+            environment = ensure_environment(release, report, use_conda)
+            if generate and socket is None:
+                report(f"{subject.name}: loading its weights")
+                socket = stack.enter_context(weights.loaded(environment, subject))
+            patches = patch_names(release) if patched else []
+            yield _try_release(environment, subject, prompts, patches, socket, report)
+
+
+def _applies(prompt: Prompt, subject: Subject) -> bool:
+    can_switch = subject.reasons and subject.family and subject.family.thinking_switch
+    can_call = subject.format in installed().tool_calls
+    return bool(can_switch or not prompt.without_thinking) and (
+        can_call or "tools" not in prompt.options
+    )
+
+
+def _stock_names(release: Release, subject: Subject) -> ParserNames | None:
+    """A release newer than the survey is taken to have the parsers of the last one in it."""
+    survey = surveyed(release.engine)
+    known = max((version for version in survey if version <= release.version), default=None)
+    choices = stock_choices(release.engine, subject.format, subject.family, subject.reasons)
+    return choices.on(survey[known] if known else None)
+
+
+def _try_release(
+    environment: Environment,
+    subject: Subject,
+    prompts: Sequence[Prompt],
+    patches: Sequence[str],
+    socket: str | None,
+    report: Report,
+) -> Trial:
+    release, names = environment.release, grafted_names(subject.format)
+    names = names if subject.reasons else replace(names, reasoning=None)
+    report(f"{release}: starting its servers")
+    # The pool is left last, so that on Ctrl-C its work ends with the servers.
+    with ThreadPoolExecutor(2) as pool, ExitStack() as stack:
+        ours = stack.enter_context(started(environment, subject, "toolgraft", names, patches))
+        stock = None
+        if builtin := _stock_names(release, subject):
+            stock = stack.enter_context(started(environment, subject, "stock", builtin, ()))
+        for side in filter(None, (stock, ours)):
+            side.take_up_model()
+        tallies = _Tally(stock), _Tally(ours)
+        serving = [tally for tally in tallies if tally.side and not tally.side.refusal]
+        run = _Run(subject, serving, socket, pool)
+        for number, prompt in enumerate(prompts if serving else (), start=1):
+            report(f"{release}: {prompt.id} ({number} of {len(prompts)})")
+            run.ask(prompt)
+    absent = f"{release} has no parser for {subject.format}."
+    theirs, mine = (tally.score(len(prompts), run.left_out, absent) for tally in tallies)
+    ids = [prompt.id for prompt in prompts]
+    return Trial(
+        release,
+        subject.format,
+        ids,
+        patches,
+        theirs,
+        mine,
+        run.divergences,
+        run.outputs,
+        run.left_out,
+    )
+
+
+class _Run:
+    """The sides that serve, with stock first."""
+
+    def __init__(
+        self, subject: Subject, tallies: list[_Tally], socket: str | None, pool: ThreadPoolExecutor
+    ) -> None:
+        self._subject, self._tallies, self._socket, self._pool = subject, tallies, socket, pool
+        self._sides = [tally.side for tally in tallies if tally.side]
+        self.left_out: dict[str, str] = {}
+        self.divergences: list[Divergence] = []
+        self.outputs: dict[str, str] = {}
+
+    def ask(self, prompt: Prompt) -> None:
+        scripts = [] if self._socket else Scripts(self._subject, self._sides[0]).of(prompt)
+        if not (scripts or self._socket):
+            self.left_out[prompt.id] = "the chat template cannot render such an answer."
+            return
+        order, format = (
+            Order("", [each.text for each in scripts], self._socket),
+            self._subject.format,
+        )
+        is_void = True
+        for mode in MODES:
+            asked = [self._pool.submit(side.ask, prompt, mode, order) for side in self._sides]
+            exchanges = [each.result() for each in asked]
+            verdicts = [
+                verdict.of_script(prompt, format, scripts, exchange)
+                if scripts
+                else verdict.of_generated(prompt, format, exchange)
+                for exchange in exchanges
+            ]
+            for tally, each in zip(self._tallies, verdicts, strict=True):
+                tally.note(prompt.id, mode, each.wrong)
+            is_void &= all(each.missed for each in verdicts) or _both_refuse(exchanges)
+            self.outputs[prompt.id] = exchanges[-1].text
+            if len(exchanges) == 2 and not verdicts[0].wrong:
+                self.divergences += divergences(prompt.id, mode, *exchanges)
+        if is_void:
+            self.left_out[prompt.id] = _why_void(exchanges[-1], bool(scripts))
+
+
+def _why_void(exchange: Exchange, is_scripted: bool) -> str:
+    if exchange.trace is None:
+        return f"both servers refuse the request: {exchange.reply.error}"
+    if is_scripted:
+        return "the engine's own grammar forbids the answer that the chat template renders."
+    return f"the model wrote {exchange.text!r}."
+
+
+def _both_refuse(exchanges: Sequence[Exchange]) -> bool:
+    """The engine takes no such request for this model, whatever parses the answer."""
+    errors = {exchange.reply.error for exchange in exchanges}
+    is_unanswered = not any(exchange.trace for exchange in exchanges)
+    return len(exchanges) == 2 and len(errors) == 1 and is_unanswered

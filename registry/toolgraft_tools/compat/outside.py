@@ -1,0 +1,50 @@
+"""The fixtures of the canitoolcall suite as cases, where that is installed."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from toolgraft._registry import installed
+from toolgraft.catalog._models import find_family
+from toolgraft_tools.compat.cases import Case, ExpectedCall
+
+
+def outside_cases() -> list[Case]:
+    if find_spec("canitoolcall") is None:
+        return []
+    from canitoolcall.fixtures import load_families, load_fixtures
+
+    prompts = {
+        model.repo: model.default_generation_prompt
+        for family in load_families().values()
+        for model in family.reference_models
+    }
+    cases = (_case(fixture, prompts.get(fixture.models[0])) for fixture in load_fixtures())
+    return [case for case in cases if case]
+
+
+def _case(fixture: Any, default_prompt: str | None) -> Case | None:
+    family = find_family(fixture.models[0], installed().models.values())
+    if family is None:
+        return None
+    detector = installed().format(family.format).reasoning
+    prompt, thinking = fixture.generation_prompt or default_prompt, family.thinking
+    if detector and prompt and (fixture.generation_prompt != "" or thinking == "open"):
+        thinking = detector.thinking_after(prompt)
+    expected = fixture.expected
+    return Case(
+        id=fixture.id,
+        format=family.format,
+        text=fixture.raw_output,
+        thinking="off" if thinking == "auto" and family.thinking == "off" else thinking,
+        tools=list(fixture.tools),
+        prior_calls=0,
+        truncated="truncated" in fixture.tags,
+        reasoning=expected and expected.reasoning_content,
+        content=expected and expected.content,
+        tool_calls=[
+            ExpectedCall(call.name, dict(call.arguments), None)
+            for call in (expected.tool_calls if expected else ())
+        ],
+        any_text=expected is None,
+        is_outside=True,
+    )

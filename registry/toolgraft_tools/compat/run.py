@@ -1,0 +1,118 @@
+"""Scores cases on one release, stock beside toolgraft. One server for each side serves them all."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+from toolgraft._patches.known import known_patches
+from toolgraft._patches.patch import series
+from toolgraft.catalog import ParserNames, Release
+from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.environment import Report, ensure_environment
+from toolgraft_tools.compat.replay import Score, grafted_names, score
+from toolgraft_tools.compat.results import Results
+from toolgraft_tools.compat.server import Server, Setup, serving
+from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.compat.vocabulary import Vocabulary
+
+
+class Store(Protocol):
+    def has(self, side: str, cases: Sequence[Case]) -> bool: ...
+
+    def stale(self, side: str, cases: Sequence[Case]) -> list[Case]: ...
+
+    def put(self, side: str, cases: Sequence[Case], score: Score, in_part: bool = False) -> None:
+        """With `in_part`, the score is of the stale cases alone."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    release: Release
+    format: str
+    cases: Sequence[Case]
+    patches: Sequence[str]
+    stock: Score
+    toolgraft: Score
+
+
+def patch_names(release: Release) -> list[str]:
+    return [patch.name for patch in series(known_patches(), release)]
+
+
+def stock_setup(release: Release, format: str) -> Setup:
+    """It starts with no parser, since the release may lack any."""
+    return Setup("stock", stand_in(format, release.engine.name), ParserNames())
+
+
+def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setup:
+    model = stand_in(format, release.engine.name)
+    names = grafted_names(format)
+    return Setup("toolgraft", model, names, True, patches, special_markers=True)
+
+
+def compare(
+    release: Release,
+    by_format: Mapping[str, Sequence[Case]],
+    patched: bool,
+    results: Results,
+    report: Report,
+    use_conda: bool = True,
+) -> list[Comparison]:
+    first, patches = next(iter(by_format)), patch_names(release) if patched else []
+    ours = "toolgraft" if patches == patch_names(release) else "unpatched"
+    setups = {"stock": stock_setup(release, first), ours: grafted_setup(release, first, patches)}
+    score_missing(release, by_format, setups, results, report, use_conda)
+    comparisons = []
+    for format, cases in by_format.items():
+        stock, grafted = results.get("stock", cases), results.get(ours, cases)
+        assert stock is not None
+        assert grafted is not None
+        comparisons.append(Comparison(release, format, cases, patches, stock, grafted))
+    return comparisons
+
+
+def score_missing(
+    release: Release,
+    by_format: Mapping[str, Sequence[Case]],
+    setups: Mapping[str, Setup],
+    store: Store,
+    report: Report,
+    use_conda: bool = True,
+) -> None:
+    """Start a server for each side that lacks a score, and store each score as it comes."""
+    missing = {
+        side: formats
+        for side in setups
+        if (formats := {name for name, cases in by_format.items() if not store.has(side, cases)})
+    }
+    if not missing:
+        return
+    environment = ensure_environment(release, report, use_conda)
+    vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
+    report(f"{release}: starting the {' and the '.join(missing)} server")
+    # The pool is left last, so that on Ctrl-C its work ends with the servers.
+    with (
+        ThreadPoolExecutor(len(missing)) as pool,
+        serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
+    ):
+        servers: dict[str, Server] = dict(zip(missing, started, strict=True))
+        for number, (format, cases) in enumerate(by_format.items(), start=1):
+            scores = {
+                side: pool.submit(_rescore, server, side, cases, store.stale(side, cases))
+                for side, server in servers.items()
+                if format in missing[side]
+            }
+            if scores:
+                report(f"{release}: replaying {format} ({number} of {len(by_format)})")
+            for side, future in scores.items():
+                store.put(side, cases, *future.result())
+
+
+def _rescore(
+    server: Server, side: str, cases: Sequence[Case], stale: Sequence[Case]
+) -> tuple[Score, bool]:
+    """A score, and whether it is of the stale cases alone. What a refusal means depends on all."""
+    if 0 < len(stale) < len(cases) and not (part := score(server, stale, side != "stock")).refused:
+        return part, True
+    return score(server, cases, side != "stock"), False

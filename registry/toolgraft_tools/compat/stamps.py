@@ -1,0 +1,95 @@
+"""A stamp for each case, which changes when a replay of it could end differently."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cache
+
+from toolgraft._events import CallStart, Event
+from toolgraft._registry import Format, installed
+from toolgraft.catalog import Engine
+from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
+from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.replay import stock_names
+from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.matrix.digest import cases_digest, digest, fresh_stamps
+from toolgraft_tools.matrix.scores import SIDES, Stamps, shipped_stamps
+
+
+def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, str]:
+    """By id, for cases of one format. No code of ours goes into those of the stock side."""
+    format = installed().format(cases[0].format)
+    served = {each: _served(engine, format, each) for each in {case.thinking for case in cases}}
+    stamps = {}
+    for case in cases:
+        parts = [json.dumps(case, default=_given), served[case.thinking]]
+        if side != "stock":
+            request = case.thinking, json.dumps(case.tools), case.prior_calls, case.truncated
+            parts.append(_trace(format, case.text, *request))
+        stamps[case.id] = digest(parts)
+    return stamps
+
+
+def engine_stamps(engine: Engine, by_format: Mapping[str, Sequence[Case]]) -> Stamps:
+    """What should ship. An installed format that is not given keeps its entry."""
+    shipped, known = shipped_stamps(engine), {each.name for each in installed().formats}
+    formats = {k: v for k, v in shipped.formats.items() if k in known} if shipped else {}
+    for format, cases in by_format.items():
+        formats[format] = {side: cases_digest(case_stamps(engine, side, cases)) for side in SIDES}
+    return fresh_stamps(engine, dict(sorted(formats.items())))
+
+
+def _given(part: Case) -> dict[str, object]:
+    """Without defaults, so that a new optional field changes no stamp."""
+    values = ((field, getattr(part, field.name)) for field in fields(part))
+    return {field.name: value for field, value in values if value != field.default}
+
+
+def _served(engine: Engine, format: Format, thinking: Thinking) -> str:
+    """The model that writes a case, and its stock parser names."""
+    model = stand_in(format.name, engine.name, thinking)
+    names = [(each.tool, each.reasoning) for each in stock_names(model, engine.name)]
+    return json.dumps([model.identity, model.switch, names], sort_keys=True)
+
+
+@cache
+def _trace(
+    format: Format, text: str, thinking: Thinking, tools: str, prior_calls: int, truncated: bool
+) -> str:
+    """Each event and the step that gave it. Steps are characters, so no tokenizer has a say."""
+
+    def steps(pieces: Sequence[str], hold: Hold, verbatim: bool) -> Iterator[list[Event]]:
+        stream = Stream(
+            format.reasoning,
+            format.tool_calls,
+            tools=json.loads(tools),
+            thinking=thinking,
+            hold=hold,
+            prior_calls=prior_calls,
+            verbatim=verbatim,
+        )
+        yield from map(stream.feed, pieces)
+        yield stream.finish(truncated)
+
+    ways: list[tuple[Sequence[str], Hold]] = [
+        ([text], "whole"),
+        ([text], DEFAULT_HOLD),
+        (text, DEFAULT_HOLD),
+    ]
+    trace: list[object] = []
+    for pieces, hold in ways:
+        for verbatim in False, True:  # the second is how an engine's reasoning stage reads
+            try:
+                for events in steps(pieces, hold, verbatim):
+                    trace.append([_steady(event, format, text) for event in events])
+            except Exception as error:  # a plugin's bug, which the replay will show
+                trace.append(type(error).__name__)
+    return digest([json.dumps(trace)])
+
+
+def _steady(event: Event, format: Format, text: str) -> tuple[object, ...]:
+    """A random id is known by its template."""
+    if isinstance(event, CallStart) and format.tool_calls and event.id not in text:
+        template = format.tool_calls.ids.others
+        event = replace(event, id=template) if "{random" in template else event
+    return type(event).__name__, *(getattr(event, field.name) for field in fields(event))

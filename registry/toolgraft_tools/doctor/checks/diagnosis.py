@@ -1,0 +1,56 @@
+"""What the checks have found so far."""
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.adapter import is_graft_name
+from toolgraft.adapter._choices import OVERRIDE_VARIABLE, PREFIX
+from toolgraft.adapter._grafts import heir
+from toolgraft.catalog._models import ROLES, Role
+from toolgraft_tools.doctor.checks.grafting import grafting
+from toolgraft_tools.doctor.deployment import Deployment
+from toolgraft_tools.doctor.edits import Change
+from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.launch.text import unknowns
+
+
+class Diagnosis:
+    def __init__(self, deployment: Deployment) -> None:
+        self.deployment, self.launch = deployment, deployment.launch
+        self.findings: list[Finding] = []
+        self.changes: dict[str, Change] = {}
+        self.notes: list[str] = []
+        self.grafting = grafting(deployment)
+        self.names_graft = any(is_graft_name(self.name(role)) for role in ROLES)
+        self.needs_graft = False
+        """Whether a graft would mend something that the engine's own parsers do not."""
+        words = self.launch.context.get(OVERRIDE_VARIABLE).replace(",", " ").split()
+        self.overridden = {word.removeprefix(PREFIX) for word in words if not unknowns(word)}
+
+    def add(self, finding: Finding, *changes: Change) -> None:
+        self.findings.append(finding)
+        self.changes |= {change.flag: change for change in changes}
+
+    def flag(self, role: Role) -> str:
+        launcher = self.launch.launcher
+        return launcher.tool_flag if role == "tool" else launcher.reasoning_flag
+
+    def name(self, role: Role) -> str | None:
+        """The parser's name, once the changes so far are made."""
+        if change := self.changes.get(self.flag(role)):
+            return change.value
+        flag = self.launch.flag(self.flag(role))
+        if flag and (missing := unknowns(flag.value)):
+            raise UsageError(
+                f"the value of {flag.name} comes from {missing[0]}, which cannot be read from the "
+                "launch; give it a value there, or give the running server's --pid."
+            )
+        return flag.value if flag else None
+
+    def is_stock(self, role: Role) -> bool:
+        families = installed().builtin(self.launch.engine.name, role).get(self.name(role) or "")
+        if not families:
+            return False
+        formats = (
+            {each.format for each in families} if "all" in self.overridden else self.overridden
+        )
+        return bool(self.grafting.obstacles) or heir(families, formats) is None

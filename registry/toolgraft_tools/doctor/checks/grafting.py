@@ -1,0 +1,171 @@
+"""Whether toolgraft will load into a launch, and which patches its engine lacks."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from toolgraft._errors import ToolgraftError
+from toolgraft._patches.patch import Patch
+from toolgraft._patches.tree import as_text, from_root, read_bytes
+from toolgraft._registry import installed
+from toolgraft.catalog import PluginLoader, Release
+from toolgraft_tools.doctor.deployment import Deployment
+from toolgraft_tools.doctor.launch.containers import makers_entrypoint
+from toolgraft_tools.doctor.launch.text import shown, unknowns
+from toolgraft_tools.matrix.digest import patches_for
+
+_OFF = ("", "0", "false", "no", "n", "off")
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    code: str
+    problem: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Grafting:
+    obstacles: list[Obstacle]
+    doubt: str | None
+    """Why it cannot be told whether toolgraft will load."""
+    lacking: list[Patch]
+    patch_advice: str
+
+    @property
+    def will_load(self) -> bool:
+        return not self.obstacles and not self.doubt
+
+    def has(self, *codes: str) -> bool:
+        return any(each.code in codes for each in self.obstacles)
+
+
+def grafting(deployment: Deployment) -> Grafting:
+    python, loader = deployment.python, deployment.launch.launcher.plugins
+    lacking = _lacking(deployment)
+    advice = "Run `toolgraft patch apply` in an image of your own, built on that one."
+    if python:
+        advice = f"Run `toolgraft patch apply --python {shlex.quote(python.python)}`."
+    obstacles = [*_bypasses(deployment), *_refusal(deployment)]
+    if loader:
+        obstacles += [*_not_installed(deployment, loader), *_left_out(deployment, loader)]
+        if any(patch.name == loader.patch for patch in lacking or ()):
+            problem = f"{deployment.title} loads no plugins without the patch {loader.patch}."
+            obstacles.append(Obstacle("missing-patches", problem, advice))
+    return Grafting(obstacles, _doubt(deployment, lacking), lacking or [], advice)
+
+
+def _doubt(deployment: Deployment, lacking: list[Patch] | None) -> str | None:
+    launch, context = deployment.launch, deployment.launch.context
+    loader = launch.launcher.plugins
+    if loader is None:
+        return f"the plugin of {launch.engine.name} does not say how it loads plugins"
+    if deployment.python is None:
+        return f"no Python with {launch.engine.name} was found for this launch"
+    if context.unread:
+        return f"{context.unread[0]} was not read"
+    for name in (loader.variable, *(each.variable for each in launch.launcher.bypasses)):
+        if name and unknowns(context.get(name)):
+            return f"{name} is {shown(context.get(name))}"
+    if deployment.version is None:
+        return f"the version of {launch.engine.name} is unknown"
+    needed = [patch.name for patch in patches_for(deployment.verdict.release)]
+    return (
+        "the engine's files could not be read"
+        if lacking is None and loader.patch in needed
+        else None
+    )
+
+
+def _is_stock_image(deployment: Deployment) -> bool:
+    context = deployment.launch.context
+    is_makers = makers_entrypoint(deployment.launch.launcher, context.image or "") is not None
+    has_more = any("-packages" in point for point in context.mounts) or context.get("PYTHONPATH")
+    return is_makers and not (context.adds_packages or has_more)
+
+
+def _lacking(deployment: Deployment) -> list[Patch] | None:
+    engine, python = deployment.launch.engine, deployment.python
+    if deployment.version is None:
+        return None
+    release = Release(engine, deployment.version)
+    if not (root := python and python.root(engine)):
+        return patches_for(release) if _is_stock_image(deployment) else None
+
+    def read(path: str) -> str | None:  # a Tree would resolve /proc/PID/root to our own
+        return as_text(read_bytes(root / from_root(engine, path)))
+
+    try:
+        return [patch for patch in patches_for(release) if not patch.is_in(read)]
+    except (ToolgraftError, OSError):
+        return None
+
+
+def _not_installed(deployment: Deployment, loader: PluginLoader) -> Iterator[Obstacle]:
+    python, format = deployment.python, deployment.identity.format
+    if python is None:
+        if _is_stock_image(deployment):
+            yield Obstacle(
+                "not-installed",
+                f"toolgraft is not installed in the image {deployment.launch.context.image}.",
+                "Build an image on it that installs toolgraft and runs `toolgraft patch apply`.",
+            )
+        return
+    registry, missing = installed(), None
+    plugin = registry.tool_calls.plugins.get(format or "") or registry.reasoning.plugins.get(
+        format or ""
+    )
+    if loader.name not in (each.name for each in python.entry_points(loader.group)):
+        missing = "toolgraft"
+    elif plugin and plugin not in (each.value for each in python.entry_points("toolgraft")):
+        missing = f"toolgraft's plugin {plugin}"
+    if missing:
+        yield Obstacle(
+            "not-installed",
+            f"{missing} is not installed for {python.python}.",
+            f"Run `{shlex.quote(python.python)} -m pip install .` in a clone of {missing}.",
+        )
+
+
+def _left_out(deployment: Deployment, loader: PluginLoader) -> Iterator[Obstacle]:
+    context, variable = deployment.launch.context, loader.variable
+    if variable is None or variable not in context.variables or unknowns(context.get(variable)):
+        return
+    given = context.get(variable).split(",")
+    names = [name.strip() for name in given if name.strip()]
+    if not (loader.name in given or (loader.is_lenient and (loader.name in names or not names))):
+        wanted = ",".join(dict.fromkeys([*names, loader.name]))
+        yield Obstacle(
+            "left-out",
+            f"{variable} is {context.get(variable)!r}, which leaves toolgraft out.",
+            f"Set {variable} to {wanted}.",
+        )
+
+
+def _bypasses(deployment: Deployment) -> Iterator[Obstacle]:
+    launch, version = deployment.launch, deployment.version
+    for each in launch.launcher.bypasses:
+        flag, value = launch.flag(each.flag), launch.context.get(each.variable or "")
+        is_on = flag.is_on if flag else value.lower() not in _OFF and not unknowns(value)
+        if is_on and (version is None or version >= Version(each.since)):
+            yield Obstacle(
+                "passed-by",
+                f"{each.flag or each.variable} turns on {each.name}, which passes toolgraft by.",
+                f"Remove {each.flag}." if flag else f"Unset {each.variable}.",
+            )
+
+
+def is_native(deployment: Deployment) -> bool:
+    family, format = deployment.identity.family, deployment.identity.format
+    families = [family] if family else installed().families(format or "")
+    return any(each.model_type in deployment.launch.launcher.native_types for each in families)
+
+
+def _refusal(deployment: Deployment) -> Iterator[Obstacle]:
+    refusal = deployment.verdict.refusal
+    if refusal or is_native(deployment):
+        reason = refusal or "The engine parses this model in its own way, whatever is named."
+        problem = f"toolgraft does not serve this model on {deployment.title}. {reason}"
+        yield Obstacle("not-served", problem, "Use the engine's own parsers.")

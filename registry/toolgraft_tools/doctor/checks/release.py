@@ -1,0 +1,112 @@
+"""Checks of the release and its environment."""
+
+from toolgraft._registry import installed
+from toolgraft.adapter import is_graft_name
+from toolgraft.adapter._choices import OVERRIDE_VARIABLE
+from toolgraft.catalog._models import ROLES
+from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
+from toolgraft_tools.doctor.checks.names import REFUSES
+from toolgraft_tools.doctor.edits import Change
+from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.matrix.verdicts import Serving, verdicts
+
+_STOCK = "The engine's own parsers stay in use"
+_WHICH = "Run `toolgraft which` on the model to see how other releases do."
+
+
+def check_model(diagnosis: Diagnosis) -> None:
+    deployment, identity = diagnosis.deployment, diagnosis.deployment.identity
+    if identity.format is None:
+        finding = Finding(
+            "unknown-model",
+            "The format of the model cannot be told, so a wrong parser would go unseen.",
+            "With no fitting parser, clients get raw markers in content.",
+            "Give its folder, or the hub id of the model that it was made from, with --model.",
+            "warning",
+        )
+        diagnosis.add(finding)
+    if (version := deployment.version) and deployment.verdict.loads is False:
+        listing = (
+            each.release for each in verdicts(identity, diagnosis.launch.engine) if each.loads
+        )
+        later = next((release for release in listing if release.version > version), None)
+        architectures = " or ".join(identity.architectures)
+        finding = Finding(
+            "architecture-not-listed",
+            f"{deployment.title} does not list the architecture {architectures}.",
+            "The server does not start, unless a plugin or a generic backend loads the model.",
+            f"Upgrade to {later}, the next release that lists it." if later else _WHICH,
+        )
+        diagnosis.add(finding)
+
+
+def check_measurements(diagnosis: Diagnosis) -> None:
+    deployment, grafting = diagnosis.deployment, diagnosis.grafting
+    verdict, stock = deployment.verdict, deployment.verdict.stock
+    is_stock = any(map(diagnosis.is_stock, ROLES)) and not grafting.has("passed-by")
+    if not (deployment.version and stock and is_stock):
+        return
+    if stock.outcome is None:
+        diagnosis.notes.append(
+            f"The stock parsers for this model were not measured on {deployment.title}."
+        )
+    if stock.outcome is None or not stock.faults:
+        return
+    is_mendable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
+    changes = _changes_to(diagnosis, verdict.toolgraft) if is_mendable else []
+    lead = "Use" if grafting.will_load else "Once toolgraft loads, use"
+    passed, total = stock.outcome.passed, stock.outcome.total
+    finding = Finding(
+        "measured-faults",
+        f"The stock parsers of {deployment.title} fail {total - passed} of {total} cases of the "
+        f"format {deployment.identity.format}.",
+        f"In such cases the server {'; '.join(map(str, stock.faults))}.",
+        f"{lead} `{' '.join(map(str, changes))}`." if changes else _WHICH,
+        "warning",
+    )
+    diagnosis.add(finding, *(changes if grafting.will_load else ()))
+    diagnosis.needs_graft |= is_mendable
+
+
+def _changes_to(diagnosis: Diagnosis, side: Serving | None) -> list[Change]:
+    names = {role: getattr(side.parsers, role) for role in ROLES} if side else {}
+    return [Change(diagnosis.flag(role), name) for role, name in names.items() if name]
+
+
+def check_grafting(diagnosis: Diagnosis) -> None:
+    """What keeps toolgraft out is an error only for a launch that asks for it."""
+    known = {"all", *(each.name for each in installed().formats)}
+    for word in sorted(diagnosis.overridden - known):
+        problem = f"{OVERRIDE_VARIABLE} names the unknown format {word!r}."
+        fix = f"Set it to {diagnosis.deployment.identity.format or 'all'}."
+        diagnosis.add(Finding("unknown-override", problem, REFUSES, fix))
+    for each in diagnosis.grafting.obstacles:
+        if diagnosis.names_graft or diagnosis.overridden:
+            is_refused = diagnosis.names_graft or each.code in ("passed-by", "not-served")
+            effect = REFUSES if is_refused else f"{_STOCK}, in spite of {OVERRIDE_VARIABLE}."
+            changes = []
+            if each.code == "not-served" and any(is_graft_name(diagnosis.name(r)) for r in ROLES):
+                changes = _changes_to(diagnosis, diagnosis.deployment.verdict.stock)
+            fix = f"Use `{' '.join(map(str, changes))}`." if changes else each.fix
+            diagnosis.add(Finding(each.code, each.problem, effect, fix), *changes)
+        elif each.code == "not-served":
+            continue
+        elif diagnosis.needs_graft or each.code != "not-installed":
+            effect = f"{_STOCK}, and a graft_ name would stop the server."
+            diagnosis.add(Finding(each.code, each.problem, effect, each.fix, "warning"))
+        else:
+            diagnosis.notes.append(each.problem)
+
+
+def check_patches(diagnosis: Diagnosis) -> None:
+    grafting, loader = diagnosis.grafting, diagnosis.launch.launcher.plugins
+    if lacking := [each for each in grafting.lacking if each.name != (loader and loader.patch)]:
+        purposes = " ".join(f"{each.name}: {each.purpose}." for each in lacking)
+        finding = Finding(
+            "missing-patches",
+            f"{diagnosis.deployment.title} lacks the patches {', '.join(p.name for p in lacking)}.",
+            f"Clients meet the faults that these mend. {purposes}",
+            grafting.patch_advice,
+            "warning",
+        )
+        diagnosis.add(finding)

@@ -1,0 +1,139 @@
+"""From what the operator points at to the launches in it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Launcher
+from toolgraft_tools.doctor.launch import compose, kubernetes, processes, systemd
+from toolgraft_tools.doctor.launch.arguments import Launch, read_config
+from toolgraft_tools.doctor.launch.context import here
+from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.finder import Finder
+from toolgraft_tools.doctor.launch.nodes import Node, documents
+from toolgraft_tools.doctor.launch.text import Text
+
+COMMAND = "the command"
+_YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
+
+
+@dataclass(frozen=True)
+class Target:
+    """With no file, command or id, it is every server that is running."""
+
+    file: Path | None = None
+    command: str | None = None
+    pid: int | None = None
+    engine: Engine | None = None
+
+    def launches(self, files: Files) -> list[Launch]:
+        """One for each path that leads to a server, so there may be several that are alike."""
+        engines = {e: e.facts.launcher for e in installed().engines.values() if e.facts}
+        if self.engine and self.engine not in engines:
+            raise UsageError(f"The plugin of {self.engine.name} does not say how it is launched.")
+        finder = Finder(files, engines, self.engine)
+        what, each_found = self._read(finder)
+        try:
+            found = list(each_found)
+        except RecursionError:  # functions within functions, each within its own limit
+            raise UsageError(f"{what} is nested too deeply; give the server's --command.") from None
+        if wanted := [each for each in found if self.engine in (None, each.engine)]:
+            return wanted
+        names = " or ".join(each.name for each in ([self.engine] if self.engine else engines))
+        if not what:
+            raise UsageError(f"No {names} server is running here; give a file, --command or --url.")
+        if found:
+            raise UsageError(
+                f"{what} launches {found[0].engine.name}, not {names}; check --engine."
+            )
+        raise UsageError(
+            f"{what} launches no {names} server that can be seen without running it; "
+            "give the script that does, the server's own --command or --pid, or name the --engine."
+        )
+
+    def _read(self, finder: Finder) -> tuple[str, Iterator[Launch]]:
+        if self.file:
+            return str(self.file), _in_file(self.file, finder)
+        if self.command is not None:
+            return "The command", finder.in_script(
+                finder.files.given(COMMAND, self.command), here()
+            )
+        if self.pid is not None:
+            return f"Process {self.pid}", finder.launches(processes.command(self.pid))
+        return "", _running(finder)
+
+
+def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
+    path = given if os.access(given, os.F_OK) else systemd.find_unit(str(given)) or given
+    if " -" in str(path) and not os.access(path, os.F_OK):  # it may hold a key, so is not repeated
+        raise UsageError("There is no such file; give a command line with --command.")
+    files, text = finder.files, finder.files.read(path)
+    is_script = text.value.startswith("#!") or path.suffix in (".sh", ".bash")
+    if not is_script and (path.suffix == ".service" or systemd.is_unit(text)):
+        name = given.name.partition(".service")[0] if ".service" in given.name else given.name
+        for command in systemd.commands(path, f"{name}.service", files):
+            yield from finder.launches(command)
+    elif not is_script and (
+        path.suffix in (".yaml", ".yml", ".json") or re.match(_YAML, text.value)
+    ):
+        yield from _in_yaml(text, path, finder)
+    else:
+        runs = [str(path.absolute())] if os.access(path, os.X_OK) else ["bash", str(path)]
+        context = here(path.parent, restart=shlex.join(runs))
+        if re.match("\ufeff|.*\r\n", files[os.path.realpath(path)].content):
+            context = context.noting(f"{path} is saved for Windows, and a shell may not run it.")
+        yield from finder.in_script(text, context, str(path.absolute()))
+
+
+def _in_yaml(text: Text, path: Path, finder: Finder) -> Iterator[Launch]:
+    roots = [each for each in documents(text, finder.files) if each]
+    if any(root["kind"] for root in roots):
+        containers = list(kubernetes.containers(roots, path))
+    elif any(root["services"] for root in roots):
+        containers = [c for root in roots for c in compose.containers(root, path, finder.files)]
+    else:
+        containers = []
+        if roots and (engine := _config_engine(roots[0], path, finder)):
+            context = here(path.parent)
+            yield read_config(engine, roots[0], replace(context, variables={}).activated(None))
+    for container in containers:
+        yield from finder.in_container(container)
+
+
+def _config_engine(root: Node, path: Path, finder: Finder) -> Engine | None:
+    keys = {f"--{key.replace('_', '-')}" for key in root.mapping()}
+    owners = {
+        key: [engine for engine, launcher in finder.engines.items() if key in _flags(launcher)]
+        for key in keys
+    }
+    if not any(owners.values()):
+        return None
+    sure = {engines[0] for engines in owners.values() if len(engines) == 1}
+    if finder.told or len(sure) == 1:
+        return finder.told or sure.pop()
+    raise UsageError(
+        f"{path} could be the config file of {' or '.join(each.name for each in finder.engines)}; "
+        "say which with --engine, or give the launch that names it."
+    )
+
+
+def _flags(launcher: Launcher) -> tuple[str | None, ...]:
+    parsers = (launcher.tool_flag, launcher.reasoning_flag, launcher.tool_switch)
+    return (*parsers, *launcher.model_flags, *launcher.telltale_flags)
+
+
+def _running(finder: Finder) -> Iterator[Launch]:
+    found: dict[int, Launch] = {}
+    for pid in processes.running():
+        with suppress(UsageError):  # it has ended
+            command = processes.command(pid)
+            if launch := finder.direct(command.words, command.context):
+                found[pid] = launch
+    # A fork has its parent's command line.
+    yield from (launch for pid, launch in found.items() if processes.parent(pid) not in found)

@@ -1,0 +1,166 @@
+"""Reads a shell script's commands into a tree."""
+
+import re
+
+from toolgraft_tools.doctor.launch.quoting import unquote
+from toolgraft_tools.doctor.launch.shell.scanner import Scanner
+from toolgraft_tools.doctor.launch.shell.tree import (
+    Case,
+    Chain,
+    For,
+    Function,
+    Group,
+    If,
+    Literal,
+    Node,
+    Not,
+    RawWord,
+    Simple,
+)
+
+_WORD_END = r"(?![^\s;&|<>()])"
+_ARM_END = ";;&|;;|;&"
+
+
+class Parser(Scanner):
+    _last: Simple | None = None
+
+    def block(self, *ends: str) -> list[Node]:
+        start, nodes = self.at, []
+        closers = "|".join(re.escape(end) + _WORD_END * end.isalpha() for end in ends)
+        with self.files.step(self.text[start : start + 2]):
+            self.lines()
+            while not self.peek(closers or r"\Z"):
+                if self.at == len(self.text):
+                    raise self.fail(f"the script ends before `{ends[-1]}`", start)
+                nodes.append(self._chain())
+                self.take(r";(?![;&])|&")
+                self.lines()
+        return nodes
+
+    def _keyword(self, *words: str) -> str | None:
+        self.blanks()
+        match = self.take(f"(?:{'|'.join(map(re.escape, words))}){_WORD_END}")
+        return match[0] if match else None
+
+    def _until(self, end: str) -> list[Node]:
+        nodes = self.block(end)
+        self.take(re.escape(end))
+        return nodes
+
+    def _chain(self) -> Node:
+        links = [("", self._pipeline())]
+        while operator := self.take(r"&&|\|\|"):
+            self.lines()
+            links.append((operator[0], self._pipeline()))
+        return Chain(links) if links[1:] else links[0][1]
+
+    def _pipeline(self) -> Node:
+        is_negated, nodes = self._keyword("!"), [self._command()]
+        while self.take(r"\|(?!\|)&?"):
+            self.lines()
+            nodes.append(self._command())
+        node = Group(nodes, is_subshell=True) if nodes[1:] else nodes[0]
+        return Not(node) if is_negated else node
+
+    def _command(self) -> Node:
+        self.blanks()
+        if node := self._compound():
+            self._redirections()
+            return node
+        start, words = self.at, []
+        self._redirections()
+        while word := self.word():
+            words.append(word)
+            self._redirections()
+        if self.at == start:
+            raise self.fail(f"a shell does not expect {self.text.value[start : start + 1]!r} here")
+        if self._last and words and re.match(r"\\?\s*--\w", words[0].raw.value):
+            self._last.stray = self._last.stray or words[0].raw
+        self._last = Simple(words)
+        return self._last
+
+    def _compound(self) -> Node | None:
+        if self.arithmetic():
+            return Group([])
+        if self.take(r"\("):
+            return Group(self._until(")"), is_subshell=True)
+        if name := self.take(r"function[ \t]+([\w:.-]+)(?:[ \t]*\(\))?|([\w:.-]+)[ \t]*\( *\)"):
+            self.lines()
+            with self.files.step(self.text.group(name)):
+                return Function(name[1] or name[2], self._command())
+        match self._keyword("{", "[[", "if", "case", "for", "select", "while", "until"):
+            case "{":
+                return Group(self._until("}"))
+            case "[[":
+                return self._test()
+            case "if":
+                return self._if()
+            case "case":
+                return self._case()
+            case "for" | "select":
+                return self._for()
+            case "while" | "until":
+                return If([(self._until("do"), self._until("done"))])
+        return None
+
+    def _redirections(self) -> None:
+        self.blanks()
+        while operator := self.take(r"[<>]\(|\d*(<<<|<<-?|[<>]&|>>|>\||<>|[<>])|&>>?"):
+            if operator[0].endswith("("):
+                self._until(")")
+            elif (target := self.word()) and operator[1] in ("<<", "<<-"):
+                self.documents.append(unquote(target.raw).value)
+            self.blanks()
+
+    def _test(self) -> Simple:
+        start = self.at
+        opener = self.text[start - 2 : start]
+        words = [RawWord(opener, [Literal(opener, False)])]
+        while words[-1].raw.value != "]]":
+            self.lines()
+            if operator := self.take(r"[&|<>();]+"):
+                text = self.text.group(operator)
+                words.append(RawWord(text, [Literal(text, True)]))
+            elif word := self.word():
+                words.append(word)
+            else:
+                raise self.fail("the script ends before `]]`", start)
+        return Simple(words)
+
+    def _if(self) -> If:
+        branches, keyword = [], "if"
+        while keyword != "fi":
+            condition = [] if keyword == "else" else self._until("then")
+            branches.append((condition, self.block("elif", "else", "fi")))
+            keyword = self._keyword("elif", "else", "fi") or "fi"
+        return If(branches)
+
+    def _case(self) -> Case:
+        subject, arms = self.word(), []
+        self.lines()
+        if subject is None or not self._keyword("in"):
+            raise self.fail("`case` lacks its word or its `in`")
+        self.lines()
+        while not self._keyword("esac"):
+            self.take(r"\(")
+            patterns = []
+            while pattern := self.word():
+                patterns.append(pattern)
+                self.take(r"[ \t]*\|")
+            if not self.take(r"\)"):
+                raise self.fail("a pattern of `case` lacks its `)`")
+            arms.append((patterns, self.block(*_ARM_END.split("|"), "esac")))
+            self.take(_ARM_END)
+            self.lines()
+        return Case(subject, arms)
+
+    def _for(self) -> For:
+        self.blanks()
+        name, values = None if self.arithmetic() else self.word(), []
+        if self._keyword("in"):
+            while value := self.word():
+                values.append(value)
+        self.take(r"[ \t]*;")
+        self._until("do")
+        return For(name.raw.value if name else "_", values, self._until("done"))

@@ -1,0 +1,126 @@
+"""Reads a shell script's words: quotes, escapes and what begins with a dollar sign."""
+
+import re
+from abc import ABC, abstractmethod
+
+from toolgraft._errors import UsageError
+from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.quoting import NAME
+from toolgraft_tools.doctor.launch.shell.tree import (
+    Literal,
+    Node,
+    Parameter,
+    Part,
+    RawWord,
+    Substitution,
+)
+from toolgraft_tools.doctor.launch.text import Text
+
+ASSIGNMENT = re.compile(rf"({NAME})(\[[^]]*\])?(\+?)=")
+_BLANKS = r"(?:[ \t]|\\\n)*(?:#.*)?"
+_ARITHMETIC = r"\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
+
+
+class Scanner(ABC):
+    def __init__(self, text: Text, files: Files) -> None:
+        self.text, self.files, self.at = text, files, 0
+        self.documents: list[str] = []
+        """The words that end the here-documents which begin on the next line."""
+
+    @abstractmethod
+    def block(self, *ends: str) -> list[Node]:
+        """The commands up to one of these words or operators, which is not consumed."""
+
+    def peek(self, pattern: str) -> re.Match[str] | None:
+        return re.compile(pattern).match(self.text.value, self.at)
+
+    def take(self, pattern: str) -> re.Match[str] | None:
+        if match := self.peek(pattern):
+            self.at = match.end()
+        return match
+
+    def fail(self, problem: str, at: int | None = None) -> UsageError:
+        return self.files.error(
+            self.text[min(self.at if at is None else at, len(self.text) - 1) :], problem
+        )
+
+    def blanks(self) -> None:
+        self.take(_BLANKS)
+
+    def lines(self) -> None:
+        self.blanks()
+        while self.take("\n"):
+            while self.documents:
+                self.take(rf"(?ms).*?(?:^\t*{re.escape(self.documents.pop(0))}$\n?|\Z)")
+            self.blanks()
+
+    def arithmetic(self) -> bool:
+        return self.take(_ARITHMETIC) is not None
+
+    def word(self) -> RawWord | None:
+        self.blanks()
+        start = self.at
+        parts = self._parts(" \t\n;&|<>()", is_quoted=False)
+        if self.at == start:
+            return None
+        raw = self.text[start : self.at].without(r"(?:\\\n)+\Z")
+        if not (ASSIGNMENT.fullmatch(raw.value) and self.take(r"\(")):
+            return RawWord(raw, parts)
+        items = []
+        with self.files.step(raw):
+            self.lines()
+            while item := self.word():
+                items.append(item)
+                self.lines()
+        if not self.take(r"\)"):
+            raise self.fail("an array is never closed", start)
+        return RawWord(raw, parts, items)
+
+    def _parts(self, ends: str, is_quoted: bool) -> list[Part]:
+        parts: list[Part] = []
+        while self.at < len(self.text) and self.text.value[self.at] not in ends:
+            start = self.at
+            if self.take(r"\\\n"):
+                continue
+            if self.take(r'\\[$`"\\]' if is_quoted else r"\\."):
+                escape = self.text[start : self.at]
+                parts.append(Literal(Text.of(escape.value[1], escape.span), True))
+            elif self.take('"' if is_quoted else r'\$?"'):
+                parts += self._enclosed('"', start, True) or [Literal(Text(), True)]
+            elif not is_quoted and self.peek(r"\$?'"):
+                if not (match := self.take(r"(?s)'([^']*)'|\$'((?:[^'\\]|\\.)*)'")):
+                    raise self.fail("a quote is never closed")
+                parts.append(Literal(self.text.group(match, match.lastindex or 0), True))
+            elif self.take(r"`\s*#[^`]*`"):  # a comment inside a continued command
+                parts.append(Literal(Text(), False))
+            elif self.take(rf"(?s)`(?:[^`\\]|\\.)*`|\${_ARITHMETIC}"):
+                parts.append(Parameter(self.text[start : self.at], "(...)", is_quoted))
+            elif self.take(r"\$\("):
+                body = self.block(")")
+                self.take(r"\)")
+                parts.append(Substitution(self.text[start : self.at], body, is_quoted))
+            elif match := self.take(rf"\$({NAME}|[\d@*#?$!-])"):
+                parts.append(Parameter(self.text[start : self.at], match[1], is_quoted))
+            elif match := self.take(r"\$\{([#!]?\w+|[@*#?]?)(?:\[([^]]*)\])?(:?[-=+?]|##?|%%?)?"):
+                operand = self._enclosed("}", start, is_quoted)
+                parts.append(
+                    Parameter(
+                        self.text[start : self.at],
+                        match[1],
+                        is_quoted,
+                        match[2],
+                        match[3] or "",
+                        operand,
+                    )
+                )
+            else:
+                self.take(rf"""(?s).[^{re.escape(ends)}\\"'`$]*""")
+                parts.append(Literal(self.text[start : self.at], is_quoted))
+        return parts
+
+    def _enclosed(self, closer: str, start: int, is_quoted: bool) -> list[Part]:
+        with self.files.step(self.text[start : start + 1]):
+            parts = self._parts(closer, is_quoted)
+        if not self.take(re.escape(closer)):
+            raise self.fail(f"a {'quote' if closer != '}' else '${'} is never closed", start)
+        return parts

@@ -1,0 +1,178 @@
+"""A systemd service: its unit, its drop-ins and its files of variables."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from toolgraft_tools.doctor.launch.context import SYSTEM_PATH, Command, Context
+from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.quoting import NAME, assignments, split
+from toolgraft_tools.doctor.launch.text import Text, Word
+
+# In the order in which one hides another.
+SYSTEM_FOLDERS = tuple(
+    Path(root, "systemd/system") for root in ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
+)
+_CUT = (
+    "systemd ignores this line, so the server never gets its flags; end the line before with a "
+    "backslash, with no space or empty line after it"
+)
+
+
+def is_unit(text: Text) -> bool:
+    return re.search(r"(?m)^[ \t]*\[Service\][ \t]*$", text.value) is not None
+
+
+def find_unit(name: str) -> Path | None:
+    """An installed unit. An instance such as `llm@a.service` is its template's."""
+    name = name if name.endswith(".service") else f"{name}.service"
+    folders = (*SYSTEM_FOLDERS, Path.home() / ".config/systemd/user")
+    paths = (folder / each for each in (name, _template(name)) for folder in folders)
+    return next((path for path in paths if "/" not in name and os.access(path, os.F_OK)), None)
+
+
+def commands(path: Path, name: str, files: Files) -> Iterator[Command]:
+    """`path` may be a drop-in. `name` is the unit's, if `path` is a template."""
+    path = path.absolute()
+    if path.parent.name.endswith(".service.d"):
+        name = path.parent.name.removesuffix(".d")
+        beside = (path.parents[1] / each for each in (name, _template(name)))
+        unit = next((each for each in beside if each.is_file()), None)
+        unit = unit or (find_unit(name) if path.parents[1] in SYSTEM_FOLDERS else None)
+        paths = [*filter(None, [unit]), *_drop_ins(path.parents[1] / name, name)]
+        paths += [path] * (path not in paths)
+    else:
+        paths = [path, *_drop_ins(path, name)]
+    settings, stray = _settings(paths, files)
+
+    is_user = "/systemd/user/" in str(path)
+    resolved = partial(_resolved, name, is_user)
+    control = "systemctl --user" if is_user else "sudo systemctl"
+    unit_name = shlex.quote(name.replace("@.", "@INSTANCE."))
+    context = replace(
+        _context(settings, resolved, is_user, files),
+        restart=f"{control} daemon-reload && {control} restart {unit_name}",
+    )
+    starts = settings.get("ExecStart", [])
+    if starts[1:] and "oneshot" not in (each.value for each in settings.get("Type", ())[-1:]):
+        problem = "systemd refuses a second ExecStart=; put an empty `ExecStart=` line before it"
+        raise files.error(starts[1], problem)
+    for line in starts:
+        words = [replace(word, text=resolved(word.text)) for word in split(line, files)]
+        damage = files.error(stray, _CUT) if stray else None
+        yield Command(words and _expanded(words, context, files), context, damage)
+
+
+def _resolved(name: str, is_user: bool, text: Text) -> Text:
+    stem = name.rpartition(".")[0]
+    prefix, _, instance = stem.partition("@")
+    known = {"%": "%", "n": name, "N": stem, "p": prefix}
+    known |= {"h": str(Path.home()) if is_user else "/root"}
+    known |= {"i": instance, "I": instance.replace("-", "/")} if instance else {}
+    return text.expand(
+        "%([a-zA-Z%])",
+        lambda match: Text.of(known[match[1]]) if match[1] in known else Text.unknown(match[0]),
+    )
+
+
+def _context(
+    settings: dict[str, list[Text]], resolved: Callable[[Text], Text], is_user: bool, files: Files
+) -> Context:
+    user = next((each.value for each in settings.get("User", ())[-1:]), "" if is_user else "root")
+    home = os.path.expanduser(f"~{user}")  # noqa: PTH111 (Path raises for an unknown user)
+    variables = {"PATH": Text.of(SYSTEM_PATH), "HOME": Text.of(home)}
+    context = Context(variables=variables, folders=(home if is_user else "/",))
+    for folder in settings.get("WorkingDirectory", ())[-1:]:
+        context = context.inside(re.sub("^~", lambda _: home, resolved(folder).value.lstrip("-")))
+    for line in settings.get("Environment", ()):
+        pairs = (resolved(word.text).partition("=") for word in split(line, files))
+        context = context.setting({key.value: value for key, value in pairs if value is not None})
+    for line in settings.get("EnvironmentFile", ()):  # these outrank Environment=
+        context = _with_file(context, resolved(line).value, files)
+    unset = {word for line in settings.get("UnsetEnvironment", ()) for word in line.value.split()}
+    return replace(
+        context, variables={k: v for k, v in context.variables.items() if k not in unset}
+    )
+
+
+def _template(name: str) -> str:
+    return re.sub(r"@.*\.", "@.", name)
+
+
+def _drop_ins(unit: Path, name: str) -> list[Path]:
+    folders = [unit.parent, Path(os.path.realpath(unit)).parent]
+    if unit.parent in SYSTEM_FOLDERS:
+        folders = list(SYSTEM_FOLDERS)
+    prefixes = [f"{name[: match.end()]}.service" for match in re.finditer("-", name)]
+    names = (name, _template(name), *reversed(prefixes), "service")
+    found: dict[str, Path] = {}
+    for folder in folders:
+        for path in (path for each in names for path in (folder / f"{each}.d").glob("[!.]*.conf")):
+            found.setdefault(path.name, path)
+    return [found[each] for each in sorted(found)]
+
+
+def _with_lines_joined(text: Text) -> Text:
+    return text.sub(
+        r"\\[\\\n]", lambda match: text.group(match) if match[0] == "\\\\" else Text.of(" ")
+    )
+
+
+def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], Text | None]:
+    """The values of each key of [Service], and a line that fell out of the last ExecStart=."""
+    settings: dict[str, list[Text]] = {}
+    stray = None
+    for path in paths:
+        text = _with_lines_joined(files.read(path).without(r"(?m)^[ \t]*[#;].*\n?"))
+        section = last_key = ""
+        for line in (each.strip() for each in text.find_all(r"(?m)^.*\S.*$")):
+            key, value = line.partition("=")
+            if line.value.startswith("["):
+                section = line.value
+            elif line.value.startswith("-") and last_key == "ExecStart":
+                stray = stray or line
+            elif section == "[Service]" and value is not None:
+                last_key, value = key.value.strip(), value.strip()
+                settings[last_key] = [*settings.get(last_key, ()), value] if value else []
+                stray = None if last_key == "ExecStart" else stray
+    return settings, stray
+
+
+def _with_file(context: Context, setting: str, files: Files) -> Context:
+    path = setting.removeprefix("-")
+    names = sorted(Path(path).parent.glob(Path(path).name)) if "*" in Path(path).name else [path]
+    for name in names:
+        if (text := context.read(files, str(name))) is not None:
+            context = context.setting(assignments(text))
+        elif path == setting or context.locate(str(name)):
+            context = context.lacking(str(name))
+    return context
+
+
+def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
+    """`$NAME` as a word of its own is split into words. `${NAME}` is not, and may be anywhere."""
+
+    def value_of(name: str) -> Text:
+        return context.variables.get(name, Text.unknown(name) if context.unread else Text())
+
+    program = words[0].text.without(r"^[-@:+!|]+")
+    prefixes = words[0].value.removesuffix(program.value)
+    words = [replace(words[0], text=program), *words[2 if "@" in prefixes else 1 :]]
+    if ":" in prefixes:
+        return words
+    expanded = []
+    for word in words:
+        if alone := re.fullmatch(rf"\$({NAME})", word.value):
+            parts = split(value_of(alone[1]), files)
+            expanded += [replace(part, spots=(*word.spots, *part.spots)) for part in parts]
+        else:
+            text = word.text.expand(
+                rf"\$\$|\$\{{({NAME})\}}",
+                lambda match: value_of(match[1]) if match[1] else Text.of("$"),
+            )
+            expanded.append(replace(word, text=text))
+    return expanded

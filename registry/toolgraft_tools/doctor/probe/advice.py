@@ -1,0 +1,62 @@
+"""What each fault means to a client, and how to mend it."""
+
+from toolgraft._registry import installed
+from toolgraft.adapter import PREFIX
+from toolgraft.catalog import ModelFamily
+from toolgraft_tools.doctor.finding import Finding
+
+_EFFECTS = {
+    "tools-refused": "Every request that leaves the choice of a tool to the model fails.",
+    "leaked-call": "Clients see raw markup, and do not run a call that is not in tool_calls.",
+    "leaked-reasoning": "Clients see raw markers, and reasoning that is not set apart.",
+    "lost-call": "Clients get no tool_calls, so an agent stops where it should have run a tool.",
+    "no-answer": "Clients get empty content; an answer is filed under reasoning, or dropped.",
+    "empty-reasoning": "Clients get no reasoning, or get it mixed into the answer.",
+    "finish-reason": "Clients that go by finish_reason skip a call, or take the reply as cut.",
+    "call-name": "Clients cannot find the tool to run.",
+    "call-arguments": "Clients cannot decode the arguments, or run the tool without them.",
+    "call-ids": "Clients and the model cannot tell which result belongs to which call.",
+    "foreign-ids": "On later turns the model sees ids unlike its own, and its calls derail.",
+    "request-failed": "Clients that send such a request get an error.",
+}
+_WARNINGS = ("empty-reasoning", "foreign-ids")
+# Where a parser is at work and gets these wrong, the engine's own name for it is no way out.
+_OF_A_MISSING_PARSER = ("tools-refused", "leaked-call", "leaked-reasoning", "empty-reasoning")
+
+
+def finding(
+    code: str, problem: str, format: str | None, family: ModelFamily | None, engine: str
+) -> Finding:
+    return Finding(
+        code=code,
+        problem=problem,
+        effect=_EFFECTS[code],
+        fix=_fix(code, format, family, engine),
+        severity="warning" if code in _WARNINGS else "error",
+    )
+
+
+def _fix(code: str, format: str | None, family: ModelFamily | None, engine: str) -> str:
+    if code == "request-failed":
+        return "Look for the cause in the server's log, and probe again."
+    also = ", and with the flag that its error names" * (code == "tools-refused")
+    if format is None:
+        return (
+            f"Restart the server with the model's --tool-call-parser and --reasoning-parser{also}. "
+            "`toolgraft which MODEL` names them."
+        )
+    detectors, name = installed().format(format), PREFIX + format
+    ours = _flags(name if detectors.tool_calls else None, name if detectors.reasoning else None)
+    fix = (
+        "Install toolgraft beside the engine, run `toolgraft patch apply` there, "
+        f"and restart the server with `{ours}`{also}."
+    )
+    builtin = family.builtin.get(engine) if family and family.format == format else None
+    if builtin and code in _OF_A_MISSING_PARSER:
+        fix += f" The engine's own parsers are `{_flags(builtin.tool, builtin.reasoning)}`."
+    return fix
+
+
+def _flags(tool: str | None, reasoning: str | None) -> str:
+    values = {"--tool-call-parser": tool, "--reasoning-parser": reasoning}
+    return " ".join(f"{flag} {value}" for flag, value in values.items() if value)

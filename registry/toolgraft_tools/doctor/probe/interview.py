@@ -1,0 +1,125 @@
+"""Puts the questions to a server: at most seven requests."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft_tools.doctor.probe import questions
+from toolgraft_tools.doctor.probe.connection import Connection, Rejected
+from toolgraft_tools.doctor.probe.faults import Fault
+from toolgraft_tools.doctor.probe.questions import Exchange, Question
+from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object, objects_in
+
+
+@dataclass(frozen=True)
+class Served:
+    id: str
+    root: str = ""
+    """Where it was loaded from, which a served name may hide."""
+    owner: str = ""
+    """Engines put their own name here."""
+    max_tokens: int = questions.MAX_TOKENS
+
+
+class Interview:
+    def __init__(self, connection: Connection, report: Callable[[str], None]) -> None:
+        self.exchanges: list[Exchange] = []
+        self.failures: list[tuple[Fault, str]] = []
+        """Each with the label of its request."""
+        self.notes: list[str] = []
+        self._connection = connection
+        self._shown = connection.address.shown
+        self._report = report
+
+    def find_model(self, wanted: str | None) -> Served:
+        self._report(f"Asking {self._connection.address} for its models")
+        try:
+            listed = objects_in(json_object(self._connection.send("models")).get("data"))
+        except Unreadable as error:
+            raise self._no_chat_server("models", error) from None
+        except Rejected as error:
+            if not (wanted and error.status in (404, 405)):
+                raise
+            listed = []  # some gateways pass on only chat requests
+        models = {entry["id"]: entry for entry in listed if isinstance(entry.get("id"), str)}
+        if not models:
+            if wanted:
+                return Served(wanted)
+            raise ToolgraftError(f"{self._connection.address} lists no model; name one to probe.")
+        names = self._shown(", ".join(models))
+        if wanted and wanted not in models and len(models) > 1:
+            raise UsageError(f"The server has no model {wanted}; choose from {names}.")
+        entry = models.get(wanted) or next(iter(models.values()))
+        if wanted != entry["id"] and (wanted or len(models) > 1):
+            self.notes.append(f"The server has {names}; {self._shown(entry['id'])} was probed.")
+        context = entry.get("max_model_len")
+        room = context // 2 if isinstance(context, int) and context > 1 else questions.MAX_TOKENS
+        root, owner = (str(entry.get(key) or "") for key in ("root", "owned_by"))
+        return Served(entry["id"], root, owner, min(room, questions.MAX_TOKENS))
+
+    def ask_all(self, model: Served) -> None:
+        """Raises only if the server answers nothing. A later failure is a finding."""
+        try:
+            for streamed in (False, True):
+                self._ask(model, questions.PLAIN, streamed)
+            for streamed in (False, True):
+                first = self._ask(model, questions.FIRST_CALL, streamed)
+                if first and _can_go_on(first):
+                    self._ask(model, questions.second_call(first), streamed, first)
+                elif not first and self.failures[-1][0].code == "tools-refused":
+                    self._ask(model, questions.UNPARSED_CALL, streamed)
+        except _Unreachable:
+            self.notes.append("The probe stopped at the request that failed.")
+
+    def _ask(
+        self, model: Served, question: Question, streamed: bool, earlier: Reply | None = None
+    ) -> Reply | None:
+        label = question.label_when(streamed)
+        self._report(f"Probing with {label}")
+        request = question.request(model.id, streamed, model.max_tokens)
+        try:
+            reply = Reply.read(self._connection.send("chat/completions", request), streamed)
+        except Unreadable as error:
+            if not self.exchanges:
+                raise self._no_chat_server("chat/completions", error) from None
+            fault = Fault("request-failed", f"The server sent {self._shown(str(error))}")
+        except Rejected as error:
+            if not self.exchanges:
+                raise
+            if question is questions.UNPARSED_CALL:
+                return None
+            fault = _rejection(error, question)
+        except ToolgraftError as error:
+            if not self.exchanges:
+                raise
+            self.failures.append((Fault("request-failed", str(error).rpartition("; ")[0]), label))
+            raise _Unreachable from None
+        else:
+            self.exchanges.append(Exchange(question, reply, earlier))
+            return reply
+        self.failures.append((fault, label))
+        return None
+
+    def _no_chat_server(self, endpoint: str, error: Unreadable) -> ToolgraftError:
+        return ToolgraftError(
+            f"{self._connection.address}/{endpoint} sent {self._shown(str(error))}; "
+            "check that the URL is that of an OpenAI-compatible server."
+        )
+
+
+class _Unreachable(Exception):
+    """More requests would only wait as long again."""
+
+
+def _can_go_on(reply: Reply) -> bool:
+    """Whether a client could answer the reply's calls."""
+    return bool(reply.calls) and all(call.id and call.values is not None for call in reply.calls)
+
+
+def _rejection(error: Rejected, question: Question) -> Fault:
+    said = f"HTTP {error.status}: {error.reason}".removesuffix(": ")
+    is_about_tools = error.status in (400, 422) and re.search("tool", error.reason, re.IGNORECASE)
+    if question is questions.FIRST_CALL and is_about_tools:
+        return Fault("tools-refused", f"The server refuses requests with tools, with {said}")
+    return Fault("request-failed", f"The server answered {said}")

@@ -1,0 +1,104 @@
+"""Reads a model's few small files from the hub, or from the hub's cache on this machine."""
+
+from concurrent.futures import Future, TimeoutError
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import NamedTuple
+
+import huggingface_hub as client
+from huggingface_hub import constants, errors
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
+from toolgraft._errors import UsageError
+from toolgraft_tools.identify.files import CONFIG, NAMES, TOKENIZER, check_size, read_folder
+
+REQUEST_SECONDS = 5
+TOTAL_SECONDS = 20
+
+
+class Unreadable(Exception):
+    """Its message is the cause, and `way_out` what the user can do."""
+
+    def __init__(self, cause: str, way_out: str, *, exists: bool = False) -> None:
+        super().__init__(cause)
+        self.way_out, self.exists = way_out, exists
+
+
+class Repository(NamedTuple):
+    id: str
+    contents: dict[str, bytes]
+
+
+def cached(repo: str) -> Repository | None:
+    """The copy that an engine downloaded, if it has a tokenizer's config as well as the model's."""
+    paths = [client.try_to_load_from_cache(repo, name) for name in (CONFIG, TOKENIZER)]
+    if not all(isinstance(path, str) for path in paths):
+        return None
+    return Repository(repo, read_folder(Path(str(paths[0])).parent))
+
+
+def download(repo: str) -> Repository:
+    if constants.HF_HUB_OFFLINE:
+        raise Unreadable("HF_HUB_OFFLINE is set", "unset it, or give the model's folder")
+    # The client retries, and lets its variables lengthen timeouts, so the whole has a deadline.
+    result: Future[Repository] = Future()
+    # Not the user's cache: a newer revision there would hide the weights of the one they have.
+    with TemporaryDirectory(prefix="toolgraft-", ignore_cleanup_errors=True) as scratch:
+
+        def work() -> None:
+            try:
+                result.set_result(_download(repo, scratch))
+            except Exception as error:
+                result.set_exception(error)
+
+        Thread(target=work, daemon=True).start()
+        try:
+            return result.result(TOTAL_SECONDS)
+        except UsageError:
+            raise
+        except Exception as error:  # each release of the client has another HTTP library
+            raise explained(error) from None
+
+
+def _download(repo: str, scratch: str) -> Repository:
+    disable_progress_bars()
+    names = list(NAMES)
+    try:
+        info = client.model_info(repo, timeout=REQUEST_SECONDS)
+    except errors.HfHubHTTPError:  # some mirrors serve files only, and the files say why not
+        pass
+    else:
+        if info.id and info.id.lower() == repo.lower():
+            repo = info.id
+        if info.siblings:
+            names = [each.rfilename for each in info.siblings if each.rfilename in NAMES]
+
+    contents = {}
+    for name in names:
+        try:
+            url = client.hf_hub_url(repo, name)
+            size = client.get_hf_file_metadata(url, timeout=REQUEST_SECONDS).size
+        except errors.EntryNotFoundError:
+            continue
+        check_size(f"{name} of {repo}", size or 0)
+        path = client.hf_hub_download(repo, name, cache_dir=scratch, etag_timeout=REQUEST_SECONDS)
+        contents[name] = Path(path).read_bytes()
+    return Repository(repo, contents)
+
+
+def explained(error: Exception) -> Unreadable:
+    folder = "or give the model's folder"
+    if isinstance(error, errors.GatedRepoError):
+        way_out = f"accept its terms on the hub and set HF_TOKEN, {folder}"
+        return Unreadable("it is gated", way_out, exists=True)
+    if isinstance(error, errors.RepositoryNotFoundError):
+        way_out = f"check the id, set HF_TOKEN, {folder}"
+        return Unreadable("the hub has no such model, or it is private", way_out)
+    if isinstance(error, errors.HfHubHTTPError) and error.response is not None:
+        status = error.response.status_code
+        way_out = "check the id and HF_TOKEN" if status in (401, 403, 404) else "try again later"
+        return Unreadable(f"the hub answered with status {status}", f"{way_out}, {folder}")
+    why = "no answer in time" if isinstance(error, TimeoutError) else type(error).__name__
+    way_out = f"check the network and HF_ENDPOINT, {folder}"
+    return Unreadable(f"the hub cannot be reached ({why})", way_out)

@@ -1,0 +1,122 @@
+"""From what the user typed to an identity. Only a model outside the catalogue costs any time."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog._models import find_family
+from toolgraft_tools.identify import files, names
+from toolgraft_tools.identify.identity import Identity, family_reasons, of_catalogue
+
+MAX_NAME = 1024
+_PART = r"\w(?:[\w.-]{0,94}\w)?"
+HUB_ID = re.compile(rf"(?!.*(?:--|\.\.|\.git$)){_PART}/{_PART}", re.ASCII)
+_IN_CACHE = re.compile(r"models--(?:[^/]+?--)?([^/]+)/snapshots/[^/]+$")
+_WAYS = "give a hub id as OWNER/NAME, or the model's folder"
+
+
+def identify(model: str, *, online: bool = True) -> Identity:
+    """`model` is a hub id, a short name, a hub URL or a folder. As in an engine, a folder wins.
+
+    Where it is not `online`, a folder may be another machine's, and is then known by its name.
+    """
+    if not model.strip() or len(model) > MAX_NAME or "\0" in model:
+        raise UsageError(f"A model's name has 1 to {MAX_NAME} characters; {_WAYS}.")
+    # Path's own methods raise for a user that does not exist, and for a name that is too long.
+    path = os.path.expanduser(model)  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        if found := _of_folder(path):
+            return found
+        if not names.look_up(model):
+            cause = f"The folder {model} has no {files.CONFIG}, {files.TOKENIZER} or chat template"
+            way_out = f"give the folder that has them, with the template as {files.TEMPLATE}"
+            return _by_name(path, cause, way_out)
+
+    name = names.id_in_url(model.strip())
+    if row := names.look_up(name) or names.look_up(name.rstrip("/")):
+        return of_catalogue(*row)
+    if os.path.isfile(path):  # noqa: PTH113
+        raise UsageError(f"{model} is a file; give the model's folder, or its hub id.")
+    if HUB_ID.fullmatch(name.rstrip("/")):
+        return _of_hub(name.rstrip("/"), online)
+    if "/" not in name:
+        return _by_name(name, f"{name} is neither in the catalogue nor a folder", _WAYS)
+    if online:
+        raise UsageError(f"There is no folder {model}, and it is no hub id; {_WAYS}.")
+    parts = [own_name(path), *reversed(path.split("/"))]  # the last may be only a version
+    telling = next((part for part in parts if find_family(part, installed().models.values())), "")
+    identity = _by_name(telling, f"There is no folder {model} here", _WAYS, exists=True)
+    return replace(identity, name=path)
+
+
+def _of_folder(given: str) -> Identity | None:
+    folder = Path(given)
+    contents = files.read_folder(folder)
+    if not contents:
+        snapshots = [each for each in folder.glob("snapshots/*") if each.is_dir()]
+        if len(snapshots) > 1:
+            raise UsageError(f"{given} holds several snapshots; give the folder of one.")
+        return _of_folder(str(snapshots[0])) if snapshots else None
+    short = own_name(os.path.abspath(folder))  # noqa: PTH100 (a link's name counts, not its target)
+    return _of_files(given, short, contents)
+
+
+def _of_hub(repo: str, online: bool) -> Identity:
+    from toolgraft_tools.identify import hub
+
+    try:
+        if not online:
+            raise hub.Unreadable("the hub was not asked", "give the model's folder")
+        found = hub.download(repo)
+    except hub.Unreadable as problem:
+        cause = f"{repo} is not in the catalogue, and {problem}"
+        if not (copy := hub.cached(repo)):
+            return _by_name(repo, cause, problem.way_out, exists=problem.exists)
+        identity = _of_files(repo, names.short(repo), copy.contents)
+        note = f"{cause}, so its files were read from the hub's cache on this machine."
+        return replace(identity, evidence=(note, *identity.evidence))
+    if not found.contents:
+        cause = f"{repo} has no {files.CONFIG}, {files.TOKENIZER} or chat template on the hub"
+        return _by_name(found.id, cause, "give the model that it was made from", exists=True)
+    return _of_files(found.id, names.short(found.id), found.contents)
+
+
+def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
+    from toolgraft_tools.identify.verdict import judge
+
+    identity = judge(name, short, files.understand(contents, name))
+    # A copy of a catalogued model needs that model's flags.
+    family, row = names.look_up(short) or (None, None)
+    if row and family is identity.family and row.architecture in identity.architectures:
+        return replace(identity, model=row)
+    return identity
+
+
+def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
+    """Where no file can be read. Unless the model surely `exists`, its name may be mistyped."""
+    short = own_name(name)
+    family, row = names.look_up(short) or (find_family(short, installed().models.values()), None)
+    similar = [] if exists else names.similar(short)
+    meant = [each for each in similar if names.is_slip(name, each)]
+    if family is None or meant:
+        if similar:
+            raise UsageError(f"{cause}; did you mean {' or '.join(meant or similar)}?")
+        raise UsageError(f"{cause}; {way_out}.")
+
+    evidence = [f"{cause}; {way_out}.", f"By its name alone, it is of the family {family.name}."]
+    if similar and not row:
+        evidence.append(f"Similar names in the catalogue: {', '.join(similar)}.")
+    architectures: tuple[str, ...] = ()
+    if row and row.architecture:
+        architectures = (row.architecture,)
+        evidence.append(f"Its architecture is taken to be that of {row.id}.")
+    reasons = family_reasons(family)
+    return Identity(name, family, None, family.format, architectures, reasons, tuple(evidence))
+
+
+def own_name(path: str) -> str:
+    in_cache = _IN_CACHE.search(path.rstrip("/"))
+    return in_cache[1] if in_cache else names.short(path)

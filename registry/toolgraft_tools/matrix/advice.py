@@ -1,0 +1,58 @@
+"""What to do with a verdict: whether to take the release, and how to launch it."""
+
+import shlex
+from collections.abc import Sequence
+
+from toolgraft.catalog import Engine, ParserNames
+from toolgraft_tools.identify import Identity
+from toolgraft_tools.matrix.verdicts import Verdict
+
+NO_PROMISE = (
+    "Listed means that the release's source names the architecture. "
+    "That is no promise that the weights run."
+)
+
+
+def launch_line(identity: Identity, engine: Engine, parsers: ParserNames) -> str:
+    assert engine.facts is not None
+    name = f"./{identity.name}" if identity.name.startswith("-") else identity.name
+    flags = identity.model.flags.get(engine.name, ()) if identity.model else ()
+    return shlex.join([*engine.facts.launcher.command(name, parsers), *flags])
+
+
+def recommended(verdicts: Sequence[Verdict]) -> Verdict | None:
+    """The newest release that will do, and one with a score if there is any."""
+    usable = [each for each in reversed(verdicts) if each.will_do]
+    return max(usable, key=lambda each: each.is_measured, default=None)
+
+
+def conclusion(
+    identity: Identity, verdict: Verdict, surveyed: Sequence[Verdict]
+) -> tuple[bool | None, str]:
+    """Whether one release will do (None if nobody can tell), and the reason."""
+    if identity.format is None:
+        return False, "no format was found for the model"
+    if verdict.loads is False:
+        return False, "it does not list the architecture"
+    if verdict.best is None:
+        return False, "neither side has a parser for the model"
+    if not verdict.will_do:
+        return False, "it gets none of the cases right"
+    if not verdict.is_surveyed:
+        return _unsurveyed(verdict, surveyed)
+    if verdict.loads is None:
+        return None, "it has a parser, but the model's architecture is unknown"
+    side, outcome = "stock" if verdict.best is verdict.stock else "toolgraft", verdict.best.outcome
+    if outcome is None:
+        return True, f"it lists the architecture and {side} has a parser, which was not measured"
+    score = f"{outcome.passed} of {outcome.total} cases right"
+    caveat = "" if verdict.best.state == "measured" else f" ({verdict.best.state})"
+    return True, f"it lists the architecture, and {side} gets {score}{caveat}"
+
+
+def _unsurveyed(verdict: Verdict, surveyed: Sequence[Verdict]) -> tuple[bool | None, str]:
+    version = verdict.release.version
+    later = next((each for each in surveyed if each.release.version > version), None)
+    if later and later.loads is False and not version.local:  # a fork may have added it
+        return False, f"even {later.release.version}, which came later, lacks the architecture"
+    return None, "it was never surveyed, so its architectures and parsers are unknown"

@@ -1,0 +1,82 @@
+"""Digests of what a score depends on, cheap enough for `which` to tell when one is outdated."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from toolgraft import adapter
+from toolgraft._patches.known import known_patches
+from toolgraft._patches.patch import Patch, series
+from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Release
+from toolgraft_tools.matrix.scores import Stamps, shipped_stamps
+from toolgraft_tools.matrix.syntax import syntax_of
+
+_HOST_ADAPTER = Path(adapter.__file__).parent
+_HOST_TEST_BED = "_script"
+"""How the names begin of the modules there that only a scripted server runs."""
+
+
+def code_digest(release: Release, format: str) -> str:
+    """What stands between the parser and a client. The parser itself is in the cases' stamps."""
+    diffs = (patch.diff for patch in patches_for(release))
+    return digest([_shared_code(release.engine), _roles(format), *diffs])
+
+
+def cases_digest(stamps: Mapping[str, str]) -> str:
+    return digest([json.dumps(stamps, sort_keys=True)])
+
+
+def digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:10]
+
+
+def syntax_digest(sources: Iterable[str]) -> str:
+    return digest(sorted(map(syntax_of, sources)))
+
+
+def fresh_stamps(engine: Engine, formats: Mapping[str, Mapping[str, str]]) -> Stamps:
+    sources = _adapter_sources(engine)
+    return Stamps(syntax_digest(sources), digest(sources), formats)
+
+
+@cache
+def patches_for(release: Release) -> list[Patch]:
+    return series(_patches(), release)
+
+
+_patches = cache(known_patches)
+
+
+def _roles(format: str) -> str:
+    """They decide which parser flags are served, and whether an engine can take the format."""
+    detectors = installed().format(format)
+    both = detectors.reasoning, detectors.tool_calls
+    return repr([each and bool(each.channels) for each in both])
+
+
+@cache
+def _shared_code(engine: Engine) -> str:
+    """Parsing the sources is slow, so the shipped stamp stands while their text is the same."""
+    sources, shipped = _adapter_sources(engine), shipped_stamps(engine)
+    if shipped and shipped.adapter_text == digest(sources):
+        return shipped.adapter
+    return syntax_digest(sources)
+
+
+def _adapter_sources(engine: Engine) -> list[str]:
+    files = [
+        file
+        for file in _HOST_ADAPTER.rglob("*.py")
+        if not file.relative_to(_HOST_ADAPTER).parts[0].startswith(_HOST_TEST_BED)
+    ]
+    tops = [_HOST_ADAPTER]
+    if facts := engine.facts:
+        apart = {facts.folder, *facts.test_bed} - {facts.adapter, *facts.adapter.parents}
+        files += (f for f in facts.adapter.rglob("*.py") if apart.isdisjoint((f, *f.parents)))
+        tops.append(facts.adapter)
+    # These only list names, or describe the engine.
+    listings = {top / name for top in tops for name in ("__init__.py", "plugin.py")}
+    return sorted(file.read_text("utf-8") for file in files if file not in listings)

@@ -1,0 +1,116 @@
+"""Failed cases, sorted into kinds of failure that can be said in plain words."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from toolgraft_tools.matrix.scores import Miss, Wrong
+
+_UNSTREAMED = "unstreamed"
+_MARKER = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]{3,}\]")
+
+
+class Kind(Enum):
+    """The gravest first. Each value has the parser as its subject."""
+
+    UNCLOSED = "loses calls made in unclosed reasoning"
+    INTO_REASONING = "loses calls into reasoning"
+    INTO_CONTENT = "leaves calls as text in content"
+    ERROR = "answers with an error"
+    DROPPED = "drops calls"
+    INVENTED = "returns calls that were cut off or never made"
+    CALLS = "returns the wrong calls"
+    ARGUMENTS = "gets arguments wrong"
+    IDS = "gets call ids wrong"
+    LEAK = "leaks markers into the text"
+    MIXED = "mixes up reasoning and content"
+    TEXT = "drops or changes text"
+    FINISH = "gets finish_reason wrong"
+
+
+TOPICS = {
+    **dict.fromkeys(Kind, "calls"),
+    Kind.ERROR: "errors",
+    Kind.ARGUMENTS: "arguments",
+    Kind.IDS: "ids",
+    Kind.LEAK: "markers",
+    Kind.MIXED: "text",
+    Kind.TEXT: "text",
+    Kind.FINISH: "finish_reason",
+}
+"""Each kind in one word."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    cases: tuple[str, ...]
+    only: str | None
+    """`streamed` or `unstreamed`, if it never shows in the other."""
+
+    def __str__(self) -> str:
+        return self.kind.value + (f" ({self.only} only)" if self.only else "")
+
+
+def faults(misses: Iterable[Miss]) -> list[Fault]:
+    by_kind: dict[Kind, list[Miss]] = defaultdict(list)
+    for miss in misses:
+        for kind in set(_kinds(miss)):
+            by_kind[kind].append(miss)
+    return [_fault(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
+
+
+def _fault(kind: Kind, misses: list[Miss]) -> Fault:
+    is_streamed = {mode != _UNSTREAMED for miss in misses for mode in miss.modes}
+    only = None if len(is_streamed) > 1 else "streamed" if True in is_streamed else _UNSTREAMED
+    # Those with stored values first: they are the ones that a reader can look up.
+    ordered = sorted(misses, key=lambda miss: all(each.actual is None for each in miss.wrong))
+    return Fault(kind, tuple(dict.fromkeys(miss.case for miss in ordered)), only)
+
+
+def _kinds(miss: Miss) -> Iterator[Kind]:
+    wrong = {each.field.rpartition(".")[2]: each for each in miss.wrong}
+    reasoning, content = wrong.get("reasoning"), wrong.get("content")
+    if "calls" in wrong:  # the other fields only follow from that
+        yield _kind_of_calls(wrong["calls"], reasoning, content)
+        return
+    plain = {
+        "error": Kind.ERROR,
+        "arguments": Kind.ARGUMENTS,
+        "id": Kind.IDS,
+        "finish_reason": Kind.FINISH,
+    }
+    yield from (kind for field, kind in plain.items() if field in wrong)
+    if reasoning and content:
+        yield Kind.MIXED
+    elif text := reasoning or content:
+        expected, actual = (len(_MARKER.findall(x or "")) for x in (text.expected, text.actual))
+        yield Kind.LEAK if actual > expected else Kind.TEXT
+
+
+def _kind_of_calls(calls: Wrong, reasoning: Wrong | None, content: Wrong | None) -> Kind:
+    try:
+        missing = len(json.loads(calls.expected or "")) - len(json.loads(calls.actual or ""))
+    except (ValueError, TypeError):  # not stored, or an excerpt
+        return Kind.CALLS
+    if missing <= 0:
+        return Kind.INVENTED if missing else Kind.CALLS
+    if reasoning and _grew(reasoning):
+        return Kind.UNCLOSED if _runs_on(reasoning) else Kind.INTO_REASONING
+    return Kind.INTO_CONTENT if content and _grew(content) else Kind.DROPPED
+
+
+def _grew(text: Wrong) -> bool:
+    return len(text.actual or "") > len(text.expected or "")
+
+
+def _runs_on(reasoning: Wrong) -> bool:
+    """Whether the right reasoning is followed at once by a marker that closes nothing."""
+    actual, right = reasoning.actual or "", (reasoning.expected or "").removesuffix('"')
+    if not actual.startswith(right):
+        return False
+    marker = _MARKER.match(actual[len(right) :].replace("\\n", "").lstrip())
+    return marker is not None and not re.search(r"/|end|close", marker[0])

@@ -1,0 +1,83 @@
+"""The catalogue's models by the surveyed releases."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, compress
+from typing import Literal
+
+from toolgraft._errors import UsageError
+from toolgraft._registry import installed
+from toolgraft.catalog import Engine, Release
+from toolgraft_tools.identify import Identity, of_catalogue
+from toolgraft_tools.matrix.scores import Side
+from toolgraft_tools.matrix.verdicts import Serving, State, Verdict, releases, verdicts
+
+CellState = State | Literal["not listed", "no parser", "cannot run"]
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """Models of one family and architecture, which every release treats alike."""
+
+    models: list[Identity]
+    verdicts: list[Verdict]
+
+
+def rows(words: Sequence[str], columns: Sequence[Release]) -> list[Row]:
+    alike: dict[Hashable, list[Identity]] = {}
+    for model in _matching(words):
+        alike.setdefault((model.family, model.architectures, model.reasons), []).append(model)
+    wanted = {
+        engine: [each in columns for each in releases(engine)]
+        for engine in dict.fromkeys(release.engine for release in columns)
+    }
+    return [Row(models, _verdicts(models[0], wanted)) for models in alike.values()]
+
+
+def _verdicts(model: Identity, wanted: Mapping[Engine, list[bool]]) -> list[Verdict]:
+    chosen = (compress(verdicts(model, engine), flags) for engine, flags in wanted.items())
+    return list(chain.from_iterable(chosen))
+
+
+def serving(verdict: Verdict, side: Side) -> Serving | None:
+    return verdict.stock if side == "stock" else verdict.toolgraft
+
+
+def cell_state(verdict: Verdict, side: Side) -> CellState:
+    if verdict.loads is False:
+        return "not listed"
+    found = serving(verdict, side)
+    if found is None:
+        return "no parser"
+    return "cannot run" if verdict.problem and not found.outcome else found.state
+
+
+def _matching(words: Sequence[str]) -> list[Identity]:
+    families = [family for family in installed().models.values() if family.models]
+    families.sort(key=lambda family: family.models[0].id.casefold())
+    models = [of_catalogue(family, model) for family in families for model in family.models]
+    if not models:
+        raise UsageError("No installed plugin lists any model; reinstall toolgraft.")
+    for word in words:
+        if not any(_matches(word, model) for model in models):
+            raise _no_match(word, models)
+    return [model for model in models if not words or any(_matches(x, model) for x in words)]
+
+
+def _matches(word: str, model: Identity) -> bool:
+    """A format or an architecture must be whole, as many are named after another maker's model."""
+    word, family = word.casefold(), model.family.name if model.family else ""
+    is_whole = word == model.format or word in map(str.casefold, model.architectures)
+    return is_whole or word in model.name.casefold() or word in family.casefold()
+
+
+def _no_match(word: str, models: Sequence[Identity]) -> UsageError:
+    from difflib import get_close_matches
+
+    names = {model.format for model in models if model.format}
+    for model in models:
+        owner, _, name = model.name.casefold().rpartition("/")
+        names |= {model.name.casefold(), owner, name, name.partition("-")[0]}
+    close = get_close_matches(word.casefold(), sorted(names))
+    advice = f"did you mean {' or '.join(close)}?" if close else "try `toolgraft which` on it."
+    return UsageError(f"No model in the catalogue matches {word!r}; {advice}")

@@ -1,0 +1,117 @@
+"""What the page shows, as JSON. Whatever many cells share stands once, in a table."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from toolgraft.catalog import Engine, ParserNames
+from toolgraft_tools.identify import Identity
+from toolgraft_tools.matrix.advice import NO_PROMISE, launch_line
+from toolgraft_tools.matrix.faults import faults
+from toolgraft_tools.matrix.grid import Row, cell_state, serving
+from toolgraft_tools.matrix.records import VERSION, identity_record
+from toolgraft_tools.matrix.scores import SIDES, Miss, Outcome, Side
+from toolgraft_tools.matrix.verdicts import Verdict
+
+
+class _Table:
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self._numbers: dict[Hashable, int] = {}
+
+    def number(self, key: Hashable, make: Callable[[], Any]) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self.items)
+            self.items.append(make())
+        return self._numbers[key]
+
+
+class _Tables:
+    def __init__(self) -> None:
+        self.cells, self.outcomes, self.misses, self.parsers = (_Table() for _ in range(4))
+        self._seen: dict[Hashable, int] = {}
+
+    def cell(self, verdict: Verdict, side: Side) -> int:
+        found = serving(verdict, side)
+        # Rows share their servings, so most cells are found without being built.
+        key = found or verdict.refusal, side, verdict.loads, verdict.problem
+        if key not in self._seen:
+            self._seen[key] = self._new_cell(verdict, side)
+        return self._seen[key]
+
+    def _new_cell(self, verdict: Verdict, side: Side) -> int:
+        found = serving(verdict, side)
+        cell = {
+            "state": cell_state(verdict, side),
+            "loads": verdict.loads,
+            "parsers": found and self._parsers(verdict.release.engine, found.parsers),
+            "outcome": found and found.outcome and self._outcome(found.outcome),
+            "inferred_from": found and found.inferred_from and str(found.inferred_from),
+            "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
+        }
+        return self.cells.number(tuple(cell.values()), lambda: cell)
+
+    def _parsers(self, engine: Engine, names: ParserNames) -> int:
+        return self.parsers.number((engine, names), lambda: (engine, names))
+
+    def _outcome(self, outcome: Outcome) -> int:
+        def make() -> dict[str, Any]:
+            found = faults(outcome.misses)
+            gravest = dict.fromkeys(case for fault in found for case in fault.cases)
+            rank = {case: place for place, case in enumerate(gravest)}
+            misses = sorted(outcome.misses, key=lambda miss: rank.get(miss.case, len(rank)))
+            return {
+                "passed": outcome.passed,
+                "total": outcome.total,
+                "faults": [(str(each), len(each.cases)) for each in found],
+                "misses": [self._miss(miss) for miss in misses],
+            }
+
+        return self.outcomes.number(id(outcome), make)  # hashing one would read all its misses
+
+    def _miss(self, miss: Miss) -> int:
+        def make() -> dict[str, Any]:
+            wrong = [(each.field, each.expected, each.actual) for each in miss.wrong]
+            return {"case": miss.case, "modes": miss.modes, "wrong": wrong}
+
+        return self.misses.number(miss, make)
+
+
+def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
+    tables = _Tables()
+    cells = [
+        {each: [tables.cell(verdict, each) for verdict in row.verdicts] for each in SIDES}
+        for row in rows
+    ]
+    models = [
+        {**identity_record(model), "row": number, "launch": _launches(model, cells[number], tables)}
+        for number, row in enumerate(rows)
+        for model in row.models
+    ]
+    return {
+        "version": VERSION,
+        "side": side,
+        "caveat": NO_PROMISE,
+        "releases": [
+            _release(column) for column in zip(*(row.verdicts for row in rows), strict=True)
+        ],
+        "models": models,
+        "rows": cells,
+        "cells": tables.cells.items,
+        "outcomes": tables.outcomes.items,
+        "misses": tables.misses.items,
+    }
+
+
+def _release(column: Sequence[Verdict]) -> dict[str, Any]:
+    patches = max((verdict.patches for verdict in column), key=len)
+    return {
+        "engine": column[0].release.engine.name,
+        "version": str(column[0].release.version),
+        "problem": column[0].problem,
+        "patches": [(patch.name, patch.purpose) for patch in patches],
+    }
+
+
+def _launches(model: Identity, row: dict[Side, list[int]], tables: _Tables) -> dict[int, str]:
+    keys = {tables.cells.items[cell]["parsers"] for cells in row.values() for cell in cells}
+    return {key: launch_line(model, *tables.parsers.items[key]) for key in sorted(keys - {None})}

@@ -1,0 +1,44 @@
+"""Verdicts as the JSON that `which` and `matrix` print."""
+
+from typing import Any
+
+from toolgraft_tools.identify import Identity
+from toolgraft_tools.matrix.verdicts import Serving, Verdict
+
+VERSION = 1
+
+
+def identity_record(identity: Identity) -> dict[str, Any]:
+    return {
+        "model": identity.name,
+        "family": identity.family and identity.family.name,
+        "format": identity.format,
+        "architectures": identity.architectures,
+    }
+
+
+def verdict_record(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "engine": verdict.release.engine.name,
+        "version": str(verdict.release.version),
+        "loads": verdict.loads,
+        "stock": verdict.stock and _serving_record(verdict.stock),
+        "toolgraft": verdict.toolgraft and _serving_record(verdict.toolgraft),
+        "patches": [patch.name for patch in verdict.patches],
+        "problem": verdict.problem,
+        "refusal": verdict.refusal,
+    }
+
+
+def _serving_record(serving: Serving) -> dict[str, Any]:
+    outcome = serving.outcome
+    return {
+        "tool_parser": serving.parsers.tool,
+        "reasoning_parser": serving.parsers.reasoning,
+        "passed": outcome and outcome.passed,
+        "total": outcome and outcome.total,
+        "modes": outcome and outcome.modes,
+        "passed_ordinary": outcome and outcome.passed_ordinary,
+        "state": serving.state,
+        "inferred_from": serving.inferred_from and str(serving.inferred_from),
+    }

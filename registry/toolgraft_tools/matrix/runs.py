@@ -1,0 +1,63 @@
+"""Neighbouring releases that serve a model alike."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
+
+from toolgraft_tools.matrix.verdicts import Serving, Verdict
+
+SPREAD = 0.15
+"""How far the scores in one run may lie apart, as a share of the cases."""
+FEW_CASES = 2
+"""They may always differ by so many, since some formats have only a handful."""
+
+Run = list[Verdict]
+
+
+def runs(verdicts: Sequence[Verdict]) -> list[Run]:
+    """An unmeasured release goes with the next measured one, which is the last of its line."""
+    return [run for _, alike in groupby(verdicts, _setup) for run in _by_score(list(alike))]
+
+
+def _setup(verdict: Verdict) -> Hashable:
+    if verdict.loads is False:
+        return False
+    parsers = tuple(side and side.parsers for side in (verdict.stock, verdict.toolgraft))
+    return verdict.loads, parsers, verdict.refusal
+
+
+def _by_score(verdicts: Run) -> Iterator[Run]:
+    run: Run = []
+    waiting: Run = []
+    for verdict in verdicts:
+        waiting.append(verdict)
+        if verdict.loads is False or not verdict.is_measured:
+            continue
+        if not all(_alike(verdict, other) for other in run if other.is_measured):
+            yield run
+            run = []
+        run, waiting = run + waiting, []
+    yield run + waiting
+
+
+def _alike(one: Verdict, other: Verdict) -> bool:
+    return _close(one.stock, other.stock) and _close(one.toolgraft, other.toolgraft)
+
+
+def _close(one: Serving | None, other: Serving | None) -> bool:
+    a, b = (side.outcome if side else None for side in (one, other))
+    if a is None or b is None:
+        return a is b
+    if (a.passed == a.total) != (b.passed == b.total) or (a.passed == 0) != (b.passed == 0):
+        return False
+    failed = a.total - a.passed, b.total - b.passed
+    return abs(failed[0] - failed[1]) <= max(FEW_CASES, SPREAD * a.total)
+
+
+def spans(chosen: Sequence[Verdict], among: Sequence[Verdict]) -> str:
+    """Such as `1.0 to 1.3, 1.5`. A span leaves out nothing that is in `among`."""
+    wanted, parts = {each.release for each in chosen}, []
+    for is_chosen, group in groupby(among, lambda each: each.release in wanted):
+        if is_chosen:
+            versions = [str(each.release.version) for each in group]
+            parts += [f"{versions[0]} to {versions[-1]}"] if len(versions) > 2 else versions
+    return ", ".join(parts)

@@ -1,0 +1,55 @@
+"""Which of an engine's own parsers a model takes on a release."""
+
+from functools import cache
+from typing import NamedTuple
+
+from toolgraft._registry import installed
+from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames
+from toolgraft.catalog._models import Role
+from toolgraft_tools.identify.identity import family_reasons
+
+
+class StockChoices(NamedTuple):
+    """The names that would do for each flag, best first."""
+
+    tools: tuple[str, ...]
+    reasonings: tuple[str, ...]
+    has_calls: bool
+
+    def on(self, declared: Declared | None) -> ParserNames | None:
+        """None if the release cannot parse the calls. It can serve without a reasoning parser."""
+        tool = _first(self.tools, declared.tool_parsers if declared else None)
+        reasoning = _first(self.reasonings, declared.reasoning_parsers if declared else None)
+        can_serve = tool if self.has_calls else reasoning
+        return ParserNames(tool=tool, reasoning=reasoning) if can_serve else None
+
+
+@cache
+def stock_choices(
+    engine: Engine, format: str, family: ModelFamily | None, reasons: bool
+) -> StockChoices:
+    """The family's own names. Where it has none, those of the format's most typical family."""
+    typical = max(
+        (each for each in installed().families(format) if engine.name in each.builtin),
+        key=lambda each: (family_reasons(each) == reasons, each.thinking_switch is not None),
+        default=None,
+    )
+    is_known = family is not None and family.format == format and engine.name in family.builtin
+    own = family if is_known else typical
+    return StockChoices(
+        tools=_names(own, engine, "tool") or _names(typical, engine, "tool"),
+        reasonings=_names(own, engine, "reasoning") if reasons else (),
+        has_calls=format in installed().tool_calls,
+    )
+
+
+def _names(family: ModelFamily | None, engine: Engine, role: Role) -> tuple[str, ...]:
+    tables = (family.builtin, family.aliases) if family else ()
+    return tuple(name for each in tables if (name := getattr(each.get(engine.name), role, None)))
+
+
+def _first(names: tuple[str, ...], declared: frozenset[str] | None) -> str | None:
+    for name in names:
+        if declared is None or name in declared:
+            return name
+    return None

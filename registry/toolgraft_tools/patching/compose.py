@@ -1,0 +1,98 @@
+"""Writes patch files."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import unified_diff
+from pathlib import Path
+
+from toolgraft._errors import UsageError
+from toolgraft._patches.diff import NO_NEWLINE, parse_diff, split_lines
+from toolgraft._patches.draft import Changes
+from toolgraft._patches.hunks import has_one_place
+from toolgraft._patches.patch import FORMAT, HEADER_KEYS, Patch, check_header, parse_patch
+
+Header = Mapping[str, str | Sequence[str] | None]
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_NEEDS_QUOTING = re.compile('[\0-\x1f\x7f"\\\\\ud800-\udfff]')
+
+
+def make_patch(header: Header, files: Changes) -> Patch:
+    return parse_patch(patch_text(header, files), Path(f"{header['name']}.patch"))
+
+
+def save_patches(patches: Mapping[Path, Patch]) -> None:
+    """All are written before any is renamed into place, so a full disk costs no earlier form."""
+    drafts = {file: file.with_name(f".{file.name}.{os.getpid()}") for file in patches}
+    try:
+        for file, draft in drafts.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(patches[file].text.encode())
+        for file, draft in drafts.items():
+            draft.replace(file)
+    finally:
+        for draft in filter(Path.exists, drafts.values()):
+            draft.unlink()
+
+
+def patch_text(header: Header, files: Changes, context: int = 3) -> str:
+    """A file's hunks get more than `context` lines where they need that to have one place."""
+    diffs = [_diff(path, *texts, context) for path, texts in sorted(files.items())]
+    if not any(diffs):
+        raise UsageError("A patch must change something, and these files are the same.")
+    return f"{_toml(header)}\n{''.join(diffs)}"
+
+
+def _toml(header: Header) -> str:
+    given = {
+        key: value if isinstance(value, str) else list(value)
+        for key, value in header.items()
+        if value
+    }
+    values = {"format": FORMAT, **given}
+    try:
+        check_header(values)
+    except ValueError as error:
+        raise UsageError(f"Cannot write this patch: {error}.") from None
+    # JSON's strings and lists are TOML's too, once DEL is escaped.
+    text = "".join(
+        f"{key} = {json.dumps(values[key], ensure_ascii=False)}\n"
+        for key in HEADER_KEYS
+        if key in values
+    )
+    if _NOT_TEXT.search(text):
+        raise UsageError("Cannot write this patch: its header is not UTF-8.")
+    return text.replace("\x7f", "\\u007f")
+
+
+def _diff(path: str, old: str | None, new: str | None, context: int) -> str:
+    if old == new:
+        return ""
+    if _NEEDS_QUOTING.search(path):
+        raise UsageError(f"A patch cannot name the file {path!r}; rename it.")
+    head = f"diff --git a/{path} b/{path}\n"
+    if old is None or new is None:
+        head += f"{'new' if old is None else 'deleted'} file mode 100644\n"
+    name = f"{path}\t" if " " in path else path
+    names = (
+        "/dev/null" if old is None else f"a/{name}",
+        "/dev/null" if new is None else f"b/{name}",
+    )
+    before, after = split_lines(old or ""), split_lines(new or "")
+    context = max(context, 1)
+    while True:
+        diff = head + "".join(_ended(unified_diff(before, after, *names, n=context)))
+        if _NOT_TEXT.search(diff):
+            raise UsageError(f"{path} is not UTF-8 text, which a patch cannot hold; leave it out.")
+        if context >= max(len(before), len(after)) or all(
+            has_one_place(before, hunk) and has_one_place(after, hunk.inverse())
+            for hunk in parse_diff(diff)[0].hunks
+        ):
+            return diff
+        context *= 2
+
+
+def _ended(lines: Iterator[str]) -> Iterator[str]:
+    return (line if line.endswith("\n") else f"{line}\n{NO_NEWLINE}" for line in lines)

@@ -1,0 +1,119 @@
+"""Turns the local edits in a tree into a patch."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolgraft._errors import UsageError
+from toolgraft._patches.draft import Changes, Draft
+from toolgraft._patches.patch import Patch, final_release, with_requirements
+from toolgraft._patches.tree import Tree
+from toolgraft.catalog import Release
+from toolgraft_tools.patching.compose import Header, make_patch
+from toolgraft_tools.patching.manager import surveyed
+from toolgraft_tools.patching.original import find_original
+from toolgraft_tools.patching.syntax import new_syntax_error
+from toolgraft_tools.releases import Mirror
+
+_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class NewPatch:
+    patch: Patch
+    left_out: list[str]
+    """Edited files that cannot go in it."""
+
+
+def patch_from_edits(
+    tree: Tree,
+    patches: Sequence[Patch],
+    header: Header,
+    mirror: Mirror,
+    base: str | None = None,
+    only: Collection[str] = (),
+) -> NewPatch:
+    """Applied patches are no edits, but for one of the same name, which this revises."""
+    name = str(header["name"])
+    with surveyed(tree, patches) as stack:
+        original = find_original(tree, mirror, base)
+        present = stack.applied | {each: stack.records.patches[each] for each in stack.edited}
+        revised = stack.offered.get(name) or present.get(name)
+        others = [
+            present[each.name] for each in stack.series if each.name in present.keys() - {name}
+        ]
+        # Patches that were committed are in the original too.
+        bare = stack.over(original.read).bare
+        before, after = bare.copy(), Draft(tree.read)
+        for other in reversed(others):
+            if name in (each.name for each in with_requirements(stack.series, [other.name])):
+                if after.apply(other, reverse=True):
+                    raise UsageError(f"{other.name} builds on {name}; revert it before you edit.")
+                others.remove(other)
+        for other in others:
+            before.apply(other)  # one that needs the edits becomes a part of them
+        paths = {*original.differing, *bare.changes(), *before.changes()}
+        texts = {
+            path: (before.read(path), after.read(path)) for path in _selected(tree, paths, only)
+        }
+    changes = {path: (old, new) for path, (old, new) in texts.items() if old != new}
+    _check(tree, changes)
+
+    header = _defaults(tree.release, changes, revised) | {k: v for k, v in header.items() if v}
+    patch = make_patch(header, changes)
+    requires = dict.fromkeys([*patch.requires, *_needed(patch, bare, others)])
+    patch = make_patch(header | {"requires": list(requires)}, changes)
+    if not patch.fits(tree.release):
+        raise UsageError(f"{patch.versions} leaves out {tree.release}, which was edited; widen it.")
+    return NewPatch(patch, original.left_out)
+
+
+def _selected(tree: Tree, paths: set[str], only: Collection[str]) -> set[str]:
+    if not only:
+        return paths
+    prefix, selected = tree.release.engine.source_prefix, set()
+    for wanted in only:
+        start = f"{prefix}{Path(wanted).as_posix().removeprefix(prefix)}/"
+        if not (matching := {path for path in paths if f"{path}/".startswith(start)}):
+            raise UsageError(f"{wanted} has no edits; give --only a path as `git status` shows it.")
+        selected |= matching
+    return selected
+
+
+def _check(tree: Tree, changes: Changes) -> None:
+    if not changes:
+        raise UsageError(
+            f"{tree.package} has no edits beyond its applied patches; edit it first, or take "
+            "committed edits with --base."
+        )
+    for path, (old, new) in changes.items():
+        if _CONFLICT_MARKER.search(new or "") and not _CONFLICT_MARKER.search(old or ""):
+            raise UsageError(f"{tree.locate(path)} still has conflict markers; resolve them.")
+        if error := new_syntax_error(path, old, new):
+            raise UsageError(f"{error}; mend it first.")
+
+
+def _defaults(
+    release: Release, changes: Changes, revised: Patch | None
+) -> dict[str, str | Sequence[str] | None]:
+    if revised and revised.fits(release):
+        return revised.header
+    return {
+        "engine": release.engine.name,
+        "purpose": f"Local edits to {', '.join(sorted(Path(path).name for path in changes))}",
+        "versions": f"=={final_release(release.version)}",
+    }
+
+
+def _needed(patch: Patch, bare: Draft, others: Sequence[Patch]) -> list[str]:
+    """Those of the applied patches without which this one does not fit."""
+    needed = list(others)
+    for candidate in reversed(others):
+        rest, draft = [each for each in needed if each is not candidate], bare.copy()
+        fits_without = all(draft.apply(each) is None for each in (*rest, patch))
+        shares_files = any(set(candidate.paths) & set(each.paths) for each in (*rest, patch))
+        # Without a requirement the two may come in either order.
+        if not shares_files or (fits_without and draft.apply(candidate) is None):
+            needed = rest
+    return [each.name for each in needed]

@@ -1,0 +1,66 @@
+"""What a tree remembers of its patches: a copy of each file, and a receipt.
+
+The copies let a patch be taken off after its file was revised or withdrawn. Neither is believed
+over the engine's own files.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from toolgraft._errors import ToolgraftError
+from toolgraft._patches.draft import Changes
+from toolgraft._patches.patch import Patch, load_folder
+from toolgraft._patches.tree import Tree, as_bytes, digest, read_bytes
+from toolgraft_tools.patching.journal import Edit
+
+FORMAT = 1
+
+
+class Records:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._folder = tree.state / tree.release.engine.name
+        self._receipt = self._folder / "receipt.json"
+        self.patches = {patch.name: patch for patch in load_folder(self._folder)}
+        version, self._hashes = _read_receipt(self._receipt)
+        self.of_another_version = version not in (None, str(tree.release.version))
+
+    def edited_since(self, patch: Patch) -> list[str]:
+        """The patch's files that are no longer as toolgraft left them."""
+        known = (path for path in patch.paths if path in self._hashes)
+        return [path for path in known if self._hashes[path] != self._hash_of(path)]
+
+    def edits(self, kept: Mapping[str, Patch], changes: Changes) -> Iterable[Edit]:
+        """What makes the records those of `kept`, once `changes` are made."""
+        contents: dict[Path, bytes | None] = {each.path: None for each in self.patches.values()}
+        contents |= {self._folder / f"{name}.patch": kept[name].text.encode() for name in kept}
+        hashes = {
+            path: digest(as_bytes(changes[path][1]))
+            if path in changes
+            else self._hashes.get(path, self._hash_of(path))
+            for patch in kept.values()
+            for path in patch.paths
+        }
+        receipt = {"format": FORMAT, "version": str(self._tree.release.version), "files": hashes}
+        text = json.dumps(receipt, indent=2, sort_keys=True)
+        contents[self._receipt] = text.encode() if kept else None
+        edits = (Edit(path, read_bytes(path), new) for path, new in contents.items())
+        return [edit for edit in edits if edit.old != edit.new]
+
+    def _hash_of(self, path: str) -> str | None:
+        return digest(read_bytes(self._tree.locate(path)))
+
+
+def _read_receipt(file: Path) -> tuple[str | None, dict[str, str | None]]:
+    if not file.exists():
+        return None, {}
+    try:
+        receipt = json.loads(file.read_bytes())
+        if receipt["format"] == FORMAT:
+            return receipt["version"], dict(receipt["files"])
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise ToolgraftError(
+        f"{file} is damaged, or from a newer toolgraft; use that version, or remove the file."
+    )

@@ -1,0 +1,91 @@
+"""The bare git repository that holds an engine's releases, one tagged commit each."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.version import Version
+
+from toolgraft._errors import ToolgraftError
+from toolgraft_tools.files import locked
+from toolgraft_tools.git import complaint, run_git
+
+MAX_PACKS = 8
+"""Each fetched release is a pack of whole files. So many are worth a few seconds to repack."""
+
+
+class Repository:
+    """A git folder to read from."""
+
+    _isolated = False
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        result = run_git("--git-dir", self.folder, *arguments, stdin=stdin, isolated=self._isolated)
+        found_nothing = arguments[0] == "grep" and result.returncode == 1 and not result.stderr
+        if result.returncode and not found_nothing:
+            raise self.failure(complaint(result))
+        return result.stdout
+
+    def failure(self, cause: str) -> ToolgraftError:
+        return ToolgraftError(f"Git cannot read {self.folder} ({cause}); fetch what it lacks.")
+
+
+class Store(Repository):
+    """Writers take turns. Readers need no lock, since git keeps every object within reach."""
+
+    _isolated = True
+
+    def failure(self, cause: str) -> ToolgraftError:
+        return ToolgraftError(
+            f"Git failed on the mirror ({cause}); check the disk, or remove "
+            f"{self.folder} to have it fetched again."
+        )
+
+    def versions(self) -> list[Version]:
+        if not self.folder.exists():
+            return []
+        tags = self.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags/v[0-9]*")
+        return sorted(map(Version, tags.decode().split()))
+
+    def add(self, version: Version, files: Mapping[str, bytes], origin: str) -> None:
+        """The tag appears last, so a kill leaves the release wholly there or absent."""
+        # A fixed author and time give a release the same commit on every machine.
+        stream = [f"commit refs/tags/v{version}\ncommitter toolgraft <> 0 +0000\n".encode()]
+        stream += _data(origin.encode())
+        for path, content in sorted(files.items()):
+            stream += [f"M 100644 inline {path}\n".encode(), *_data(content)]
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder.parent):
+            if not self.folder.exists():
+                with TemporaryDirectory(dir=self.folder.parent) as scratch:
+                    new = Path(scratch, "new")
+                    run_git("init", "--quiet", "--bare", "--template=", new, isolated=True)
+                    new.rename(self.folder)
+            if version not in self.versions():
+                # Neighbours in the stream are different files, so deltas would not pay.
+                options = ("--quiet", "--done", "--depth=0")
+                command = ("-c", "fastimport.unpackLimit=0", "fast-import", *options)
+                self.git(*command, stdin=b"".join([*stream, b"done\n"]))
+
+    @property
+    def wants_repacking(self) -> bool:
+        return len(list(self._packs.glob("pack-*.pack"))) >= MAX_PACKS
+
+    def repack(self) -> None:
+        """Keep each file as a difference from another release's, in about a quarter of the room."""
+        with locked(self.folder.parent):
+            if self.wants_repacking:  # and no other run has just done it
+                for leftover in self._packs.glob("tmp_*"):  # of a run that was killed
+                    leftover.unlink(missing_ok=True)
+                self.git("repack", "-adnq", "--no-write-bitmap-index")
+
+    @property
+    def _packs(self) -> Path:
+        return self.folder / "objects" / "pack"
+
+
+def _data(content: bytes) -> list[bytes]:
+    return [b"data %d\n" % len(content), content, b"\n"]

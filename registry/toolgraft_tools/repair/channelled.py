@@ -1,0 +1,109 @@
+"""Divides a text that is a series of messages with headers."""
+
+import re
+from itertools import islice
+
+from toolgraft._events import Message
+from toolgraft._registry import Format
+from toolgraft.grammar import Channels, Thinking
+from toolgraft.grammar._markers import Markers
+from toolgraft.grammar._tags import spellings
+from toolgraft_tools.repair import sides
+from toolgraft_tools.repair.quotations import Quotations, fences_in
+from toolgraft_tools.repair.reading import MAX_MARKERS, PROBE, Context, Turn, parse
+from toolgraft_tools.repair.sides import Kind
+
+# The prompt has the start of the first header, so a role or a recipient may come first.
+_REST_OF_HEADER = re.compile(
+    r"\s*(?:(?:assistant|commentary|analysis)? ?to=[\w.-]+ ?|[\w.-]*)", re.A
+)
+
+
+class Channelled:
+    def __init__(self, format: Format, channels: Channels) -> None:
+        self._format = format
+        self._fences = fences_in(format)
+        self._closers = spellings(channels.close)
+        self._internal = re.compile(channels.is_internal or "(?!)")
+        self._marker = Markers(marker for marker in channels.markers if marker[0] == "<").whole
+        self._header_end = Markers(spellings(channels.header_end)).whole
+
+    def of_content(self, text: str, known: str, context: Context) -> Turn:
+        first = self._marker.search(text)
+        if first and first[0] not in self._closers and self._begins_with_header(text, first):
+            found = self._parsed(text, "auto", context)
+        elif self._goes_on_to_a_message(text):
+            found = None if known else self._parsed(text, "open", context)
+            # Before a call alone, the first message may as well be the answer.
+            found = found if found and found.content else self._parsed(text, "auto", context)
+        else:
+            found = None
+        return found or Turn("", text)
+
+    def of_reasoning(self, text: str, context: Context, is_alone: bool) -> Turn:
+        found = self._parsed(text, "open", context) if self._goes_on_to_a_message(text) else None
+        return found if found and (is_alone or not found.content) else Turn(text, "")
+
+    def _begins_with_header(self, text: str, first: re.Match[str]) -> bool:
+        end = self._header_end.search(text, first.start())
+        if not (_REST_OF_HEADER.fullmatch(text, 0, first.start()) and end):
+            return False
+        # Whitespace that the format writes after a header is markup only after a real header.
+        is_alone = not text[first.end() : end.end()].strip()
+        body = sides.after(text, first.end() if is_alone else end.end())
+        if body.kind is Kind.NOTHING or "\n" in text[first.start() : end.start()]:
+            return False
+        # One marker alone, before a word with no capital, may be the subject of a sentence.
+        is_whole = not is_alone and body.gap != " " and not body.goes_on
+        return is_whole or (body.begins and body.gap != " ") or self._goes_on_to_a_message(text)
+
+    def _goes_on_to_a_message(self, text: str) -> bool:
+        """Whether a closer ends a sentence, or touches a word, and a header follows at once."""
+        quotations = Quotations(text, self._fences)
+        for marker in islice(self._marker.finditer(text), MAX_MARKERS):
+            if marker[0] in self._closers and self._marker.match(text, marker.end()):
+                left = sides.before(text, marker.start())
+                end = self._header_end.search(text, marker.end(), marker.end() + 256)
+                is_break = left.kind is Kind.WHOLE or left == (Kind.WORD, "")
+                if is_break and end and not quotations.cover(*marker.span()):
+                    return not sides.after(text, end.end()).goes_on
+        return False
+
+    def _parsed(self, text: str, thinking: Thinking, context: Context) -> Turn | None:
+        """None if the parser would drop more than markup."""
+        if self._internal.search(text):
+            return None
+        if closer := next(filter(text.rstrip().endswith, self._closers), None):
+            text = text.rstrip().removesuffix(closer)
+        found = parse(self._format, text, context, thinking)
+        kept = _words(found)
+        if not context.truncated:
+            probed = parse(self._format, text + PROBE, context._replace(truncated=True), thinking)
+            if (
+                len(probed.tool_calls) >= len(found.tool_calls)
+                and len(_words(probed)) != len(kept) + 1
+            ):
+                return None
+        kept += "".join(call.arguments for call in found.tool_calls)
+        if len(self._marker.findall(kept)) < self._mentions(text, found):
+            return None
+        return Turn(found.reasoning or "", found.content or "", tuple(found.tool_calls))
+
+    def _mentions(self, text: str, found: Message) -> int:
+        names = tuple(call.name for call in found.tool_calls if call.repaired)
+        count, quotations = 0, Quotations(text, self._fences)
+        for marker in islice(self._marker.finditer(text), MAX_MARKERS):
+            if quotations.cover(*marker.span()):
+                # One that has slipped into a call's quoted name is damage.
+                count += not text.endswith(names, 0, marker.start())
+            elif self._header_end.fullmatch(marker[0]):
+                padded = self._header_end.match(text, marker.start())
+                ends_header = sides.before(text, marker.start()) == (Kind.WORD, "")
+                end = padded.end() if padded and ends_header else marker.end()
+                count += sides.after(text, end) == (Kind.WORD, " ")
+                quotations = Quotations(text, self._fences, marker.end())
+        return count
+
+
+def _words(message: Message) -> str:
+    return "".join(f"{message.reasoning or ''}{message.content or ''}".split())

@@ -1,0 +1,94 @@
+"""Reads a message's members, and says which of them change."""
+
+import json
+from typing import Any
+
+from toolgraft._events import Message, ToolCall
+from toolgraft_tools.repair.reading import Turn
+from toolgraft_tools.repair.shapes import Object, Place
+from toolgraft_tools.repair.splice import Edits, MoreItems
+
+REASONING_KEYS = ("reasoning_content", "reasoning")
+
+
+class Unmendable(Exception):
+    """Mending would overwrite something else."""
+
+
+def reasoning_of(place: Place, key: str) -> str:
+    for each in _reasoning_keys(place, key):
+        if (text := place.message.get(each)) and isinstance(text, str):
+            return text
+    return ""
+
+
+def content_of(place: Place) -> str:
+    content = place.message.get(place.text_key)
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in _text_parts(content).values())
+
+
+def calls_of(place: Place) -> tuple[ToolCall, ...]:
+    calls = place.message.get("tool_calls")
+    return tuple(map(_call, calls)) if isinstance(calls, list) else ()
+
+
+def add_edits(edits: Edits, place: Place, old: Turn, new: Turn, reasoning_key: str) -> None:
+    message, changes = place.message, edits.at(place.path)
+    if new.content != old.content:
+        parts = _text_parts(message.get(place.text_key))
+        for order, index in enumerate(parts):
+            changes.at((place.text_key, index))["text"] = "" if order else new.content
+        if not parts:
+            _check(message, place.text_key, str)
+            # ShareGPT's readers take no null.
+            changes[place.text_key] = new.content or ("" if place.text_key == "value" else None)
+    if new.reasoning != old.reasoning:
+        _check(message, reasoning_key, str)
+        # A copy under the other key is kept in step, or it would still hold the call.
+        for key in _reasoning_keys(place, reasoning_key):
+            if key == reasoning_key or (old.reasoning and message.get(key) == old.reasoning):
+                changes[key] = new.reasoning or None
+    if added := new.calls[len(old.calls) :]:
+        _check(message, "tool_calls", list)
+        calls = Message(tool_calls=list(added)).to_openai()["tool_calls"]
+        changes["tool_calls"] = MoreItems(calls) if old.calls else calls
+        # For later messages of the conversation, whose ids count on.
+        message["tool_calls"] = [*(message.get("tool_calls") or ()), *calls]
+    path, ending = place.ending
+    is_choice = ending.get("message") is message
+    has_reason = is_choice or "finish_reason" in ending
+    if new.calls and has_reason and ending.get("finish_reason") in ("stop", None):
+        edits.at(path)["finish_reason"] = "tool_calls"
+
+
+def _reasoning_keys(place: Place, key: str) -> tuple[str, ...]:
+    """Beside a text of the user's own naming, the other key may mean anything."""
+    if place.text_key != "content":
+        return (key,)
+    return REASONING_KEYS if key == REASONING_KEYS[0] else REASONING_KEYS[::-1]
+
+
+def _text_parts(content: object) -> dict[int, Object]:
+    return {
+        index: part
+        for index, part in enumerate(content if isinstance(content, list) else ())
+        if isinstance(part, dict)
+        and part.get("type") == "text"
+        and isinstance(part.get("text"), str)
+    }
+
+
+def _call(saved: Any) -> ToolCall:
+    """Only to compare new calls with; its text in the record stays."""
+    call = saved if isinstance(saved, dict) else {}
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments = function.get("arguments")
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(str(call.get("id")), str(function.get("name")), text)
+
+
+def _check(message: Object, key: str, kind: type) -> None:
+    if message.get(key) and not isinstance(message[key], kind):
+        raise Unmendable(f"has a {key} that is not {'text' if kind is str else 'a list'}")

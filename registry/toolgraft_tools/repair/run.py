@@ -1,0 +1,156 @@
+"""One pass over a file, a record at a time."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolgraft._api import stream
+from toolgraft._errors import unknown
+from toolgraft._registry import Format, installed
+from toolgraft.catalog._models import find_family
+from toolgraft.grammar import ToolList
+from toolgraft_tools.repair import edits, files
+from toolgraft_tools.repair.pieces import Piece, pieces_of
+from toolgraft_tools.repair.reading import Context, Turn
+from toolgraft_tools.repair.reparse import Reparser
+from toolgraft_tools.repair.samples import Sample, Samples
+from toolgraft_tools.repair.shapes import places_in
+from toolgraft_tools.repair.splice import Edits, spliced
+
+PROGRESS_SECONDS = 2
+MAX_LISTED = 1000
+
+
+@dataclass
+class Lines:
+    """A count, with the first of the line numbers."""
+
+    count: int = 0
+    first: list[int] = field(default_factory=list)
+
+    def add(self, line: int) -> None:
+        self.count += 1
+        if len(self.first) < MAX_LISTED:
+            self.first.append(line)
+
+
+@dataclass
+class Summary:
+    format: str
+    records: int = 0
+    records_mended: int = 0
+    messages: int = 0
+    reasoning_recovered: int = 0
+    """Messages whose reasoning was in their content."""
+    calls_recovered: int = 0
+    bad: Lines = field(default_factory=Lines)
+    without_messages: Lines = field(default_factory=Lines)
+    still_marked: Lines = field(default_factory=Lines)
+    """Records whose content still has a marker: a mention, or markup that is malformed."""
+    samples: list[Sample] = field(default_factory=list)
+    """Only from a dry run."""
+
+
+def repair(
+    source: Path,
+    output: Path | None,
+    format: str | None = None,
+    *,
+    model: str | None = None,
+    tools: ToolList | None = None,
+    field: str | None = None,
+    reasoning_key: str = edits.REASONING_KEYS[0],
+    report: Callable[[str], None] = lambda _: None,
+) -> Summary:
+    """With no `output` it is a dry run.
+
+    `tools` serve for records that have none. `report` hears of progress and of bad lines.
+    """
+    if reasoning_key not in edits.REASONING_KEYS:
+        raise unknown("reasoning key", reasoning_key, edits.REASONING_KEYS)
+    mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key, not output)
+    summary = mender.summary
+    with (
+        files.reading(source) as given,
+        files.writing(output, given) if output else nullcontext() as written,
+    ):
+        report(f"{'Repairing' if written else 'Reading'} {source} as {summary.format}")
+        next_report = time.monotonic() + PROGRESS_SECONDS
+        for piece in pieces_of(given.text):
+            text, problem = piece.text, piece.problem
+            if piece.record is not None:
+                try:
+                    text = mender.mended(piece)
+                except edits.Unmendable as error:
+                    problem = str(error)
+                except RecursionError:
+                    problem = "is nested too deeply"
+            if written:
+                written.write(text)
+            if problem:
+                summary.bad.add(piece.line)
+                fate = "is copied" if written else "would stay"
+                report(f"{source}: line {piece.line} {problem}; it {fate} as it is.")
+            if time.monotonic() > next_report:
+                next_report = time.monotonic() + PROGRESS_SECONDS
+                share = "" if (read := given.share_read) is None else f"{read:.0%}: "
+                report(f"{share}{summary.records:,} records, {summary.records_mended:,} mended")
+    if mender.samples:
+        summary.samples = mender.samples.chosen()
+    return summary
+
+
+def _format(name: str | None, model: str | None) -> Format:
+    stream(name, model=model)  # refuses what `parse` refuses, in the same words
+    family = find_family(model or "", installed().models.values())
+    return installed().format(name or (family.format if family else ""))
+
+
+class _Mender:
+    def __init__(
+        self, format: Format, tools: ToolList, field: str | None, reasoning_key: str, is_dry: bool
+    ) -> None:
+        self.summary = Summary(format.name)
+        self._reparser = Reparser(format)
+        self.samples = Samples(self._reparser.has_marker) if is_dry else None
+        self._tools = tools
+        self._field = field
+        self._reasoning_key = reasoning_key
+
+    def mended(self, piece: Piece) -> str:
+        summary, reparser = self.summary, self._reparser
+        changes, first_change = Edits(), None
+        messages = thoughts = calls = 0
+        is_marked = False
+        for place in places_in(piece.record, self._field):
+            messages += 1
+            reasoning = edits.reasoning_of(place, self._reasoning_key)
+            content, tools = edits.content_of(place), place.tools or self._tools
+            if not reparser.may_change(reasoning, content, tools):
+                continue
+            old = Turn(reasoning, content, edits.calls_of(place))
+            is_cut = place.ending[1].get("finish_reason") == "length"
+            new = reparser.settled(old, Context(tools, place.prior_calls, is_cut))
+            is_marked = is_marked or bool(reparser.has_marker(new.content))
+            if new != old:
+                edits.add_edits(changes, place, old, new, self._reasoning_key)
+                first_change = first_change or (old, new)
+                thoughts += len(new.reasoning) > len(old.reasoning)
+                calls += len(new.calls) - len(old.calls)
+        text = piece.text
+        if changes:
+            text = text[: piece.start] + spliced(text[piece.start :], changes)
+        if first_change and self.samples:
+            self.samples.add(piece.line, *first_change)
+        summary.records += 1
+        summary.records_mended += bool(changes)
+        summary.messages += messages
+        summary.reasoning_recovered += thoughts
+        summary.calls_recovered += calls
+        if not messages:
+            summary.without_messages.add(piece.line)
+        if is_marked:
+            summary.still_marked.add(piece.line)
+        return text

@@ -1,0 +1,95 @@
+"""Helpers for the tests that run real engines."""
+
+import json
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import anthropic
+import pytest
+
+from toolgraft.catalog import ParserNames
+from toolgraft_tools.compat import overlay
+from toolgraft_tools.compat.cases import shipped_cases
+from toolgraft_tools.compat.client import MODES
+from toolgraft_tools.compat.judge import differences
+from toolgraft_tools.compat.launch import base_variables
+from toolgraft_tools.compat.replay import grafted_names
+from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.compat.vocabulary import Vocabulary
+
+CASES = shipped_cases()
+VOCABULARY = Vocabulary(case.text for case in CASES)
+
+WITH_RESPONSES = ("vllm", *(f"sglang==0.5.{n}" for n in range(14, 24)), "sglang==1")
+WITH_MESSAGES = ("vllm", *(f"sglang==0.5.{n}" for n in range(9, 24)), "sglang==1")
+
+each_mode = pytest.mark.parametrize("mode", MODES)
+
+
+def cases_of(format):
+    return [case for case in CASES if case.format == format]
+
+
+def case_named(format, name):
+    (case,) = (case for case in cases_of(format) if case.id == name)
+    return case
+
+
+def switch(server, release, format, parsers=None, thinking=None):
+    """Make a running server serve this format; by default under its graft_ names."""
+    model = stand_in(format, release.engine.name, thinking)
+    assert server.serve(model, parsers or grafted_names(format)) is None
+    return server
+
+
+def switch_to_vendor(server, format, reasoning=True):
+    """The formats of `vendor_plugin`, which only the server has."""
+    name = f"graft_{format}"
+    names = ParserNames(tool=name, reasoning=name if reasoning else None)
+    assert server.serve(stand_in("llama3_json", ""), names) is None
+    return server
+
+
+def variant(case, text, reasoning=None, content=None, tool_calls=(), **changes):
+    """The same request, with another answer."""
+    expected = {"reasoning": reasoning, "content": content, "tool_calls": list(tool_calls)}
+    return replace(case, text=text, **expected, **changes)
+
+
+def assert_right(server, case, mode, **changes):
+    assert differences(case, ask(server, case, mode, **changes)) == []
+
+
+def ask(server, case, mode, **changes):
+    return server.client.send(server.client.request(case, mode) | changes)
+
+
+def ask_messages(server, request, mode):
+    with anthropic.Anthropic(
+        base_url=f"http://127.0.0.1:{server.port}",
+        api_key="unused",
+        max_retries=0,
+        http_client=anthropic.DefaultHttpxClient(trust_env=False),
+    ) as client:
+        if MODES[mode] is None:
+            return client.messages.create(**request)
+        with client.messages.stream(**request) as stream:
+            return stream.get_final_message()
+
+
+def startup_lines(server):
+    return [line for line in server.log.read_text().splitlines() if "toolgraft grafted" in line]
+
+
+def run_inside(environment, folder, script, *arguments, with_toolgraft=True):
+    """What a script of `engines/inside` finds in the engine's environment."""
+    overlay.add_code(folder)
+    overlay.add_entry_points(folder, environment, with_toolgraft=with_toolgraft)
+    variables = {**base_variables(environment), **environment.server.environment}
+    path = Path(__file__).parents[1] / "plugins" / "engines" / "inside" / script
+    command = [environment.python, path, "found.json", *arguments]
+    subprocess.run(
+        command, cwd=folder, env=variables | {"PYTHONPATH": str(folder)}, check=True, timeout=600
+    )
+    return json.loads((folder / "found.json").read_text())

@@ -1,0 +1,156 @@
+"""What `measure` replays after a change, and what it infers. Only the servers are made up."""
+
+import json
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from matrix_support import GRAFTED, STOCK, run_cli, toy_engine
+from support import assert_refused
+from toolgraft_tools.compat.cases import shipped_cases
+from toolgraft_tools.compat.judge import Difference
+from toolgraft_tools.compat.replay import Failure, Score
+from toolgraft_tools.matrix import digest, verdicts
+
+CASES = [case for case in shipped_cases() if case.format == "kimi_k2"][:4]
+NEW = replace(CASES[0], id="new", text="Hello.")
+RELEASES = "2.0.1", "2.1", "3.1"
+"""The first two are of one era."""
+CACHED = "_stamps", "_measurements", "_stock", "_grafted"
+
+
+class Bed:
+    def __init__(self, monkeypatch, capsys, folder):
+        self._fixtures, self.folder = (monkeypatch, capsys), folder
+        self.cases, self.replayed, self.failing, self.refuses_new = list(CASES), [], {}, False
+        toy_engine(monkeypatch, folder)
+        for name, stand_in in {
+            "cli.measure.select_cases": lambda *_: {"kimi_k2": self.cases},
+            "compat.run.ensure_environment": lambda release, *_: str(release.version),
+            "compat.run.serving": lambda version, _, *setups: nullcontext([version] * len(setups)),
+            "compat.run.score": self._score,
+        }.items():
+            monkeypatch.setattr(f"toolgraft_tools.{name}", stand_in)
+
+    def _score(self, version, cases, grafted):
+        side, names = ("toolgraft", GRAFTED) if grafted else ("stock", STOCK)
+        self.replayed.append((version, side, len(cases)))
+        if self.refuses_new and cases == [NEW]:
+            return Score(None, None, 0, 1, [], "No such parser.")
+        failures = [
+            Failure(case.id, modes, [Difference("content", "a", "b")])
+            for case in cases
+            if (modes := self.failing.get((version, side, case.id)))
+        ]
+        return Score(names.tool, names.reasoning, len(cases) - len(failures), len(cases), failures)
+
+    def run(self, *arguments):
+        """As a new process would."""
+        for each in digest._shared_code, *(vars(verdicts)[name] for name in CACHED):
+            each.cache_clear()
+        verdicts._CODE.clear()
+        return run_cli(*self._fixtures, *arguments)
+
+    def measure(self, *versions, flags=()):
+        self.replayed.clear()
+        self.result = self.run("measure", *(f"toy=={each}" for each in versions), *flags)
+        return sorted(self.replayed)
+
+    def shown(self, side):
+        answer = json.loads(self.run("which", "acme/Toy-7B", "--offline", "--json").stdout)
+        return {x["version"]: SimpleNamespace(**x[side]) for x in answer["releases"] if x[side]}
+
+    def states(self, side):
+        shown = self.shown(side)
+        return [shown[version].state for version in RELEASES]
+
+
+@pytest.fixture
+def bed(monkeypatch, capsys, tmp_path):
+    (tmp_path / "parser.py").write_text("a = 1\n")
+    bed = Bed(monkeypatch, capsys, tmp_path)
+    for version in RELEASES:
+        bed.failing[version, "stock", CASES[1].id] = ["step-3"]
+    assert len(bed.measure(*RELEASES)) == 6, bed.result
+    return bed
+
+
+def test_a_comment_outdates_nothing(bed):
+    (bed.folder / "parser.py").write_text("a = 1  # one\n")
+    assert bed.states("toolgraft") == 3 * ["measured"]
+    assert bed.measure(*RELEASES) == []
+
+
+def test_a_new_case_outdates_both_sides_and_is_replayed_alone(bed):
+    bed.cases.append(NEW)
+    bed.failing["2.1", "stock", "new"] = ["step-1", "step-3"]
+    assert bed.measure(flags=["--stamps"]) == []
+    assert bed.states("stock") == 3 * ["measured with older cases"]
+    assert bed.states("toolgraft") == 3 * ["measured with older code"]
+    assert bed.measure("2.1") == [("2.1", "stock", 1), ("2.1", "toolgraft", 1)]
+    stock = bed.shown("stock")["2.1"]
+    assert (stock.state, stock.passed, stock.passed_ordinary, stock.total) == ("measured", 3, 4, 5)
+    assert stock.modes == {"unstreamed": 5, "step-1": 4, "step-3": 3, "step-all": 5}
+    assert stock.faults[0]["cases"] == [CASES[1].id, "new"]
+
+
+def test_a_changed_case_loses_its_old_result(bed):
+    bed.cases[1], bed.failing = replace(CASES[1], text="Other."), {}
+    assert bed.measure("2.1", flags=["--side", "stock"]) == [("2.1", "stock", 1)]
+    assert bed.shown("stock")["2.1"].passed == 4
+
+
+def test_a_removed_case_needs_no_server(bed):
+    del bed.cases[1]
+    assert bed.measure("2.1") == []
+    stock = bed.shown("stock")["2.1"]
+    assert (stock.state, stock.passed, stock.total, stock.faults) == ("measured", 3, 3, [])
+
+
+def test_a_refusal_of_the_new_cases_does_not_stand_for_all(bed):
+    bed.cases.append(NEW)
+    bed.refuses_new = True
+    assert [count for *_, count in bed.measure("2.1", flags=["--side", "stock"])] == [1, 5]
+    assert bed.shown("stock")["2.1"].total == 5
+
+
+def test_after_an_adapter_s_change_one_release_of_each_era_is_run(bed, monkeypatch):
+    (bed.folder / "parser.py").write_text("a = 2\n")
+    assert bed.measure(flags=["--infer"]) == [("2.1", "toolgraft", 4), ("3.1", "toolgraft", 4)]
+    assert "Scores inferred: 1." in bed.result.stdout
+    assert bed.states("toolgraft") == ["inferred", "measured", "measured"]
+    assert bed.states("stock") == 3 * ["measured"]
+    shown = bed.shown("toolgraft")
+    assert (shown["2.0.1"].inferred_from, shown["2.0"].state) == ("2.1", "not measured")
+    assert "inferred from 2.1 on 2.0.1" in bed.run("which", "acme/Toy-7B").stdout
+    assert "4/4i" in bed.run("matrix", "--engine", "toy==2.0.1").stdout.split("\n")[1]
+    monkeypatch.setenv("COLUMNS", "60")
+    assert ". - ? ? = # x #" in bed.run("matrix").stdout
+    assert bed.measure(flags=["--infer"]) == []
+    assert bed.measure("2.0.1") == [("2.0.1", "toolgraft", 4)]
+    assert bed.states("toolgraft") == 3 * ["measured"]
+
+
+def test_nothing_is_inferred_from_another_era(bed):
+    (bed.folder / "parser.py").write_text("a = 2\n")
+    bed.measure("3.1", flags=["--infer", "--json"])
+    assert bed.states("toolgraft") == [*2 * ["measured with older code"], "measured"]
+    left = json.loads(bed.result.stdout)["inferred"]
+    assert left[0] == {"release": "toy==2.0.1", "inferred": 0, "outdated": 1}
+
+
+@pytest.mark.parametrize("differing", [None, "stock", "toolgraft"])
+def test_a_release_that_was_seen_to_differ_is_not_inferred(bed, differing):
+    bed.cases[2] = replace(CASES[2], text="Other.")
+    bed.failing["2.0.1", differing, CASES[2].id] = ["unstreamed"]
+    bed.measure(*RELEASES)
+    bed.cases.append(NEW)
+    bed.measure("2.1", flags=["--infer"])
+    for side in "stock", "toolgraft":
+        assert (bed.states(side)[0] == "inferred") == (side != differing)
+
+
+def test_stamps_take_no_release(bed):
+    assert_refused(bed.run("measure", "toy==2.1", "--stamps"), "--stamps measures nothing")

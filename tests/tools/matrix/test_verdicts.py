@@ -1,0 +1,167 @@
+from dataclasses import replace
+
+import pytest
+from packaging.version import Version
+
+from matrix_support import GRAFTED, LEAK, MODES, OUTSIDE, STOCK, record, toy_engine, wrong
+from toolgraft.catalog import ParserNames, Release
+from toolgraft_tools.identify import identify
+from toolgraft_tools.matrix.faults import TOPICS, Kind, faults
+from toolgraft_tools.matrix.runs import runs, spans
+from toolgraft_tools.matrix.scores import Miss, Wrong
+from toolgraft_tools.matrix.verdicts import verdict, verdicts
+
+
+@pytest.fixture
+def toy(monkeypatch, tmp_path):
+    return toy_engine(monkeypatch, tmp_path)
+
+
+def judge(engine, version, model="acme/Toy-7B", **changes):
+    identity = replace(identify(model, online=False), **changes)
+    return verdict(identity, Release(engine, Version(version)))
+
+
+def test_stock_names_are_those_that_the_release_declares(toy):
+    assert judge(toy, "1.0").stock is None
+    assert judge(toy, "1.1").stock.parsers == ParserNames(tool="toy_old")
+    assert judge(toy, "2.0").stock.parsers == STOCK
+
+
+def test_a_model_of_no_family_takes_the_names_of_its_format(toy):
+    assert judge(toy, "2.1", family=None).stock.outcome.passed == 3
+
+
+def test_a_model_that_does_not_reason_gets_no_reasoning_parser(toy):
+    found = judge(toy, "2.1", reasons=False)
+    assert found.stock.parsers == ParserNames(tool="toy_calls")
+    assert found.toolgraft.parsers == ParserNames(tool="graft_kimi_k2")
+
+
+def test_a_score_is_not_lent_to_a_neighbour_or_to_other_parsers(toy):
+    assert judge(toy, "2.0").stock.state == judge(toy, "2.0").toolgraft.state == "not measured"
+    other = judge(toy, "3.1", "beta/Other-1B")
+    assert (other.stock.state, other.toolgraft.state) == ("not measured", "measured")
+    assert "(tool parser toy_calls, reasoning parser toy_think) got 18 of 20" in other.stock.note
+
+
+def test_only_toolgraft_scores_grow_old(toy):
+    found = judge(toy, "2.1")
+    assert (found.stock.state, found.toolgraft.state) == ("measured", "measured with older code")
+
+
+def test_patches_and_problems(toy):
+    assert [patch.name for patch in judge(toy, "2.1").patches] == ["mend"]
+    assert judge(toy, "3.0").patches == ()
+    assert judge(toy, "3.0").problem == "Its wheel needs a GPU."
+
+
+def test_no_graft_before_the_adapter_begins(toy):
+    found = judge(toy, "1.0")
+    assert (found.loads, found.toolgraft, found.will_do) == (True, None, False)
+    assert "from 1.1" in found.refusal
+
+
+@pytest.mark.parametrize("version", ["1.1", "2.0.1", "3.0", "9.0"])
+def test_a_refusal_by_design_holds_on_unmeasured_releases(toy, version):
+    for measured in ("2.0.1", "2.1", "3.1"):
+        record(toy, measured, "toolgraft", 0, refused="toolgraft: Use the stock names.")
+    found = judge(toy, version)
+    assert (found.toolgraft, found.refusal, found.patches) == (None, "Use the stock names.", ())
+    assert found.best is found.stock
+    assert found.will_do
+
+
+def test_a_failure_to_start_holds_only_where_it_was_seen(toy):
+    record(toy, "2.1", "toolgraft", 0, refused="ImportError")
+    assert "ImportError" in judge(toy, "2.1").refusal
+    assert judge(toy, "3.0").toolgraft.parsers == GRAFTED
+
+
+@pytest.mark.parametrize("reason", ["Not judged: it needs its tokenizer.", "No such package."])
+def test_a_stock_side_that_did_not_run_is_not_measured(toy, reason):
+    record(toy, "3.1", "stock", 0, refused=reason)
+    stock = judge(toy, "3.1").stock
+    assert (stock.parsers, stock.outcome) == (STOCK, None)
+    assert stock.note.endswith(reason)
+
+
+def test_the_better_side_is_launched(toy):
+    record(toy, "3.1", "toolgraft", 17)
+    assert judge(toy, "3.1").best.parsers == STOCK
+    assert judge(toy, "2.1").best.parsers == GRAFTED
+
+
+def test_no_case_right_will_not_do(toy):
+    for side in ("stock", "toolgraft"):
+        record(toy, "3.1", side, 0)
+    assert not judge(toy, "3.1").will_do
+
+
+@pytest.mark.parametrize("version", ["9.0", "3.1+acme", "0.9+acme", "2.1rc1", "2.0.5"])
+def test_a_release_that_was_never_surveyed_is_unknown(toy, version):
+    found = judge(toy, version)
+    assert (found.loads, found.is_surveyed, found.is_measured) == (None, False, False)
+    assert found.stock.parsers == STOCK
+
+
+@pytest.mark.parametrize("version", ["3.1.0", "3.1+cu128", "3.1+cpu"])
+def test_a_build_for_some_hardware_is_the_release(toy, version):
+    assert judge(toy, version).stock.outcome.passed == 18
+
+
+def test_several_architectures(toy):
+    two = ("Missing", "ToyForCausalLM")
+    family = replace(identify("acme/Toy-7B").family, architectures=two)
+    assert judge(toy, "3.1", architectures=two).loads is True
+    assert judge(toy, "3.1", architectures=two, family=family).loads is None
+    assert judge(toy, "3.1", architectures=()).loads is None
+    assert judge(toy, "3.1", architectures=two[:1]).loads is False
+
+
+def test_runs_survive_small_differences_and_gaps(toy):
+    found = verdicts(identify("acme/Toy-7B"), toy)
+    expected = ["0.9", "1.0", "1.1", "2.0 to 2.1", "3.0, 3.1"]
+    assert [spans(run, found) for run in runs(found)] == expected
+
+
+def test_a_large_difference_ends_a_run(toy):
+    record(toy, "2.1", "stock", 12)
+    found = verdicts(identify("acme/Toy-7B"), toy)
+    assert [spans(run, found) for run in runs(found)][3:5] == ["2.0, 2.0.1", "2.1"]
+
+
+LOST = wrong("calls", ["f"], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        (Kind.UNCLOSED, [LOST, wrong("reasoning", "So.", "So.\n<tool_call>{}")]),
+        (Kind.UNCLOSED, [LOST, wrong("reasoning", "So.", "So.[TOOL_CALLS]f")]),
+        (Kind.INTO_REASONING, [LOST, wrong("reasoning", "So.", "So.</think><tool_call>")]),
+        (Kind.INTO_REASONING, [LOST, wrong("reasoning", None, "<tool_call>{}")]),
+        (Kind.INTO_CONTENT, [LOST, wrong("content", None, "<tool_call>{}")]),
+        (Kind.DROPPED, [LOST, wrong("reasoning", "So.", None), wrong("finish_reason", "a", "b")]),
+        (Kind.INVENTED, [wrong("calls", [], ["f"])]),
+        (Kind.CALLS, [wrong("calls", ["a.f"], ["f"])]),
+        (Kind.CALLS, [Wrong("calls"), Wrong("reasoning")]),
+        (Kind.CALLS, [Wrong("calls", '["a", ...', '["b", ...')]),
+        (Kind.ERROR, [wrong("error", None, "500")]),
+        (Kind.ARGUMENTS, [wrong("calls[1].arguments", {"a": 1}, {})]),
+        (Kind.IDS, [wrong("calls[0].id", "a", "b")]),
+        (Kind.LEAK, [wrong("content", "Hi", "</think>Hi")]),
+        (Kind.MIXED, [wrong("reasoning", "So.", None), wrong("content", None, "So.")]),
+        (Kind.TEXT, [wrong("content", "a <b> c", "a <b>")]),
+        (Kind.FINISH, [wrong("finish_reason", "length", "tool_calls")]),
+    ],
+)
+def test_kinds_of_failure(kind, fields):
+    (fault,) = faults([Miss("case", MODES, tuple(fields))])
+    assert (fault.kind, fault.cases, fault.only) == (kind, ("case",), None)
+    assert TOPICS[kind]
+
+
+def test_a_fault_says_when_it_shows_only_in_streams():
+    said = list(map(str, faults([LEAK, OUTSIDE])))
+    assert said == ["gets arguments wrong", "leaks markers into the text (streamed only)"]

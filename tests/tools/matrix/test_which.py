@@ -1,0 +1,185 @@
+import json
+import shlex
+import sys
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from matrix_support import GRAFTED, record, run_cli, toy_engine
+from support import assert_refused, cli
+from toolgraft_tools.identify import identify
+from toolgraft_tools.matrix.advice import launch_line
+
+
+@pytest.fixture
+def toy(monkeypatch, tmp_path):
+    return toy_engine(monkeypatch, tmp_path)
+
+
+@pytest.fixture
+def which(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    return partial(run_cli, monkeypatch, capsys, "which", "--offline")
+
+
+def flowing(result):
+    return " ".join(result.stdout.split())
+
+
+def test_runs_of_releases(toy, which):
+    result = which("TOY-7b")
+    assert result.returncode == 0
+    assert result.stdout.split("\n\n")[1].splitlines() == [
+        "toy 0.9: not listed",
+        "toy 1.0: listed, not measured",
+        "  stock       no parser for this model",
+        "  toolgraft   cannot serve it. It grafts into toy from 1.1 on.",
+        "toy 1.1: listed, not measured",
+        "  stock       not measured (toy_old)",
+        "              - has no parser for this model's reasoning",
+        "  toolgraft   not measured (graft_kimi_k2)",
+        "  patches     mend",
+        "toy 2.0 to 2.1: listed",
+        "  unmeasured  2.0",
+        "  stock       2 to 3 of 20 cases right (toy_calls and toy_think)",
+        "              - loses calls made in unclosed reasoning: 1 case on 2.0.1",
+        "              - gets arguments wrong: 1 case",
+        "              - more faults: markers",
+        "  toolgraft   20 of 20 cases right (graft_kimi_k2)",
+        "              measured with older code on 2.1",
+        "  patches     mend",
+        "toy 3.0, 3.1: listed",
+        "  unmeasured  3.0",
+        "  stock       18 of 20 cases right (toy_calls and toy_think)",
+        "              - gets arguments wrong: 1 case",
+        "              - leaks markers into the text (streamed only): 1 case",
+        "  toolgraft   20 of 20 cases right (graft_kimi_k2)",
+        "  cannot run  3.0: Its wheel needs a GPU.",
+    ]
+    for words in ("listed by toy from 1.0", "Launch on toy 3.1", "no promise that the weights run"):
+        assert words in flowing(result)
+
+
+def test_one_release_in_detail(toy, which):
+    result = which("acme/Toy-7B", "--engine", "toy==2.0.1")
+    for words in (
+        "loses calls made in unclosed reasoning: no-closer",
+        "mend: Mend the serving code",
+        "toy 2.0.1 will do",
+        "toolgraft compat toy==2.0.1 --format kimi_k2",
+    ):
+        assert words in flowing(result)
+    lines = result.stdout.splitlines()
+    launch = shlex.split(lines[lines.index("  toolgraft patch apply") + 1])
+    assert launch[2:4] == ["acme/Toy-7B", "--enable-auto-tool-choice"]
+    assert launch[-4:] == ["--reasoning-parser", "graft_kimi_k2", "--config", '{"a": 1}']
+
+
+@pytest.mark.parametrize(
+    ("version", "will_do", "reason"),
+    [
+        ("0.5", False, "even 0.9"),
+        ("0.9", False, "does not list the architecture"),
+        ("1.0", False, "neither side has a parser"),
+        ("1.1", True, "not measured"),
+        ("2.1", True, "20 of 20 cases right (measured with older code)"),
+        ("0.5+fork", None, "never surveyed"),
+        ("9.0", None, "never surveyed"),
+    ],
+)
+def test_exit_status(toy, which, version, will_do, reason):
+    arguments = "acme/Toy-7B", "--engine", f"toy=={version}"
+    text, as_json = which(*arguments), which(*arguments, "--json")
+    assert text.returncode == as_json.returncode == int(will_do is False)
+    assert reason in flowing(text)
+    assert ("Launch on" in text.stdout) == (will_do is not False)
+    assert ("These will: 1.1 to 3.1." in text.stdout) == (will_do is False)
+    answer = json.loads(as_json.stdout)
+    assert answer["will_do"] is will_do
+    (release,) = answer["releases"]
+    assert (release["launch"] is None) == (will_do is False)
+
+
+def test_where_toolgraft_refuses_the_launch_line_is_stock(toy, which):
+    record(toy, "2.1", "toolgraft", 0, refused="toolgraft: Use the stock names.")
+    result = which("acme/Toy-7B", "--engine", "toy==2.1")
+    assert "--tool-call-parser toy_calls --reasoning-parser toy_think" in result.stdout
+    assert "graft_" not in result.stdout
+    assert "patch apply" not in result.stdout
+
+
+def test_json(toy, which):
+    answer = json.loads(which("acme/Toy-7B", "--json").stdout)
+    assert (answer["version"], answer["format"]) == (1, "kimi_k2")
+    releases = {each["version"]: each for each in answer["releases"]}
+    assert [each["loads"] for each in releases.values()] == [False] + 7 * [True]
+    assert releases["1.0"]["stock"] is releases["1.0"]["toolgraft"] is None
+    keys = "tool_parser", "reasoning_parser", "passed", "total"
+    assert [releases["2.0"]["stock"][key] for key in keys] == ["toy_calls", "toy_think", None, None]
+    assert [releases["2.1"]["toolgraft"][key] for key in keys] == 2 * ["graft_kimi_k2"] + [20, 20]
+    assert releases["2.1"]["toolgraft"]["state"] == "measured with older code"
+    assert releases["2.0.1"]["stock"]["faults"][0]["cases"] == ["no-closer"]
+
+
+def test_no_format(toy, which, tmp_path):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    (folder / "config.json").write_text('{"architectures": ["ToyForCausalLM"]}')
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
+    result = which(folder)
+    assert "format no format found" in flowing(result)
+    assert "listed by toy from 1.0" in flowing(result)
+    assert "Launch" not in result.stdout
+    answer = json.loads(which(folder, "--json").stdout)
+    assert answer["format"] is answer["releases"][-1]["toolgraft"] is None
+    assert which(folder, "--engine", "toy==3.1").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "word"), [("my model; $(x) 'a'", "my model; $(x) 'a'"), ("--help", "./--help")]
+)
+def test_a_folder_stays_one_argument(toy, name, word):
+    identity = replace(identify("acme/Toy-7B"), name=name)
+    assert shlex.split(launch_line(identity, toy, GRAFTED))[2] == word
+
+
+@pytest.mark.parametrize(
+    ("engine", "words"),
+    [
+        ("tgi", "Unknown engine 'tgi'"),
+        ("", "Unknown engine ''"),
+        ("toy==", "write it like toy==3.1"),
+        ("toy>=2", "ENGINE or ENGINE==VERSION"),
+    ],
+)
+def test_bad_engines(toy, which, engine, words):
+    assert_refused(which("acme/Toy-7B", "--engine", engine), words)
+
+
+def test_the_shipped_answer_for_kimi(which):
+    result = which("moonshotai/Kimi-K2.5")
+    assert "sglang from 0.5.9 vllm from 0.15.0" in flowing(result)
+    prose = [line for line in result.stdout.splitlines() if "--tool-call-parser" not in line]
+    assert max(map(len, prose)) <= 80
+    answer = json.loads(which("kimi-k2.5", "--engine", "sglang==0.5.9", "--json").stdout)
+    stock, ours = (answer["releases"][0][side] for side in ("stock", "toolgraft"))
+    assert stock["faults"][0]["what"] == "loses calls made in unclosed reasoning"
+    assert "no-closing-think" in stock["faults"][0]["cases"]
+    assert (ours["passed"], ours["faults"]) == (ours["total"], [])
+
+
+def test_the_shipped_launch_line_for_a_refused_graft_is_stock(which):
+    answer = json.loads(which("openai/gpt-oss-20b", "--engine", "vllm", "--json").stdout)
+    assert all(each["toolgraft"] is None for each in answer["releases"])
+    assert "--tool-call-parser openai " in answer["releases"][-1]["launch"]
+
+
+@pytest.mark.parametrize("arguments", [("which", "kimi-k2.5"), ("matrix", "kimi")])
+def test_nothing_heavy_is_imported(arguments):
+    program = sys.executable, "-X", "importtime", "-m", "toolgraft"
+    result = cli(*arguments, program=program, PATH="")
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "toolgraft_tools.matrix.verdicts" in imported
+    assert not imported & {"git", "httpx", "huggingface_hub", "jinja2", "openai", "rich"}
