@@ -1,15 +1,14 @@
 """What a failed backport leaves: a git work tree with what was placed, and the conflicts."""
 
-import shutil
 from difflib import SequenceMatcher
 from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
 
 from toolgraft_tools.backport.edits import Edit
 from toolgraft_tools.backport.results import Conflict, Outcome
 from toolgraft_tools.backport.statements import Statement, span_of, split
 from toolgraft_tools.backport.workspace import Workspace
+from toolgraft_tools.files import creating_folder
 from toolgraft_tools.releases import Snapshot
 
 NOTES = "BACKPORT.txt"
@@ -45,19 +44,15 @@ def write_work_tree(outcome: Outcome, snapshot: Snapshot, folder: Path, notes: s
             for p, new in files.items()
         ):
             return tree
-    tree.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(dir=tree.parent, prefix=".toolgraft-"))
-    try:
-        snapshot.check_out(scratch / "tree", ignored=[f"/{NOTES}"])
+    with creating_folder(tree) as scratch:
+        snapshot.check_out(scratch, ignored=[f"/{NOTES}"])
         for path, content in files.items():
-            file = scratch / "tree" / path
+            file = scratch / path
             file.parent.mkdir(parents=True, exist_ok=True)
             file.unlink(missing_ok=True)
             if content is not None:
                 file.write_bytes(content)
-        return (scratch / "tree").rename(tree)
-    finally:
-        shutil.rmtree(scratch)
+    return tree
 
 
 def _with_markers(text: str, conflicts: list[Conflict], release: str) -> str:

@@ -16,6 +16,7 @@ from toolgraft_tools.compat.overlay import code_roots
 from toolgraft_tools.compat.replay import Failure, Score
 from toolgraft_tools.compat.resume import Kept, kept
 from toolgraft_tools.compat.stamps import case_stamps
+from toolgraft_tools.files import replace_text
 from toolgraft_tools.matrix.digest import code_digest, digest, syntax_digest
 
 VERSION = 2
@@ -78,9 +79,8 @@ class Results:
             fields = {"digest": entry.digest, **asdict(entry.score), "stamps": entry.stamps}
             formats.setdefault(format, {})[side] = fields
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft, content = path.with_suffix(".part"), {**self._head, "formats": formats}
-        draft.write_text(json.dumps({"version": VERSION, **content}, indent=1) + "\n")
-        draft.replace(path)
+        content = {"version": VERSION, **self._head, "formats": formats}
+        replace_text(path, json.dumps(content, indent=1) + "\n")
 
     def _load(self, path: Path) -> None:
         try:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from tempfile import mkstemp
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.launch.files import Source
+from toolgraft_tools.files import replacing
 
 
 def save(changed: Sequence[tuple[Source, Source]]) -> dict[str, Path]:
@@ -34,24 +34,26 @@ def _back_up(path: Path, data: bytes) -> Path:
         with suppress(FileExistsError):
             _write(os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), data)
             break
-    _copy_rights(path, backup)
+    with suppress(PermissionError):  # a backup that cannot have that owner stays private
+        _copy_rights(path, backup)
     return backup
 
 
 def _replace(path: Path, data: bytes) -> None:
     """A new file takes the old one's name, since a shell may still be reading the old one."""
-    descriptor, name = mkstemp(dir=path.parent, prefix=".toolgraft-")
-    draft = Path(name)
-    try:
-        _write(descriptor, data)
-        if _copy_rights(path, draft) and path.stat().st_nlink == 1:
-            os.utime(draft)  # so that systemd sees that it has changed
-            with suppress(OSError):  # the file is a mount of its own
-                draft.replace(path)
-                return
-        _write(os.open(path, os.O_WRONLY), data)
-    finally:
-        draft.unlink(missing_ok=True)
+    if path.stat().st_nlink == 1:
+        try:
+            with replacing(path, 0o600) as temporary:
+                temporary.write_bytes(data)
+                _copy_rights(path, temporary)
+                os.utime(temporary)  # so that systemd sees that it has changed
+            return
+        except OSError as error:
+            # Only a failed rename has a second file name: the file is then a mount of its own.
+            if not isinstance(error, PermissionError) and error.filename2 is None:
+                raise
+    # Writing in place keeps what a rename cannot: hard links, another user's ownership, a mount.
+    _write(os.open(path, os.O_WRONLY), data)
 
 
 def _write(descriptor: int, data: bytes) -> None:
@@ -61,12 +63,7 @@ def _write(descriptor: int, data: bytes) -> None:
         os.fsync(file)
 
 
-def _copy_rights(original: Path, copy: Path) -> bool:
-    """False if the copy cannot have that owner, and so stays private."""
+def _copy_rights(original: Path, copy: Path) -> None:
     status = original.stat()
-    try:
-        os.chown(copy, status.st_uid, status.st_gid)
-    except PermissionError:
-        return False
+    os.chown(copy, status.st_uid, status.st_gid)
     shutil.copystat(original, copy)
-    return True

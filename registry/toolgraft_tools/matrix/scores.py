@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft.catalog._engines import Engine, Release
-from toolgraft_tools.files import locked
+from toolgraft_tools.files import locked, replace_text
 from toolgraft_tools.matrix.modes import ORDINARY, passed_by_mode, passed_in
 
 VERSION = 2
@@ -120,7 +120,7 @@ def record_all(engine: Engine, format: str, new: Measurements) -> None:
         sets = {each.cases: each.stamps for each in known.values() if each.stamps}
         stamps = ",\n".join(f'"{name}": {json.dumps(each)}' for name, each in sets.items())
         body = f'"outcomes": [\n{entries}\n], "stamps": {{\n{stamps}\n}}'
-        _write(path, f'{{"version": {VERSION}, {body}}}\n')
+        replace_text(path, f'{{"version": {VERSION}, {body}}}\n')
 
 
 def _entry(side: Side, outcome: Outcome, releases: Mapping[str, Measurement]) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def ship_stamps(engine: Engine, stamps: Stamps) -> None:
     assert engine.facts is not None
     with locked(engine.facts.folder):
         text = json.dumps({"version": 1, **asdict(stamps)}, indent=1)
-        _write(engine.facts.folder / _STAMPS, text + "\n")
+        replace_text(engine.facts.folder / _STAMPS, text + "\n")
 
 
 def problems(engine: Engine) -> dict[Version, str]:
@@ -159,7 +159,7 @@ def record_problem(release: Release, reason: str | None) -> None:
         known = {**problems(release.engine), release.version: reason}
         stored = {str(version): known[version] for version in sorted(known) if known[version]}
         text = json.dumps({"version": 1, "releases": stored}, indent=1)
-        _write(folder / _PROBLEMS, text + "\n")
+        replace_text(folder / _PROBLEMS, text + "\n")
 
 
 def _scores_file(engine: Engine, format: str) -> Path | None:
@@ -192,9 +192,3 @@ def _read(path: Path | None, keys: str, newest: int = 1) -> dict[str, Any]:
         pass
     either = " or ".join(map(str, known))
     raise ToolgraftError(f"{path} is no file of scores of version {either}; reinstall its plugin.")
-
-
-def _write(path: Path, text: str) -> None:
-    draft = path.with_suffix(".part")
-    draft.write_text(text)
-    draft.replace(path)

@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft.catalog import Declared, Engine, Facts
+from toolgraft_tools.files import replace_text
 
 VERSION = 1
 TABLES = tuple(field.name for field in fields(Declared))
@@ -45,13 +46,8 @@ def save(facts: Facts, survey: Mapping[Version, Declared]) -> None:
     releases, last = {}, NOTHING
     for version, declared in sorted(survey.items()):
         releases[str(version)], last = changes(last, declared), declared
-    path = survey_file(facts)
-    draft = path.with_suffix(".new")
-    try:
-        draft.write_text(json.dumps({"version": VERSION, "releases": releases}, indent=1) + "\n")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    text = json.dumps({"version": VERSION, "releases": releases}, indent=1)
+    replace_text(survey_file(facts), text + "\n")
 
 
 def survey_file(facts: Facts) -> Path:

@@ -1,9 +1,9 @@
 """Writes patch files."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from difflib import unified_diff
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from toolgraft._patches.diff import NO_NEWLINE, parse_diff, split_lines
 from toolgraft._patches.draft import Changes
 from toolgraft._patches.hunks import has_one_place
 from toolgraft._patches.patch import FORMAT, HEADER_KEYS, Patch, check_header, parse_patch
+from toolgraft_tools.files import replacing
 
 Header = Mapping[str, str | Sequence[str] | None]
 
@@ -25,16 +26,10 @@ def make_patch(header: Header, files: Changes) -> Patch:
 
 def save_patches(patches: Mapping[Path, Patch]) -> None:
     """All are written before any is renamed into place, so a full disk costs no earlier form."""
-    drafts = {file: file.with_name(f".{file.name}.{os.getpid()}") for file in patches}
-    try:
-        for file, draft in drafts.items():
+    with ExitStack() as stack:
+        for file, patch in patches.items():
             file.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(patches[file].text.encode())
-        for file, draft in drafts.items():
-            draft.replace(file)
-    finally:
-        for draft in filter(Path.exists, drafts.values()):
-            draft.unlink()
+            stack.enter_context(replacing(file)).write_bytes(patch.text.encode())
 
 
 def patch_text(header: Header, files: Changes, context: int = 3) -> str:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._patches.tree import Tree, digest, read_bytes, real
+from toolgraft_tools.files import replace_text
 from toolgraft_tools.patching import replace
 
 FORMAT = 1
@@ -120,8 +121,7 @@ class Journal:
                 folder.mkdir()
                 replace.liken(folder, self._tree.package)
         model = self._tree.package / "__init__.py"
-        (self._pending / "ignore").write_text("*\n")
-        (self._pending / "ignore").replace(self._tree.state / ".gitignore")
+        replace_text(self._tree.state / ".gitignore", "*\n", self._pending / "ignore")
         moves = []
         for number, edit in enumerate(edits):
             move = _Move(edit.path, digest(edit.old), digest(edit.new), self._pending / str(number))
@@ -140,8 +140,7 @@ class Journal:
             for m in moves
         ]
         journal = {"format": FORMAT, "release": str(self._tree.release), "moves": entries}
-        replace.write_durably(self._pending / "draft", json.dumps(journal).encode())
-        (self._pending / "draft").replace(self._forward)
+        replace_text(self._forward, json.dumps(journal))
         for folder in (self._pending, self._tree.state, self._root):
             replace.sync_folder(folder)
         return moves

@@ -11,6 +11,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
+from toolgraft_tools.files import replacing
 
 _UNCHECKED_BYTECODE = b"\1\0\0\0"  # the flags of PEP 552
 
@@ -78,8 +79,7 @@ def move(source: Path, path: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
         # The package is a mount of its own, as in a container.
-        _copy(source, _neighbour(path))
-        _neighbour(path).replace(path)
+        _copy(source, path)
 
 
 def tidy(path: Path) -> None:
@@ -109,6 +109,7 @@ def _neighbour(path: Path) -> Path:
 
 
 def _copy(source: Path, copy: Path) -> None:
-    write_durably(copy, source.read_bytes())
-    liken(copy, source)
-    shutil.copystat(source, copy)
+    with replacing(copy, temporary=_neighbour(copy)) as file:
+        file.write_bytes(source.read_bytes())
+        liken(file, source)
+        shutil.copystat(source, file)

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
-from toolgraft_tools.files import locked
+from toolgraft_tools.files import creating_folder, locked
 from toolgraft_tools.git import complaint, run_git
 
 MAX_PACKS = 8
@@ -60,10 +59,8 @@ class Store(Repository):
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with locked(self.folder.parent):
             if not self.folder.exists():
-                with TemporaryDirectory(dir=self.folder.parent) as scratch:
-                    new = Path(scratch, "new")
+                with creating_folder(self.folder) as new:
                     run_git("init", "--quiet", "--bare", "--template=", new, isolated=True)
-                    new.rename(self.folder)
             if version not in self.versions():
                 # Neighbours in the stream are different files, so deltas would not pay.
                 options = ("--quiet", "--done", "--depth=0")

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft_tools.files import replacing
 
 STANDARD_STREAM = Path("-")
 _BUFFER_BYTES = 1 << 20
@@ -72,12 +73,11 @@ def reading(path: Path) -> Iterator[Input]:
 def writing(path: Path, source: Input) -> Iterator[IO[str]]:
     """In the input's encoding. The file takes its name only if the block ends well."""
     target = _checked_target(path, source)
-    partial = target.with_name(f".toolgraft-{os.urandom(6).hex()}.partial")
     try:
-        with ExitStack() as stack:
-            descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _mode(source))
-            stack.callback(os.close, descriptor)
-            stored = stack.enter_context(open(descriptor, "wb", _BUFFER_BYTES, closefd=False))
+        with (
+            replacing(target, _mode(source)) as partial,
+            partial.open("wb", _BUFFER_BYTES) as stored,
+        ):
             if target.exists():
                 shutil.copymode(target, partial)
             data: Any = stored
@@ -85,15 +85,10 @@ def writing(path: Path, source: Input) -> Iterator[IO[str]]:
                 data = gzip.GzipFile("", "wb", _GZIP_LEVEL, stored, mtime=0)
             with io.TextIOWrapper(data, source.text.encoding, source.text.errors, "") as text:
                 yield text
-            stored.close()
-            os.fsync(descriptor)
-        partial.replace(target)
     except gzip.BadGzipFile:
         raise  # the input's
     except OSError as error:
         raise ToolgraftError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _mode(source: Input) -> int:
