@@ -11,6 +11,8 @@ import toolgraft
 from toolgraft_tools.testing._wire import feed, summary
 
 ROOT = Path(__file__).parents[2]
+RELEASED_FILES = ROOT / "tests" / "released" / "files"
+"""Files as toolgraft 0.1.0 wrote them. They never change."""
 
 SECTION, SECTION_END = "<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"
 CALL, ARGUMENTS, CALL_END = (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import cli
+from support import RELEASED_FILES, cli
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import load_cases, shipped_cases
@@ -50,7 +50,7 @@ def test_a_run_resumes_with_the_changed_cases_alone(tmp_path):
 
 
 def test_a_file_of_version_1_keeps_its_scores_until_they_are_replayed(tmp_path):
-    old = Path(__file__).parents[1] / "matrix" / "version_1" / "vllm-0.13.0.json"
+    old = RELEASED_FILES / "vllm-0.13.0.json"
     file = Path(shutil.copy(old, tmp_path))
     stored = Results(RELEASE, tmp_path)
     assert stored.stale("stock", CASES) == CASES

@@ -9,6 +9,7 @@ import pytest
 from packaging.version import Version
 
 from matrix_support import toy_engine
+from support import RELEASED_FILES
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft.grammar import CallIds, Tags
@@ -110,7 +111,7 @@ def test_no_parser_of_ours_outdates_a_stock_score(monkeypatch):
 
 
 def test_a_file_of_version_1_opens_whole_and_survives_a_new_score(monkeypatch, tmp_path):
-    toy, old = toy_engine(monkeypatch, tmp_path), Path(__file__).parent / "version_1/scores.json"
+    toy, old = toy_engine(monkeypatch, tmp_path), RELEASED_FILES / "scores.json"
     file = Path(shutil.copy(old, tmp_path / "scores" / "hunyuan.json"))
 
     def listed(path):
