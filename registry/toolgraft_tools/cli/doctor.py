@@ -8,8 +8,8 @@ import typer
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.cli.output import JsonFlag, complain, print_json, print_line, report
-from toolgraft_tools.doctor.examine import Report, Server, examine
-from toolgraft_tools.doctor.launch.read import Target
+from toolgraft_tools.doctor.launch.target import Target
+from toolgraft_tools.doctor.launch_report import Report, Server, examine
 
 JSON_VERSION = 1
 

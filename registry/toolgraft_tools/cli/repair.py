@@ -8,8 +8,8 @@ import typer
 from toolgraft._errors import UsageError
 from toolgraft_tools.cli.output import JsonFlag, complain, print_json, print_line, report
 from toolgraft_tools.cli.tools_file import read_tools
-from toolgraft_tools.repair import run
-from toolgraft_tools.repair.samples import Sample
+from toolgraft_tools.repair import pipeline
+from toolgraft_tools.repair.preview import Sample
 
 _LINES_SHOWN = 10
 
@@ -46,7 +46,7 @@ def repair(
         output = None
     elif output is None:
         raise UsageError("Give -o a file to write, or --dry-run to see what would change.")
-    summary = run.repair(
+    summary = pipeline.repair(
         file,
         output,
         format,
@@ -71,7 +71,7 @@ def repair(
         raise typer.Exit(1)
 
 
-def _print_summary(summary: run.Summary, output: Path | None) -> None:
+def _print_summary(summary: pipeline.Summary, output: Path | None) -> None:
     share = f"{summary.records_mended:,} of {summary.records:,} records"
     print_line(
         f"Mended {share} into {output}." if output else f"Would mend {share}; nothing was written."

@@ -14,7 +14,7 @@ from toolgraft.catalog._models import Role
 from toolgraft_tools.doctor.interpreter import Interpreter, interpreter
 from toolgraft_tools.doctor.launch.arguments import Launch
 from toolgraft_tools.doctor.launch.containers import makers_entrypoint
-from toolgraft_tools.doctor.models import Models
+from toolgraft_tools.doctor.served_model import Models
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.survey import surveyed
 from toolgraft_tools.matrix.verdicts import Verdict, verdict

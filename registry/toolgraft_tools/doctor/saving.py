@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft_tools.doctor.launch.files import Source
+from toolgraft_tools.doctor.launch.sources import Source
 from toolgraft_tools.files import replacing
 
 

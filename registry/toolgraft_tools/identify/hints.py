@@ -8,7 +8,7 @@ from toolgraft._registry import installed
 from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import Thinking
-from toolgraft_tools.identify.files import ModelFiles
+from toolgraft_tools.identify.model_files import ModelFiles
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from toolgraft._errors import UsageError
-from toolgraft_tools.identify.files import CONFIG, NAMES, TOKENIZER, check_size, read_folder
+from toolgraft_tools.identify.model_files import CONFIG, NAMES, TOKENIZER, check_size, read_folder
 
 REQUEST_SECONDS = 5
 TOTAL_SECONDS = 20

@@ -8,13 +8,14 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
-from toolgraft_tools.identify import files, names
+from toolgraft_tools.identify import model_files, model_names
 from toolgraft_tools.identify.identity import Identity, family_reasons, of_catalogue
 
 MAX_NAME = 1024
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
 HUB_ID = re.compile(rf"(?!.*(?:--|\.\.|\.git$)){_PART}/{_PART}", re.ASCII)
 _IN_CACHE = re.compile(r"models--(?:[^/]+?--)?([^/]+)/snapshots/[^/]+$")
+_FILES = f"{model_files.CONFIG}, {model_files.TOKENIZER} or chat template"
 _WAYS = "give a hub id as OWNER/NAME, or the model's folder"
 
 
@@ -30,13 +31,13 @@ def identify(model: str, *, online: bool = True) -> Identity:
     if os.path.isdir(path):  # noqa: PTH112
         if found := _of_folder(path):
             return found
-        if not names.look_up(model):
-            cause = f"The folder {model} has no {files.CONFIG}, {files.TOKENIZER} or chat template"
-            way_out = f"give the folder that has them, with the template as {files.TEMPLATE}"
+        if not model_names.look_up(model):
+            cause = f"The folder {model} has no {_FILES}"
+            way_out = f"give the folder that has them, with the template as {model_files.TEMPLATE}"
             return _by_name(path, cause, way_out)
 
-    name = names.id_in_url(model.strip())
-    if row := names.look_up(name) or names.look_up(name.rstrip("/")):
+    name = model_names.id_in_url(model.strip())
+    if row := model_names.look_up(name) or model_names.look_up(name.rstrip("/")):
         return of_catalogue(*row)
     if os.path.isfile(path):  # noqa: PTH113
         raise UsageError(f"{model} is a file; give the model's folder, or its hub id.")
@@ -54,7 +55,7 @@ def identify(model: str, *, online: bool = True) -> Identity:
 
 def _of_folder(given: str) -> Identity | None:
     folder = Path(given)
-    contents = files.read_folder(folder)
+    contents = model_files.read_folder(folder)
     if not contents:
         snapshots = [each for each in folder.glob("snapshots/*") if each.is_dir()]
         if len(snapshots) > 1:
@@ -75,21 +76,21 @@ def _of_hub(repo: str, online: bool) -> Identity:
         cause = f"{repo} is not in the catalogue, and {problem}"
         if not (copy := hub.cached(repo)):
             return _by_name(repo, cause, problem.way_out, exists=problem.exists)
-        identity = _of_files(repo, names.short(repo), copy.contents)
+        identity = _of_files(repo, model_names.short(repo), copy.contents)
         note = f"{cause}, so its files were read from the hub's cache on this machine."
         return replace(identity, evidence=(note, *identity.evidence))
     if not found.contents:
-        cause = f"{repo} has no {files.CONFIG}, {files.TOKENIZER} or chat template on the hub"
+        cause = f"{repo} has no {_FILES} on the hub"
         return _by_name(found.id, cause, "give the model that it was made from", exists=True)
-    return _of_files(found.id, names.short(found.id), found.contents)
+    return _of_files(found.id, model_names.short(found.id), found.contents)
 
 
 def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
-    from toolgraft_tools.identify.verdict import judge
+    from toolgraft_tools.identify.evidence import judge
 
-    identity = judge(name, short, files.understand(contents, name))
+    identity = judge(name, short, model_files.understand(contents, name))
     # A copy of a catalogued model needs that model's flags.
-    family, row = names.look_up(short) or (None, None)
+    family, row = model_names.look_up(short) or (None, None)
     if row and family is identity.family and row.architecture in identity.architectures:
         return replace(identity, model=row)
     return identity
@@ -98,9 +99,12 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
     """Where no file can be read. Unless the model surely `exists`, its name may be mistyped."""
     short = own_name(name)
-    family, row = names.look_up(short) or (find_family(short, installed().models.values()), None)
-    similar = [] if exists else names.similar(short)
-    meant = [each for each in similar if names.is_slip(name, each)]
+    family, row = model_names.look_up(short) or (
+        find_family(short, installed().models.values()),
+        None,
+    )
+    similar = [] if exists else model_names.similar(short)
+    meant = [each for each in similar if model_names.is_slip(name, each)]
     if family is None or meant:
         if similar:
             raise UsageError(f"{cause}; did you mean {' or '.join(meant or similar)}?")
@@ -119,4 +123,4 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
 
 def own_name(path: str) -> str:
     in_cache = _IN_CACHE.search(path.rstrip("/"))
-    return in_cache[1] if in_cache else names.short(path)
+    return in_cache[1] if in_cache else model_names.short(path)

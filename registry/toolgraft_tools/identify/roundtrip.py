@@ -9,8 +9,7 @@ from typing import NamedTuple
 from toolgraft._api import parse, render
 from toolgraft._events import Message
 from toolgraft._registry import Format, installed
-from toolgraft_tools.identify.markers import missing_signature
-from toolgraft_tools.identify.samples import (
+from toolgraft_tools.identify.conversations import (
     ANSWER,
     SAMPLES,
     THOUGHT,
@@ -18,6 +17,7 @@ from toolgraft_tools.identify.samples import (
     Sample,
     Transcript,
 )
+from toolgraft_tools.identify.guess import missing_signature
 from toolgraft_tools.identify.turns import MARK, cuts, reply
 
 _PIECE = re.compile(rf"{MARK.pattern}|\w+|\S|\n")

@@ -7,7 +7,7 @@ and with a turn that only answers.
 import re
 from collections.abc import Iterator, Sequence
 
-from toolgraft_tools.identify.samples import (
+from toolgraft_tools.identify.conversations import (
     ANSWER,
     ONE_STRING,
     QUESTION,

@@ -10,6 +10,6 @@ splice     writes those into the record's own text
 samples    keeps a few changes to show
 """
 
-from toolgraft_tools.repair.run import Summary, repair
+from toolgraft_tools.repair.pipeline import Summary, repair
 
 __all__ = ["Summary", "repair"]

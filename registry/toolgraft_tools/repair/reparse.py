@@ -7,9 +7,9 @@ from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._slips import lookalikes
-from toolgraft_tools.repair.channelled import Channelled
-from toolgraft_tools.repair.reading import Context, Turn
-from toolgraft_tools.repair.tagged import Tagged
+from toolgraft_tools.repair.channel_formats import Channelled
+from toolgraft_tools.repair.tag_formats import Tagged
+from toolgraft_tools.repair.turn import Context, Turn
 
 MAX_ROUNDS = 8
 

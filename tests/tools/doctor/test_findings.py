@@ -5,8 +5,8 @@ import pytest
 
 from launch_support import KIMI, REASONING, SWITCH, TOOL, venv, write
 from toolgraft._registry import installed
-from toolgraft_tools.doctor.examine import examine
-from toolgraft_tools.doctor.launch.read import Target
+from toolgraft_tools.doctor.launch.target import Target
+from toolgraft_tools.doctor.launch_report import examine
 from toolgraft_tools.identify import of_catalogue
 from toolgraft_tools.matrix.verdicts import verdict
 

@@ -10,8 +10,8 @@ from support import install_plugin
 from toolgraft import Message, UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.identify import identify, renderer, sandbox
+from toolgraft_tools.identify.conversations import ANSWER, QUESTION, SAMPLES, THOUGHT, Transcript
 from toolgraft_tools.identify.roundtrip import round_trip
-from toolgraft_tools.identify.samples import ANSWER, QUESTION, SAMPLES, THOUGHT, Transcript
 from toolgraft_tools.identify.sandbox import Rendered
 
 IN_A_CHILD = sandbox.render

@@ -8,8 +8,8 @@ import pytest
 import toolgraft
 from support import hermes_call, tool
 from toolgraft._registry import installed
-from toolgraft_tools.repair.reading import Context, Turn
 from toolgraft_tools.repair.reparse import Reparser
+from toolgraft_tools.repair.turn import Context, Turn
 
 FORMATS = [format.name for format in installed().formats]
 CALL = hermes_call("f", '{"a": "b"}')

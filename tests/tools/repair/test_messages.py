@@ -12,8 +12,8 @@ import toolgraft
 from support import CALL, SECTION, hermes_call, kimi_call, kimi_calls, tool
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.repair.reading import Context, Turn
 from toolgraft_tools.repair.reparse import Reparser
+from toolgraft_tools.repair.turn import Context, Turn
 
 CALLS = kimi_calls(("f", '{"n": 1.0}'))
 

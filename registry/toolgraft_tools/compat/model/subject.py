@@ -17,7 +17,7 @@ from toolgraft.catalog import ModelFamily
 from toolgraft_tools.cache import cache_folder
 from toolgraft_tools.compat.environment import Report
 from toolgraft_tools.compat.standin import PLAIN, TINY_CONFIG
-from toolgraft_tools.identify import files, hub, identify, names
+from toolgraft_tools.identify import hub, identify, model_files, model_names
 from toolgraft_tools.identify.identity import family_reasons
 from toolgraft_tools.identify.resolve import HUB_ID, own_name
 
@@ -59,7 +59,7 @@ class Subject:
             "eos_token_id": real.get("eos_token_id"),
         }
         folder.mkdir()
-        (folder / files.CONFIG).write_text(json.dumps(config))
+        (folder / model_files.CONFIG).write_text(json.dumps(config))
         if (self.folder / _GENERATION).is_file():
             shutil.copyfile(self.folder / _GENERATION, folder / _GENERATION)
 
@@ -69,18 +69,20 @@ def find_subject(
 ) -> Subject:
     folder = _folder(model, generate, report)
     _refuse_unloadable(folder, generate)
-    contents = files.read_folder(folder)
+    contents = model_files.read_folder(folder)
     if not _has(folder, *_TOKENIZERS):
         raise UsageError(
             f"{model} has no tokenizer; give a folder with tokenizer.json, tokenizer.model or "
             "tekken.json in it."
         )
-    if not (files.understand(contents, model).template or _has(folder, *_WITH_OWN_TEMPLATE)):
-        raise UsageError(f"{model} has no chat template; put one beside it as {files.TEMPLATE}.")
+    if not (model_files.understand(contents, model).template or _has(folder, *_WITH_OWN_TEMPLATE)):
+        raise UsageError(
+            f"{model} has no chat template; put one beside it as {model_files.TEMPLATE}."
+        )
     if generate and not _has(folder, _WEIGHTS):
         raise UsageError(f"{model} has no weights as {_WEIGHTS}; add them, or drop --generate.")
     if (
-        files.json_object(contents, files.TOKENIZER, model).get("auto_map")
+        model_files.json_object(contents, model_files.TOKENIZER, model).get("auto_map")
         and not trust_remote_code
     ):
         raise UsageError(
@@ -89,7 +91,7 @@ def find_subject(
         )
     # Engines and toolgraft go by the model's name too. It is also a word of a command.
     served_name = re.sub(r"^(?:\W|path$)|[^\w.-]", "_", own_name(str(folder)))[:200] or "model"
-    config = files.json_object(contents, files.CONFIG, model)
+    config = model_files.json_object(contents, model_files.CONFIG, model)
     found = _format(model, folder, format)
     return Subject(model, served_name, folder, *found, config, trust_remote_code)
 
@@ -102,7 +104,9 @@ def _refuse_unloadable(folder: Path, generate: bool) -> None:
             with path.open("rb") as file:
                 if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
                     raise UsageError(f"{path} is only a Git LFS pointer; run `git lfs pull` there.")
-        for path in (folder / name for name in (files.CONFIG, files.TOKENIZER, _GENERATION)):
+        for path in (
+            folder / name for name in (model_files.CONFIG, model_files.TOKENIZER, _GENERATION)
+        ):
             if path.is_file():
                 json.loads(path.read_text("utf-8"))
     except (OSError, ValueError, RecursionError) as error:
@@ -136,8 +140,8 @@ def _folder(model: str, generate: bool, report: Report) -> Path:
         return snapshots[0] if snapshots else path
     if os.path.isfile(path):  # noqa: PTH113
         raise UsageError(f"{model} is a file; give the model's folder.")
-    repo = names.id_in_url(model.strip()).rstrip("/")
-    if row := names.look_up(repo):
+    repo = model_names.id_in_url(model.strip()).rstrip("/")
+    if row := model_names.look_up(repo):
         repo = row[1].id
     if not HUB_ID.fullmatch(repo):
         raise UsageError(
@@ -148,7 +152,7 @@ def _folder(model: str, generate: bool, report: Report) -> Path:
 
 def _served_copy(repo: str, generate: bool) -> Path | None:
     """The revision that an engine on this machine downloaded is the one that it serves."""
-    config = huggingface_hub.try_to_load_from_cache(repo, files.CONFIG)
+    config = huggingface_hub.try_to_load_from_cache(repo, model_files.CONFIG)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent

@@ -6,10 +6,10 @@ from toolgraft.adapter import is_graft_name
 from toolgraft.adapter._choices import OVERRIDE_VARIABLE, PREFIX
 from toolgraft.adapter._grafts import heir
 from toolgraft.catalog._models import ROLES, Role
-from toolgraft_tools.doctor.checks.grafting import grafting
+from toolgraft_tools.doctor.checks.graft_status import grafting
 from toolgraft_tools.doctor.deployment import Deployment
-from toolgraft_tools.doctor.edits import Change
 from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.doctor.launch.text import unknowns
 
 

@@ -5,9 +5,9 @@ from toolgraft.adapter import is_graft_name
 from toolgraft.adapter._choices import OVERRIDE_VARIABLE
 from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
-from toolgraft_tools.doctor.checks.names import REFUSES
-from toolgraft_tools.doctor.edits import Change
+from toolgraft_tools.doctor.checks.parser_names import REFUSES
 from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.matrix.verdicts import Serving, verdicts
 
 _STOCK = "The engine's own parsers stay in use"

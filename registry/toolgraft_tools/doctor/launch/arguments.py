@@ -9,9 +9,9 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Launcher
 from toolgraft.catalog._models import find_family
 from toolgraft_tools.doctor.launch.context import Context
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.nodes import Node, documents
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, shown
+from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
 _NO_MODEL = r"name|token|template|parser|key|lora|draft|dir|path|config"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from toolgraft.catalog import Engine, Launcher
 from toolgraft_tools.doctor.launch.context import Command, Context
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.quoting import assignments
+from toolgraft_tools.doctor.launch.expansion import assignments
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word, words_of
 
 _SWITCHES = (

@@ -9,7 +9,7 @@ from toolgraft.catalog import Engine, Launcher
 from toolgraft_tools.doctor.launch import containers, shell, wrappers
 from toolgraft_tools.doctor.launch.arguments import Launch, read_arguments
 from toolgraft_tools.doctor.launch.context import Command, Context
-from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, joined
 
 _PYTHON = r"python[\d.]*"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from toolgraft_tools.doctor.launch.containers import Container
 from toolgraft_tools.doctor.launch.context import Context
-from toolgraft_tools.doctor.launch.nodes import Node
 from toolgraft_tools.doctor.launch.text import Text, Word
+from toolgraft_tools.doctor.launch.yaml_nodes import Node
 
 ConfigMaps = Mapping[str, Mapping[str, Node]]
 

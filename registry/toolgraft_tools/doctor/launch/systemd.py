@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from toolgraft_tools.doctor.launch.context import SYSTEM_PATH, Command, Context
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.quoting import NAME, assignments, split
+from toolgraft_tools.doctor.launch.expansion import NAME, assignments, split
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word
 
 # In the order in which one hides another.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolgraft_tools.doctor.launch.context import SYSTEM_PATH, Context
-from toolgraft_tools.doctor.launch.quoting import NAME
+from toolgraft_tools.doctor.launch.expansion import NAME
 from toolgraft_tools.doctor.launch.text import Text, Word
 
 TAKES_A_STRING = ("tmux", "screen", "su", "runuser", "sbatch", "flock", "script", "sg")

@@ -1,5 +1,5 @@
 """Which commands a shell script would run, worked out without running any."""
 
-from toolgraft_tools.doctor.launch.shell.paths import commands
+from toolgraft_tools.doctor.launch.shell.evaluator import commands
 
 __all__ = ["commands"]

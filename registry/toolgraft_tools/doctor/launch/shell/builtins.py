@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.quoting import assignments
+from toolgraft_tools.doctor.launch.expansion import assignments
 from toolgraft_tools.doctor.launch.shell.scanner import ASSIGNMENT
 from toolgraft_tools.doctor.launch.shell.state import State
-from toolgraft_tools.doctor.launch.shell.tree import Node, RawWord, Simple
+from toolgraft_tools.doctor.launch.shell.syntax_tree import Node, RawWord, Simple
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, unknowns
 
 _TESTS = ("[", "[[", "test", "command", "which", "type", "grep", "pgrep")

@@ -2,9 +2,9 @@
 
 import re
 
-from toolgraft_tools.doctor.launch.quoting import unquote
+from toolgraft_tools.doctor.launch.expansion import unquote
 from toolgraft_tools.doctor.launch.shell.scanner import Scanner
-from toolgraft_tools.doctor.launch.shell.tree import (
+from toolgraft_tools.doctor.launch.shell.syntax_tree import (
     Case,
     Chain,
     For,

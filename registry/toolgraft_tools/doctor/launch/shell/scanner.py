@@ -4,9 +4,8 @@ import re
 from abc import ABC, abstractmethod
 
 from toolgraft._errors import UsageError
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.quoting import NAME
-from toolgraft_tools.doctor.launch.shell.tree import (
+from toolgraft_tools.doctor.launch.expansion import NAME
+from toolgraft_tools.doctor.launch.shell.syntax_tree import (
     Literal,
     Node,
     Parameter,
@@ -14,6 +13,7 @@ from toolgraft_tools.doctor.launch.shell.tree import (
     RawWord,
     Substitution,
 )
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text
 
 ASSIGNMENT = re.compile(rf"({NAME})(\[[^]]*\])?(\+?)=")

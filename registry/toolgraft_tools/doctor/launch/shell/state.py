@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from toolgraft_tools.doctor.launch.context import Context
 from toolgraft_tools.doctor.launch.shell.scanner import ASSIGNMENT
-from toolgraft_tools.doctor.launch.shell.tree import (
+from toolgraft_tools.doctor.launch.shell.syntax_tree import (
     Chain,
     Literal,
     Node,

@@ -7,17 +7,17 @@ from pathlib import Path
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
+from toolgraft_tools.doctor.autofix import Draft, diff
 from toolgraft_tools.doctor.checks import Diagnosis, diagnose
 from toolgraft_tools.doctor.deployment import deployment_of
 from toolgraft_tools.doctor.finding import Finding
-from toolgraft_tools.doctor.fix import Draft, diff
 from toolgraft_tools.doctor.launch.arguments import Launch
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.read import Target
+from toolgraft_tools.doctor.launch.sources import Files
+from toolgraft_tools.doctor.launch.target import Target
 from toolgraft_tools.doctor.launch.text import shown
-from toolgraft_tools.doctor.models import Models
 from toolgraft_tools.doctor.saving import save
 from toolgraft_tools.doctor.secrets import Secrets
+from toolgraft_tools.doctor.served_model import Models
 
 
 @dataclass(frozen=True)

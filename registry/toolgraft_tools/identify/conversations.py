@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from toolgraft._events import ToolCall
 from toolgraft._registry import installed
 from toolgraft_tools.identify import sandbox
-from toolgraft_tools.identify.files import ModelFiles
+from toolgraft_tools.identify.model_files import ModelFiles
 from toolgraft_tools.identify.sandbox import Rendered
 
 QUESTION, THOUGHT, ANSWER = "Zqquestion", "Zqthought", "Zqanswer"

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from support import cli, kimi_calls
 from toolgraft import ToolgraftError, UsageError
 from toolgraft_tools.cli import app
-from toolgraft_tools.repair import pieces, repair, run
+from toolgraft_tools.repair import json_records, pipeline, repair
 
 SPOILED = {"role": "assistant", "content": "Hm.</think>Zürich."}
 RIGHT = {"role": "assistant", "content": "Zürich.", "reasoning_content": "Hm."}
@@ -23,9 +23,9 @@ def source(tmp_path):
     return tmp_path / "in"
 
 
-@pytest.fixture(params=[40, pieces.CHUNK])
+@pytest.fixture(params=[40, json_records.CHUNK])
 def _each_chunk_size(request, monkeypatch):
-    monkeypatch.setattr(pieces, "CHUNK", request.param)
+    monkeypatch.setattr(json_records, "CHUNK", request.param)
 
 
 @pytest.mark.usefixtures("_each_chunk_size")
@@ -82,8 +82,8 @@ def test_a_bad_element_of_an_array(repaired, end, lines):
 
 @pytest.mark.parametrize(("start", "comma", "end"), [(b"", b"", b""), (b"[", b",", b"]")])
 def test_a_record_over_the_limit(repaired, monkeypatch, start, comma, end):
-    monkeypatch.setattr(pieces, "CHUNK", 16)
-    monkeypatch.setattr(pieces, "MAX_RECORD", 100)
+    monkeypatch.setattr(json_records, "CHUNK", 16)
+    monkeypatch.setattr(json_records, "MAX_RECORD", 100)
     long = start + json.dumps(SPOILED | {"x": "y" * 1000}).encode() + comma + b"\n"
     assert repaired(long + LINE + end) == long + MENDED + end
     assert "line 1 has a record of over 100 characters" in repaired.reports[1]
@@ -123,7 +123,7 @@ def test_progress_shows_and_an_interrupted_run_leaves_nothing(source, tmp_path, 
         if line == "100%: 1 records, 1 mended":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "PROGRESS_SECONDS", -1)
+    monkeypatch.setattr(pipeline, "PROGRESS_SECONDS", -1)
     with pytest.raises(KeyboardInterrupt):
         repair(source, tmp_path / "out", "kimi_k2", report=interrupt)
     assert list(tmp_path.iterdir()) == [source]

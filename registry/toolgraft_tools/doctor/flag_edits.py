@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolgraft_tools.doctor import layout
+from toolgraft_tools.doctor import edit_layout
+from toolgraft_tools.doctor.edit_layout import Edit
 from toolgraft_tools.doctor.launch.arguments import Flag, Launch
-from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Text
-from toolgraft_tools.doctor.layout import Edit
 
 _NEAR_THE_END = 3
 
@@ -60,14 +60,14 @@ def _replacing(text: Text, new: str, files: Files) -> Iterator[Edit]:
 def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
     if not flag.values:
         for spot in flag.word.spots:
-            yield from layout.words_after(spot, [value], files, None)
+            yield from edit_layout.words_after(spot, [value], files, None)
         return
     word = flag.values[0]
     at_source, is_shared = list(_replacing(word.text, value, files)), _is_shared(word.text, files)
     yield from () if is_shared else at_source
     # Where a variable that holds the old value has other uses, only this use is replaced.
     new = f"{flag.spelling.value}={value}" if word.spots == flag.word.spots else value
-    yield from ((spot.span, layout.quoted_like(spot, new, files)) for spot in word.spots)
+    yield from ((spot.span, edit_layout.quoted_like(spot, new, files)) for spot in word.spots)
     yield from at_source if is_shared else ()
     if flag.is_in_config and not word.spots:  # the key has no value
         for span, _ in flag.word.spots:
@@ -95,7 +95,7 @@ def _respellings(flag: Flag, files: Files) -> Iterator[Edit]:
 def _removals(flag: Flag, files: Files) -> Iterator[Edit]:
     last_word = flag.values[0] if flag.values else flag.word
     for first, last in zip(flag.word.spots, last_word.spots, strict=False):
-        yield from layout.removals(first.span._replace(end=last.span.end), files)
+        yield from edit_layout.removals(first.span._replace(end=last.span.end), files)
 
 
 def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
@@ -115,7 +115,7 @@ def _to_config(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
         name = name.replace("-", "_")
     for flag in (each for each in reversed(flags) if each.values):
         for key, last in zip(flag.word.spots, flag.values[-1].spots, strict=False):
-            yield layout.entry_after(key, last, name, change.value, files)
+            yield edit_layout.entry_after(key, last, name, change.value, files)
 
 
 def _to_command(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
@@ -133,4 +133,4 @@ def _to_command(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     ]
     best, others = [each[0] for each in places], [spot for each in places for spot in each[1:]]
     for spot in dict.fromkeys([*best[:_NEAR_THE_END], *others, *best]):
-        yield from layout.words_after(spot, new, files, like)
+        yield from edit_layout.words_after(spot, new, files, like)

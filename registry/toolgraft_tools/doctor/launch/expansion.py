@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word
 
 NAME = r"[A-Za-z_]\w*"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft_tools.doctor.probe import questions
 from toolgraft_tools.doctor.probe.connection import Connection, Rejected
-from toolgraft_tools.doctor.probe.faults import Fault
 from toolgraft_tools.doctor.probe.questions import Exchange, Question
 from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object, objects_in
+from toolgraft_tools.doctor.probe.reply_checks import Fault
 
 
 @dataclass(frozen=True)

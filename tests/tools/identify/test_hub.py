@@ -13,7 +13,7 @@ from huggingface_hub import constants, file_download, hf_api
 from support import cli
 from toolgraft import UsageError
 from toolgraft._registry import installed
-from toolgraft_tools.identify import files, hub, identify, of_catalogue
+from toolgraft_tools.identify import hub, identify, model_files, of_catalogue
 
 COMMIT = "a" * 40
 TEMPLATE = (
@@ -186,7 +186,7 @@ def test_a_silent_hub_is_given_up(monkeypatch):
 
 
 def test_a_large_file_is_not_downloaded(monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr(model_files, "MAX_BYTES", 100)
     with pytest.raises(UsageError, match=r"tokenizer_config\.json of Acme/Tuned is over the limit"):
         identify("acme/tuned")
 

@@ -14,10 +14,10 @@ from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._slips import lookalikes
-from toolgraft_tools.repair import sides
-from toolgraft_tools.repair.quotations import Quotations, fences_in
-from toolgraft_tools.repair.reading import MAX_MARKERS, PROBE, Context, parse
-from toolgraft_tools.repair.sides import Kind, Side
+from toolgraft_tools.repair import boundaries
+from toolgraft_tools.repair.boundaries import Kind, Side
+from toolgraft_tools.repair.quoted_spans import Quotations, fences_in
+from toolgraft_tools.repair.turn import MAX_MARKERS, PROBE, Context, parse
 
 _SPACE = re.compile(r"\s*")
 _STUB = re.compile(r"(?:\S{1,256}|<[^<>\n]{1,64}>)\s*")
@@ -90,13 +90,13 @@ class CallFinder:
             start, at, run = opener.start(), opener.end(), None
             if opener["damaged"]:
                 at = start + 1
-                if sides.before(text, start).is_break and not quotations.cover(start, at):
+                if boundaries.before(text, start).is_break and not quotations.cover(start, at):
                     run = self.run_at(text, start, context)
                     run = run if run.calls else None  # only a call shows that it was an opener
             elif not quotations.cover(start, start + 1):
                 run = self.run_at(text, start, context)
-                left = sides.before(text, start)
-                if run.end == start and left.is_break and not sides.after(text, at).goes_on:
+                left = boundaries.before(text, start)
+                if run.end == start and left.is_break and not boundaries.after(text, at).goes_on:
                     return runs  # a malformed call, whose values may hold anything
         return []
 
@@ -110,7 +110,7 @@ class CallFinder:
             return False
         start = 0
         for run in runs:
-            left, right = self._before(text, run.start, start), sides.after(text, run.end)
+            left, right = self._before(text, run.start, start), boundaries.after(text, run.end)
             is_offered = bool(run.calls) and all(call.name in offered for call in run.calls)
             if run is runs[-1] and not is_followed:
                 if left.is_break:
@@ -134,7 +134,7 @@ class CallFinder:
 
     def _before(self, text: str, at: int, start: int) -> Side:
         is_closed = text[start:at].rstrip().endswith(self._answer_closers)
-        return Side(Kind.WHOLE, "") if is_closed else sides.before(text, at, start)
+        return Side(Kind.WHOLE, "") if is_closed else boundaries.before(text, at, start)
 
     def _may_lead_to_call(self, left: Side) -> bool:
         return (

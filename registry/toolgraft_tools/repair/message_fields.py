@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from toolgraft._events import Message, ToolCall
-from toolgraft_tools.repair.reading import Turn
-from toolgraft_tools.repair.shapes import Object, Place
-from toolgraft_tools.repair.splice import Edits, MoreItems
+from toolgraft_tools.repair.json_splice import Edits, MoreItems
+from toolgraft_tools.repair.message_finder import Object, Place
+from toolgraft_tools.repair.turn import Turn
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 

@@ -11,13 +11,13 @@ from toolgraft._errors import unknown
 from toolgraft._registry import Format, installed
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ToolList
-from toolgraft_tools.repair import edits, files
-from toolgraft_tools.repair.pieces import Piece, pieces_of
-from toolgraft_tools.repair.reading import Context, Turn
+from toolgraft_tools.repair import file_io, message_fields
+from toolgraft_tools.repair.json_records import Piece, pieces_of
+from toolgraft_tools.repair.json_splice import Edits, spliced
+from toolgraft_tools.repair.message_finder import places_in
+from toolgraft_tools.repair.preview import Sample, Samples
 from toolgraft_tools.repair.reparse import Reparser
-from toolgraft_tools.repair.samples import Sample, Samples
-from toolgraft_tools.repair.shapes import places_in
-from toolgraft_tools.repair.splice import Edits, spliced
+from toolgraft_tools.repair.turn import Context, Turn
 
 PROGRESS_SECONDS = 2
 MAX_LISTED = 1000
@@ -61,20 +61,20 @@ def repair(
     model: str | None = None,
     tools: ToolList | None = None,
     field: str | None = None,
-    reasoning_key: str = edits.REASONING_KEYS[0],
+    reasoning_key: str = message_fields.REASONING_KEYS[0],
     report: Callable[[str], None] = lambda _: None,
 ) -> Summary:
     """With no `output` it is a dry run.
 
     `tools` serve for records that have none. `report` hears of progress and of bad lines.
     """
-    if reasoning_key not in edits.REASONING_KEYS:
-        raise unknown("reasoning key", reasoning_key, edits.REASONING_KEYS)
+    if reasoning_key not in message_fields.REASONING_KEYS:
+        raise unknown("reasoning key", reasoning_key, message_fields.REASONING_KEYS)
     mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key, not output)
     summary = mender.summary
     with (
-        files.reading(source) as given,
-        files.writing(output, given) if output else nullcontext() as written,
+        file_io.reading(source) as given,
+        file_io.writing(output, given) if output else nullcontext() as written,
     ):
         report(f"{'Repairing' if written else 'Reading'} {source} as {summary.format}")
         next_report = time.monotonic() + PROGRESS_SECONDS
@@ -83,7 +83,7 @@ def repair(
             if piece.record is not None:
                 try:
                     text = mender.mended(piece)
-                except edits.Unmendable as error:
+                except message_fields.Unmendable as error:
                     problem = str(error)
                 except RecursionError:
                     problem = "is nested too deeply"
@@ -126,16 +126,16 @@ class _Mender:
         is_marked = False
         for place in places_in(piece.record, self._field):
             messages += 1
-            reasoning = edits.reasoning_of(place, self._reasoning_key)
-            content, tools = edits.content_of(place), place.tools or self._tools
+            reasoning = message_fields.reasoning_of(place, self._reasoning_key)
+            content, tools = message_fields.content_of(place), place.tools or self._tools
             if not reparser.may_change(reasoning, content, tools):
                 continue
-            old = Turn(reasoning, content, edits.calls_of(place))
+            old = Turn(reasoning, content, message_fields.calls_of(place))
             is_cut = place.ending[1].get("finish_reason") == "length"
             new = reparser.settled(old, Context(tools, place.prior_calls, is_cut))
             is_marked = is_marked or bool(reparser.has_marker(new.content))
             if new != old:
-                edits.add_edits(changes, place, old, new, self._reasoning_key)
+                message_fields.add_edits(changes, place, old, new, self._reasoning_key)
                 first_change = first_change or (old, new)
                 thoughts += len(new.reasoning) > len(old.reasoning)
                 calls += len(new.calls) - len(old.calls)

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from toolgraft_tools.repair.shapes import JsonPath
+from toolgraft_tools.repair.message_finder import JsonPath
 
 
 class Edits(dict[str | int, Any]):

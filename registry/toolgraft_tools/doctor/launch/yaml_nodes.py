@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Style, Text, Word
 
 _ESCAPE = r"\\(?:x..|u....|U........|[\s\S])"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from toolgraft._api import render
 from toolgraft._events import Message
 from toolgraft._registry import Format, installed
-from toolgraft_tools.identify.samples import ANSWER, KEY, NAME, ONE_STRING, VALUE
+from toolgraft_tools.identify.conversations import ANSWER, KEY, NAME, ONE_STRING, VALUE
 from toolgraft_tools.identify.turns import MARK
 
 _SAMPLE_WORD = re.compile(f"{NAME}|{KEY}|{VALUE}")

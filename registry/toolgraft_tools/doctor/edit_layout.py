@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from toolgraft_tools.doctor.launch.files import Files
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Spot, Word
 
 Edit = tuple[Span, str]

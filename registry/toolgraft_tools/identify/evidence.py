@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import ModelFamily
-from toolgraft_tools.identify import markers
-from toolgraft_tools.identify.files import ModelFiles
+from toolgraft_tools.identify import guess
+from toolgraft_tools.identify.conversations import Trial, try_template
+from toolgraft_tools.identify.guess import Sighting
 from toolgraft_tools.identify.hints import Hints
 from toolgraft_tools.identify.identity import Identity, family_reasons
-from toolgraft_tools.identify.markers import Sighting
+from toolgraft_tools.identify.model_files import ModelFiles
 from toolgraft_tools.identify.roundtrip import round_trip
-from toolgraft_tools.identify.samples import Trial, try_template
 from toolgraft_tools.identify.sandbox import BrokenTemplate
 from toolgraft_tools.identify.turns import unread_call
 
@@ -52,7 +52,7 @@ class _Case:
         format = self._from_template(trial)
         if format is None or self._hints.break_tie([format]):
             return format
-        if tags := markers.missing_signature(installed().format(format), trial.text):
+        if tags := guess.missing_signature(installed().format(format), trial.text):
             self._say(f"But {format} also has {' '.join(tags)}, and the template does not.")
             return None
         return format
@@ -62,7 +62,7 @@ class _Case:
         unread = None if trip else unread_call(trial.transcripts)
         if unread or (trip and not trip.marked):
             # A model follows its prompt's example, also where the history is written otherwise.
-            shown = markers.in_text(trial.prompt, with_example=True)
+            shown = guess.in_text(trial.prompt, with_example=True)
             if shown and not (trip and any(each.format in trip.closest for each in shown)):
                 return self._from_markers(f"{self._template} shows the model a call with", shown)
         if trip:
@@ -76,7 +76,7 @@ class _Case:
             self._say("No installed format parses that back.")
             return None
 
-        seen = markers.in_text(trial.text) or markers.reasoning_only(trial.text)
+        seen = guess.in_text(trial.text) or guess.reasoning_only(trial.text)
         if not trial.prompt and not seen:
             error = trial.transcripts[0].prompt.error
             raise BrokenTemplate(f"fails ({error})" if error else "leaves out the user's message")
@@ -101,7 +101,7 @@ class _Case:
     def _from_tokens(self, *, without_tools: bool = False) -> str | None:
         """A model keeps its forebears' tokens, used or not, so they count for little."""
         tokens, opening = self._files.added_tokens, "Its tokenizer's added tokens include"
-        seen = markers.in_tokens(tokens) or markers.reasoning_only(" ".join(tokens))
+        seen = guess.in_tokens(tokens) or guess.reasoning_only(" ".join(tokens))
         formats = [each.format for each in seen]
         hint, source = self._hints.alone() or (None, None)
         if source == "config" and hint not in formats:
@@ -143,7 +143,7 @@ class _Case:
         self, format: str, trial: Trial | None
     ) -> tuple[ModelFamily | None, bool]:
         detectors = installed().format(format)
-        tags = markers.reasoning_tags(detectors, trial.text) if trial else []
+        tags = guess.reasoning_tags(detectors, trial.text) if trial else []
         thinking = None
         if trial and detectors.reasoning:
             thinking = detectors.reasoning.thinking_after(trial.prompt) if tags else "off"

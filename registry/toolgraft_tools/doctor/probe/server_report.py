@@ -7,13 +7,13 @@ from toolgraft._registry import installed
 from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft_tools.doctor.finding import Finding
-from toolgraft_tools.doctor.probe import advice
+from toolgraft_tools.doctor.probe import explanations
 from toolgraft_tools.doctor.probe.address import Address
 from toolgraft_tools.doctor.probe.connection import Connection
-from toolgraft_tools.doctor.probe.faults import Fault, faults_in
-from toolgraft_tools.doctor.probe.interview import Interview
 from toolgraft_tools.doctor.probe.leaks import Leak, formats_of, leaks_in
 from toolgraft_tools.doctor.probe.questions import Exchange
+from toolgraft_tools.doctor.probe.reply_checks import Fault, faults_in
+from toolgraft_tools.doctor.probe.session import Interview
 
 _OF_LOST_CALLS = ("leaked-call", "lost-call", "no-answer")
 
@@ -71,7 +71,7 @@ def probe(
     for code in dict.fromkeys(fault.code for fault, _ in faults):
         problem = _problem([each for each in faults if each[0].code == code])
         problem += whose if code.startswith("leaked") else ""
-        findings.append(advice.finding(code, problem, format, family, served.owner))
+        findings.append(explanations.finding(code, problem, format, family, served.owner))
     engine = served.owner if served.owner in registry.engines else None
     return Probe(str(address), address.shown(served.id), format, engine, findings, notes)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from toolgraft_tools.repair.reading import Turn
+from toolgraft_tools.repair.turn import Turn
 
 MAX_SAMPLES = 3
 EXCERPT = 56

@@ -5,11 +5,11 @@ import re
 from toolgraft._registry import Format
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._tags import NO_TAGS
-from toolgraft_tools.repair import sides
-from toolgraft_tools.repair.calls import CallFinder
-from toolgraft_tools.repair.quotations import Quotations, fences_in
-from toolgraft_tools.repair.reading import MAX_MARKERS, Context, Turn
-from toolgraft_tools.repair.sides import Kind
+from toolgraft_tools.repair import boundaries
+from toolgraft_tools.repair.boundaries import Kind
+from toolgraft_tools.repair.call_finder import CallFinder
+from toolgraft_tools.repair.quoted_spans import Quotations, fences_in
+from toolgraft_tools.repair.turn import MAX_MARKERS, Context, Turn
 
 
 class Tagged:
@@ -47,7 +47,7 @@ class Tagged:
             parts = self._divided(text, self._closer(text, context))
         else:  # the reasoning has ended, so a closer can only be a leftover or end a copy
             head = text[: end.start()].strip()
-            is_markup = head == known or (not head and sides.ends_reasoning(text, *end.span()))
+            is_markup = head == known or (not head and boundaries.ends_reasoning(text, *end.span()))
             parts = self._divided(text, end if is_markup else None)
         reasoning, answer = parts or ("", text)
         return self._with_answer(reasoning, answer, context, is_raw=parts is not None)
@@ -60,7 +60,7 @@ class Tagged:
         return Turn(rest, "", calls) if calls or is_alone else Turn(text, "")
 
     def _after_opener(self, text: str, opener: str, context: Context) -> tuple[str, str] | None:
-        first, is_phrase = sides.after(text, 0), opener[0].isalpha()
+        first, is_phrase = boundaries.after(text, 0), opener[0].isalpha()
         closer = self._closer(text, context, is_opened=is_phrase or not first.goes_on)
         if parts := self._divided(text, closer):
             return parts[0].lstrip(self._framing), parts[1]
@@ -91,11 +91,11 @@ class Tagged:
                 follows_calls = calls_end is not None and not text[calls_end:start].strip()
                 if not (opener and self._are_a_sample(opener, marker)) and (
                     follows_calls
-                    or sides.ends_reasoning(text, start, at)
+                    or boundaries.ends_reasoning(text, start, at)
                     or self._only_calls_follow(text, at, context)
                 ):
                     return marker
-                if is_opened and not second_best and sides.may_end_reasoning(text, start, at):
+                if is_opened and not second_best and boundaries.may_end_reasoning(text, start, at):
                     second_best = marker
                 opener = None
             elif reads_calls and self._calls.opener.match(text, start):
@@ -105,7 +105,7 @@ class Tagged:
                 if run.end > start:
                     at = calls_end = run.end
                     quotations = Quotations(text, self._fences, at)
-                if run.is_unfinished and sides.before(text, start).is_break:
+                if run.is_unfinished and boundaries.before(text, start).is_break:
                     break
                 reads_calls = not run.is_unfinished  # each would be read to the end again
         return second_best
@@ -113,10 +113,10 @@ class Tagged:
     def _are_a_sample(self, opener: re.Match[str], closer: re.Match[str]) -> bool:
         """Whether the closer belongs to an opener in the middle of the text."""
         text = opener.string
-        if not sides.after(text, opener.end()).goes_on:
+        if not boundaries.after(text, opener.end()).goes_on:
             return True
         # The text speaks of these tags, so a closer needs both of its sides.
-        left, right = sides.before(text, closer.start()), sides.after(text, closer.end())
+        left, right = boundaries.before(text, closer.start()), boundaries.after(text, closer.end())
         return left.gap == " " or not (right.begins or right.kind is Kind.NOTHING)
 
     def _only_calls_follow(self, text: str, at: int, context: Context) -> bool:
@@ -136,7 +136,7 @@ class Tagged:
         """`is_raw`: other markup has shown that no parser read this text."""
         if opener := self._answer_opener.match(text):
             inside = text[opener.end() :]
-            first = sides.after(text, len(opener[0].rstrip()))  # it may end in a line break
+            first = boundaries.after(text, len(opener[0].rstrip()))  # it may end in a line break
             is_closed = inside.rstrip().endswith(tuple(self._answer_closers))
             if is_raw or (is_closed and not first.goes_on):
                 text, is_raw = inside.lstrip(self._framing), True
@@ -158,7 +158,8 @@ class Tagged:
             return rest
         # With no opener, only a reserved token is known not to be the answer's own XML.
         is_markup = self._is_reserved and (
-            rest.endswith(self._call_closers) or sides.before(text, len(rest)) == (Kind.WHOLE, "")
+            rest.endswith(self._call_closers)
+            or boundaries.before(text, len(rest)) == (Kind.WHOLE, "")
         )
         is_shown = Quotations(text, self._fences).cover(len(rest), len(rest) + 1)
         return rest if is_markup and not is_shown else text

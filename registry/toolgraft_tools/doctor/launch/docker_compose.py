@@ -7,10 +7,10 @@ from pathlib import Path
 
 from toolgraft_tools.doctor.launch.containers import Container, mounted
 from toolgraft_tools.doctor.launch.context import Context, here
-from toolgraft_tools.doctor.launch.files import Files
-from toolgraft_tools.doctor.launch.nodes import Node, documents
-from toolgraft_tools.doctor.launch.quoting import assignments, interpolate, split
+from toolgraft_tools.doctor.launch.expansion import assignments, interpolate, split
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word
+from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
 _DEFAULT_STEMS = ("compose", "docker-compose")
 

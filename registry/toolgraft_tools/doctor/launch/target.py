@@ -11,13 +11,13 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Launcher
-from toolgraft_tools.doctor.launch import compose, kubernetes, processes, systemd
+from toolgraft_tools.doctor.launch import docker_compose, kubernetes, processes, systemd
 from toolgraft_tools.doctor.launch.arguments import Launch, read_config
 from toolgraft_tools.doctor.launch.context import here
-from toolgraft_tools.doctor.launch.files import Files
 from toolgraft_tools.doctor.launch.finder import Finder
-from toolgraft_tools.doctor.launch.nodes import Node, documents
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text
+from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
 COMMAND = "the command"
 _YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
@@ -96,7 +96,9 @@ def _in_yaml(text: Text, path: Path, finder: Finder) -> Iterator[Launch]:
     if any(root["kind"] for root in roots):
         containers = list(kubernetes.containers(roots, path))
     elif any(root["services"] for root in roots):
-        containers = [c for root in roots for c in compose.containers(root, path, finder.files)]
+        containers = [
+            c for root in roots for c in docker_compose.containers(root, path, finder.files)
+        ]
     else:
         containers = []
         if roots and (engine := _config_engine(roots[0], path, finder)):

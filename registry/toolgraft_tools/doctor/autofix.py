@@ -7,10 +7,10 @@ from itertools import islice
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.checks import Diagnosis
-from toolgraft_tools.doctor.edits import Change, edits
+from toolgraft_tools.doctor.flag_edits import Change, edits
 from toolgraft_tools.doctor.launch.arguments import Flag, Launch
-from toolgraft_tools.doctor.launch.files import Files, Source
-from toolgraft_tools.doctor.launch.read import Target
+from toolgraft_tools.doctor.launch.sources import Files, Source
+from toolgraft_tools.doctor.launch.target import Target
 
 _MAX_TRIES = 40
 Wanted = Sequence[dict[str, Change]]

@@ -8,10 +8,10 @@ from toolgraft._registry import Format
 from toolgraft.grammar import Channels, Thinking
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._tags import spellings
-from toolgraft_tools.repair import sides
-from toolgraft_tools.repair.quotations import Quotations, fences_in
-from toolgraft_tools.repair.reading import MAX_MARKERS, PROBE, Context, Turn, parse
-from toolgraft_tools.repair.sides import Kind
+from toolgraft_tools.repair import boundaries
+from toolgraft_tools.repair.boundaries import Kind
+from toolgraft_tools.repair.quoted_spans import Quotations, fences_in
+from toolgraft_tools.repair.turn import MAX_MARKERS, PROBE, Context, Turn, parse
 
 # The prompt has the start of the first header, so a role or a recipient may come first.
 _REST_OF_HEADER = re.compile(
@@ -50,7 +50,7 @@ class Channelled:
             return False
         # Whitespace that the format writes after a header is markup only after a real header.
         is_alone = not text[first.end() : end.end()].strip()
-        body = sides.after(text, first.end() if is_alone else end.end())
+        body = boundaries.after(text, first.end() if is_alone else end.end())
         if body.kind is Kind.NOTHING or "\n" in text[first.start() : end.start()]:
             return False
         # One marker alone, before a word with no capital, may be the subject of a sentence.
@@ -62,11 +62,11 @@ class Channelled:
         quotations = Quotations(text, self._fences)
         for marker in islice(self._marker.finditer(text), MAX_MARKERS):
             if marker[0] in self._closers and self._marker.match(text, marker.end()):
-                left = sides.before(text, marker.start())
+                left = boundaries.before(text, marker.start())
                 end = self._header_end.search(text, marker.end(), marker.end() + 256)
                 is_break = left.kind is Kind.WHOLE or left == (Kind.WORD, "")
                 if is_break and end and not quotations.cover(*marker.span()):
-                    return not sides.after(text, end.end()).goes_on
+                    return not boundaries.after(text, end.end()).goes_on
         return False
 
     def _parsed(self, text: str, thinking: Thinking, context: Context) -> Turn | None:
@@ -98,9 +98,9 @@ class Channelled:
                 count += not text.endswith(names, 0, marker.start())
             elif self._header_end.fullmatch(marker[0]):
                 padded = self._header_end.match(text, marker.start())
-                ends_header = sides.before(text, marker.start()) == (Kind.WORD, "")
+                ends_header = boundaries.before(text, marker.start()) == (Kind.WORD, "")
                 end = padded.end() if padded and ends_header else marker.end()
-                count += sides.after(text, end) == (Kind.WORD, " ")
+                count += boundaries.after(text, end) == (Kind.WORD, " ")
                 quotations = Quotations(text, self._fences, marker.end())
         return count
 

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from toolgraft_tools.doctor.launch.context import Command, Context
-from toolgraft_tools.doctor.launch.files import Files
 from toolgraft_tools.doctor.launch.shell import builtins
 from toolgraft_tools.doctor.launch.shell.parser import Parser
 from toolgraft_tools.doctor.launch.shell.scanner import ASSIGNMENT
 from toolgraft_tools.doctor.launch.shell.state import State
-from toolgraft_tools.doctor.launch.shell.tree import (
+from toolgraft_tools.doctor.launch.shell.syntax_tree import (
     Case,
     Chain,
     For,
@@ -26,6 +25,7 @@ from toolgraft_tools.doctor.launch.shell.tree import (
     Simple,
     Substitution,
 )
+from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Text, Word, joined, unknowns, words_of
 
 _CUT = (
