@@ -99,6 +99,6 @@ def _fields(described):
         for node, after in zip(body, [*body[1:], None], strict=True):
             if isinstance(node, ast.AnnAssign):
                 doc = after.value.value if isinstance(after, ast.Expr) else ""
-                kind = ast.unparse(node.annotation).strip("'")
+                kind = ast.unparse(node.annotation).replace("'", "")
                 optional = " (optional)" if node.value else ""
                 yield [f"`{node.target.id}`{optional}", f"`{kind}`", doc]

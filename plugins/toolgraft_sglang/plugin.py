@@ -1,12 +1,12 @@
-"""The hooks by which toolgraft learns of this engine."""
+"""The hooks that describe this engine to toolgraft."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from toolgraft import hookimpl
 from toolgraft.catalog import Engine
-from toolgraft_sglang.facts import FACTS
-from toolgraft_sglang.scripted import SERVER
+
+_PACKAGE = Path(__file__).resolve().parent
 
 SGLANG = Engine(
     name="sglang",
@@ -14,8 +14,9 @@ SGLANG = Engine(
     source_prefix="python/",
     oldest="0.5.6",
     compiled=("rust/", "sgl-kernel/", "sgl-model-gateway/", "sgl-router/"),
-    server=SERVER,
-    facts=FACTS,
+    server="toolgraft_sglang.scripted:SERVER",
+    facts="toolgraft_sglang.facts:FACTS",
+    facts_folder=_PACKAGE / "facts",
 )
 
 
@@ -26,6 +27,5 @@ def toolgraft_engines() -> Iterator[Engine]:
 
 @hookimpl
 def toolgraft_patch_dirs() -> Iterator[Path]:
-    package = Path(__file__).resolve().parent
-    in_wheel, in_checkout = package / "patches", package.parents[1] / "patches" / SGLANG.name
+    in_wheel, in_checkout = _PACKAGE / "patches", _PACKAGE.parents[1] / "patches" / SGLANG.name
     yield in_wheel if in_wheel.is_dir() else in_checkout

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from toolgraft._errors import ToolgraftError
-from toolgraft.catalog._facts import Sources
+from toolgraft_tools.engine_facts import Sources
 
 T = TypeVar("T")
 

@@ -1,10 +1,18 @@
 """SGLang with a scripted scheduler. Command line, detokenizer and HTTP are SGLang's own."""
 
+import os
 from pathlib import Path
 
 from packaging.version import Version
 
 from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
+
+_REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
+
+
+def has_real_tokenizer() -> bool:
+    """Whether `compat --model` started this server. Only then can it import `toolgraft_tools`."""
+    return _REAL_TOKENIZER in os.environ
 
 
 def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
@@ -43,7 +51,12 @@ SERVER = ScriptedServer(
     on_tokenizer=TokenizerRun(
         arguments=_tokenizer_arguments,
         trust_argument="--trust-remote-code",
-        environment={**_STAY_LOCAL, "SGLANG_USE_CPU_ENGINE": "1", "TORCHDYNAMO_DISABLE": "1"},
+        environment={
+            **_STAY_LOCAL,
+            "SGLANG_USE_CPU_ENGINE": "1",
+            "TORCHDYNAMO_DISABLE": "1",
+            _REAL_TOKENIZER: "1",
+        },
     ),
     prompt_tokens=(
         *("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>", "<｜latest_reminder｜>", "｜DSML｜"),

@@ -10,17 +10,16 @@ from typing import Any
 from packaging.version import Version
 
 from toolgraft.adapter import when_imported
-from toolgraft_sglang.scripted.desk_sampler import sample_from_desk
+from toolgraft_sglang.scripted import has_real_tokenizer
 from toolgraft_sglang.scripted.kernels import allow_absent_kernels
 from toolgraft_sglang.scripted.scheduler import run_scheduler
-from toolgraft_tools.scripted import has_desk
 
 
 def _use_scripted_scheduler(http_server: Any) -> None:
     from toolgraft_sglang.scripted.switch import add_route
 
     add_route(http_server)
-    if has_desk():
+    if has_real_tokenizer():
         return
     launch = http_server.launch_server
     if "run_scheduler_process_func" in signature(launch).parameters:
@@ -30,10 +29,12 @@ def _use_scripted_scheduler(http_server: Any) -> None:
 
 
 # Child processes import this module again, and need these too.
-if has_desk() or Version(version("sglang")) < Version("0.5.20"):
+if has_real_tokenizer() or Version(version("sglang")) < Version("0.5.20"):
     allow_absent_kernels()
-if has_desk():
-    sample_from_desk()
+if has_real_tokenizer():
+    from toolgraft_sglang.scripted.mailbox_sampler import sample_from_mailbox
+
+    sample_from_mailbox()
 
 if __name__ == "__main__":
     when_imported("sglang.srt.entrypoints.http_server", _use_scripted_scheduler)

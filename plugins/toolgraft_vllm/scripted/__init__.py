@@ -1,10 +1,18 @@
 """vLLM with a scripted worker. Scheduler, stop checks, detokenizer and HTTP are vLLM's own."""
 
+import os
 from pathlib import Path
 
 from packaging.version import Version
 
 from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
+
+_REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
+
+
+def has_real_tokenizer() -> bool:
+    """Whether `compat --model` started this server. Only then can it import `toolgraft_tools`."""
+    return _REAL_TOKENIZER in os.environ
 
 
 def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
@@ -52,7 +60,7 @@ SERVER = ScriptedServer(
     on_tokenizer=TokenizerRun(
         arguments=_tokenizer_arguments,
         trust_argument="--trust-remote-code",
-        environment=_STAY_LOCAL,
+        environment={**_STAY_LOCAL, _REAL_TOKENIZER: "1"},
     ),
     entry_points={"vllm.platform_plugins": f"{__name__}:platform_class"},
     leave_out=(

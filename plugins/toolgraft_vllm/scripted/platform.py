@@ -4,7 +4,7 @@ from typing import Any
 
 from vllm.platforms.interface import Platform, PlatformEnum
 
-from toolgraft_tools.scripted import has_desk
+from toolgraft_vllm.scripted import has_real_tokenizer
 
 
 class ScriptedPlatform(Platform):
@@ -16,7 +16,7 @@ class ScriptedPlatform(Platform):
 
     @classmethod
     def check_and_update_config(cls, vllm_config: Any) -> None:
-        worker = "desk_worker.DeskWorker" if has_desk() else "worker.ScriptedWorker"
+        worker = "mailbox_worker.MailboxWorker" if has_real_tokenizer() else "worker.ScriptedWorker"
         vllm_config.parallel_config.worker_cls = f"{__package__}.{worker}"
         vllm_config.scheduler_config.async_scheduling = False
         if not vllm_config.cache_config.block_size:

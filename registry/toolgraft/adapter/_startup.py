@@ -1,5 +1,6 @@
 """What toolgraft says as an engine starts."""
 
+import json
 import logging
 from collections.abc import Iterable
 from functools import cache
@@ -72,12 +73,22 @@ def _warnings(engine: str, version: str, root: Path, formats: list[str]) -> list
 
 
 def _is_tested(release: Release, formats: list[str]) -> bool:
-    from toolgraft_tools.matrix.scores import measurements
-
-    version = Version(release.version.public)
-    return str(version) in release.engine.tested or all(
-        (version, "toolgraft") in measurements(release.engine, format) for format in formats
+    """Whether the release is pinned, or has a measured score for each of these formats."""
+    engine, version = release.engine, release.version.public
+    if version in engine.tested:
+        return True
+    folder = engine.facts_folder or (engine.facts.folder if engine.facts else None)
+    return folder is not None and all(
+        version in _measured_versions(folder / "scores" / f"{format}.json") for format in formats
     )
+
+
+def _measured_versions(scores: Path) -> set[str]:
+    try:
+        outcomes = json.loads(scores.read_bytes())["outcomes"]
+        return {v for each in outcomes if each["side"] == "toolgraft" for v in each["releases"]}
+    except (OSError, ValueError, KeyError, TypeError):  # a bad file must not stop the server
+        return set()
 
 
 def _logger(engine: str) -> logging.Logger:

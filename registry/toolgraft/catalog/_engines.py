@@ -1,13 +1,34 @@
-"""Inference engines, as their plugins describe them to the host."""
+"""Inference engines, as their plugins describe them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from packaging.version import Version
 
-from toolgraft.catalog._facts import Facts
 from toolgraft.catalog._models import ParserNames
+
+if TYPE_CHECKING:
+    from toolgraft_tools.engine_facts import Facts
+
+T = TypeVar("T")
+
+
+class Lazy(Generic[T]):
+    """An optional dataclass field. A value of the form `module:name` is imported when read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, value: T | str | None) -> None:
+        vars(instance)[self._name] = value
+
+    def __get__(self, instance: object, owner: type | None = None) -> T | None:
+        # `dataclass` reads the attribute on the class, to learn the field's default.
+        value = None if instance is None else vars(instance)[self._name]
+        return resolve_name(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,10 +85,15 @@ class Engine:
     """Where a range of versions with no lower bound starts."""
     compiled: tuple[str, ...] = ()
     """The folders of a checkout whose files are built into binaries, each with a final slash."""
-    server: ScriptedServer | None = None
-    """Without it, `compat` cannot run the engine."""
-    facts: Facts | None = None
-    """Without it, `which`, `matrix` and `doctor` leave the engine out."""
+    server: Lazy[ScriptedServer] = Lazy()
+    """Without it, `compat` cannot run the engine. Give the object, or `"module:name"` to import it
+    only when a tool asks for it."""
+    facts: Lazy["Facts"] = Lazy()
+    """Without it, `which`, `matrix` and `doctor` leave the engine out. It may be `"module:name"`
+    too."""
+    facts_folder: Path | None = None
+    """The same as `facts.folder`. With it, a server can tell whether its release was measured
+    without importing `facts`."""
 
 
 @dataclass(frozen=True)

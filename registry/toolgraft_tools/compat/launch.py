@@ -48,6 +48,8 @@ class Plan:
     parsers: ParserNames
     with_toolgraft: bool
     variables: Mapping[str, str]
+    with_tools: bool = False
+    """Whether the server can import `toolgraft_tools`."""
     arguments: Sequence[str] = ()
     patches: Sequence[str] = ()
     own_patches: Sequence[Patch] = ()
@@ -130,7 +132,7 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
         folder = Path(scratch)
         path = folder / "path"
         path.mkdir()
-        overlay.add_code(path)
+        overlay.add_code(path, plan.with_tools)
         overlay.add_entry_points(path, environment, plan.with_toolgraft)
         if plan.patches or plan.own_patches:
             overlay.add_patched_engine(path, environment, list(plan.patches), plan.own_patches)

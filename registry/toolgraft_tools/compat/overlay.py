@@ -1,7 +1,7 @@
-"""A folder that goes before the environment on a server's path, so the environment stays stock.
+"""A folder that comes first on a server's import path, so that the environment stays stock.
 
-It gives the server this very toolgraft and its plugins, however they were installed, and a patched
-copy of the engine.
+It gives the server this copy of toolgraft and its plugins, however they were installed, and a
+patched copy of the engine. It leaves out the tools, so each run shows that a server needs none.
 """
 
 import os
@@ -20,18 +20,22 @@ from toolgraft_tools.compat.environment import Environment
 from toolgraft_tools.patching import manager
 
 
-def code_roots() -> Iterator[Path]:
-    """The folder or file of toolgraft and of each plugin."""
-    plugins = (plugin.module.partition(".")[0] for plugin in installed().loaded)
-    for name in sorted({"toolgraft", "toolgraft_tools", *plugins}):
+def code_roots(with_tools: bool = False) -> Iterator[Path]:
+    """The folder or file of the runtime and of each plugin."""
+    plugins = installed().loaded
+    names = {"toolgraft", *(plugin.module.partition(".")[0] for plugin in plugins)}
+    # A third party's plugin may import a public name that the tools define, such as `Facts`.
+    if with_tools or any(not each.dist or each.dist.name != "toolgraft" for each in plugins):
+        names.add("toolgraft_tools")
+    for name in sorted(names):
         spec = find_spec(name)
         assert spec is not None
         yield Path(next(iter(spec.submodule_search_locations or ()), str(spec.origin)))
 
 
-def add_code(overlay: Path) -> None:
+def add_code(overlay: Path, with_tools: bool = False) -> None:
     """Make toolgraft importable. Without its entry points, the engine does not know of it."""
-    for source in code_roots():
+    for source in code_roots(with_tools):
         (overlay / source.name).symlink_to(source)
 
 

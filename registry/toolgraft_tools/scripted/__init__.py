@@ -3,6 +3,6 @@
 This code runs in that server's worker, and never in a server of an operator's.
 """
 
-from toolgraft_tools.scripted._author import Answer, Author, has_desk
+from toolgraft_tools.scripted._generator import Generation, TokenGenerator
 
-__all__ = ["Answer", "Author", "has_desk"]
+__all__ = ["Generation", "TokenGenerator"]

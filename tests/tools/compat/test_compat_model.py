@@ -9,7 +9,7 @@ from support import ROOT, assert_refused, cli
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.model.differential import divergences
 from toolgraft_tools.compat.model.side import Exchange
-from toolgraft_tools.scripted._desk import Given, Step, Trace
+from toolgraft_tools.scripted._mailbox import Given, Step, Trace
 
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% endfor %}"
 WHOLE = {"tokenizer.json": "{}", "chat_template.jinja": TEMPLATE}

@@ -20,7 +20,7 @@ from toolgraft_tools.compat.replay import Failure, Score, grafted_names
 from toolgraft_tools.compat.run import patch_names
 from toolgraft_tools.matrix.stock import stock_choices
 from toolgraft_tools.matrix.survey import surveyed
-from toolgraft_tools.scripted._desk import Order
+from toolgraft_tools.scripted._mailbox import Order
 
 
 @dataclass(frozen=True)

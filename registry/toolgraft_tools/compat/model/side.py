@@ -19,7 +19,7 @@ from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.launch import Plan, Running, launch
 from toolgraft_tools.compat.model.prompts import Prompt
 from toolgraft_tools.compat.model.subject import Subject
-from toolgraft_tools.scripted._desk import DESK_VARIABLE, Desk, Order, Trace
+from toolgraft_tools.scripted._mailbox import MAILBOX_VARIABLE, Mailbox, Order, Trace
 
 MODES = {"unstreamed": False, "step-1": True}
 """Whether the answer is streamed."""
@@ -49,11 +49,13 @@ class Exchange:
 
 
 class Side:
-    def __init__(self, server: Running, subject: Subject, parsers: ParserNames, desk: Desk) -> None:
+    def __init__(
+        self, server: Running, subject: Subject, parsers: ParserNames, mailbox: Mailbox
+    ) -> None:
         self.server, self.parsers = server, parsers
         self.client = connect(server.port, _REQUEST_SECONDS)
         self.refusal: str | None = None
-        self._subject, self._desk, self._numbers = subject, desk, count()
+        self._subject, self._mailbox, self._numbers = subject, mailbox, count()
 
     def take_up_model(self) -> None:
         """It started as a model that every release can load. Now it is told which it is."""
@@ -89,12 +91,12 @@ class Side:
         if subject.family and subject.family.thinking_switch:
             is_on = subject.reasons and not prompt.without_thinking
             body["chat_template_kwargs"] = {subject.family.thinking_switch: is_on}
-        self._desk.place(order)
+        self._mailbox.place(order)
         reply, chunks = chat(self.client, body, {})
         if reply.error and not self.server.answers():
             server = self.server
             raise ToolgraftError(f"{server.name} died at {prompt.id}; see why in {server.log}.")
-        return reply, chunks, self._desk.trace(order)
+        return reply, chunks, self._mailbox.trace(order)
 
     def _counters(self) -> Counter[str]:
         """An engine counts a request just after it has answered, so wait until they rest."""
@@ -119,14 +121,15 @@ def started(
 ) -> Iterator[Side]:
     recipe = environment.server.on_tokenizer
     assert recipe is not None
-    with TemporaryDirectory(prefix="toolgraft-") as desk:
+    with TemporaryDirectory(prefix="toolgraft-") as mailbox:
         plan = Plan(
             label=f"{label}-{subject.served_name}",
             model_name=subject.served_name,
             write_model=subject.write_stand_in,
             parsers=parsers,
             with_toolgraft=label != "stock",
-            variables={**recipe.environment, DESK_VARIABLE: desk},
+            with_tools=True,
+            variables={**recipe.environment, MAILBOX_VARIABLE: mailbox},
             arguments=[
                 *recipe.arguments(subject.folder),
                 *[recipe.trust_argument] * subject.trust_remote_code,
@@ -134,6 +137,6 @@ def started(
             patches=patches,
         )
         with launch(environment, plan) as server:
-            side = Side(server, subject, parsers, Desk(Path(desk)))
+            side = Side(server, subject, parsers, Mailbox(Path(mailbox)))
             with closing(side.client):
                 yield side

@@ -1,4 +1,4 @@
-"""A worker that writes what is ordered on the desk, in the model's own tokens."""
+"""A worker that writes what is ordered on the mailbox, in the model's own tokens."""
 
 from typing import Any
 
@@ -7,21 +7,21 @@ from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.outputs import LogprobsLists
 
 from toolgraft.adapter import let_server_catch_up
-from toolgraft_tools.scripted import Answer, Author
+from toolgraft_tools.scripted import Generation, TokenGenerator
 from toolgraft_vllm.scripted.worker import ScriptedWorker
 
 
-class DeskWorker(ScriptedWorker):
+class MailboxWorker(ScriptedWorker):
     def init_device(self) -> None:
         super().init_device()
-        self._author = Author(cached_tokenizer_from_config(self.model_config))
+        self._generator = TokenGenerator(cached_tokenizer_from_config(self.model_config))
 
-    def _script(self, request: Any) -> Answer:
+    def _script(self, request: Any) -> Generation:
         parameters = request.sampling_params
         sampling = {name: getattr(parameters, name) for name in parameters.__struct_fields__}
         grammar = sampling.pop("structured_outputs")
         stops = parameters.all_stop_token_ids
-        return self._author.begin(
+        return self._generator.begin(
             request.prompt_token_ids, stops, sampling, vars(grammar) if grammar else {}
         )
 

@@ -1,4 +1,4 @@
-"""Writes the answer that is ordered on the desk, token by token, within the engine's masks."""
+"""Writes the answer that is ordered on the mailbox, token by token, within the engine's masks."""
 
 import hashlib
 import os
@@ -10,20 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from toolgraft.adapter import decode_output, encode_output
-from toolgraft_tools.scripted._desk import DESK_VARIABLE, Desk, Given, Order, Step
+from toolgraft_tools.scripted._mailbox import MAILBOX_VARIABLE, Given, Mailbox, Order, Step
 
 Mask = Any
 """A NumPy array with a truth value for each token, or None where all are allowed."""
 
 
-def has_desk() -> bool:
-    return DESK_VARIABLE in os.environ
-
-
-class Author:
+class TokenGenerator:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        self.desk = Desk(Path(os.environ[DESK_VARIABLE]))
+        self.mailbox = Mailbox(Path(os.environ[MAILBOX_VARIABLE]))
         self.encode = partial(encode_output, tokenizer)
         self.decode = partial(decode_output, tokenizer)
         self.closers = [self.encode(mark)[0] for mark in '"}]']
@@ -34,8 +30,8 @@ class Author:
         stops: Collection[int],
         sampling: Mapping[str, Any],
         grammar: Mapping[str, Any],
-    ) -> "Answer":
-        order, quoted, stop = self.desk.order(), "", ""
+    ) -> "Generation":
+        order, quoted, stop = self.mailbox.order(), "", ""
         if order.quote_after is not None:
             pairs = zip(prompt, order.quote_after, strict=False)
             rest = prompt[sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
@@ -43,20 +39,20 @@ class Author:
             quoted, stop = self.decode(turn), self.decode(rest[len(turn) :][:1])
         constraint = {name: value for name, value in grammar.items() if value}
         given = Given(self.decode(prompt), list(prompt), dict(sampling), constraint, quoted, stop)
-        self.desk.note(order, given)
-        return Answer(self, order, list(prompt), stops)
+        self.mailbox.note(order, given)
+        return Generation(self, order, list(prompt), stops)
 
 
-class Answer:
+class Generation:
     def __init__(
-        self, author: Author, order: Order, prompt: list[int], stops: Collection[int]
+        self, generator: TokenGenerator, order: Order, prompt: list[int], stops: Collection[int]
     ) -> None:
-        self._author, self._order, self._prompt = author, order, prompt
-        end = author.tokenizer.eos_token_id
+        self._generator, self._order, self._prompt = generator, order, prompt
+        end = generator.tokenizer.eos_token_id
         self._stops = sorted(stops, key=lambda token: token != end)
         self._written: list[int] = []
         self._scripts = {
-            choice: [*author.encode(text), *self._stops[:1]]
+            choice: [*generator.encode(text), *self._stops[:1]]
             for choice, text in enumerate(order.texts)
         }
 
@@ -66,10 +62,12 @@ class Answer:
         weights = self._order.weights
         token = self._generated(weights, allowed) if weights else self._scripted(allowed)
         self._written.append(token)
-        text = self._author.decode([each for each in self._written if each not in self._stops])
+        text = self._generator.decode([each for each in self._written if each not in self._stops])
         mask = None if allowed is None else hashlib.sha256(allowed.tobytes()).hexdigest()[:16]
         choice = next(iter(self._scripts), None)
-        self._author.desk.note(self._order, Step(token, token in self._stops, mask, text, choice))
+        self._generator.mailbox.note(
+            self._order, Step(token, token in self._stops, mask, text, choice)
+        )
         return token
 
     def _scripted(self, allowed: Mask) -> int:
@@ -82,7 +80,7 @@ class Answer:
                 for choice, ids in self._scripts.items()
             }
         # With no script left, end as soon as the grammar lets us.
-        endings = ([token] for token in (*self._stops, *self._author.closers))
+        endings = ([token] for token in (*self._stops, *self._generator.closers))
         found = next(filter(is_allowed, [*self._scripts.values(), *endings]), None)
         token = found[0] if found else int(allowed.argmax())
         self._scripts = {n: ids[1:] for n, ids in self._scripts.items() if ids[:1] == [token]}
@@ -90,7 +88,7 @@ class Answer:
 
     def _respaced(self, ids: list[int]) -> Iterator[list[int]]:
         """The rest of a script as a model writes it where a grammar forbids or demands a space."""
-        encode, rest = self._author.encode, self._author.decode(ids[:-1]).lstrip()
+        encode, rest = self._generator.encode, self._generator.decode(ids[:-1]).lstrip()
         yield [*encode(rest), *ids[-1:]]
         yield [*encode(rest[:1]), *encode(rest[1:]), *ids[-1:]]
         if self._written[-1:] != encode(" "):

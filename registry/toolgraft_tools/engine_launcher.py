@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from toolgraft.catalog._models import ParserNames
+from toolgraft.catalog import ParserNames
 
 
 @dataclass(frozen=True, kw_only=True)

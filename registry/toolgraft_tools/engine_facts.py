@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from toolgraft.catalog._launcher import Launcher
+from toolgraft_tools.engine_launcher import Launcher
 
 
 class Sources(Protocol):

@@ -10,13 +10,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-DESK_VARIABLE = "TOOLGRAFT_SCRIPTED_DESK"
+MAILBOX_VARIABLE = "TOOLGRAFT_SCRIPTED_MAILBOX"
 
 
 @dataclass(frozen=True)
 class Order:
     name: str
-    """No two orders on a desk share one."""
+    """No two orders on a mailbox share one."""
     texts: Sequence[str] = ()
     """Answers, the most natural first. The first that the request's grammar allows is written."""
     weights: str | None = None
@@ -56,7 +56,7 @@ class Trace:
     steps: list[Step] = field(default_factory=list)
 
 
-class Desk:
+class Mailbox:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
