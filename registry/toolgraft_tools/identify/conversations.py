@@ -1,4 +1,4 @@
-"""The conversations that a template is asked to write, and what it made of them."""
+"""The sample conversations that a chat template renders, and the results."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,8 @@ class Sample(NamedTuple):
 
 
 ONE_STRING = Sample("a call with one string", ((NAME, {KEY: VALUE}),))
-# The most telling first. Some templates allow one call, quote every value, or quote none.
+# The most informative sample comes first. The simpler ones are for templates that allow only one
+# call, quote every value, or quote none.
 SAMPLES = (
     Sample("two calls with typed arguments", ((NAME, _TYPED), ("find_buses", {KEY: "Bergen"}))),
     Sample("a call with typed arguments", ((NAME, _TYPED),)),
@@ -48,8 +49,8 @@ SAMPLES = (
 
 
 @dataclass(frozen=True)
-class _Dialect:
-    """One way to spell messages. A template may fail on, or pass over, all but its own."""
+class _MessageStyle:
+    """One way to structure messages. A template may reject or ignore every style but its own."""
 
     ids: str = "call0000{number}"  # some templates insist on nine letters and digits
     json_text: bool = False
@@ -58,15 +59,15 @@ class _Dialect:
     system: bool = False
 
     def conversations(self) -> Iterator[dict[str, Any]]:
-        start = [self._says("system", "Be brief.")] if self.system else []
-        start.append(self._says("user", QUESTION))
+        start = [self._message("system", "Be brief.")] if self.system else []
+        start.append(self._message("user", QUESTION))
         yield {"messages": start, "add_generation_prompt": True}
-        answer = self._says("assistant", ANSWER)
-        replies = [{**answer, **_thinks("")}, {**answer, **_thinks(THOUGHT)}]
+        answer = self._message("assistant", ANSWER)
+        replies = [{**answer, **_reasoning_fields("")}, {**answer, **_reasoning_fields(THOUGHT)}]
         for reply in (*replies, *map(self._calls, SAMPLES)):
             yield {"messages": [*start, reply], "add_generation_prompt": False}
 
-    def _says(self, role: str, text: str | None) -> dict[str, Any]:
+    def _message(self, role: str, text: str | None) -> dict[str, Any]:
         return {"role": role, "content": [{"type": "text", "text": text}] if self.parts else text}
 
     def _calls(self, sample: Sample) -> dict[str, Any]:
@@ -81,42 +82,46 @@ class _Dialect:
             }
             for number, (name, arguments) in enumerate(sample.calls)
         ]
-        return {**self._says("assistant", self.no_content), **_thinks(""), "tool_calls": calls}
+        return {
+            **self._message("assistant", self.no_content),
+            **_reasoning_fields(""),
+            "tool_calls": calls,
+        }
 
 
-def _thinks(text: str) -> dict[str, str]:
+def _reasoning_fields(text: str) -> dict[str, str]:
     return dict.fromkeys(("reasoning_content", "reasoning", "thinking"), text)
 
 
-def _dialects() -> list[_Dialect]:
-    # Where a call's id holds the tool's name, templates write the id alone.
+def _message_styles() -> list[_MessageStyle]:
+    # If a format keeps the tool's name in the call id, its templates render only the id.
     ids = {detector.ids.others for detector in installed().tool_calls.values()}
     named = sorted(each for each in ids if "{name}" in each)
     spellings: list[dict[str, Any]] = [{}, {"no_content": None}, *({"ids": each} for each in named)]
     spellings += {"parts": True}, {"system": True}
-    return [_Dialect(json_text=text, **each) for each in spellings for text in (False, True)]
+    return [_MessageStyle(json_text=text, **each) for each in spellings for text in (False, True)]
 
 
 class Transcript(NamedTuple):
-    """What the template wrote in one dialect."""
+    """What the template rendered for one message style."""
 
     prompt: Rendered
     answer: Rendered
-    thoughtful: Rendered
+    with_reasoning: Rendered
     """The answer, after reasoning."""
     calls: list[Rendered]
     """One for each of `SAMPLES`."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class Renderings:
     transcripts: list[Transcript]
     text: str
-    """The template, and all that it wrote."""
+    """The template's source, followed by everything that it rendered."""
 
     @property
     def prompt(self) -> str:
-        """Empty if the template wrote none with the user's message in it."""
+        """The first rendered prompt that contains the user's message, or an empty string."""
         return next((t.prompt.text for t in self.transcripts if QUESTION in t.prompt.text), "")
 
     @property
@@ -125,20 +130,20 @@ class Trial:
 
     @property
     def call_error(self) -> str | None:
-        """Why it wrote no call, if it failed on every one."""
+        """The template's error, if it failed on every sample call."""
         errors = [call.error for each in self.transcripts for call in each.calls]
         return errors[0] if all(errors) else None
 
 
-def try_template(files: ModelFiles) -> Trial:
+def render_samples(files: ModelFiles) -> Renderings:
     template = files.template or ""
     variables: dict[str, Any] = {"bos_token": "<s>", "eos_token": "</s>", **files.special_tokens}
     variables |= {"tools": TOOLS, "documents": None}
-    asked = [{**variables, **each} for dialect in _dialects() for each in dialect.conversations()]
+    asked = [{**variables, **each} for style in _message_styles() for each in style.conversations()]
     written = sandbox.render(template, asked)
-    size = len(written) // len(_dialects())
+    size = len(written) // len(_message_styles())
     groups = (written[start : start + size] for start in range(0, len(written), size))
-    return Trial(
+    return Renderings(
         [Transcript(prompt, answer, thought, calls) for prompt, answer, thought, *calls in groups],
         "\n".join(dict.fromkeys([template, *(each.text for each in written)])),
     )

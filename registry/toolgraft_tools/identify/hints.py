@@ -1,4 +1,4 @@
-"""What a model's name and config suggest. Its template outweighs both."""
+"""What a model's name and config suggest about its format. The chat template outweighs both."""
 
 import re
 from collections.abc import Collection
@@ -9,6 +9,7 @@ from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import Thinking
 from toolgraft_tools.identify.model_files import ModelFiles
+from toolgraft_tools.identify.model_names import family_of
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,21 @@ class Hints:
 
     @property
     def by_name(self) -> ModelFamily | None:
-        return find_family(self.name, installed().models.values())
+        return family_of(self.name)
 
     @property
     def by_config(self) -> list[ModelFamily]:
-        """The families that could have its config."""
+        """The families that match the model's config."""
         families, kind = installed().models.values(), self.files.model_type
         of_type = [family for family in families if kind and family.model_type == kind]
-        # A family states one type and may have more, so most types rule no family out.
+        # A family declares one model type but may have others, so the type decides only when it is
+        # also the name of the format. Otherwise the architecture comes first.
         if any(family.format == kind for family in of_type):
             return of_type
         return [family for family in families if self._has_architecture(family)] or of_type
 
     def break_tie(self, formats: Collection[str]) -> tuple[str, str] | None:
-        """The one of these that the config or else the name points to, and which of the two."""
+        """Return the one format that the config, or else the name, points to, and its source."""
         configured = {family.format for family in self.by_config} & set(formats)
         if len(configured) == 1:
             return configured.pop(), "config"
@@ -41,20 +43,21 @@ class Hints:
         return None
 
     def alone(self) -> tuple[str, str] | None:
-        """The format that they point to where nothing else does, and which of them does."""
+        """Return the format that the config or name suggests by itself, and its source."""
         named, configured = self.by_name, self.by_config
         formats = {family.format for family in configured}
         if named and self._has_architecture(named):
             formats.add(named.format)
-        if len(formats) == 1 and any(map(self._is_its_own, configured)):
+        if len(formats) == 1 and any(map(self._owns_architecture, configured)):
             return formats.pop(), "config"
+        # The name counts only if the config does not contradict it.
         silent = not (self.files.architectures or self.files.model_type)
         if named and (silent or named in configured or not (configured or _architectures(named))):
             return named.format, "name"
         return None
 
     def family(self, format: str, thinking: Thinking | None, reasons: bool) -> ModelFamily | None:
-        """The likeliest of a format's families. The first stands for the format."""
+        """Return the likeliest of a format's families. The first family is the default."""
         families = installed().families(format)
         named = find_family(self.name, families)
         template = self.files.template or ""
@@ -70,7 +73,7 @@ class Hints:
             )
 
         if not any(map(self.points_to, families)):
-            # The others' built-in parsers are their own, so a guess stays with the first one's.
+            # Other families may have their own stock parsers, so a guess keeps to the default's.
             families = [each for each in families if _tools(each) <= _tools(families[0])]
         return max(families, key=likeness, default=None)
 
@@ -90,8 +93,8 @@ class Hints:
         )
         return kind in stems
 
-    def _is_its_own(self, family: ModelFamily) -> bool:
-        """Whether the architecture bears the family's name. Many models share a borrowed one."""
+    def _owns_architecture(self, family: ModelFamily) -> bool:
+        """Whether the architecture is named after the family. Many models borrow another's."""
         stems = tuple(re.findall("^[a-z]+", family.name.lower()))
         names = (*self.files.architectures, self.files.model_type or "")
         return any(name.lower().startswith(stems) for name in names)

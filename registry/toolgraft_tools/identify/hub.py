@@ -1,4 +1,4 @@
-"""Reads a model's few small files from the hub, or from the hub's cache on this machine."""
+"""Reads a model's config and template files from the Hugging Face Hub or its local cache."""
 
 from concurrent.futures import Future, TimeoutError
 from pathlib import Path
@@ -18,7 +18,7 @@ TOTAL_SECONDS = 20
 
 
 class Unreadable(Exception):
-    """Its message is the cause, and `way_out` what the user can do."""
+    """The files could not be fetched. The message is the cause; `way_out` is what to try."""
 
     def __init__(self, cause: str, way_out: str, *, exists: bool = False) -> None:
         super().__init__(cause)
@@ -31,7 +31,7 @@ class Repository(NamedTuple):
 
 
 def cached(repo: str) -> Repository | None:
-    """The copy that an engine downloaded, if it has a tokenizer's config as well as the model's."""
+    """Return the locally cached copy, if it has both the model's and the tokenizer's config."""
     paths = [client.try_to_load_from_cache(repo, name) for name in (CONFIG, TOKENIZER)]
     if not all(isinstance(path, str) for path in paths):
         return None
@@ -41,9 +41,10 @@ def cached(repo: str) -> Repository | None:
 def download(repo: str) -> Repository:
     if constants.HF_HUB_OFFLINE:
         raise Unreadable("HF_HUB_OFFLINE is set", "unset it, or give the model's folder")
-    # The client retries, and lets its variables lengthen timeouts, so the whole has a deadline.
+    # The client retries, and environment variables can lengthen its timeouts, so it runs in a
+    # thread under one overall deadline.
     result: Future[Repository] = Future()
-    # Not the user's cache: a newer revision there would hide the weights of the one they have.
+    # Avoid the user's cache: a newer revision there would hide the weights they downloaded.
     with TemporaryDirectory(prefix="toolgraft-", ignore_cleanup_errors=True) as scratch:
 
         def work() -> None:
@@ -57,7 +58,7 @@ def download(repo: str) -> Repository:
             return result.result(TOTAL_SECONDS)
         except UsageError:
             raise
-        except Exception as error:  # each release of the client has another HTTP library
+        except Exception as error:  # client releases use different HTTP libraries
             raise explained(error) from None
 
 
@@ -66,7 +67,7 @@ def _download(repo: str, scratch: str) -> Repository:
     names = list(NAMES)
     try:
         info = client.model_info(repo, timeout=REQUEST_SECONDS)
-    except errors.HfHubHTTPError:  # some mirrors serve files only, and the files say why not
+    except errors.HfHubHTTPError:  # some mirrors serve only files; a real error recurs below
         pass
     else:
         if info.id and info.id.lower() == repo.lower():
@@ -98,7 +99,7 @@ def explained(error: Exception) -> Unreadable:
     if isinstance(error, errors.HfHubHTTPError) and error.response is not None:
         status = error.response.status_code
         way_out = "check the id and HF_TOKEN" if status in (401, 403, 404) else "try again later"
-        return Unreadable(f"the hub answered with status {status}", f"{way_out}, {folder}")
-    why = "no answer in time" if isinstance(error, TimeoutError) else type(error).__name__
+        return Unreadable(f"the hub returned HTTP status {status}", f"{way_out}, {folder}")
+    why = "timed out" if isinstance(error, TimeoutError) else type(error).__name__
     way_out = f"check the network and HF_ENDPOINT, {folder}"
     return Unreadable(f"the hub cannot be reached ({why})", way_out)

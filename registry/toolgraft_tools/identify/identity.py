@@ -1,4 +1,4 @@
-"""What is known of a model, and how."""
+"""The result of identifying a model."""
 
 from dataclasses import dataclass
 
@@ -9,18 +9,18 @@ from toolgraft.catalog import Model, ModelFamily
 @dataclass(frozen=True)
 class Identity:
     name: str
-    """What a launch line should serve: the hub id as the hub spells it, or the folder."""
+    """The name to serve: the hub id as the hub spells it, or the folder."""
     family: ModelFamily | None
     model: Model | None
-    """The catalogue's row, if it is one."""
+    """The catalogue's entry, if the model has one."""
     format: str | None
-    """None where no format was found."""
+    """None if no format was found."""
     architectures: tuple[str, ...]
     """Empty if unknown."""
     reasons: bool
     """Whether it needs a reasoning parser."""
     evidence: tuple[str, ...]
-    """Sentences for the user."""
+    """How the format was determined, as sentences for the user."""
 
 
 def of_catalogue(family: ModelFamily, model: Model) -> Identity:
@@ -36,6 +36,7 @@ def of_catalogue(family: ModelFamily, model: Model) -> Identity:
 
 
 def family_reasons(family: ModelFamily) -> bool:
+    """Whether the family's models can produce reasoning."""
     return family.format in installed().reasoning and (
         family.thinking != "off" or family.thinking_switch is not None
     )

@@ -1,4 +1,4 @@
-"""The few files of a model that are read. They are data: none of them is ever run."""
+"""Reads a model's config, tokenizer config and chat template. A model's code is never run."""
 
 import json
 from collections.abc import Mapping
@@ -23,12 +23,12 @@ class ModelFiles:
     template: str | None = None
     template_file: str = ""
     special_tokens: Mapping[str, str] = field(default_factory=dict)
-    """The variables that a template gets, such as `eos_token`."""
+    """The variables that a chat template receives, such as `eos_token`."""
     added_tokens: frozenset[str] = frozenset()
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
-    """Those of `NAMES` that it has."""
+    """Read those of the files in `NAMES` that the folder has."""
     contents = {}
     for name in NAMES:
         path = folder / name
@@ -37,7 +37,9 @@ def read_folder(folder: Path) -> dict[str, bytes]:
                 check_size(str(path), path.stat().st_size)
                 contents[name] = path.read_bytes()
             elif path.is_symlink() or path.exists():
-                raise UsageError(f"{path} is a broken link, or no file; download the model again.")
+                raise UsageError(
+                    f"{path} is a broken link or not a file; download the model again."
+                )
         except OSError as error:
             raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     return contents
@@ -45,19 +47,17 @@ def read_folder(folder: Path) -> dict[str, bytes]:
 
 def check_size(what: str, size: int) -> None:
     if size > MAX_BYTES:
-        raise UsageError(f"{what} is over the limit of {MAX_BYTES >> 20} MB; is it the right file?")
+        raise UsageError(f"{what} is over the limit of {MAX_BYTES >> 20} MB; check the file.")
 
 
 def understand(contents: Mapping[str, bytes], model: str) -> ModelFiles:
-    config, tokenizer = (
-        json_object(contents, CONFIG, model),
-        json_object(contents, TOKENIZER, model),
-    )
+    config = json_object(contents, CONFIG, model)
+    tokenizer = json_object(contents, TOKENIZER, model)
     template, template_file = _template(contents, tokenizer, model)
     if template and len(template) > MAX_TEMPLATE:
         raise UsageError(
             f"The chat template in {template_file} of {model} is over the limit of "
-            f"{MAX_TEMPLATE:,} characters; is it the right file?"
+            f"{MAX_TEMPLATE:,} characters; check the file."
         )
     named = {key: _token(value) for key, value in tokenizer.items() if key.endswith("_token")}
     lists = ("added_tokens_decoder", "additional_special_tokens", "extra_special_tokens")
@@ -76,17 +76,16 @@ def understand(contents: Mapping[str, bytes], model: str) -> ModelFiles:
 def _template(
     contents: Mapping[str, bytes], tokenizer: Mapping[str, Any], model: str
 ) -> tuple[str | None, str]:
-    """The one that transformers takes for a request with tools, and its file."""
+    """Return the template that transformers uses for a request with tools, and its file name."""
     for name in (TOOL_TEMPLATE, TEMPLATE):
         if name in contents:
             try:
                 return contents[name].decode("utf-8-sig"), name
             except UnicodeDecodeError:
-                raise UsageError(f"{name} of {model} is not UTF-8; save it as that.") from None
+                raise UsageError(f"{name} of {model} is not UTF-8; save it as UTF-8.") from None
     name = TOKENIZER if tokenizer.get("chat_template") else PROCESSOR
-    found = (tokenizer if name == TOKENIZER else json_object(contents, name, model)).get(
-        "chat_template"
-    )
+    holder = tokenizer if name == TOKENIZER else json_object(contents, name, model)
+    found = holder.get("chat_template")
     if not found:
         return None, ""
     if isinstance(found, list) and all(isinstance(each, dict) for each in found):
@@ -107,10 +106,10 @@ def json_object(contents: Mapping[str, bytes], name: str, model: str) -> dict[st
         value = json.loads(contents.get(name, b"{}"))
     except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"{name} of {model} is not valid JSON ({error}); mend it, or download it again."
+            f"{name} of {model} is not valid JSON ({error}); fix it or download it again."
         ) from None
     if not isinstance(value, dict):
-        raise UsageError(f"{name} of {model} is no JSON object; mend it, or download it again.")
+        raise UsageError(f"{name} of {model} is not a JSON object; fix it or download it again.")
     return value
 
 

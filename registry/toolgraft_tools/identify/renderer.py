@@ -1,7 +1,7 @@
 """A script that renders one chat template as transformers does, in Jinja's sandbox.
 
-It reads a request as JSON from standard input, and prints for each conversation its `text` or an
-`error`; or else one `fault`, where the template is of no use for any.
+It reads a JSON request from standard input. It prints a `text` or an `error` for each conversation,
+or a single `failure` if the template cannot be used at all.
 """
 
 import json
@@ -57,7 +57,7 @@ def render_all(source: str, conversations: list[Any], max_length: int) -> list[d
     environment.globals["strftime_now"] = datetime.now().strftime
     try:
         template = environment.from_string(source)
-    except TemplateAssertionError as error:  # a filter that only its own tokenizer may have
+    except TemplateAssertionError as error:  # a filter that the model's own code may define
         return [{"error": describe(error)}] * len(conversations)
 
     results = []
@@ -87,18 +87,18 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         resource.RLIMIT_AS: megabytes << 20,
     }
     for kind, most in limits.items():
-        with suppress(ValueError, OSError):  # a lower one is set already, or the system has none
+        with suppress(ValueError, OSError):  # the limit is lower already, or unsupported
             resource.setrlimit(kind, (most, most))
     try:
         return {"results": render_all(request["template"], request["conversations"], length)}
     except TemplateSyntaxError as error:
-        return {"fault": f"is not valid Jinja (line {error.lineno}: {describe(error)})"}
+        return {"failure": f"is not valid Jinja (line {error.lineno}: {describe(error)})"}
     except MemoryError:
-        return {"fault": f"needs more than {megabytes} MB of memory for a short conversation"}
+        return {"failure": f"needs more than {megabytes} MB of memory for a short conversation"}
     except TooLong:
-        return {"fault": f"writes more than {length:,} characters for a short conversation"}
-    except Exception as error:  # Python's own limits, as on nesting
-        return {"fault": f"cannot be compiled ({describe(error)})"}
+        return {"failure": f"writes more than {length:,} characters for a short conversation"}
+    except Exception as error:  # Python's own limits, such as on nesting
+        return {"failure": f"cannot be compiled ({describe(error)})"}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""From what the user typed to an identity. Only a model outside the catalogue costs any time."""
+"""Resolves a model name or path. Only a model outside the catalogue needs any files to be read."""
 
 import os
 import re
@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft._registry import installed
-from toolgraft.catalog._models import find_family
 from toolgraft_tools.identify import model_files, model_names
 from toolgraft_tools.identify.identity import Identity, family_reasons, of_catalogue
 
@@ -16,16 +14,16 @@ _PART = r"\w(?:[\w.-]{0,94}\w)?"
 HUB_ID = re.compile(rf"(?!.*(?:--|\.\.|\.git$)){_PART}/{_PART}", re.ASCII)
 _IN_CACHE = re.compile(r"models--(?:[^/]+?--)?([^/]+)/snapshots/[^/]+$")
 _FILES = f"{model_files.CONFIG}, {model_files.TOKENIZER} or chat template"
-_WAYS = "give a hub id as OWNER/NAME, or the model's folder"
+_HOW_TO_NAME = "give a hub id as OWNER/NAME, or the model's folder"
 
 
 def identify(model: str, *, online: bool = True) -> Identity:
-    """`model` is a hub id, a short name, a hub URL or a folder. As in an engine, a folder wins.
+    """Identify a hub id, short name, hub URL or folder. As in the engines, a folder comes first.
 
-    Where it is not `online`, a folder may be another machine's, and is then known by its name.
+    If not `online`, the path may be a folder on another machine, which is identified by its name.
     """
     if not model.strip() or len(model) > MAX_NAME or "\0" in model:
-        raise UsageError(f"A model's name has 1 to {MAX_NAME} characters; {_WAYS}.")
+        raise UsageError(f"A model name must have 1 to {MAX_NAME} characters; {_HOW_TO_NAME}.")
     # Path's own methods raise for a user that does not exist, and for a name that is too long.
     path = os.path.expanduser(model)  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
@@ -44,12 +42,12 @@ def identify(model: str, *, online: bool = True) -> Identity:
     if HUB_ID.fullmatch(name.rstrip("/")):
         return _of_hub(name.rstrip("/"), online)
     if "/" not in name:
-        return _by_name(name, f"{name} is neither in the catalogue nor a folder", _WAYS)
+        return _by_name(name, f"{name} is neither in the catalogue nor a folder", _HOW_TO_NAME)
     if online:
-        raise UsageError(f"There is no folder {model}, and it is no hub id; {_WAYS}.")
-    parts = [own_name(path), *reversed(path.split("/"))]  # the last may be only a version
-    telling = next((part for part in parts if find_family(part, installed().models.values())), "")
-    identity = _by_name(telling, f"There is no folder {model} here", _WAYS, exists=True)
+        raise UsageError(f"There is no folder {model}, and it is not a hub id; {_HOW_TO_NAME}.")
+    parts = [own_name(path), *reversed(path.split("/"))]  # the last part may be a version
+    known_part = next((part for part in parts if model_names.family_of(part)), "")
+    identity = _by_name(known_part, f"There is no folder {model} here", _HOW_TO_NAME, exists=True)
     return replace(identity, name=path)
 
 
@@ -70,7 +68,7 @@ def _of_hub(repo: str, online: bool) -> Identity:
 
     try:
         if not online:
-            raise hub.Unreadable("the hub was not asked", "give the model's folder")
+            raise hub.Unreadable("the hub was not contacted", "give the model's folder")
         found = hub.download(repo)
     except hub.Unreadable as problem:
         cause = f"{repo} is not in the catalogue, and {problem}"
@@ -81,14 +79,14 @@ def _of_hub(repo: str, online: bool) -> Identity:
         return replace(identity, evidence=(note, *identity.evidence))
     if not found.contents:
         cause = f"{repo} has no {_FILES} on the hub"
-        return _by_name(found.id, cause, "give the model that it was made from", exists=True)
+        return _by_name(found.id, cause, "give its base model", exists=True)
     return _of_files(found.id, model_names.short(found.id), found.contents)
 
 
 def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
-    from toolgraft_tools.identify.evidence import judge
+    from toolgraft_tools.identify.evidence import identify_from_files
 
-    identity = judge(name, short, model_files.understand(contents, name))
+    identity = identify_from_files(name, short, model_files.understand(contents, name))
     # A copy of a catalogued model needs that model's flags.
     family, row = model_names.look_up(short) or (None, None)
     if row and family is identity.family and row.architecture in identity.architectures:
@@ -97,30 +95,34 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
 
 
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
-    """Where no file can be read. Unless the model surely `exists`, its name may be mistyped."""
+    """Identify a model whose files cannot be read. Unless it `exists`, the name may be a typo."""
     short = own_name(name)
     family, row = model_names.look_up(short) or (
-        find_family(short, installed().models.values()),
+        model_names.family_of(short),
         None,
     )
     similar = [] if exists else model_names.similar(short)
-    meant = [each for each in similar if model_names.is_slip(name, each)]
+    meant = [each for each in similar if model_names.is_typo(name, each)]
     if family is None or meant:
         if similar:
             raise UsageError(f"{cause}; did you mean {' or '.join(meant or similar)}?")
         raise UsageError(f"{cause}; {way_out}.")
 
-    evidence = [f"{cause}; {way_out}.", f"By its name alone, it is of the family {family.name}."]
+    evidence = [
+        f"{cause}; {way_out}.",
+        f"By its name alone, it belongs to the family {family.name}.",
+    ]
     if similar and not row:
         evidence.append(f"Similar names in the catalogue: {', '.join(similar)}.")
     architectures: tuple[str, ...] = ()
     if row and row.architecture:
         architectures = (row.architecture,)
-        evidence.append(f"Its architecture is taken to be that of {row.id}.")
+        evidence.append(f"Its architecture is assumed to be that of {row.id}.")
     reasons = family_reasons(family)
     return Identity(name, family, None, family.format, architectures, reasons, tuple(evidence))
 
 
 def own_name(path: str) -> str:
+    """Return the model's name without its owner or parent folders, also for a hub cache path."""
     in_cache = _IN_CACHE.search(path.rstrip("/"))
     return in_cache[1] if in_cache else model_names.short(path)

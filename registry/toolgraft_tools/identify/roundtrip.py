@@ -17,35 +17,35 @@ from toolgraft_tools.identify.conversations import (
     Sample,
     Transcript,
 )
-from toolgraft_tools.identify.guess import missing_signature
-from toolgraft_tools.identify.turns import MARK, cuts, reply
+from toolgraft_tools.identify.guess import missing_answer_tags
+from toolgraft_tools.identify.turns import MARKER, after_question, candidate_turns
 
-_PIECE = re.compile(rf"{MARK.pattern}|\w+|\S|\n")
-# The distance is blind to spaces, and one after a marker may be all that two dialects differ in.
-_SPACED_MARK = re.compile(f"(?:{MARK.pattern}) ")
+_PIECE = re.compile(rf"{MARKER.pattern}|\w+|\S|\n")
+# The distance ignores spaces, but two formats may differ only in a space after a marker.
+_SPACED_MARK = re.compile(f"(?:{MARKER.pattern}) ")
 
 
 class RoundTrip(NamedTuple):
     sample: Sample
     turn: str
     formats: list[str]
-    """All that parse it back."""
+    """Every format that parses the turn back."""
     closest: list[str]
     marked: bool
     """Whether the calls have any marker."""
 
 
 def round_trip(transcripts: Sequence[Transcript], template: str = "") -> RoundTrip | None:
-    """`template` has the tags that the model is told of, which no sample turn may show."""
+    """Try each sample in turn. `template` may have tags that no rendered turn shows."""
     formats = [each for each in installed().formats if each.tool_calls]
     for number, sample in enumerate(SAMPLES):
         tried = set()
         for transcript in transcripts:
-            ways = tuple(cuts(transcript.calls[number].text, transcript))
-            if ways in tried:
+            candidates = tuple(candidate_turns(transcript.calls[number].text, transcript))
+            if candidates in tried:
                 continue
-            tried.add(ways)
-            turns = _parsed_by(formats, ways, sample)
+            tried.add(candidates)
+            turns = _parsed_by(formats, candidates, sample)
             if not turns:
                 continue
             turn = min(turns.values(), key=len)
@@ -64,22 +64,22 @@ def _has_opener(format: Format, turn: str) -> bool:
 
 
 def _parsed_by(
-    formats: Sequence[Format], ways: Sequence[tuple[str, str]], sample: Sample
+    formats: Sequence[Format], candidates: Sequence[tuple[str, str]], sample: Sample
 ) -> dict[Format, str]:
-    """Formats repair each other's syntax, so a repair counts only if none does without."""
+    """Formats repair each other's syntax, so repairs count only if no format parses it cleanly."""
     for may_repair in (False, True):
-        turns = {f: turn for f in formats if (turn := _parsed(f, ways, sample, may_repair))}
+        turns = {f: turn for f in formats if (turn := _parsed(f, candidates, sample, may_repair))}
         if turns:
             break
     return turns
 
 
 def _parsed(
-    format: Format, ways: Sequence[tuple[str, str]], sample: Sample, may_repair: bool
+    format: Format, candidates: Sequence[tuple[str, str]], sample: Sample, may_repair: bool
 ) -> str | None:
-    """The first of these turns that is the sample's calls, and nothing else."""
+    """Return the first candidate turn that parses to exactly the sample's calls."""
     assert format.tool_calls is not None
-    for prompt, turn in ways:
+    for prompt, turn in candidates:
         if (may_repair or "" not in format.tool_calls.bare) and not _has_opener(format, turn):
             continue
         for before in (prompt, None):
@@ -88,39 +88,39 @@ def _parsed(
                 continue
             calls = [(call.name, json.loads(call.arguments)) for call in message.tool_calls]
             leftover = (message.reasoning or "") + (message.content or "")
-            if _exactly(calls) == _exactly(sample.calls) and not leftover.strip():
+            if _canonical(calls) == _canonical(sample.calls) and not leftover.strip():
                 return turn
     return None
 
 
-def _exactly(calls: object) -> str:
-    """Python takes 1 for True; JSON does not."""
+def _canonical(calls: object) -> str:
+    """Compare as JSON, because Python considers 1 and True equal."""
     return json.dumps(calls, sort_keys=True)
 
 
 def _rank(
     format: Format, sample: Sample, turn: str, transcript: Transcript, template: str
 ) -> tuple[int, ...]:
-    """Lower is closer: by the calls' usual markers and their whole text, then by the rest."""
+    """Rank a format, lower being closer: by the calls' markers and text, then by the answer."""
     calls = render(Message(tool_calls=sample.tool_calls), format.name)
-    thoughtful = reply(transcript.thoughtful.text or transcript.answer.text)
-    thought = THOUGHT if format.reasoning and THOUGHT in thoughtful else None
+    with_reasoning = after_question(transcript.with_reasoning.text or transcript.answer.text)
+    thought = THOUGHT if format.reasoning and THOUGHT in with_reasoning else None
     answer = render(Message(thought, ANSWER), format.name)
-    usual = set(MARK.findall(calls)) & set(MARK.findall(turn))
-    unshared = set(MARK.findall(answer)) ^ set(MARK.findall(thoughtful))
+    usual = set(MARKER.findall(calls)) & set(MARKER.findall(turn))
+    unshared = set(MARKER.findall(answer)) ^ set(MARKER.findall(with_reasoning))
     spaced = set(_SPACED_MARK.findall(calls)) ^ set(_SPACED_MARK.findall(turn))
     return (
         -len(usual),
         len(spaced),
         _distance(calls, turn),
-        bool(missing_signature(format, template)),
+        bool(missing_answer_tags(format, template)),
         len(unshared),
-        _distance(answer, thoughtful),
+        _distance(answer, with_reasoning),
     )
 
 
 def _distance(one: str, other: str) -> int:
-    """How many markers, words, signs and line breaks only one of them has."""
+    """Count the markers, words, symbols and line breaks that only one of the texts has."""
     a, b = _PIECE.findall(one), _PIECE.findall(other)
     blocks = SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
     return len(a) + len(b) - 2 * sum(block.size for block in blocks)

@@ -1,4 +1,4 @@
-"""Runs a chat template in a process of its own: Jinja's sandbox limits neither time nor memory."""
+"""Renders a chat template in a child process, since Jinja's sandbox limits no time or memory."""
 
 import json
 import signal
@@ -12,13 +12,13 @@ from toolgraft._errors import ToolgraftError
 
 CPU_SECONDS = 3
 WALL_SECONDS = 30
-"""For a machine so busy that the template never gets its share."""
+"""A backstop for a machine so busy that the template never uses up its CPU time."""
 MEGABYTES = 512
 MAX_LENGTH = 200_000
 
 
 class BrokenTemplate(Exception):
-    """Its message completes "The chat template ..."."""
+    """The message completes the sentence "The chat template ..."."""
 
 
 class Rendered(NamedTuple):
@@ -27,12 +27,12 @@ class Rendered(NamedTuple):
 
 
 def render(template: str, conversations: Sequence[Mapping[str, Any]]) -> list[Rendered]:
-    """The template's output for each set of variables."""
+    """Render the template once for each set of variables."""
     limits = {"seconds": CPU_SECONDS, "megabytes": MEGABYTES, "length": MAX_LENGTH}
     request = json.dumps({"template": template, "conversations": conversations, **limits})
-    # By its path, as `-m` would import from the working folder, which may be the model's.
+    # Run it by path: `-m` would import from the working folder, which may be the model's.
     command = [sys.executable, str(Path(__file__).with_name("renderer.py"))]
-    too_slow = BrokenTemplate(f"ran past its time limit of {CPU_SECONDS} s, and was stopped")
+    too_slow = BrokenTemplate(f"exceeded its time limit of {CPU_SECONDS} s and was stopped")
     try:
         child = subprocess.run(
             command, input=request.encode(), capture_output=True, timeout=WALL_SECONDS, check=False
@@ -47,6 +47,6 @@ def render(template: str, conversations: Sequence[Mapping[str, Any]]) -> list[Re
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ToolgraftError(f"Chat templates cannot be rendered ({cause}); reinstall Jinja2.")
     answer = json.loads(child.stdout.splitlines()[-1])
-    if "fault" in answer:
-        raise BrokenTemplate(answer["fault"])
+    if "failure" in answer:
+        raise BrokenTemplate(answer["failure"])
     return [Rendered(**result) for result in answer["results"]]

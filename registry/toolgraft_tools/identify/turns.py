@@ -1,7 +1,7 @@
-"""Cuts what the assistant wrote out of a whole conversation.
+"""Extracts the assistant's turn from a rendered conversation.
 
-The role's header and the end of the turn are what a turn with calls has in common with the prompt,
-and with a turn that only answers.
+The role header and the end-of-turn tokens differ between templates. They are found by comparison:
+they are what a turn with calls has in common with the bare prompt and with a plain answer.
 """
 
 import re
@@ -17,46 +17,51 @@ from toolgraft_tools.identify.conversations import (
 )
 
 MAX_TURN = 4000
-MARK = re.compile(r"""<[^\s<>"]{1,80}>|\[/?[A-Z_]{2,40}\]|```\w+""")
-_WORD = re.compile(rf"{MARK.pattern}|\w+|\S")
+MARKER = re.compile(r"""<[^\s<>"]{1,80}>|\[/?[A-Z_]{2,40}\]|```\w+""")
+_WORD = re.compile(rf"{MARKER.pattern}|\w+|\S")
 _CLOSES_A_CALL = re.compile("/|call", re.IGNORECASE)
 
 
-def reply(conversation: str) -> str:
-    """All that follows the user's message."""
+def after_question(conversation: str) -> str:
+    """Return the text that follows the user's message."""
     return conversation.rpartition(QUESTION)[2][:MAX_TURN] if QUESTION in conversation else ""
 
 
-def cuts(conversation: str, transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """Each way to read it as the end of a prompt, and a turn. The longest turn is first."""
-    text = reply(conversation)
+def candidate_turns(conversation: str, transcript: Transcript) -> Iterator[tuple[str, str]]:
+    """Yield each way to split the text into the end of a prompt and a turn, longest turn first."""
+    text = after_question(conversation)
     words = list(_WORD.finditer(text))
     spelled = [word[0] for word in words]
-    before, _, after = reply(transcript.answer.text).partition(ANSWER)
-    prompt, header, footer = map(_WORD.findall, (reply(transcript.prompt.text), before, after))
+    before, _, after = after_question(transcript.answer.text).partition(ANSWER)
+    prompt, header, footer = map(
+        _WORD.findall, (after_question(transcript.prompt.text), before, after)
+    )
 
-    ends = [len(words) - _shared(spelled[::-1], footer[::-1])]
-    # A turn with calls may end in other tokens than an answer does.
-    while ends[-1] and len(ends) <= 3 and MARK.fullmatch(last := spelled[ends[-1] - 1]):
+    ends = [len(words) - _common_prefix(spelled[::-1], footer[::-1])]
+    # A turn with calls may end with different tokens than an answer, so also try it without its
+    # last few markers. A marker that closes a call belongs to the turn.
+    while ends[-1] and len(ends) <= 3 and MARKER.fullmatch(last := spelled[ends[-1] - 1]):
         if last not in prompt + footer and _CLOSES_A_CALL.search(last):
             break
         ends.append(ends[-1] - 1)
-    for start in sorted({_shared(spelled, prompt), _shared(spelled, header)}):
+    for start in sorted({_common_prefix(spelled, prompt), _common_prefix(spelled, header)}):
         for end in ends:
             if start < end:
                 offset = words[start].start()
                 yield text[:offset], text[offset : words[end - 1].end()]
 
 
-def unread_call(transcripts: Sequence[Transcript]) -> str | None:
-    """The turn of a simple call, if the template writes calls at all."""
+def unparsed_call(transcripts: Sequence[Transcript]) -> str | None:
+    """Return the turn for the simplest sample call, if the template renders calls at all."""
     for transcript in transcripts:
-        for _, turn in cuts(transcript.calls[SAMPLES.index(ONE_STRING)].text, transcript):
+        for _, turn in candidate_turns(
+            transcript.calls[SAMPLES.index(ONE_STRING)].text, transcript
+        ):
             if VALUE in turn:
                 return turn
     return None
 
 
-def _shared(one: list[str], other: list[str]) -> int:
+def _common_prefix(one: list[str], other: list[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -168,8 +168,8 @@ def test_a_mirror_that_lists_no_files():
         ("./kimi-k2.5", "There is no folder"),
         ("~nobody-at-all/x", "There is no folder"),
         ("zzz", "neither in the catalogue nor a folder"),
-        ("https://huggingface.co/datasets/a/b", "no model's page"),
-        ("http://[", "no URL"),
+        ("https://huggingface.co/datasets/a/b", "not a model's page"),
+        ("http://[", "not a valid URL"),
         (__file__, "is a file"),
         ("", "1 to 1024 characters"),
     ],
@@ -179,9 +179,9 @@ def test_what_cannot_be_read_says_why(name, words):
         identify(name)
 
 
-def test_a_silent_hub_is_given_up(monkeypatch):
+def test_a_silent_hub_times_out(monkeypatch):
     monkeypatch.setattr(hub, "TOTAL_SECONDS", 0.1)
-    with pytest.raises(UsageError, match="no answer in time"):
+    with pytest.raises(UsageError, match="timed out"):
         identify("acme/silent")
 
 
@@ -201,10 +201,10 @@ def test_a_name_answers_where_the_files_cannot(name, why):
     assert "name alone" in identity.evidence[1]
 
 
-def test_offline_never_asks(asked, monkeypatch):
+def test_offline_mode_never_contacts_the_hub(asked, monkeypatch):
     assert identify("acme/GLM-4.7-mine", online=False).format == "glm47"
     assert identify("/elsewhere/qwen3-box/GLM-4.6/v1", online=False).format == "glm45"
-    with pytest.raises(UsageError, match="the hub was not asked"):
+    with pytest.raises(UsageError, match="the hub was not contacted"):
         identify("acme/tuned", online=False)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(UsageError, match="HF_HUB_OFFLINE is set"):

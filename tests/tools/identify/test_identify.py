@@ -184,7 +184,7 @@ TEMPLATES = {
 
 
 @pytest.mark.parametrize(("template", "format"), TEMPLATES.values(), ids=TEMPLATES)
-def test_a_template_in_a_folder_with_no_telling_name(folder, template, format):
+def test_a_template_in_a_folder_with_a_meaningless_name(folder, template, format):
     identity = identify(folder(template))
     assert identity.format == format, identity.evidence
     assert (identity.family and identity.family.format) == format
@@ -193,7 +193,7 @@ def test_a_template_in_a_folder_with_no_telling_name(folder, template, format):
 
 
 @pytest.mark.parametrize("format", installed().tool_calls)
-def test_every_format_is_told_from_all_others(format):
+def test_every_format_is_distinguished_from_all_others(format):
     prompt = f"<|turn|>user<|text|>{QUESTION}<|stop|><|turn|>assistant<|text|>"
 
     def turn(message):
@@ -248,7 +248,7 @@ KIMI = tokens("<|tool_calls_section_begin|>", "<|tool_call_begin|>")
         ("a1", {"tokenizer": KIMI}, "kimi_k2", "added tokens"),
         ("a1", {"tokenizer": tokens("◁think▷", "◁/think▷")}, "kimi", "added tokens"),
         ("a1", {"tokenizer": KIMI, "config": {"model_type": "kimi_k3"}}, "kimi_k3", "config"),
-        ("a1", {"tokenizer": DEEPSEEK}, None, "tells those apart"),
+        ("a1", {"tokenizer": DEEPSEEK}, None, "distinguishes them"),
         ("my-deepseek-v3.1", {"tokenizer": DEEPSEEK}, "deepseek_v31", "its name points"),
         ("a1", {"tokenizer": tokens("<|tool_call|>"), "template": PLAIN}, None, "leaves out"),
         (
@@ -340,7 +340,7 @@ def test_a_snapshot_in_the_hubs_cache(folder, tmp_path):
     [
         ({"config": "{"}, "config.json of .* is not valid JSON"),
         ({"config": "[" * 100_000}, "not valid JSON"),
-        ({"tokenizer": [1]}, "no JSON object"),
+        ({"tokenizer": [1]}, "not a JSON object"),
         ({"tokenizer": {"chat_template": [1]}}, "should be a string"),
         ({"template": "x" * 300_000}, "over the limit"),
         ({"template": ""}, "leaves out the user's message"),

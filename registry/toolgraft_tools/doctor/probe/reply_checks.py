@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toolgraft._registry import Format
 from toolgraft.grammar import CallIds
-from toolgraft_tools.doctor.probe.leaks import Leak, is_of_reasoning
+from toolgraft_tools.doctor.probe.leaks import Leak, is_reasoning_marker
 from toolgraft_tools.doctor.probe.questions import PARAMETER, TOOL, Exchange
 from toolgraft_tools.doctor.probe.reply import Call, Reply
 
@@ -44,11 +44,11 @@ def faults_in(
 
 
 def _holds_call(leak: Leak) -> bool:
-    return leak.has_call or not all(map(is_of_reasoning, leak.markers))
+    return leak.has_call or not all(map(is_reasoning_marker, leak.markers))
 
 
 def _leaked(leak: Leak, reply: Reply) -> Iterator[Fault]:
-    of_reasoning = [marker for marker in leak.markers if is_of_reasoning(marker)]
+    of_reasoning = [marker for marker in leak.markers if is_reasoning_marker(marker)]
     of_calls = [marker for marker in leak.markers if marker not in of_reasoning]
     if _holds_call(leak):
         markers = " ".join((of_calls or of_reasoning)[:3])
