@@ -5,8 +5,8 @@ from collections import Counter
 from reference_pages import code, table
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
-from toolgraft_tools.matrix import scores
-from toolgraft_tools.matrix.digest import patches_for
+from toolgraft_tools.matrix import score_files
+from toolgraft_tools.matrix.digests import patches_for
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
@@ -15,21 +15,21 @@ def _cells(engine):
     """For each release, its stock and its toolgraft cell."""
     passed, total, inferred = Counter(), Counter(), set()
     for format in installed().formats:
-        for key, measured in scores.measurements(engine, format.name).items():
-            if not measured.outcome.refused:
-                passed[key] += measured.outcome.passed
-                total[key] += measured.outcome.total
+        for key, measured in score_files.measurements(engine, format.name).items():
+            if not measured.score.refused:
+                passed[key] += measured.score.passed
+                total[key] += measured.score.total
                 if measured.inferred_from:
                     inferred.add(key)
     scored = {
         version: [
             f"{passed[version, s]} of {total[version, s]}"
             + " (inferred)" * ((version, s) in inferred)
-            for s in scores.SIDES
+            for s in score_files.SIDES
         ]
         for version, _ in total
     }
-    unrunnable = {version: [why, ""] for version, why in scores.problems(engine).items()}
+    unrunnable = {version: [why, ""] for version, why in score_files.problems(engine).items()}
     return dict(sorted((scored | unrunnable).items()))
 
 

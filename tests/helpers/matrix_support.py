@@ -24,9 +24,10 @@ from toolgraft._patches.known import known_patches
 from toolgraft._registry import Claims, installed
 from toolgraft.catalog import Declared, Engine, Facts, Model, ModelFamily, ParserNames, Release
 from toolgraft_tools.cli import main
-from toolgraft_tools.matrix import scores, survey
-from toolgraft_tools.matrix.digest import code_digest
-from toolgraft_tools.matrix.scores import Measurement, Miss, Outcome, Wrong
+from toolgraft_tools.matrix import score_files, survey
+from toolgraft_tools.matrix.digests import code_digest
+from toolgraft_tools.matrix.score import Difference, Failure, Score
+from toolgraft_tools.matrix.score_files import Measurement
 
 MODES = ("unstreamed", "step-1")
 MARKUP = "</script><!--<img src=x onerror=\"document.title='run'\"><b>$style</b>"
@@ -35,24 +36,24 @@ GRAFTED = ParserNames(tool="graft_kimi_k2", reasoning="graft_kimi_k2")
 
 
 def wrong(field, expected, actual):
-    return Wrong(field, json.dumps(expected), json.dumps(actual))
+    return Difference(field, json.dumps(expected), json.dumps(actual))
 
 
-UNCLOSED = Miss(
+UNCLOSED = Failure(
     "no-closer",
     MODES,
     (wrong("calls", ["f"], []), wrong("reasoning", "Hm.", "Hm.<|tool_call_begin|>f")),
 )
-LEAK = Miss("leak", ("step-1",), (wrong("content", "Hi", f"Hi{MARKUP}"),))
-OUTSIDE = Miss("suite/one", MODES, (Wrong("calls[0].arguments"),))
+LEAK = Failure("leak", ("step-1",), (wrong("content", "Hi", f"Hi{MARKUP}"),))
+OUTSIDE = Failure("suite/one", MODES, (Difference("calls[0].arguments"),))
 
 
-def record(engine, version, side, passed, *misses, names=None, refused=None, code=None):
+def record(engine, version, side, passed, *failures, names=None, refused=None, code=None):
     release = Release(engine, Version(version))
     names = names or (STOCK if side == "stock" else GRAFTED)
-    outcome = Outcome(names.tool, names.reasoning, passed, 20, refused, misses)
+    score = Score(names.tool, names.reasoning, passed, 20, failures, refused)
     code = code or ("" if side == "stock" else code_digest(release, "kimi_k2"))
-    scores.record(release, "kimi_k2", side, Measurement(outcome, "cases", code))
+    score_files.record(release, "kimi_k2", side, Measurement(score, "cases", code))
 
 
 def toy_engine(monkeypatch, folder):
@@ -90,14 +91,14 @@ def toy_engine(monkeypatch, folder):
         for name, item in items.items():
             claims.claim(name, item, "toy")
         monkeypatch.setattr(installed(), table, claims)
-    monkeypatch.setattr("toolgraft_tools.matrix.digest._patches", known_patches)
+    monkeypatch.setattr("toolgraft_tools.matrix.digests._patches", known_patches)
 
     record(engine, "2.0.1", "stock", 2, UNCLOSED, LEAK, OUTSIDE)
     record(engine, "2.1", "stock", 3, LEAK, OUTSIDE)
     record(engine, "3.1", "stock", 18, LEAK, OUTSIDE)
     for version, code in [("2.0.1", None), ("2.1", "older"), ("3.1", None)]:
         record(engine, version, "toolgraft", 20, code=code)
-    scores.record_problem(Release(engine, Version("3.0")), "Its wheel needs a GPU.")
+    score_files.record_problem(Release(engine, Version("3.0")), "Its wheel needs a GPU.")
     return engine
 
 

@@ -187,14 +187,19 @@ def store_scores():
     """With these in its result file, `compat` has no server to start."""
     from toolgraft._registry import installed
 
-    compat = f"{TOOLS}.compat"
-    replay = import_module(f"{compat}.replay")
-    difference = import_module(f"{compat}.judge").Difference("content", "a", None)
-    score = replay.Score(None, "any", 0, 1, [replay.Failure("one", ["step-1"], [difference])])
-    cases = import_module(f"{compat}.cases").load_cases(Path("one.jsonl"))
-    release = installed().release("vllm==0.13.0")
+    if TOOLS == "toolgraft":
+        from toolgraft.compat.cases import load_cases
+        from toolgraft.compat.replay import Difference, Failure, Score
+        from toolgraft.compat.results import Results as ResultFile
+    else:
+        from toolgraft_tools.compat.cases import load_cases
+        from toolgraft_tools.compat.result_file import ResultFile
+        from toolgraft_tools.matrix.score import Difference, Failure, Score
+
+    failure = Failure("one", ("step-1",), (Difference("content", "a", None),))
+    results = ResultFile(installed().release("vllm==0.13.0"), Path("results"))
     for side in SIDES:
-        import_module(f"{compat}.results").Results(release, Path("results")).put(side, cases, score)
+        results.put(side, load_cases(Path("one.jsonl")), Score(None, "any", 0, 1, (failure,)))
 
 
 def run(line):

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 from toolgraft._registry import installed
 from toolgraft_tools.compat import overlay
-from toolgraft_tools.matrix.scores import measurements
+from toolgraft_tools.matrix.score_files import measurements
 
 LIBRARIES = ["packaging", "pluggy", *(["tomli"] if sys.version_info < (3, 11) else [])]
 ENGINES = ["sglang", "vllm"]

@@ -9,10 +9,11 @@ from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
-from toolgraft_tools.compat.selection import select_cases
+from toolgraft_tools.compat.case_selection import select_cases
+from toolgraft_tools.matrix.score import OUR_REFUSAL
 
 if TYPE_CHECKING:
-    from toolgraft_tools.cli.compat_report import Result
+    from toolgraft_tools.compat.compare import Comparison
 
 JSON_VERSION = 1
 
@@ -77,8 +78,8 @@ def compat(
     else:
         with compat_extra():
             from toolgraft_tools.compat.model.prompts import select_prompts
-            from toolgraft_tools.compat.model.run import try_model
-            from toolgraft_tools.compat.model.subject import find_subject
+            from toolgraft_tools.compat.model.runner import try_model
+            from toolgraft_tools.compat.model.tested_model import find_subject
         chosen, format = select_prompts(prompts or ()), formats[0] if formats else None
         subject = find_subject(model, format, generate, trust_remote_code, report)
         options = {"generate": generate, "patched": patches, "use_conda": conda}
@@ -93,12 +94,12 @@ def _replay(
     folder: Path | None,
     patches: bool,
     conda: bool,
-) -> "list[Result]":
+) -> "list[Comparison]":
     by_format = select_cases(formats, cases)
     with compat_extra():
-        from toolgraft_tools.compat.results import Results
-        from toolgraft_tools.compat.run import compare
-    stores = [Results(release, folder) for release in releases]
+        from toolgraft_tools.compat.compare import compare
+        from toolgraft_tools.compat.result_file import ResultFile
+    stores = [ResultFile(release, folder) for release in releases]
     return [
         comparison
         for release, stored in zip(releases, stores, strict=True)
@@ -106,7 +107,7 @@ def _replay(
     ]
 
 
-def _show(found: "list[Result]", is_chosen: bool, as_json: bool, details: bool) -> int:
+def _show(found: "list[Comparison]", is_chosen: bool, as_json: bool, details: bool) -> int:
     """Print the results, and return the exit status."""
     from toolgraft_tools.cli import compat_report
 
@@ -120,7 +121,7 @@ def _show(found: "list[Result]", is_chosen: bool, as_json: bool, details: bool) 
             print_line("Add --details to see each case.")
     # A format that toolgraft refuses on purpose is a finding only for one who asked for it.
     scores = [each.toolgraft for each in found]
-    scores = [s for s in scores if is_chosen or not (s.refused or "").startswith("toolgraft: ")]
+    scores = [s for s in scores if is_chosen or not (s.refused or "").startswith(OUR_REFUSAL)]
     has_failed = any(score.passed < score.total for score in scores)
     return int(has_failed or any(map(compat_report.faults, found)))
 

@@ -6,20 +6,17 @@ from dataclasses import asdict
 from typing import Any
 
 from toolgraft_tools.cli.output import print_line, print_table
-from toolgraft_tools.compat.judge import Difference
+from toolgraft_tools.compat.compare import Comparison
 from toolgraft_tools.compat.model.differential import Divergence
-from toolgraft_tools.compat.model.run import Trial
-from toolgraft_tools.compat.replay import Score
-from toolgraft_tools.compat.run import Comparison
-
-Result = Comparison | Trial
+from toolgraft_tools.compat.model.runner import ModelComparison
+from toolgraft_tools.matrix.score import Difference, Score
 
 _NOTES, _NAMES, _WIDTH = 10, 3, 200
 """Limits that keep the summary on one screen."""
 
 
-def print_summary(results: Sequence[Result], by_format: bool) -> None:
-    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
+def print_summary(results: Sequence[Comparison], by_format: bool) -> None:
+    groups: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
     for each in results:
         groups[str(each.release), each.format if by_format else "all"].append(each)
     rows = [
@@ -27,12 +24,12 @@ def print_summary(results: Sequence[Result], by_format: bool) -> None:
             *key,
             _total([each.stock for each in group]),
             _total([each.toolgraft for each in group]),
-            *([_unexpected(group[0])] if isinstance(group[0], Trial) else []),
+            *([_unexpected(group[0])] if isinstance(group[0], ModelComparison) else []),
             ", ".join(group[0].patches) or "none",
         ]
         for key, group in groups.items()
     ]
-    more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], Trial) else []
+    more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], ModelComparison) else []
     print_line("Cases that are right in every mode:")
     print_table(["RELEASE", "FORMAT", "STOCK", "TOOLGRAFT", *more, "PATCHES"], rows)
     notes = [note for each in results for note in _notes(each, by_format)]
@@ -42,13 +39,13 @@ def print_summary(results: Sequence[Result], by_format: bool) -> None:
         print_line(f"There are {len(notes) - _NOTES} more such lines.")
 
 
-def faults(result: Result) -> list[Divergence]:
+def faults(result: Comparison) -> list[Divergence]:
     """Where toolgraft differs from a stock server that was right, and should not."""
-    found = result.divergences if isinstance(result, Trial) else []
+    found = result.divergences if isinstance(result, ModelComparison) else []
     return [each for each in found if each.expected is None]
 
 
-def _unexpected(trial: Trial) -> str:
+def _unexpected(trial: ModelComparison) -> str:
     is_compared = not (trial.stock.refused or trial.toolgraft.refused)
     return str(len(faults(trial))) if is_compared else "-"
 
@@ -58,7 +55,7 @@ def _total(scores: Sequence[Score]) -> str:
     return f"{sum(s.passed for s in scored)}/{sum(s.total for s in scored)}" if scored else "-"
 
 
-def _notes(result: Result, with_stock: bool) -> Iterator[str]:
+def _notes(result: Comparison, with_stock: bool) -> Iterator[str]:
     where = f"{result.release}, {result.format}:"
     if result.toolgraft.refused:
         yield f"{where} toolgraft has no score: {result.toolgraft.refused}"
@@ -68,7 +65,7 @@ def _notes(result: Result, with_stock: bool) -> Iterator[str]:
         yield f"{where} toolgraft differs from stock in {_some(fields)}."
     if with_stock and result.stock.refused:
         yield f"{where} stock has no score: {result.stock.refused}"
-    if isinstance(result, Trial):
+    if isinstance(result, ModelComparison):
         if failed := [failure.case for failure in result.stock.failures]:
             yield f"{where} stock fails {_some(failed)}."
         if left_out := result.toolgraft.left_out:
@@ -83,16 +80,17 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(unique[:_NAMES]) + rest
 
 
-def print_details(results: Sequence[Result]) -> None:
+def print_details(results: Sequence[Comparison]) -> None:
     for each in results:
         print_line()
         print_line(f"{each.release}, {each.format}")
-        ids = each.case_ids if isinstance(each, Trial) else [case.id for case in each.cases]
-        rows = [[id, _verdict(each.stock, id), _verdict(each.toolgraft, id)] for id in ids]
+        rows = [
+            [id, _verdict(each.stock, id), _verdict(each.toolgraft, id)] for id in each.case_ids
+        ]
         print_table(["CASE", "STOCK", "TOOLGRAFT"], rows)
         _print_failures("stock", each.stock)
         _print_failures("toolgraft", each.toolgraft)
-        if isinstance(each, Trial):
+        if isinstance(each, ModelComparison):
             _print_trial(each)
 
 
@@ -110,7 +108,7 @@ def _print_failures(side: str, score: Score) -> None:
             _print_pair(difference, "expected", "actual")
 
 
-def _print_trial(trial: Trial) -> None:
+def _print_trial(trial: ModelComparison) -> None:
     for case, reason in trial.reasons.items():
         print_line(f"{case} is left out: {reason}")
     examples = {each.expected: each for each in reversed(trial.divergences) if each.expected}
@@ -127,15 +125,15 @@ def _print_pair(difference: Difference, first: str, second: str) -> None:
     print_line(f"  {' ' * len(difference.field)}  {second:>{width}} {other}")
 
 
-def as_json(result: Result) -> dict[str, Any]:
+def as_json(result: Comparison) -> dict[str, Any]:
     record = {
         "engine": result.release.engine.name,
         "version": str(result.release.version),
         "format": result.format,
-        "stock": {**asdict(result.stock), "patches": []},
-        "toolgraft": {**asdict(result.toolgraft), "patches": list(result.patches)},
+        "stock": {**result.stock.to_json(), "patches": []},
+        "toolgraft": {**result.toolgraft.to_json(), "patches": list(result.patches)},
     }
-    if isinstance(result, Trial):
+    if isinstance(result, ModelComparison):
         differences = [asdict(each) for each in result.divergences]
         return {
             **record,

@@ -15,8 +15,8 @@ from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
 from toolgraft_tools.cli.output import JsonFlag, print_line
 from toolgraft_tools.matrix.grid import Row, rows
+from toolgraft_tools.matrix.json_output import VERSION, identity_record, verdict_record
 from toolgraft_tools.matrix.page import write_page
-from toolgraft_tools.matrix.records import VERSION, identity_record, verdict_record
 from toolgraft_tools.matrix.verdicts import releases, surveyed_engines
 
 

@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from toolgraft_tools.cli.output import plain, print_line
 from toolgraft_tools.cli.wrapping import NARROWEST, print_wrapped
-from toolgraft_tools.matrix.advice import NO_PROMISE
 from toolgraft_tools.matrix.grid import Row, cell_state, serving
-from toolgraft_tools.matrix.scores import Side
+from toolgraft_tools.matrix.recommendation import NO_PROMISE
+from toolgraft_tools.matrix.score import Side
 from toolgraft_tools.matrix.verdicts import Verdict
 
 _PIPED_WIDTH = 120
@@ -106,9 +106,9 @@ def _print_pieces(pieces: list[Piece]) -> None:
 
 def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
     state, found = cell_state(verdict, side), serving(verdict, side)
-    if state in _SIGNS or found is None or found.outcome is None:
+    if state in _SIGNS or found is None or found.score is None:
         return _SIGNS[state], None if state in ("not measured", "cannot run") else _DIM
-    passed, total = found.outcome.passed, found.outcome.total
+    passed, total = found.score.passed, found.score.total
     if not found.is_current:
         return f"{passed}/{total}~" if as_score else "~" if passed == total else "!", _CYAN
     sign = "#" if passed == total else str(10 * passed // total)

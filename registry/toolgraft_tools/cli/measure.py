@@ -8,9 +8,9 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.compat import compat_extra
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_table, report
-from toolgraft_tools.compat.selection import select_cases
-from toolgraft_tools.matrix.modes import MODES
-from toolgraft_tools.matrix.scores import SIDES, Outcome, ship_stamps
+from toolgraft_tools.compat.case_selection import select_cases
+from toolgraft_tools.matrix.score import MODES, SIDES, Score
+from toolgraft_tools.matrix.score_files import ship_stamps
 
 
 def measure(
@@ -67,7 +67,7 @@ def measure(
         problem = measuring.measure(release, by_format, sides, report)
         rows.append({"release": str(release), "problem": problem})
         for each in SIDES:
-            rows[-1][each] = _sum(measuring.Record(release).outcomes(each, by_format))
+            rows[-1][each] = _sum(measuring.ShippedScores(release).current(each, by_format))
     inferred: dict[Release, list[int]] = {}
     for engine in engines if infer else ():
         inferred |= inferring.infer(engine, by_format, sides)
@@ -83,12 +83,12 @@ def measure(
     raise typer.Exit(int(any(failed)))
 
 
-def _sum(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _sum(scores: Sequence[Score]) -> dict[str, Any]:
     return {
-        "passed": sum(each.passed for each in outcomes),
-        "total": sum(each.total for each in outcomes),
-        "modes": {mode: sum(each.modes[mode] for each in outcomes) for mode in MODES},
-        "passed_ordinary": sum(each.passed_ordinary for each in outcomes),
+        "passed": sum(each.passed for each in scores),
+        "total": sum(each.total for each in scores),
+        "modes": {mode: sum(each.modes[mode] for each in scores) for mode in MODES},
+        "passed_ordinary": sum(each.passed_ordinary for each in scores),
     }
 
 

@@ -4,8 +4,8 @@ import typer
 
 from toolgraft._registry import installed
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_table, report
-from toolgraft_tools.matrix.resurvey import Reading, resurvey
 from toolgraft_tools.matrix.survey import TABLES
+from toolgraft_tools.matrix.survey_refresh import Reading, resurvey
 from toolgraft_tools.releases import Mirror
 
 

@@ -8,8 +8,8 @@ from toolgraft.catalog import Engine, Release
 from toolgraft_tools.cli import which_report
 from toolgraft_tools.cli.output import JsonFlag, print_json
 from toolgraft_tools.identify import Identity, identify
-from toolgraft_tools.matrix.advice import conclusion, launch_line
-from toolgraft_tools.matrix.records import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.json_output import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.recommendation import conclusion, launch_line
 from toolgraft_tools.matrix.verdicts import Verdict, surveyed_engines, verdict, verdicts
 
 

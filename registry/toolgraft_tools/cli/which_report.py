@@ -7,9 +7,9 @@ from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import print_line
 from toolgraft_tools.cli.wrapping import print_wrapped
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.advice import NO_PROMISE, launch_line, recommended
-from toolgraft_tools.matrix.faults import TOPICS, Fault, Kind
-from toolgraft_tools.matrix.runs import Run, runs, spans
+from toolgraft_tools.matrix.failure_kinds import TOPICS, Fault, Kind
+from toolgraft_tools.matrix.recommendation import NO_PROMISE, launch_line, recommended
+from toolgraft_tools.matrix.release_groups import Run, runs, spans
 from toolgraft_tools.matrix.verdicts import Serving, Verdict
 
 _KINDS_IN_FULL = 2
@@ -113,26 +113,26 @@ def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
     servings = [serving for each in run if (serving := pick(each))]
     parsers = servings[0].parsers
     names = " and ".join(dict.fromkeys(filter(None, (parsers.tool, parsers.reasoning))))
-    outcomes = [each.outcome for each in servings if each.outcome]
-    if not outcomes:
+    scores = [each.score for each in servings if each.score]
+    if not scores:
         yield f"not measured ({names})"
         yield from filter(None, [servings[-1].note] if in_detail else [])
         return
-    scores = sorted({(each.passed, each.total) for each in outcomes})
-    (low, low_total), (high, total) = scores[0], scores[-1]
+    counts = sorted({(each.passed, each.total) for each in scores})
+    (low, low_total), (high, total) = counts[0], counts[-1]
     lead = (
         ""
-        if len(scores) == 1
+        if len(counts) == 1
         else f"{low} to "
         if low_total == total
         else f"{low} of {low_total} to "
     )
     yield f"{lead}{high} of {total} cases right ({names})"
     yield from _caveats(run, servings)
-    if in_detail and (outcome := servings[0].outcome) and outcome.misses:
-        counts = ", ".join(f"{count} {mode}" for mode, count in outcome.modes.items())
-        yield f"{outcome.passed_ordinary} right both unstreamed and at one token a step"
-        yield f"by mode: {counts}"
+    if in_detail and (score := servings[0].score) and score.failures:
+        by_mode = ", ".join(f"{count} {mode}" for mode, count in score.modes.items())
+        yield f"{score.passed_ordinary} right both unstreamed and at one token a step"
+        yield f"by mode: {by_mode}"
     if in_detail:
         yield from (f"- {fault}: {_cases(fault)}" for fault in servings[0].faults)
     else:
@@ -143,7 +143,7 @@ def _caveats(run: Run, servings: Sequence[Serving]) -> Iterator[str]:
     """Which scores were inferred, and which are outdated."""
     found: dict[str, Run] = {}
     for verdict, side in zip(run, servings, strict=True):
-        if side.outcome and side.state != "measured":
+        if side.score and side.state != "measured":
             source = f"inferred from {side.inferred_from}"
             found.setdefault(side.state.replace("inferred", source), []).append(verdict)
     return (words + _where(some, run) for words, some in found.items())

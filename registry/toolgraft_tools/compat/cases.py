@@ -1,6 +1,7 @@
 """Case files: raw model outputs with their right parse, one JSON object a line."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -41,6 +42,9 @@ class Case:
     @property
     def finish_reason(self) -> str:
         return "length" if self.truncated else "tool_calls" if self.tool_calls else "stop"
+
+
+CasesByFormat = Mapping[str, Sequence[Case]]
 
 
 def shipped_cases() -> list[Case]:

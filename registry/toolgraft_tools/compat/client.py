@@ -1,6 +1,5 @@
 """Asks a scripted server for a case's text through the official client, and collects the reply."""
 
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,16 +11,10 @@ from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.matrix.score import MODES
 
 MODEL_NAME = "stand-in"
 REQUEST_SECONDS = 120
-MODES: dict[str, int | None] = {
-    "unstreamed": None,
-    "step-1": 1,
-    "step-3": 3,
-    "step-all": sys.maxsize,
-}
-"""How many tokens the engine gives at each step."""
 
 
 class Client:

@@ -19,8 +19,8 @@ from uv import find_uv_bin
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft.catalog import Release, ScriptedServer
 from toolgraft_tools.cache import cache_folder
-from toolgraft_tools.compat.index import uv_workplace
 from toolgraft_tools.compat.process import running
+from toolgraft_tools.compat.uv_settings import uv_workplace
 from toolgraft_tools.files import locked
 
 Report = Callable[[str], None]

@@ -1,6 +1,6 @@
 """Carries a measured score over to the other releases of its era, marked as inferred."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
@@ -8,28 +8,27 @@ from packaging.version import Version
 
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.compat.cases import Case
-from toolgraft_tools.compat.measure import Record
+from toolgraft_tools.compat.cases import Case, CasesByFormat
+from toolgraft_tools.compat.measure import ShippedScores
 from toolgraft_tools.compat.stamps import case_stamps
-from toolgraft_tools.matrix import scores
-from toolgraft_tools.matrix.digest import cases_digest, code_digest
-from toolgraft_tools.matrix.scores import Measurement, Measurements, Side
-
-ByFormat = Mapping[str, Sequence[Case]]
+from toolgraft_tools.matrix import score_files
+from toolgraft_tools.matrix.digests import cases_digest, code_digest
+from toolgraft_tools.matrix.score import Side
+from toolgraft_tools.matrix.score_files import Measurement, Measurements
 
 
 def on_record(engine: Engine) -> list[Release]:
     """The releases that have a score, or could not be run."""
-    versions = set(scores.problems(engine))
+    versions = set(score_files.problems(engine))
     for format in installed().formats:
-        versions.update(version for version, _ in scores.measurements(engine, format.name))
+        versions.update(version for version, _ in score_files.measurements(engine, format.name))
     return [Release(engine, version) for version in sorted(versions)]
 
 
 def eras(engine: Engine) -> list[list[Release]]:
     """The releases on record that can be run. One outside every era is an era to itself."""
     ranges = [SpecifierSet(each, True) for each in (engine.facts.eras if engine.facts else ())]
-    problems = scores.problems(engine)
+    problems = score_files.problems(engine)
     found: dict[object, list[Release]] = {}
     for release in on_record(engine):
         if release.version not in problems:
@@ -38,23 +37,27 @@ def eras(engine: Engine) -> list[list[Release]]:
     return list(found.values())
 
 
-def representatives(engine: Engine, by_format: ByFormat, sides: Sequence[Side]) -> list[Release]:
+def representatives(
+    engine: Engine, by_format: CasesByFormat, sides: Sequence[Side]
+) -> list[Release]:
     """Of each era, the release with the least to replay; then a pinned one; then the newest."""
 
     def cost(release: Release) -> tuple[int, bool]:
-        record = Record(release)
-        stale = (record.stale(side, cases) for side in sides for cases in by_format.values())
+        store = ShippedScores(release)
+        stale = (store.stale(side, cases) for side in sides for cases in by_format.values())
         return sum(map(len, stale)), str(release.version) not in engine.tested
 
     return [min(reversed(era), key=cost) for era in eras(engine)]
 
 
-def infer(engine: Engine, by_format: ByFormat, sides: Sequence[Side]) -> dict[Release, list[int]]:
+def infer(
+    engine: Engine, by_format: CasesByFormat, sides: Sequence[Side]
+) -> dict[Release, list[int]]:
     """For each release with outdated scores: how many were inferred, and how many were left."""
     counts: dict[Release, list[int]] = {}
     groups = eras(engine)
     for format, cases in by_format.items():
-        known = scores.measurements(engine, format)
+        known = score_files.measurements(engine, format)
         new: Measurements = {}
         for side in sides:
             for era in groups:
@@ -63,7 +66,7 @@ def infer(engine: Engine, by_format: ByFormat, sides: Sequence[Side]) -> dict[Re
                     if inferred:
                         new[release.version, side] = inferred
         if new:
-            scores.record_all(engine, format, new)
+            score_files.record_all(engine, format, new)
     return dict(sorted(counts.items(), key=lambda item: item[0].version))
 
 
@@ -87,7 +90,7 @@ def _inferences(
         fitting = [version for version, source in sources.items() if fits(source, own)]
         distance = {version: abs(place[version] - place[release.version]) for version in fitting}
         if nearest := min(fitting, key=distance.__getitem__, default=None):
-            stamped = Record(release).stamped(side, cases, sources[nearest].outcome)
+            stamped = ShippedScores(release).stamped(side, cases, sources[nearest].score)
             yield release, replace(stamped, inferred_from=nearest)
         else:
             yield release, None
@@ -97,9 +100,9 @@ def _graft_fits(source: Measurement, own: Measurement | None) -> bool:
     """A failure that was seen on the release itself is never inferred away."""
     if own is None or own.inferred_from:
         return True
-    failing = {miss.case for miss in own.outcome.misses if miss.case in source.stamps}
-    still_failing = failing <= {miss.case for miss in source.outcome.misses}
-    return still_failing and bool(own.outcome.refused) == bool(source.outcome.refused)
+    failing = {each.case for each in own.score.failures if each.case in source.stamps}
+    still_failing = failing <= {each.case for each in source.score.failures}
+    return still_failing and bool(own.score.refused) == bool(source.score.refused)
 
 
 def _stock_fits(source: Measurement, own: Measurement | None) -> bool:
@@ -109,9 +112,8 @@ def _stock_fits(source: Measurement, own: Measurement | None) -> bool:
     same = {case for case, stamp in own.stamps.items() if source.stamps.get(case) == stamp}
 
     def seen(each: Measurement) -> tuple[object, ...]:
-        outcome = each.outcome
-        misses = {miss for miss in outcome.misses if miss.case in same}
-        left_out = len(each.stamps) - outcome.total
-        return outcome.tool_parser, outcome.reasoning_parser, outcome.refused, left_out, misses
+        score = each.score
+        failures = {failure for failure in score.failures if failure.case in same}
+        return score.parsers, score.refused, len(each.stamps) - score.total, failures
 
     return bool(same) and seen(source) == seen(own)

@@ -1,14 +1,12 @@
 """Compares what a client received with what a case expects."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolgraft._events import ToolCall
 from toolgraft_tools.compat.cases import Case
-
-_SHOWN_CHARACTERS = 160
+from toolgraft_tools.matrix.score import Difference
 
 
 @dataclass(frozen=True)
@@ -18,22 +16,6 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     finish_reason: str | None = None
     error: str | None = None
-
-
-@dataclass(frozen=True)
-class Difference:
-    field: str
-    expected: Any
-    actual: Any
-
-    @property
-    def excerpts(self) -> list[str]:
-        """Both values as JSON, cut to the part around the first difference."""
-        texts = [json.dumps(value, ensure_ascii=False) for value in (self.expected, self.actual)]
-        same = len(os.path.commonprefix(texts))  # noqa: RUF071  (these are not paths)
-        start = same - 40 if same > _SHOWN_CHARACTERS - 40 else 0
-        end = start + _SHOWN_CHARACTERS
-        return ["..." * (start > 0) + text[start:end] + "..." * (len(text) > end) for text in texts]
 
 
 def differences(case: Case, reply: Reply) -> list[Difference]:

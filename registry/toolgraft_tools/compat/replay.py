@@ -3,51 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import InitVar, dataclass, field, replace
+from dataclasses import replace
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import Case
-from toolgraft_tools.compat.client import MODES
-from toolgraft_tools.compat.judge import Difference, Reply, differences
+from toolgraft_tools.compat.judge import Reply, differences
 from toolgraft_tools.compat.server import Server
 from toolgraft_tools.compat.standin import StandIn, stand_in
-from toolgraft_tools.matrix.modes import ORDINARY, passed_by_mode, passed_in
-from toolgraft_tools.matrix.scores import NOT_JUDGED
+from toolgraft_tools.matrix.score import (
+    MODES,
+    NOT_JUDGED,
+    Difference,
+    Failure,
+    Score,
+    group_failures,
+)
 
 AT_ONCE = 32
-
-
-@dataclass(frozen=True)
-class Failure:
-    case: str
-    modes: list[str]
-    differences: list[Difference]
-
-
-@dataclass(frozen=True)
-class Score:
-    tool_parser: str | None
-    reasoning_parser: str | None
-    passed: int
-    total: int
-    failures: list[Failure]
-    refused: str | None = None
-    """Why the server would not start with these parsers, or why they cannot be judged."""
-    left_out: list[str] = field(default_factory=list)
-    """Cases of a family whose stock parsers are absent or cannot be judged. They do not count."""
-    modes: dict[str, int] = field(init=False)
-    """How many cases are right in each mode."""
-    passed_ordinary: int = field(init=False)
-    """How many are right both unstreamed and at one token a step."""
-    run_in: InitVar[Iterable[str]] = MODES
-
-    def __post_init__(self, run_in: Iterable[str]) -> None:
-        judged = 0 if self.refused else self.total
-        object.__setattr__(self, "modes", passed_by_mode(judged, self.failures, run_in))
-        object.__setattr__(self, "passed_ordinary", passed_in(ORDINARY, judged, self.failures))
 
 
 def grafted_names(format_name: str) -> ParserNames:
@@ -73,9 +48,9 @@ def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
 def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
     """The cases are of one format. Each runs on a family that can write it."""
     release, recipe = server.environment.release, server.environment.server
-    engine = release.engine.name
-    if not grafted and (reason := recipe.unjudged(cases[0].format, release.version)):
-        return Score(None, None, 0, len(cases), [], NOT_JUDGED + reason)
+    engine, format = release.engine.name, cases[0].format
+    if not grafted and (reason := recipe.unjudged(format, release.version)):
+        return Score.refusal(len(cases), NOT_JUDGED + reason)
     by_model: dict[StandIn, list[Case]] = defaultdict(list)
     for case in cases:
         by_model[stand_in(case.format, engine, case.thinking)].append(case)
@@ -92,16 +67,13 @@ def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
             used.append(names)
             failures += found
         elif grafted:
-            wrong = [Difference("error", None, refusal)]
-            failures += (Failure(case.id, list(MODES), wrong) for case in group)
+            error = Difference("error", None, refusal)
+            failures += (Failure(case.id, tuple(MODES), (error,)) for case in group)
         else:
             left_out += (case.id for case in group)
     if not used:
-        refusal = refusal or f"{engine} has no parser for {cases[0].format}."
-        return Score(None, None, 0, len(cases), [], refusal)
-    total = len(cases) - len(left_out)
-    passed = total - len({failure.case for failure in failures})
-    return Score(used[0].tool, used[0].reasoning, passed, total, failures, left_out=left_out)
+        return Score.refusal(len(cases), refusal or f"{engine} has no parser for {format}.")
+    return Score.counted(used[0], len(cases) - len(left_out), failures, left_out)
 
 
 def _take_up(
@@ -134,11 +106,5 @@ def replay(server: Server, cases: Sequence[Case]) -> list[Failure]:
         pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the server's end frees the rest
     if any(reply.error for reply in replies) and not server.answers():
         raise ToolgraftError(f"{server.name} died at {cases[0].format}; see why in {server.log}.")
-
-    failures: dict[str, Failure] = {}
-    for (case, mode), reply in zip(asked, replies, strict=True):
-        if wrong := differences(case, reply):
-            failures.setdefault(repr((case.id, wrong)), Failure(case.id, [], wrong)).modes.append(
-                mode
-            )
-    return list(failures.values())
+    results = zip(asked, replies, strict=True)
+    return group_failures((case.id, mode, differences(case, x)) for (case, mode), x in results)

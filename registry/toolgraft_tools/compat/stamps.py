@@ -1,7 +1,7 @@
 """A stamp for each case, which changes when a replay of it could end differently."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cache
 
@@ -9,11 +9,12 @@ from toolgraft._events import CallStart, Event
 from toolgraft._registry import Format, installed
 from toolgraft.catalog import Engine
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
-from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.cases import Case, CasesByFormat
 from toolgraft_tools.compat.replay import stock_names
 from toolgraft_tools.compat.standin import stand_in
-from toolgraft_tools.matrix.digest import cases_digest, digest, fresh_stamps
-from toolgraft_tools.matrix.scores import SIDES, Stamps, shipped_stamps
+from toolgraft_tools.matrix.digests import cases_digest, digest, fresh_stamps
+from toolgraft_tools.matrix.score import SIDES
+from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
 
 def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, str]:
@@ -30,7 +31,7 @@ def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, s
     return stamps
 
 
-def engine_stamps(engine: Engine, by_format: Mapping[str, Sequence[Case]]) -> Stamps:
+def engine_stamps(engine: Engine, by_format: CasesByFormat) -> Stamps:
     """What should ship. An installed format that is not given keeps its entry."""
     shipped, known = shipped_stamps(engine), {each.name for each in installed().formats}
     formats = {k: v for k, v in shipped.formats.items() if k in known} if shipped else {}

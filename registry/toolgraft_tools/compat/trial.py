@@ -1,17 +1,17 @@
 """Replays cases on a release's real server with its own parsers, before and after one patch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from toolgraft._patches.patch import Patch
-from toolgraft_tools.compat.cases import Case
-from toolgraft_tools.compat.client import MODES
+from toolgraft_tools.compat.cases import Case, CasesByFormat
+from toolgraft_tools.compat.compare import stock_setup
 from toolgraft_tools.compat.environment import Environment, Report
-from toolgraft_tools.compat.replay import Score, score
-from toolgraft_tools.compat.run import stock_setup
+from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.server import serving
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.matrix.score import MODES, Score
 
 Modes = dict[str, list[str]]
 """Modes of request by the id of a case."""
@@ -43,7 +43,7 @@ class Trial:
 
 
 def try_patch(
-    environment: Environment, patch: Patch, cases: Mapping[str, Sequence[Case]], report: Report
+    environment: Environment, patch: Patch, cases: CasesByFormat, report: Report
 ) -> Trial:
     """`cases` are by format."""
     trial, release = Trial(), environment.release

@@ -9,7 +9,7 @@ from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.identify import Identity, of_catalogue
-from toolgraft_tools.matrix.scores import Side
+from toolgraft_tools.matrix.score import Side
 from toolgraft_tools.matrix.verdicts import Serving, State, Verdict, releases, verdicts
 
 CellState = State | Literal["not listed", "no parser", "cannot run"]
@@ -49,7 +49,7 @@ def cell_state(verdict: Verdict, side: Side) -> CellState:
     found = serving(verdict, side)
     if found is None:
         return "no parser"
-    return "cannot run" if verdict.problem and not found.outcome else found.state
+    return "cannot run" if verdict.problem and not found.score else found.state
 
 
 def _matching(words: Sequence[str]) -> list[Identity]:

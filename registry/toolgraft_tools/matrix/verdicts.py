@@ -19,18 +19,11 @@ from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ParserNames, Release
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.digest import code_digest, patches_for
-from toolgraft_tools.matrix.faults import Fault, faults
-from toolgraft_tools.matrix.scores import (
-    NOT_JUDGED,
-    Measurement,
-    Outcome,
-    Side,
-    measurements,
-    problems,
-    shipped_stamps,
-)
-from toolgraft_tools.matrix.stock import StockChoices, stock_choices
+from toolgraft_tools.matrix.digests import code_digest, patches_for
+from toolgraft_tools.matrix.failure_kinds import Fault, faults
+from toolgraft_tools.matrix.parser_names import StockChoices, stock_choices
+from toolgraft_tools.matrix.score import NOT_JUDGED, OUR_REFUSAL, Score, Side
+from toolgraft_tools.matrix.score_files import Measurement, measurements, problems, shipped_stamps
 from toolgraft_tools.matrix.survey import surveyed
 
 State = Literal[
@@ -42,7 +35,6 @@ State = Literal[
     "inferred with older code",
     "inferred with older cases",
 ]
-_OUR_REFUSAL = "toolgraft: "
 _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 
 _surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
@@ -56,7 +48,7 @@ class Serving:
     """One side that can serve the model: the engine's own parsers, or toolgraft's."""
 
     parsers: ParserNames
-    outcome: Outcome | None = None
+    score: Score | None = None
     """None if it was not measured."""
     is_current: bool = True
     """False if the cases, or the way that toolgraft handles them, have changed since."""
@@ -69,14 +61,14 @@ class Serving:
 
     @cached_property
     def state(self) -> State:
-        if self.outcome is None:
+        if self.score is None:
             return "not measured"
         basis = "inferred" if self.inferred_from else "measured"
         return cast(State, basis if self.is_current else f"{basis} with older {self.older}")
 
     @property
     def faults(self) -> list[Fault]:
-        return faults(self.outcome.misses) if self.outcome else []
+        return faults(self.score.failures) if self.score else []
 
 
 @dataclass(frozen=True)
@@ -96,12 +88,12 @@ class Verdict:
 
     @property
     def is_measured(self) -> bool:
-        return any(side and side.outcome for side in (self.stock, self.toolgraft))
+        return any(side and side.score for side in (self.stock, self.toolgraft))
 
     @property
     def best(self) -> Serving | None:
         """The side to launch: toolgraft, unless stock is the only one or scored higher."""
-        ours, stock = (side and side.outcome for side in (self.toolgraft, self.stock))
+        ours, stock = (side and side.score for side in (self.toolgraft, self.stock))
         if ours and stock and stock.passed * ours.total > ours.passed * stock.total:
             return self.stock
         return self.toolgraft or self.stock
@@ -112,7 +104,7 @@ class Verdict:
         best = self.best
         if self.loads is False or best is None:
             return False
-        return best.outcome is None or best.outcome.passed > 0
+        return best.score is None or best.score.passed > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,17 +201,16 @@ def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
     measured = _measurements(engine, format).get((known.version, "stock"))
     if measured is None:
         return Serving(names)
-    outcome = measured.outcome
-    if outcome.refused:
-        lead = "" if outcome.refused.startswith(NOT_JUDGED) else "The test server did not start: "
-        return Serving(names, note=lead + " ".join(outcome.refused.split()))
-    used = outcome.tool_parser, outcome.reasoning_parser
-    if used != (names.tool, names.reasoning):
-        others = f"tool parser {used[0] or 'none'}, reasoning parser {used[1] or 'none'}"
-        score = f"{outcome.passed} of {outcome.total} cases"
-        return Serving(names, note=f"Another family's flags ({others}) got {score} right.")
+    score = measured.score
+    if score.refused:
+        lead = "" if score.refused.startswith(NOT_JUDGED) else "The test server did not start: "
+        return Serving(names, note=lead + " ".join(score.refused.split()))
+    if (used := score.parsers) != names:
+        others = f"tool parser {used.tool or 'none'}, reasoning parser {used.reasoning or 'none'}"
+        count = f"{score.passed} of {score.total} cases"
+        return Serving(names, note=f"Another family's flags ({others}) passed {count}.")
     is_current = _has_todays_cases(engine, format, "stock", measured)
-    return Serving(names, outcome, is_current, inferred_from=measured.inferred_from, older="cases")
+    return Serving(names, score, is_current, inferred_from=measured.inferred_from, older="cases")
 
 
 @cache
@@ -231,12 +222,12 @@ def _grafted(known: _Known, format: str, reasons: bool) -> tuple[Serving | None,
     if measured is None:
         refusal = _refusal_near(engine, format, known.version)
         return (None, refusal) if refusal else (Serving(names), None)
-    if refused := " ".join((measured.outcome.refused or "").split()):
+    if refused := " ".join((measured.score.refused or "").split()):
         return None, _our_refusal(refused) or f"The server did not start with it: {refused}"
     code = _CODE.get(key := (engine, format, known.patches))
     code = code or _CODE.setdefault(key, code_digest(known.release, format))
     is_current = measured.code == code and _has_todays_cases(engine, format, "toolgraft", measured)
-    return Serving(names, measured.outcome, is_current, inferred_from=measured.inferred_from), None
+    return Serving(names, measured.score, is_current, inferred_from=measured.inferred_from), None
 
 
 def _has_todays_cases(engine: Engine, format: str, side: Side, measured: Measurement) -> bool:
@@ -259,8 +250,8 @@ def _graft_names(format: str, reasons: bool) -> ParserNames:
 def _refusal_near(engine: Engine, format: str, version: Version) -> str | None:
     """Our own refusal is by design, so it also holds for the unmeasured releases around."""
     near = _nearest(_grafted_versions(engine, format), version)
-    outcome = near and _measurements(engine, format)[near, "toolgraft"].outcome
-    return _our_refusal(outcome.refused or "") if outcome else None
+    score = near and _measurements(engine, format)[near, "toolgraft"].score
+    return _our_refusal(score.refused or "") if score else None
 
 
 @cache
@@ -269,7 +260,7 @@ def _grafted_versions(engine: Engine, format: str) -> list[Version]:
 
 
 def _our_refusal(refused: str) -> str | None:
-    return refused.removeprefix(_OUR_REFUSAL) if refused.startswith(_OUR_REFUSAL) else None
+    return refused.removeprefix(OUR_REFUSAL) if refused.startswith(OUR_REFUSAL) else None
 
 
 def _nearest(ordered: Sequence[Version], version: Version) -> Version | None:

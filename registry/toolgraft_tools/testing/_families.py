@@ -3,6 +3,8 @@
 The other checks read what the detectors themselves wrote. Only a case shows a misspelt marker.
 """
 
+from collections.abc import Sequence
+
 import pytest
 
 import toolgraft
@@ -10,7 +12,8 @@ from toolgraft import Message
 from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
 from toolgraft_tools.compat.cases import Case, load_cases
-from toolgraft_tools.compat.judge import Difference, Reply, differences
+from toolgraft_tools.compat.judge import Reply, differences
+from toolgraft_tools.matrix.score import Difference
 from toolgraft_tools.testing._wire import feed
 
 
@@ -61,7 +64,7 @@ def each_case_is_right(format: str) -> None:
         pytest.fail("\n".join(lines), pytrace=False)
 
 
-def describe(case: str, modes: str, wrong: list[Difference]) -> list[str]:
+def describe(case: str, modes: str, wrong: Sequence[Difference]) -> list[str]:
     lines = [f"The case {case} fails ({modes})"]
     for difference in wrong:
         expected, actual = difference.excerpts

@@ -18,9 +18,9 @@ from toolgraft_tools.testing._suite import FormatTests, plain_failure
 from toolgraft_tools.testing._wire import tools_for
 
 try:
+    from toolgraft_tools.compat.compare import grafted_setup, patch_names
     from toolgraft_tools.compat.environment import check_runnable, ensure_environment
     from toolgraft_tools.compat.replay import score
-    from toolgraft_tools.compat.run import grafted_setup, patch_names
     from toolgraft_tools.compat.server import Server, serving
     from toolgraft_tools.compat.vocabulary import Vocabulary
 except ModuleNotFoundError as error:

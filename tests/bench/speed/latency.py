@@ -11,9 +11,9 @@ import workloads
 from toolgraft import render
 from toolgraft.adapter._script import PACE_VARIABLE
 from toolgraft_tools.compat.cases import Case, ExpectedCall
+from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.judge import differences
 from toolgraft_tools.compat.replay import stock_names
-from toolgraft_tools.compat.run import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.server import serving
 from toolgraft_tools.compat.vocabulary import Vocabulary
 

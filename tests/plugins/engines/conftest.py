@@ -12,9 +12,9 @@ import pytest
 from engine_support import VOCABULARY, switch
 from support import install_plugin
 from toolgraft._registry import installed
+from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.environment import ensure_environment
 from toolgraft_tools.compat.replay import grafted_names
-from toolgraft_tools.compat.run import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.server import Server, serving
 from toolgraft_tools.compat.standin import stand_in
 

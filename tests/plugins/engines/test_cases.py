@@ -20,7 +20,7 @@ def test_format(servers, release, format):
         assert result.refused.startswith("toolgraft: ")
         assert reason in result.refused
     else:
-        assert (result.refused, result.failures) == (None, [])
+        assert (result.refused, result.failures) == (None, ())
 
 
 @each_mode

@@ -15,10 +15,10 @@ from launch_support import write
 from support import cli
 from toolgraft.adapter._script import PORT_VARIABLE
 from toolgraft_tools.compat import overlay
+from toolgraft_tools.compat.compare import patch_names
 from toolgraft_tools.compat.environment import log_path
 from toolgraft_tools.compat.launch import _INHERITED, _SETTINGS, Running
 from toolgraft_tools.compat.process import running
-from toolgraft_tools.compat.run import patch_names
 from toolgraft_tools.compat.standin import stand_in
 
 pytestmark = pytest.mark.engine(only="sglang==0.5.9")

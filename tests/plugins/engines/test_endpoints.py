@@ -12,7 +12,8 @@ from packaging.version import Version
 
 from engine_support import WITH_MESSAGES, WITH_RESPONSES, ask_messages, case_named, each_mode
 from support import kimi_calls
-from toolgraft_tools.compat.client import MODEL_NAME, MODES
+from toolgraft_tools.compat.client import MODEL_NAME
+from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine
 

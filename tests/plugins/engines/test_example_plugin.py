@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from support import ROOT
-from toolgraft_tools.compat.index import uv_environment
+from toolgraft_tools.compat.uv_settings import uv_environment
 
 PAGE = (ROOT / "docs" / "add-a-format.md").read_text(encoding="utf-8")
 STEPS = dict(re.findall(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", PAGE, re.DOTALL))

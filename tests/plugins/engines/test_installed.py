@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from support import ROOT, assert_refused, cli, processes_in
-from toolgraft_tools.compat.index import uv_environment
+from toolgraft_tools.compat.uv_settings import uv_environment
 
 pytestmark = pytest.mark.engine
 

@@ -14,8 +14,8 @@ from toolgraft import ToolgraftError
 from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import series
 from toolgraft._registry import installed
+from toolgraft_tools.compat.compare import grafted_setup, patch_names
 from toolgraft_tools.compat.replay import replay
-from toolgraft_tools.compat.run import grafted_setup, patch_names
 from toolgraft_tools.compat.server import serving
 from toolgraft_tools.releases import Mirror
 

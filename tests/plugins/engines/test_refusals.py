@@ -7,7 +7,7 @@ import pytest
 from engine_support import VOCABULARY
 from toolgraft import ToolgraftError
 from toolgraft_tools.cache import cache_folder
-from toolgraft_tools.compat.run import grafted_setup, patch_names
+from toolgraft_tools.compat.compare import grafted_setup, patch_names
 from toolgraft_tools.compat.server import serving
 
 pytestmark = pytest.mark.engine

@@ -22,10 +22,11 @@ from toolgraft import Message, render
 from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import ExpectedCall
-from toolgraft_tools.compat.client import MODES, collect
+from toolgraft_tools.compat.client import collect
 from toolgraft_tools.compat.judge import differences
 from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.standin import StandIn
+from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine
 LONE_CALL = case_named("kimi_k2", "no-closing-think")

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 
 from engine_support import VOCABULARY, case_named, startup_lines
 from toolgraft_tools.compat.client import MODEL_NAME
+from toolgraft_tools.compat.compare import grafted_setup, patch_names
 from toolgraft_tools.compat.launch import START_SECONDS
-from toolgraft_tools.compat.run import grafted_setup, patch_names
 from toolgraft_tools.compat.server import _launch, serving
 
 pytestmark = pytest.mark.engine(only="sglang")

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from engine_support import VOCABULARY, ask, assert_right, case_named, cases_of, startup_lines
-from toolgraft_tools.compat.client import MODES
+from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.judge import differences
 from toolgraft_tools.compat.replay import replay, stock_names
-from toolgraft_tools.compat.run import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.server import serving
 from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine(slow_on=("vllm==0.13", "sglang==0.5.9"))
 

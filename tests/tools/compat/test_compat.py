@@ -13,8 +13,8 @@ from support import processes_in, wait_for
 from toolgraft import ToolCall, UsageError
 from toolgraft._patches.known import known_patches
 from toolgraft_tools.compat.cases import load_cases, shipped_cases
-from toolgraft_tools.compat.index import uv_environment
 from toolgraft_tools.compat.judge import Reply, differences
+from toolgraft_tools.compat.uv_settings import uv_environment
 
 CALL = {"id": "a", "name": "f", "arguments": {"x": 1, "y": "\u2028"}}
 RECORD = {"id": "one", "format": "hermes", "text": "", "expected": {"tool_calls": [CALL]}}

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, assert_refused, cli
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.model.differential import divergences
-from toolgraft_tools.compat.model.side import Exchange
+from toolgraft_tools.compat.model.traced_server import Exchange
 from toolgraft_tools.scripted._mailbox import Given, Step, Trace
 
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% endfor %}"

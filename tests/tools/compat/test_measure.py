@@ -9,10 +9,9 @@ from matrix_support import run_cli, toy_engine
 from toolgraft import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.compat.judge import Difference
-from toolgraft_tools.compat.measure import Record
-from toolgraft_tools.compat.replay import Failure, Score
-from toolgraft_tools.matrix import digest, scores
+from toolgraft_tools.compat.measure import ShippedScores
+from toolgraft_tools.matrix import digests, score_files
+from toolgraft_tools.matrix.score import SIDES, Difference, Failure, Score
 
 CASES = [case for case in shipped_cases() if case.format == "kimi_k2"]
 
@@ -24,12 +23,12 @@ def toy(monkeypatch, tmp_path):
 
 @pytest.fixture
 def record(toy):
-    return Record(installed().release("toy==2.0"))
+    return ShippedScores(installed().release("toy==2.0"))
 
 
 def failing(case, actual, mode="step-1"):
-    failure = Failure(case.id, [mode], [Difference("content", "Hi", actual)])
-    return Score("a", "b", len(CASES) - 1, len(CASES), [failure])
+    failure = Failure(case.id, (mode,), (Difference("content", "Hi", actual),))
+    return Score("a", "b", len(CASES) - 1, len(CASES), (failure,))
 
 
 def stored_text(toy):
@@ -38,9 +37,10 @@ def stored_text(toy):
 
 def test_other_cases_outdate_a_score(record):
     record.put("stock", CASES, failing(CASES[0], None))
-    assert record.totals("stock", {"kimi_k2": CASES}) == (len(CASES) - 1, len(CASES))
-    assert not record.has("toolgraft", CASES)
-    assert not record.has("stock", [replace(CASES[0], text="Other."), *CASES[1:]])
+    (score,) = record.current("stock", {"kimi_k2": CASES})
+    assert (score.passed, score.total) == (len(CASES) - 1, len(CASES))
+    assert not record.get("toolgraft", CASES)
+    assert not record.get("stock", [replace(CASES[0], text="Other."), *CASES[1:]])
 
 
 @pytest.mark.parametrize(
@@ -59,14 +59,14 @@ def test_a_change_to_served_code_outdates_only_our_side(toy, record, file, outda
     path = toy.facts.folder / file
     path.parent.mkdir(exist_ok=True)
     path.write_text(path.read_text().replace("a = 2", "a = 3") if path.exists() else "a = 3\n")
-    digest._shared_code.cache_clear()
-    digest.patches_for.cache_clear()
-    assert (record.has("stock", CASES), record.has("toolgraft", CASES)) == (True, not outdates)
+    digests._shared_code.cache_clear()
+    digests.patches_for.cache_clear()
+    assert [bool(record.get(side, CASES)) for side in SIDES] == [True, not outdates]
 
 
 def test_releases_that_differ_only_in_random_ids_share_an_entry(toy, record):
     record.put("stock", CASES, failing(CASES[0], "call_" + "a1" * 12))
-    Record(installed().release("toy==1.1")).put(
+    ShippedScores(installed().release("toy==1.1")).put(
         "stock", CASES, failing(CASES[0], "call_" + "b" * 24)
     )
     entries = json.loads(stored_text(toy))["outcomes"]
@@ -76,7 +76,7 @@ def test_releases_that_differ_only_in_random_ids_share_an_entry(toy, record):
 def test_an_outside_case_s_text_is_not_stored(toy, record):
     cases = [replace(CASES[0], is_outside=True), *CASES[1:]]
     record.put("stock", cases, failing(cases[0], "their words"))
-    assert record.get("stock", cases).misses[0].wrong == (scores.Wrong("content"),)
+    assert record.get("stock", cases).failures[0].differences == (Difference("content"),)
     assert "their words" not in stored_text(toy)
 
 
@@ -86,7 +86,7 @@ def test_a_release_that_cannot_be_run_is_recorded_with_the_reason(toy, monkeypat
     (row,) = json.loads(result.stdout)["releases"]
     assert result.returncode == 1
     assert "no scripted server" in row["problem"]
-    assert {str(v): why for v, why in scores.problems(toy).items()} == {
+    assert {str(v): why for v, why in score_files.problems(toy).items()} == {
         "2.0": row["problem"],
         "3.0": "Its wheel needs a GPU.",
     }

@@ -10,9 +10,8 @@ import pytest
 from matrix_support import GRAFTED, STOCK, run_cli, toy_engine
 from support import assert_refused
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.compat.judge import Difference
-from toolgraft_tools.compat.replay import Failure, Score
-from toolgraft_tools.matrix import digest, verdicts
+from toolgraft_tools.matrix import digests, verdicts
+from toolgraft_tools.matrix.score import Difference, Failure, Score
 
 CASES = [case for case in shipped_cases() if case.format == "kimi_k2"][:4]
 NEW = replace(CASES[0], id="new", text="Hello.")
@@ -28,9 +27,11 @@ class Bed:
         toy_engine(monkeypatch, folder)
         for name, stand_in in {
             "cli.measure.select_cases": lambda *_: {"kimi_k2": self.cases},
-            "compat.run.ensure_environment": lambda release, *_: str(release.version),
-            "compat.run.serving": lambda version, _, *setups: nullcontext([version] * len(setups)),
-            "compat.run.score": self._score,
+            "compat.compare.ensure_environment": lambda release, *_: str(release.version),
+            "compat.compare.serving": lambda version, _, *setups: nullcontext(
+                [version] * len(setups)
+            ),
+            "compat.compare.score": self._score,
         }.items():
             monkeypatch.setattr(f"toolgraft_tools.{name}", stand_in)
 
@@ -38,17 +39,17 @@ class Bed:
         side, names = ("toolgraft", GRAFTED) if grafted else ("stock", STOCK)
         self.replayed.append((version, side, len(cases)))
         if self.refuses_new and cases == [NEW]:
-            return Score(None, None, 0, 1, [], "No such parser.")
+            return Score.refusal(1, "No such parser.")
         failures = [
-            Failure(case.id, modes, [Difference("content", "a", "b")])
+            Failure(case.id, tuple(modes), (Difference("content", "a", "b"),))
             for case in cases
             if (modes := self.failing.get((version, side, case.id)))
         ]
-        return Score(names.tool, names.reasoning, len(cases) - len(failures), len(cases), failures)
+        return Score.counted(names, len(cases), failures, ())
 
     def run(self, *arguments):
         """As a new process would."""
-        for each in digest._shared_code, *(vars(verdicts)[name] for name in CACHED):
+        for each in digests._shared_code, *(vars(verdicts)[name] for name in CACHED):
             each.cache_clear()
         verdicts._CODE.clear()
         return run_cli(*self._fixtures, *arguments)

@@ -13,11 +13,11 @@ from support import RELEASED_FILES
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft.grammar import CallIds, Tags
-from toolgraft_tools.compat import client, stamps
+from toolgraft_tools.compat import stamps
+from toolgraft_tools.compat.case_selection import select_cases
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.compat.selection import select_cases
-from toolgraft_tools.matrix import digest, modes, scores
-from toolgraft_tools.matrix.syntax import syntax_of
+from toolgraft_tools.matrix import digests, score_files
+from toolgraft_tools.matrix.ast_text import syntax_of
 
 SOURCE = '''
 """A module."""
@@ -34,18 +34,14 @@ class A(B):
 def test_the_shipped_stamps_are_fresh(name):
     engine = installed().engines[name]
     fresh = stamps.engine_stamps(engine, select_cases([], None))
-    shipped = scores.shipped_stamps(engine)
+    shipped = score_files.shipped_stamps(engine)
     assert (shipped.adapter, shipped.formats) == (fresh.adapter, fresh.formats), (
         "run `toolgraft measure --stamps`"
     )
 
 
-def test_the_modes_are_those_that_the_client_asks_in():
-    assert tuple(client.MODES) == modes.MODES
-
-
 def test_the_syntax_is_the_same_on_every_python():
-    assert digest.syntax_digest([SOURCE]) == "8d69f96f9f"
+    assert digests.syntax_digest([SOURCE]) == "8d69f96f9f"
 
 
 @pytest.mark.parametrize(
@@ -72,11 +68,11 @@ def test_an_edited_adapter_is_noticed_before_the_stamps_are_renewed(monkeypatch,
 
     def after(text):
         (tmp_path / "parser.py").write_text(text)
-        digest._shared_code.cache_clear()
-        return digest.code_digest(Release(toy, Version("2.0")), "kimi_k2")
+        digests._shared_code.cache_clear()
+        return digests.code_digest(Release(toy, Version("2.0")), "kimi_k2")
 
     first = after("a = 1\n")
-    scores.ship_stamps(toy, digest.fresh_stamps(toy, {}))
+    score_files.ship_stamps(toy, digests.fresh_stamps(toy, {}))
     assert after("a = 1\n") == after("a = (1)  # one\n") == first != after("a = 2\n")
 
 
@@ -116,15 +112,17 @@ def test_a_file_of_version_1_opens_whole_and_survives_a_new_score(monkeypatch, t
 
     def listed(path):
         return {
-            (version, entry["side"]): (digests, entry["outcome"])
+            (version, entry["side"]): (stamp, entry["outcome"])
             for entry in json.loads(path.read_text())["outcomes"]
-            for version, digests in entry["releases"].items()
+            for version, stamp in entry["releases"].items()
         }
 
-    known = scores.measurements(toy, "hunyuan")
+    known = score_files.measurements(toy, "hunyuan")
     assert len(known) == len(listed(old)) == 46
-    scores.record(Release(toy, Version("9")), "hunyuan", "stock", known[Version("0.35"), "stock"])
+    score_files.record(
+        Release(toy, Version("9")), "hunyuan", "stock", known[Version("0.35"), "stock"]
+    )
     assert [json.loads(each.read_text())["version"] for each in (old, file)] == [1, 2]
-    for key, (digests, outcome) in listed(old).items():
-        assert listed(file)[key][0] == digests
+    for key, (stamp, outcome) in listed(old).items():
+        assert listed(file)[key][0] == stamp
         assert listed(file)[key][1].items() > outcome.items()

@@ -6,9 +6,9 @@ from packaging.version import Version
 from matrix_support import GRAFTED, LEAK, MODES, OUTSIDE, STOCK, record, toy_engine, wrong
 from toolgraft.catalog import ParserNames, Release
 from toolgraft_tools.identify import identify
-from toolgraft_tools.matrix.faults import TOPICS, Kind, faults
-from toolgraft_tools.matrix.runs import runs, spans
-from toolgraft_tools.matrix.scores import Miss, Wrong
+from toolgraft_tools.matrix.failure_kinds import TOPICS, Kind, faults
+from toolgraft_tools.matrix.release_groups import runs, spans
+from toolgraft_tools.matrix.score import Difference, Failure
 from toolgraft_tools.matrix.verdicts import verdict, verdicts
 
 
@@ -29,7 +29,7 @@ def test_stock_names_are_those_that_the_release_declares(toy):
 
 
 def test_a_model_of_no_family_takes_the_names_of_its_format(toy):
-    assert judge(toy, "2.1", family=None).stock.outcome.passed == 3
+    assert judge(toy, "2.1", family=None).stock.score.passed == 3
 
 
 def test_a_model_that_does_not_reason_gets_no_reasoning_parser(toy):
@@ -42,7 +42,7 @@ def test_a_score_is_not_lent_to_a_neighbour_or_to_other_parsers(toy):
     assert judge(toy, "2.0").stock.state == judge(toy, "2.0").toolgraft.state == "not measured"
     other = judge(toy, "3.1", "beta/Other-1B")
     assert (other.stock.state, other.toolgraft.state) == ("not measured", "measured")
-    assert "(tool parser toy_calls, reasoning parser toy_think) got 18 of 20" in other.stock.note
+    assert "(tool parser toy_calls, reasoning parser toy_think) passed 18 of 20" in other.stock.note
 
 
 def test_only_toolgraft_scores_grow_old(toy):
@@ -82,7 +82,7 @@ def test_a_failure_to_start_holds_only_where_it_was_seen(toy):
 def test_a_stock_side_that_did_not_run_is_not_measured(toy, reason):
     record(toy, "3.1", "stock", 0, refused=reason)
     stock = judge(toy, "3.1").stock
-    assert (stock.parsers, stock.outcome) == (STOCK, None)
+    assert (stock.parsers, stock.score) == (STOCK, None)
     assert stock.note.endswith(reason)
 
 
@@ -107,7 +107,7 @@ def test_a_release_that_was_never_surveyed_is_unknown(toy, version):
 
 @pytest.mark.parametrize("version", ["3.1.0", "3.1+cu128", "3.1+cpu"])
 def test_a_build_for_some_hardware_is_the_release(toy, version):
-    assert judge(toy, version).stock.outcome.passed == 18
+    assert judge(toy, version).stock.score.passed == 18
 
 
 def test_several_architectures(toy):
@@ -145,8 +145,8 @@ LOST = wrong("calls", ["f"], [])
         (Kind.DROPPED, [LOST, wrong("reasoning", "So.", None), wrong("finish_reason", "a", "b")]),
         (Kind.INVENTED, [wrong("calls", [], ["f"])]),
         (Kind.CALLS, [wrong("calls", ["a.f"], ["f"])]),
-        (Kind.CALLS, [Wrong("calls"), Wrong("reasoning")]),
-        (Kind.CALLS, [Wrong("calls", '["a", ...', '["b", ...')]),
+        (Kind.CALLS, [Difference("calls"), Difference("reasoning")]),
+        (Kind.CALLS, [Difference("calls", '["a", ...', '["b", ...')]),
         (Kind.ERROR, [wrong("error", None, "500")]),
         (Kind.ARGUMENTS, [wrong("calls[1].arguments", {"a": 1}, {})]),
         (Kind.IDS, [wrong("calls[0].id", "a", "b")]),
@@ -157,7 +157,7 @@ LOST = wrong("calls", ["f"], [])
     ],
 )
 def test_kinds_of_failure(kind, fields):
-    (fault,) = faults([Miss("case", MODES, tuple(fields))])
+    (fault,) = faults([Failure("case", MODES, tuple(fields))])
     assert (fault.kind, fault.cases, fault.only) == (kind, ("case",), None)
     assert TOPICS[kind]
 

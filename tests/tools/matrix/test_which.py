@@ -9,7 +9,7 @@ import pytest
 from matrix_support import GRAFTED, record, run_cli, toy_engine
 from support import assert_refused, cli
 from toolgraft_tools.identify import identify
-from toolgraft_tools.matrix.advice import launch_line
+from toolgraft_tools.matrix.recommendation import launch_line
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_one_release_in_detail(toy, which):
         ("0.9", False, "does not list the architecture"),
         ("1.0", False, "neither side has a parser"),
         ("1.1", True, "not measured"),
-        ("2.1", True, "20 of 20 cases right (measured with older code)"),
+        ("2.1", True, "20 of 20 cases (measured with older code)"),
         ("0.5+fork", None, "never surveyed"),
         ("9.0", None, "never surveyed"),
     ],

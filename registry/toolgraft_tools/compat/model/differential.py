@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from toolgraft_tools.compat.model.side import Exchange
+from toolgraft_tools.compat.model.traced_server import Exchange
 
 _TEXTS = ("content", "reasoning", "reasoning_content")
 _RANDOM_ID = re.compile(r"(?:call_|chatcmpl-tool-)\w+")

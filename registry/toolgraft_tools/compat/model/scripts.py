@@ -19,8 +19,8 @@ from toolgraft_tools.compat.model.prompts import (
     arguments_of,
     turn_with_results,
 )
-from toolgraft_tools.compat.model.side import Side
-from toolgraft_tools.compat.model.subject import Subject
+from toolgraft_tools.compat.model.tested_model import Subject
+from toolgraft_tools.compat.model.traced_server import Side
 
 _RESULT = "The tool's result."
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")

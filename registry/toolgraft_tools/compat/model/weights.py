@@ -9,7 +9,7 @@ from pathlib import Path
 from toolgraft._errors import ToolgraftError
 from toolgraft_tools.compat.environment import Environment, log_path
 from toolgraft_tools.compat.launch import base_variables, socket_folder
-from toolgraft_tools.compat.model.subject import Subject
+from toolgraft_tools.compat.model.tested_model import Subject
 from toolgraft_tools.compat.process import running
 
 _PROGRAM = Path(__file__).with_name("weights_process.py")

@@ -14,7 +14,7 @@ from toolgraft.catalog import PluginLoader, Release
 from toolgraft_tools.doctor.deployment import Deployment
 from toolgraft_tools.doctor.launch.containers import makers_entrypoint
 from toolgraft_tools.doctor.launch.text import shown, unknowns
-from toolgraft_tools.matrix.digest import patches_for
+from toolgraft_tools.matrix.digests import patches_for
 
 _OFF = ("", "0", "false", "no", "n", "off")
 

@@ -46,16 +46,16 @@ def check_measurements(diagnosis: Diagnosis) -> None:
     is_stock = any(map(diagnosis.is_stock, ROLES)) and not grafting.has("passed-by")
     if not (deployment.version and stock and is_stock):
         return
-    if stock.outcome is None:
+    if stock.score is None:
         diagnosis.notes.append(
             f"The stock parsers for this model were not measured on {deployment.title}."
         )
-    if stock.outcome is None or not stock.faults:
+    if stock.score is None or not stock.faults:
         return
     is_mendable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
     changes = _changes_to(diagnosis, verdict.toolgraft) if is_mendable else []
     lead = "Use" if grafting.will_load else "Once toolgraft loads, use"
-    passed, total = stock.outcome.passed, stock.outcome.total
+    passed, total = stock.score.passed, stock.score.total
     finding = Finding(
         "measured-faults",
         f"The stock parsers of {deployment.title} fail {total - passed} of {total} cases of the "

@@ -10,7 +10,7 @@ from string import Template
 from toolgraft._errors import UsageError
 from toolgraft_tools.matrix.grid import Row
 from toolgraft_tools.matrix.page.data import page_data
-from toolgraft_tools.matrix.scores import Side
+from toolgraft_tools.matrix.score import Side
 
 _SOURCES = Path(__file__).parent
 _SIGNATURE = b'<meta name="generator" content="toolgraft">'

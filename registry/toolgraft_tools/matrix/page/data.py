@@ -5,11 +5,11 @@ from typing import Any
 
 from toolgraft.catalog import Engine, ParserNames
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.advice import NO_PROMISE, launch_line
-from toolgraft_tools.matrix.faults import faults
+from toolgraft_tools.matrix.failure_kinds import faults
 from toolgraft_tools.matrix.grid import Row, cell_state, serving
-from toolgraft_tools.matrix.records import VERSION, identity_record
-from toolgraft_tools.matrix.scores import SIDES, Miss, Outcome, Side
+from toolgraft_tools.matrix.json_output import VERSION, identity_record
+from toolgraft_tools.matrix.recommendation import NO_PROMISE, launch_line
+from toolgraft_tools.matrix.score import SIDES, Failure, Score, Side
 from toolgraft_tools.matrix.verdicts import Verdict
 
 
@@ -27,7 +27,7 @@ class _Table:
 
 class _Tables:
     def __init__(self) -> None:
-        self.cells, self.outcomes, self.misses, self.parsers = (_Table() for _ in range(4))
+        self.cells, self.scores, self.failures, self.parsers = (_Table() for _ in range(4))
         self._seen: dict[Hashable, int] = {}
 
     def cell(self, verdict: Verdict, side: Side) -> int:
@@ -44,7 +44,7 @@ class _Tables:
             "state": cell_state(verdict, side),
             "loads": verdict.loads,
             "parsers": found and self._parsers(verdict.release.engine, found.parsers),
-            "outcome": found and found.outcome and self._outcome(found.outcome),
+            "outcome": found and found.score and self._score(found.score),
             "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
         }
@@ -53,27 +53,27 @@ class _Tables:
     def _parsers(self, engine: Engine, names: ParserNames) -> int:
         return self.parsers.number((engine, names), lambda: (engine, names))
 
-    def _outcome(self, outcome: Outcome) -> int:
+    def _score(self, score: Score) -> int:
         def make() -> dict[str, Any]:
-            found = faults(outcome.misses)
+            found = faults(score.failures)
             gravest = dict.fromkeys(case for fault in found for case in fault.cases)
             rank = {case: place for place, case in enumerate(gravest)}
-            misses = sorted(outcome.misses, key=lambda miss: rank.get(miss.case, len(rank)))
+            failures = sorted(score.failures, key=lambda failure: rank.get(failure.case, len(rank)))
             return {
-                "passed": outcome.passed,
-                "total": outcome.total,
+                "passed": score.passed,
+                "total": score.total,
                 "faults": [(str(each), len(each.cases)) for each in found],
-                "misses": [self._miss(miss) for miss in misses],
+                "misses": [self._failure(failure) for failure in failures],
             }
 
-        return self.outcomes.number(id(outcome), make)  # hashing one would read all its misses
+        return self.scores.number(id(score), make)  # hashing one would read all its failures
 
-    def _miss(self, miss: Miss) -> int:
+    def _failure(self, failure: Failure) -> int:
         def make() -> dict[str, Any]:
-            wrong = [(each.field, each.expected, each.actual) for each in miss.wrong]
-            return {"case": miss.case, "modes": miss.modes, "wrong": wrong}
+            wrong = [(each.field, each.expected, each.actual) for each in failure.differences]
+            return {"case": failure.case, "modes": failure.modes, "wrong": wrong}
 
-        return self.misses.number(miss, make)
+        return self.failures.number(failure, make)
 
 
 def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
@@ -97,8 +97,8 @@ def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
         "models": models,
         "rows": cells,
         "cells": tables.cells.items,
-        "outcomes": tables.outcomes.items,
-        "misses": tables.misses.items,
+        "outcomes": tables.scores.items,
+        "misses": tables.failures.items,
     }
 
 

@@ -3,34 +3,25 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
 
 from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import series
 from toolgraft.catalog import ParserNames, Release
-from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.cases import Case, CasesByFormat
 from toolgraft_tools.compat.environment import Report, ensure_environment
-from toolgraft_tools.compat.replay import Score, grafted_names, score
-from toolgraft_tools.compat.results import Results
+from toolgraft_tools.compat.replay import grafted_names, score
+from toolgraft_tools.compat.score_store import ScoreStore
 from toolgraft_tools.compat.server import Server, Setup, serving
 from toolgraft_tools.compat.standin import stand_in
 from toolgraft_tools.compat.vocabulary import Vocabulary
-
-
-class Store(Protocol):
-    def has(self, side: str, cases: Sequence[Case]) -> bool: ...
-
-    def stale(self, side: str, cases: Sequence[Case]) -> list[Case]: ...
-
-    def put(self, side: str, cases: Sequence[Case], score: Score, in_part: bool = False) -> None:
-        """With `in_part`, the score is of the stale cases alone."""
+from toolgraft_tools.matrix.score import Score
 
 
 @dataclass(frozen=True)
 class Comparison:
     release: Release
     format: str
-    cases: Sequence[Case]
+    case_ids: Sequence[str]
     patches: Sequence[str]
     stock: Score
     toolgraft: Score
@@ -53,9 +44,9 @@ def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setu
 
 def compare(
     release: Release,
-    by_format: Mapping[str, Sequence[Case]],
+    by_format: CasesByFormat,
     patched: bool,
-    results: Results,
+    results: ScoreStore,
     report: Report,
     use_conda: bool = True,
 ) -> list[Comparison]:
@@ -68,15 +59,16 @@ def compare(
         stock, grafted = results.get("stock", cases), results.get(ours, cases)
         assert stock is not None
         assert grafted is not None
-        comparisons.append(Comparison(release, format, cases, patches, stock, grafted))
+        ids = [case.id for case in cases]
+        comparisons.append(Comparison(release, format, ids, patches, stock, grafted))
     return comparisons
 
 
 def score_missing(
     release: Release,
-    by_format: Mapping[str, Sequence[Case]],
+    by_format: CasesByFormat,
     setups: Mapping[str, Setup],
-    store: Store,
+    store: ScoreStore,
     report: Report,
     use_conda: bool = True,
 ) -> None:
@@ -84,7 +76,7 @@ def score_missing(
     missing = {
         side: formats
         for side in setups
-        if (formats := {name for name, cases in by_format.items() if not store.has(side, cases)})
+        if (formats := {name for name, cases in by_format.items() if store.stale(side, cases)})
     }
     if not missing:
         return

@@ -11,8 +11,8 @@ from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import Patch, series
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.matrix.scores import Stamps, shipped_stamps
-from toolgraft_tools.matrix.syntax import syntax_of
+from toolgraft_tools.matrix.ast_text import syntax_of
+from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
 _HOST_ADAPTER = Path(adapter.__file__).parent
 _HOST_TEST_BED = "_script"

@@ -8,29 +8,23 @@ from dataclasses import dataclass, field, replace
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames, Release
+from toolgraft_tools.compat.compare import Comparison, patch_names
 from toolgraft_tools.compat.environment import Environment, Report, ensure_environment
-from toolgraft_tools.compat.judge import Difference
-from toolgraft_tools.compat.model import verdict, weights
+from toolgraft_tools.compat.model import judging, weights
 from toolgraft_tools.compat.model.differential import Divergence, divergences
 from toolgraft_tools.compat.model.prompts import Prompt
 from toolgraft_tools.compat.model.scripts import Scripts
-from toolgraft_tools.compat.model.side import MODES, Exchange, Side, started
-from toolgraft_tools.compat.model.subject import Subject
-from toolgraft_tools.compat.replay import Failure, Score, grafted_names
-from toolgraft_tools.compat.run import patch_names
-from toolgraft_tools.matrix.stock import stock_choices
+from toolgraft_tools.compat.model.tested_model import Subject
+from toolgraft_tools.compat.model.traced_server import Exchange, Side, started
+from toolgraft_tools.compat.replay import grafted_names
+from toolgraft_tools.matrix.parser_names import stock_choices
+from toolgraft_tools.matrix.score import ORDINARY, Difference, Score, group_failures
 from toolgraft_tools.matrix.survey import surveyed
 from toolgraft_tools.scripted._mailbox import Order
 
 
 @dataclass(frozen=True)
-class Trial:
-    release: Release
-    format: str
-    case_ids: Sequence[str]
-    patches: Sequence[str]
-    stock: Score
-    toolgraft: Score
+class ModelComparison(Comparison):
     divergences: list[Divergence]
     outputs: dict[str, str]
     """What the model wrote for each prompt, behind the toolgraft server."""
@@ -41,25 +35,19 @@ class Trial:
 @dataclass
 class _Tally:
     side: Side | None
-    failures: list[Failure] = field(default_factory=list)
-
-    def note(self, case: str, mode: str, wrong: list[Difference]) -> None:
-        alike = (f for f in self.failures if (f.case, f.differences) == (case, wrong))
-        if earlier := next(alike, None):
-            earlier.modes.append(mode)
-        elif wrong:
-            self.failures.append(Failure(case, [mode], wrong))
+    results: list[tuple[str, str, list[Difference]]] = field(default_factory=list)
 
     def score(self, asked: int, left_out: dict[str, str], absent: str) -> Score:
         total = asked - len(left_out)
         reason = self.side.refusal if self.side else absent
-        if not total:  # 0 of 0 would pass for a success
+        if not total:  # 0 of 0 would look like a success
             total, reason = asked, reason or next(iter(left_out.values()))
         if self.side is None or reason:
-            return Score(None, None, 0, total, [], reason, run_in=MODES)
-        failures = [failure for failure in self.failures if failure.case not in left_out]
-        passed, names = total - len({failure.case for failure in failures}), self.side.parsers
-        return Score(names.tool, names.reasoning, passed, total, failures, None, [*left_out], MODES)
+            score = Score.refusal(total, reason or absent)
+        else:
+            failures = group_failures(each for each in self.results if each[0] not in left_out)
+            score = Score.counted(self.side.parsers, total, failures, left_out)
+        return replace(score, run_in=ORDINARY)
 
 
 def try_model(
@@ -71,7 +59,7 @@ def try_model(
     patched: bool,
     use_conda: bool,
     report: Report,
-) -> Iterator[Trial]:
+) -> Iterator[ModelComparison]:
     for release in releases:
         if not (release.engine.server and release.engine.server.on_tokenizer):
             raise UsageError(f"The plugin for {release.engine.name} cannot run a real tokenizer.")
@@ -115,7 +103,7 @@ def _try_release(
     patches: Sequence[str],
     socket: str | None,
     report: Report,
-) -> Trial:
+) -> ModelComparison:
     release, names = environment.release, grafted_names(subject.format)
     names = names if subject.reasons else replace(names, reasoning=None)
     report(f"{release}: starting its servers")
@@ -136,7 +124,7 @@ def _try_release(
     absent = f"{release} has no parser for {subject.format}."
     theirs, mine = (tally.score(len(prompts), run.left_out, absent) for tally in tallies)
     ids = [prompt.id for prompt in prompts]
-    return Trial(
+    return ModelComparison(
         release,
         subject.format,
         ids,
@@ -171,17 +159,17 @@ class _Run:
             self._subject.format,
         )
         is_void = True
-        for mode in MODES:
+        for mode in ORDINARY:
             asked = [self._pool.submit(side.ask, prompt, mode, order) for side in self._sides]
             exchanges = [each.result() for each in asked]
             verdicts = [
-                verdict.of_script(prompt, format, scripts, exchange)
+                judging.of_script(prompt, format, scripts, exchange)
                 if scripts
-                else verdict.of_generated(prompt, format, exchange)
+                else judging.of_generated(prompt, format, exchange)
                 for exchange in exchanges
             ]
             for tally, each in zip(self._tallies, verdicts, strict=True):
-                tally.note(prompt.id, mode, each.wrong)
+                tally.results.append((prompt.id, mode, each.wrong))
             is_void &= all(each.missed for each in verdicts) or _both_refuse(exchanges)
             self.outputs[prompt.id] = exchanges[-1].text
             if len(exchanges) == 2 and not verdicts[0].wrong:

@@ -6,7 +6,7 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import Case, load_cases, shipped_cases
-from toolgraft_tools.compat.outside import outside_cases
+from toolgraft_tools.compat.external_cases import outside_cases
 
 
 def select_cases(formats: list[str], file: Path | None) -> dict[str, list[Case]]:

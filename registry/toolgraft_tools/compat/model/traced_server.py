@@ -18,11 +18,9 @@ from toolgraft_tools.compat.environment import Environment
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.launch import Plan, Running, launch
 from toolgraft_tools.compat.model.prompts import Prompt
-from toolgraft_tools.compat.model.subject import Subject
+from toolgraft_tools.compat.model.tested_model import Subject
+from toolgraft_tools.matrix.score import MODES
 from toolgraft_tools.scripted._mailbox import MAILBOX_VARIABLE, Mailbox, Order, Trace
-
-MODES = {"unstreamed": False, "step-1": True}
-"""Whether the answer is streamed."""
 
 _REQUEST_SECONDS = 900
 _TOKENS, _TOKENS_WITH_REASONING = 128, 1024
@@ -65,7 +63,7 @@ class Side:
 
     def ask(self, prompt: Prompt, mode: str, order: Order) -> Exchange:
         before = self._counters()
-        reply, chunks, trace = self._send(prompt, MODES[mode], order)
+        reply, chunks, trace = self._send(prompt, MODES[mode] is not None, order)
         added = self._counters() - before
         return Exchange(reply, chunks, trace, dict(added))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from toolgraft_tools.matrix.scores import Miss, Wrong
+from toolgraft_tools.matrix.score import Difference, Failure
 
 _UNSTREAMED = "unstreamed"
 _MARKER = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]{3,}\]")
@@ -55,24 +55,24 @@ class Fault:
         return self.kind.value + (f" ({self.only} only)" if self.only else "")
 
 
-def faults(misses: Iterable[Miss]) -> list[Fault]:
-    by_kind: dict[Kind, list[Miss]] = defaultdict(list)
-    for miss in misses:
-        for kind in set(_kinds(miss)):
-            by_kind[kind].append(miss)
+def faults(failures: Iterable[Failure]) -> list[Fault]:
+    by_kind: dict[Kind, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        for kind in set(_kinds(failure)):
+            by_kind[kind].append(failure)
     return [_fault(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
 
 
-def _fault(kind: Kind, misses: list[Miss]) -> Fault:
-    is_streamed = {mode != _UNSTREAMED for miss in misses for mode in miss.modes}
+def _fault(kind: Kind, failures: list[Failure]) -> Fault:
+    is_streamed = {mode != _UNSTREAMED for failure in failures for mode in failure.modes}
     only = None if len(is_streamed) > 1 else "streamed" if True in is_streamed else _UNSTREAMED
     # Those with stored values first: they are the ones that a reader can look up.
-    ordered = sorted(misses, key=lambda miss: all(each.actual is None for each in miss.wrong))
-    return Fault(kind, tuple(dict.fromkeys(miss.case for miss in ordered)), only)
+    ordered = sorted(failures, key=lambda each: all(x.actual is None for x in each.differences))
+    return Fault(kind, tuple(dict.fromkeys(failure.case for failure in ordered)), only)
 
 
-def _kinds(miss: Miss) -> Iterator[Kind]:
-    wrong = {each.field.rpartition(".")[2]: each for each in miss.wrong}
+def _kinds(failure: Failure) -> Iterator[Kind]:
+    wrong = {each.field.rpartition(".")[2]: each for each in failure.differences}
     reasoning, content = wrong.get("reasoning"), wrong.get("content")
     if "calls" in wrong:  # the other fields only follow from that
         yield _kind_of_calls(wrong["calls"], reasoning, content)
@@ -91,7 +91,9 @@ def _kinds(miss: Miss) -> Iterator[Kind]:
         yield Kind.LEAK if actual > expected else Kind.TEXT
 
 
-def _kind_of_calls(calls: Wrong, reasoning: Wrong | None, content: Wrong | None) -> Kind:
+def _kind_of_calls(
+    calls: Difference, reasoning: Difference | None, content: Difference | None
+) -> Kind:
     try:
         missing = len(json.loads(calls.expected or "")) - len(json.loads(calls.actual or ""))
     except (ValueError, TypeError):  # not stored, or an excerpt
@@ -103,11 +105,11 @@ def _kind_of_calls(calls: Wrong, reasoning: Wrong | None, content: Wrong | None)
     return Kind.INTO_CONTENT if content and _grew(content) else Kind.DROPPED
 
 
-def _grew(text: Wrong) -> bool:
+def _grew(text: Difference) -> bool:
     return len(text.actual or "") > len(text.expected or "")
 
 
-def _runs_on(reasoning: Wrong) -> bool:
+def _runs_on(reasoning: Difference) -> bool:
     """Whether the right reasoning is followed at once by a marker that closes nothing."""
     actual, right = reasoning.actual or "", (reasoning.expected or "").removesuffix('"')
     if not actual.startswith(right):

@@ -42,12 +42,12 @@ def conclusion(
         return _unsurveyed(verdict, surveyed)
     if verdict.loads is None:
         return None, "it has a parser, but the model's architecture is unknown"
-    side, outcome = "stock" if verdict.best is verdict.stock else "toolgraft", verdict.best.outcome
-    if outcome is None:
+    side, score = "stock" if verdict.best is verdict.stock else "toolgraft", verdict.best.score
+    if score is None:
         return True, f"it lists the architecture and {side} has a parser, which was not measured"
-    score = f"{outcome.passed} of {outcome.total} cases right"
+    count = f"{score.passed} of {score.total} cases"
     caveat = "" if verdict.best.state == "measured" else f" ({verdict.best.state})"
-    return True, f"it lists the architecture, and {side} gets {score}{caveat}"
+    return True, f"it lists the architecture, and {side} passes {count}{caveat}"
 
 
 def _unsurveyed(verdict: Verdict, surveyed: Sequence[Verdict]) -> tuple[bool | None, str]:

@@ -44,7 +44,7 @@ def _alike(one: Verdict, other: Verdict) -> bool:
 
 
 def _close(one: Serving | None, other: Serving | None) -> bool:
-    a, b = (side.outcome if side else None for side in (one, other))
+    a, b = (side.score if side else None for side in (one, other))
     if a is None or b is None:
         return a is b
     if (a.passed == a.total) != (b.passed == b.total) or (a.passed == 0) != (b.passed == 0):

@@ -31,14 +31,14 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
 
 
 def _serving_record(serving: Serving) -> dict[str, Any]:
-    outcome = serving.outcome
+    score = serving.score
     return {
         "tool_parser": serving.parsers.tool,
         "reasoning_parser": serving.parsers.reasoning,
-        "passed": outcome and outcome.passed,
-        "total": outcome and outcome.total,
-        "modes": outcome and outcome.modes,
-        "passed_ordinary": outcome and outcome.passed_ordinary,
+        "passed": score and score.passed,
+        "total": score and score.total,
+        "modes": score and score.modes,
+        "passed_ordinary": score and score.passed_ordinary,
         "state": serving.state,
         "inferred_from": serving.inferred_from and str(serving.inferred_from),
     }

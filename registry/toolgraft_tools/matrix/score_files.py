@@ -4,66 +4,26 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft.catalog._engines import Engine, Release
 from toolgraft_tools.files import locked, replace_text
-from toolgraft_tools.matrix.modes import ORDINARY, passed_by_mode, passed_in
+from toolgraft_tools.matrix.score import Score, Side
 
 VERSION = 2
-Side = Literal["stock", "toolgraft"]
-SIDES: tuple[Side, ...] = ("stock", "toolgraft")
-NOT_JUDGED = "Not judged: "
-"""How `refused` begins where a stand-in model would be unfair to a stock parser."""
 _PROBLEMS, _STAMPS = "unrunnable.json", "stamps.json"
+_SCORE_KEYS = "tool_parser reasoning_parser passed total refused misses modes passed_ordinary"
 _version = cache(Version)
 
 
 @dataclass(frozen=True)
-class Wrong:
-    """One field of a reply. The values are excerpts of JSON text, and None for an outside case."""
-
-    field: str
-    expected: str | None = None
-    actual: str | None = None
-
-
-@dataclass(frozen=True)
-class Miss:
-    case: str
-    modes: tuple[str, ...]
-    wrong: tuple[Wrong, ...]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    tool_parser: str | None
-    reasoning_parser: str | None
-    passed: int
-    total: int
-    refused: str | None
-    """Why the server would not take these parsers, or why the side cannot be judged."""
-    misses: tuple[Miss, ...]
-
-    @cached_property
-    def modes(self) -> dict[str, int]:
-        """How many cases are right in each mode."""
-        return passed_by_mode(0 if self.refused else self.total, self.misses)
-
-    @cached_property
-    def passed_ordinary(self) -> int:
-        """How many are right both unstreamed and at one token a step."""
-        return passed_in(ORDINARY, 0 if self.refused else self.total, self.misses)
-
-
-@dataclass(frozen=True)
 class Measurement:
-    outcome: Outcome
+    score: Score
     cases: str
     """A digest of the cases' stamps."""
     code: str
@@ -93,11 +53,12 @@ def measurements(engine: Engine, format: str) -> Measurements:
     stored = _read(_scores_file(engine, format), "outcomes", VERSION)
     stamps, found = stored.get("stamps", {}), {}
     for entry in stored.get("outcomes", ()):
-        outcome, inferred = _outcome(entry["outcome"]), entry.get("inferred", {})
+        score = Score.from_json(entry["outcome"], "misses", "wrong")
+        inferred = entry.get("inferred", {})
         for version, digests in entry["releases"].items():
             cases, code = digests.split(":")
             source = _version(inferred[version]) if version in inferred else None
-            measurement = Measurement(outcome, cases, code, stamps.get(cases, {}), source)
+            measurement = Measurement(score, cases, code, stamps.get(cases, {}), source)
             found[_version(version), entry["side"]] = measurement
     return found
 
@@ -113,9 +74,9 @@ def record_all(engine: Engine, format: str, new: Measurements) -> None:
     path.parent.mkdir(exist_ok=True)
     with locked(path.parent):
         known = dict(sorted((measurements(engine, format) | new).items(), key=lambda item: item[0]))
-        alike: dict[tuple[Side, Outcome], dict[str, Measurement]] = defaultdict(dict)
+        alike: dict[tuple[Side, Score], dict[str, Measurement]] = defaultdict(dict)
         for (version, side), each in known.items():
-            alike[side, each.outcome][str(version)] = each
+            alike[side, each.score][str(version)] = each
         entries = ",\n".join(json.dumps(_entry(*key, group)) for key, group in alike.items())
         sets = {each.cases: each.stamps for each in known.values() if each.stamps}
         stamps = ",\n".join(f'"{name}": {json.dumps(each)}' for name, each in sets.items())
@@ -123,13 +84,18 @@ def record_all(engine: Engine, format: str, new: Measurements) -> None:
         replace_text(path, f'{{"version": {VERSION}, {body}}}\n')
 
 
-def _entry(side: Side, outcome: Outcome, releases: Mapping[str, Measurement]) -> dict[str, Any]:
-    counts = {"modes": outcome.modes, "passed_ordinary": outcome.passed_ordinary}
+def _entry(side: Side, score: Score, releases: Mapping[str, Measurement]) -> dict[str, Any]:
+    # This stored format has its own keys for the failures and their differences.
+    fields = score.to_json()
+    fields["misses"] = [
+        {"case": each["case"], "modes": each["modes"], "wrong": each["differences"]}
+        for each in fields["failures"]
+    ]
     return {
         "side": side,
         "releases": {version: f"{each.cases}:{each.code}" for version, each in releases.items()},
         "inferred": {v: str(x.inferred_from) for v, x in releases.items() if x.inferred_from},
-        "outcome": asdict(outcome) | counts,
+        "outcome": {key: fields[key] for key in _SCORE_KEYS.split()},
     }
 
 
@@ -168,15 +134,6 @@ def _scores_file(engine: Engine, format: str) -> Path | None:
 
 def _in_facts(engine: Engine, name: str) -> Path | None:
     return engine.facts.folder / name if engine.facts else None
-
-
-def _outcome(fields: dict[str, Any]) -> Outcome:
-    misses = tuple(
-        Miss(miss["case"], tuple(miss["modes"]), tuple(Wrong(**each) for each in miss["wrong"]))
-        for miss in fields["misses"]
-    )
-    plain = ("tool_parser", "reasoning_parser", "passed", "total", "refused")
-    return Outcome(**{name: fields[name] for name in plain}, misses=misses)
 
 
 def _read(path: Path | None, keys: str, newest: int = 1) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import Case
-from toolgraft_tools.compat.judge import Difference, differences
+from toolgraft_tools.compat.judge import differences
 from toolgraft_tools.compat.model.prompts import Prompt
 from toolgraft_tools.compat.model.scripts import Script, says
-from toolgraft_tools.compat.model.side import Exchange
+from toolgraft_tools.compat.model.traced_server import Exchange
+from toolgraft_tools.matrix.score import Difference
 
 
 class Verdict(NamedTuple):
