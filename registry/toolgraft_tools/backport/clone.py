@@ -10,36 +10,39 @@ from toolgraft.catalog import Engine, Release
 from toolgraft_tools.backport.fix import Change, Fix
 from toolgraft_tools.backport.selection import is_carried
 from toolgraft_tools.backport.workspace import as_source
-from toolgraft_tools.git import complaint, run_git
+from toolgraft_tools.git import Repository
 from toolgraft_tools.releases import Revision
-from toolgraft_tools.releases.store import Repository
 
 _RANGE = re.compile(r"\.\.\.?")
 _RELEASE_TAG = re.compile(r"v[0-9]+(\.[0-9]+){2,}(\.post[0-9]+)?")
 
 
-def has_revisions(repository: Path, revisions: str) -> bool:
-    return bool(revisions) and all(_commit(repository, end) for end in _RANGE.split(revisions, 1))
+def has_revisions(folder: Path, revisions: str) -> bool:
+    return bool(revisions) and all(_ends(Repository(folder), revisions))
 
 
-def read_revisions(repository: Path, revisions: str, engine: Engine) -> Fix:
-    """A commit counts against its first parent, and A..B against the commit where B left A."""
-    folder = _git(repository, "rev-parse", "--absolute-git-dir").strip()
-    ends = [_commit(repository, end) for end in _RANGE.split(revisions, 1)]
+def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
+    """A commit is compared with its first parent, and A..B with the merge base of A and B."""
+    clone = Repository(folder, "check the clone in --repo, and fetch what it lacks")
+    clone.git("rev-parse", "--git-dir")  # fails with git's own reason if this is no repository
+    ends = _ends(clone, revisions)
     if not all(ends):
-        raise UsageError(f"The clone {repository} has no {revisions}; fetch it first.")
+        raise UsageError(f"The clone {folder} does not have {revisions}; fetch it first.")
     last = ends[-1]
     if len(ends) == 2:
-        first = _git(repository, "merge-base", *ends).strip()
-    elif not (first := _commit(repository, f"{last}^")):
-        raise UsageError(f"{revisions} has no parent in {repository}; fetch more of its history.")
+        if not (first := clone.git("merge-base", *ends, is_search=True).decode().strip()):
+            raise clone.failure("the commits have no common ancestor")
+    elif not (first := clone.find_commit(f"{last}^") or ""):
+        raise UsageError(f"{revisions} has no parent in {folder}; fetch more of its history.")
 
-    title = _git(repository, "log", "-1", "--no-show-signature", "--format=%s", last)
-    fix = Fix(title, title, base=_first_release(repository, last, engine))
+    # A patch header must be valid UTF-8, which a commit's subject need not be.
+    subject = clone.git("log", "-1", "--no-show-signature", "--format=%s", last)
+    title = subject.decode(errors="replace")
+    fix = Fix(title, title, base=_first_release(clone, last, engine))
     fix.base_has_fix = fix.base is not None
-    before, after = (Revision(Repository(Path(folder)), commit) for commit in (first, last))
-    listing = _git(repository, "diff-tree", "-r", "-z", "-M", "--name-status", first, last)
-    fields = iter(listing.split("\0")[:-1])
+    before, after = Revision(clone, first), Revision(clone, last)
+    listing = clone.git("diff-tree", "-r", "-z", "-M", "--name-status", first, last)
+    fields = iter(listing.decode(errors="replace").split("\0")[:-1])
     for status in fields:
         old_path = next(fields)
         new_path = next(fields) if status[0] == "R" else old_path
@@ -54,22 +57,13 @@ def read_revisions(repository: Path, revisions: str, engine: Engine) -> Fix:
     return fix
 
 
-def _first_release(repository: Path, commit: str, engine: Engine) -> Release | None:
+def _first_release(clone: Repository, commit: str, engine: Engine) -> Release | None:
     """Without it, a release that has since built on the fix would look like one that lacks it."""
-    tags = _git(repository, "tag", "--no-column", "--contains", commit).split()
+    tags = clone.text("tag", "--no-column", "--contains", commit).split()
     versions = [Version(tag) for tag in tags if _RELEASE_TAG.fullmatch(tag)]
     return Release(engine, min(versions)) if versions else None
 
 
-def _commit(repository: Path, name: str) -> str:
-    arguments = ("--verify", "--quiet", "--end-of-options", f"{name or 'HEAD'}^{{commit}}")
-    result = run_git("-C", repository, "rev-parse", *arguments)
-    return "" if result.returncode else result.stdout.decode().strip()
-
-
-def _git(repository: Path, *arguments: str) -> str:
-    result = run_git("-C", repository, *arguments)
-    if result.returncode:
-        problem = complaint(result) or "the commits have no common ancestor"
-        raise UsageError(f"Git cannot read that from {repository} ({problem}); check --repo.")
-    return result.stdout.decode(errors="replace")
+def _ends(clone: Repository, revisions: str) -> list[str]:
+    """The commit at each end of a range, or "" where there is none. An open end is HEAD."""
+    return [clone.find_commit(end or "HEAD") or "" for end in _RANGE.split(revisions, 1)]

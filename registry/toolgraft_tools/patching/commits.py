@@ -11,7 +11,8 @@ from toolgraft._errors import UsageError
 from toolgraft._patches.draft import Changes
 from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import as_bytes
-from toolgraft_tools.patching.git import INDEX, Checkout, GitError
+from toolgraft_tools.git import GitError
+from toolgraft_tools.patching.checkout import INDEX, Checkout
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
 _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
@@ -25,11 +26,11 @@ class Commits:
         checkout = Checkout.around(tree.release.engine, tree.root)
         if checkout is None:
             raise UsageError(f"{tree.root} is no git checkout; leave out --commit.")
-        self._checkout, self._git = checkout, checkout.git
-        self._folder = Path(self._git("rev-parse", "--absolute-git-dir").removesuffix("\n"))
+        self._checkout, self._git = checkout, checkout.repository.text
+        self._folder = Path(self._git("rev-parse", "--absolute-git-dir"))
         for file in filter(Path.exists, (self._folder / name for name in _BUSY)):
             raise UsageError(f"Git is busy with something else ({file} exists); finish that first.")
-        self._head = self._git("rev-parse", "--verify", "HEAD").strip()
+        self._head = self._git("rev-parse", "--verify", "HEAD")
         head, index = (stack.over(checkout.reader(revision)) for revision in (self._head, INDEX))
         self._executables = {
             change.path for patch in head.series for change in patch.changes if change.executable
@@ -76,13 +77,13 @@ class Commits:
         with TemporaryDirectory(prefix="toolgraft-") as name:
             scratch, tip = Path(name), self._head
             self._git("read-tree", tip, index=scratch / "index")
-            sign = self._git("config", "--type=bool", "--default=false", "commit.gpgSign").strip()
+            sign = self._git("config", "--type=bool", "--default=false", "commit.gpgSign")
             for message, changes in self._steps:
                 self._stage(changes, scratch, scratch / "index")
-                files = self._git("write-tree", index=scratch / "index").strip()
+                files = self._git("write-tree", index=scratch / "index")
                 (scratch / "message").write_bytes(message.replace("\0", "").encode())
                 options = ["-p", tip, "-F", str(scratch / "message"), *["-S"] * (sign == "true")]
-                tip = self._git("commit-tree", *options, files).strip()
+                tip = self._git("commit-tree", *options, files)
             # The index goes first: a kill then leaves the patches staged, not their undoing.
             self._stage(self._staged, scratch, self._folder / "index")
             try:
@@ -99,7 +100,7 @@ class Commits:
                 removed.append(self._checkout.path(path))
                 continue
             (scratch / "blob").write_bytes(content)
-            blob = self._git("hash-object", "-w", "--no-filters", scratch / "blob").strip()
+            blob = self._git("hash-object", "-w", "--no-filters", scratch / "blob")
             entry = self._checkout.entry(self._head, path)
             mode = entry[0] if entry else "100755" if path in self._executables else "100644"
             added += ["--cacheinfo", f"{mode},{blob},{self._checkout.path(path)}"]

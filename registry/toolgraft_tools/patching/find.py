@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 from toolgraft._errors import UsageError
 from toolgraft._patches.tree import Tree, as_text, read_bytes, real
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.patching.git import Checkout
+from toolgraft_tools.patching.checkout import Checkout
 from toolgraft_tools.patching.stock import Installation
 
 # Finds packages without importing them. It must not see the current folder.

@@ -9,7 +9,7 @@ from toolgraft._errors import UsageError
 from toolgraft._patches.draft import Read
 from toolgraft._patches.tree import Tree, as_bytes, as_text, from_root, package_path, read_bytes
 from toolgraft.catalog import Release
-from toolgraft_tools.patching.git import Checkout, GitError
+from toolgraft_tools.patching.checkout import Checkout
 from toolgraft_tools.patching.stock import Installation
 from toolgraft_tools.releases import Mirror
 
@@ -37,13 +37,11 @@ def find_original(tree: Tree, mirror: Mirror, base: str | None) -> Original:
 
 
 def _committed(checkout: Checkout, base: str) -> Original:
-    try:
-        commit = checkout.git("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
-    except GitError:
-        raise UsageError(f"{checkout.top} has no commit {base}; name one with --base.") from None
-    commit = commit.strip()
-    tracked = checkout.git("diff", "--name-only", "--no-renames", "-z", commit, "--").split("\0")
-    untracked = checkout.git("ls-files", "--others", "--exclude-standard", "-z").split("\0")
+    git = checkout.repository.text
+    if (commit := checkout.repository.find_commit(base)) is None:
+        raise UsageError(f"{checkout.top} has no commit {base}; name one with --base.")
+    tracked = git("diff", "--name-only", "--no-renames", "-z", commit, "--").split("\0")
+    untracked = git("ls-files", "--others", "--exclude-standard", "-z").split("\0")
     files = [*tracked[:-1], *(path for path in untracked[:-1] if not _LITTER.search(path))]
     engine, prefix = checkout.engine, checkout.prefix
     inside = [path for path in files if path.startswith(f"{prefix}{engine.name}/")]

@@ -15,7 +15,7 @@ from pathlib import Path
 from toolgraft._errors import ToolgraftError
 from toolgraft._patches.tree import Tree, as_bytes
 from toolgraft.catalog import Engine
-from toolgraft_tools.patching.git import Checkout
+from toolgraft_tools.patching.checkout import Checkout
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
-from toolgraft._errors import ToolgraftError
 from toolgraft.catalog import Release
-from toolgraft_tools.git import complaint, run_git
-from toolgraft_tools.releases.store import Repository, Store
+from toolgraft_tools.git import Repository
+from toolgraft_tools.releases.store import Store
 
 
 class Revision:
@@ -20,7 +19,7 @@ class Revision:
     @cached_property
     def blobs(self) -> dict[str, str]:
         """Git's id of each file. Equal ids are equal contents, in any release."""
-        entries = _names(self._repository.git("ls-tree", "-r", "-z", self._name))
+        entries = _names(self._repository.git("ls-tree", "-rz", "--full-tree", self._name))
         pairs = (entry.split("\t", 1) for entry in entries)
         return {path: details.rpartition(" ")[2] for details, path in pairs}
 
@@ -53,7 +52,9 @@ class Snapshot(Revision):
         patterns = "".join(f"{text}\n" for text in texts if text).encode(errors="replace")
         if not patterns:
             return []
-        found = self._repository.git("grep", "-lzF", "-f", "-", self._name, stdin=patterns)
+        found = self._repository.git(
+            "grep", "-lzF", "-f", "-", self._name, stdin=patterns, is_search=True
+        )
         return [entry.removeprefix(f"{self._name}:") for entry in _names(found)]
 
     def export(self, folder: Path, paths: Iterable[str] | None = None) -> Path:
@@ -67,22 +68,18 @@ class Snapshot(Revision):
         """Make a git work tree that has the release as its one commit, with its tag."""
         commit = self._repository.git("rev-parse", self._name)
         folder.mkdir(parents=True, exist_ok=True)
-        _git_in(folder, "init", "--quiet", "--template=")
+        tree = Repository(folder, isolated=True)
+        tree.git("init", "--quiet", "--template=")
         # Unlike a fetch, this spends no time on a search for deltas.
         pack = self._repository.git(
             "pack-objects", "-q", "--revs", "--window=0", "--stdout", stdin=commit
         )
-        _git_in(folder, "index-pack", "--stdin", stdin=pack)
-        _git_in(folder, "update-ref", self._name, commit.decode().strip())
-        _git_in(folder, "checkout", "--quiet", "-b", "backport", self._name)
+        tree.git("index-pack", "--stdin", stdin=pack)
+        tree.git("update-ref", self._name, commit.decode().strip())
+        tree.git("checkout", "--quiet", "-b", "backport", self._name)
         (folder / ".git" / "info").mkdir(exist_ok=True)
         (folder / ".git" / "info" / "exclude").write_text("".join(f"{each}\n" for each in ignored))
 
 
 def _names(listing: bytes) -> list[str]:
     return listing.decode(errors="replace").split("\0")[:-1]
-
-
-def _git_in(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
-    if (result := run_git("-C", folder, *arguments, stdin=stdin, isolated=True)).returncode:
-        raise ToolgraftError(f"Cannot make a work tree in {folder} ({complaint(result)}).")

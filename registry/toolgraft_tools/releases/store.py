@@ -5,49 +5,25 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft._errors import ToolgraftError
 from toolgraft_tools.files import creating_folder, locked
-from toolgraft_tools.git import complaint, run_git
+from toolgraft_tools.git import Repository
 
 MAX_PACKS = 8
 """Each fetched release is a pack of whole files. So many are worth a few seconds to repack."""
 
 
-class Repository:
-    """A git folder to read from."""
-
-    _isolated = False
+class Store(Repository):
+    """Writers take turns. Readers need no lock, since git keeps every object reachable."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        result = run_git("--git-dir", self.folder, *arguments, stdin=stdin, isolated=self._isolated)
-        found_nothing = arguments[0] == "grep" and result.returncode == 1 and not result.stderr
-        if result.returncode and not found_nothing:
-            raise self.failure(complaint(result))
-        return result.stdout
-
-    def failure(self, cause: str) -> ToolgraftError:
-        return ToolgraftError(f"Git cannot read {self.folder} ({cause}); fetch what it lacks.")
-
-
-class Store(Repository):
-    """Writers take turns. Readers need no lock, since git keeps every object within reach."""
-
-    _isolated = True
-
-    def failure(self, cause: str) -> ToolgraftError:
-        return ToolgraftError(
-            f"Git failed on the mirror ({cause}); check the disk, or remove "
-            f"{self.folder} to have it fetched again."
-        )
+        advice = "check the disk, or remove this mirror to have it fetched again"
+        super().__init__(folder, advice, bare=True, isolated=True)
 
     def versions(self) -> list[Version]:
         if not self.folder.exists():
             return []
-        tags = self.git("for-each-ref", "--format=%(refname:strip=2)", "refs/tags/v[0-9]*")
-        return sorted(map(Version, tags.decode().split()))
+        tags = self.text("for-each-ref", "--format=%(refname:strip=2)", "refs/tags/v[0-9]*")
+        return sorted(map(Version, tags.split()))
 
     def add(self, version: Version, files: Mapping[str, bytes], origin: str) -> None:
         """The tag appears last, so a kill leaves the release wholly there or absent."""
@@ -60,7 +36,7 @@ class Store(Repository):
         with locked(self.folder.parent):
             if not self.folder.exists():
                 with creating_folder(self.folder) as new:
-                    run_git("init", "--quiet", "--bare", "--template=", new, isolated=True)
+                    Store(new).git("init", "--quiet", "--bare", "--template=")
             if version not in self.versions():
                 # Neighbours in the stream are different files, so deltas would not pay.
                 options = ("--quiet", "--done", "--depth=0")

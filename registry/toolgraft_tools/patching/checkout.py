@@ -6,18 +6,13 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from toolgraft._errors import ToolgraftError
 from toolgraft._patches.draft import Read
 from toolgraft._patches.tree import as_text, from_root, real
 from toolgraft.catalog import Engine
-from toolgraft_tools.git import complaint, run_git
+from toolgraft_tools.git import GitError, Repository
 
 INDEX = ""
 """Stands for the index, where a revision is asked for."""
-
-
-class GitError(ToolgraftError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -38,31 +33,25 @@ class Checkout:
             cls(engine, top, prefix) if (top / prefix == root and (top / ".git").exists()) else None
         )
 
-    def git(self, *arguments: str | Path, index: Path | None = None) -> str:
-        variables = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-        if index:
-            variables["GIT_INDEX_FILE"] = str(index)
-        result = run_git("-C", self.top, *arguments, variables=variables)
-        if result.returncode:
-            cause = complaint(result) or f"exit status {result.returncode}"
-            raise GitError(f"git {arguments[0]} failed in {self.top}: {cause}.")
-        return as_text(result.stdout) or ""
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.top)
 
     def latest_tag(self) -> str | None:
         """The nearest tag at or before HEAD that is a version."""
-        others: list[str] = []
+        options = ["--tags", "--abbrev=0", "--match=v[0-9]*"]
         while True:
             try:
-                tag = self.git("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", *others)
+                tag = self.repository.text("describe", *options)
                 Version(tag)
             except GitError:
                 return None
             except InvalidVersion:  # a fork's own, such as v0.13.0-acme
-                if f"--exclude={tag.strip()}" in others:
+                if f"--exclude={tag}" in options:
                     return None
-                others.append(f"--exclude={tag.strip()}")
+                options.append(f"--exclude={tag}")
             else:
-                return tag.strip()
+                return tag
 
     def path(self, upstream_path: str) -> str:
         return self.prefix + from_root(self.engine, upstream_path)
@@ -70,8 +59,8 @@ class Checkout:
     def entry(self, revision: str, upstream_path: str) -> tuple[str, str] | None:
         """The mode and id of a file in a revision, or in the index."""
         listing = ("ls-tree", revision) if revision else ("ls-files", "--stage")
-        rows = self.git(listing[0], "-z", listing[1], "--", self.path(upstream_path)).split("\0")
-        details, _, path = rows[0].partition("\t")
+        rows = self.repository.text(listing[0], "-z", listing[1], "--", self.path(upstream_path))
+        details, _, path = rows.split("\0")[0].partition("\t")
         if path != self.path(upstream_path) or not details.startswith("100"):
             return None
         fields = details.split()
@@ -81,7 +70,7 @@ class Checkout:
 
     def read(self, revision: str, upstream_path: str) -> str | None:
         entry = self.entry(revision, upstream_path)
-        return self.git("cat-file", "blob", entry[1]) if entry else None
+        return as_text(self.repository.git("cat-file", "blob", entry[1])) if entry else None
 
     def reader(self, revision: str) -> Read:
         """Asks git only once for each file."""
