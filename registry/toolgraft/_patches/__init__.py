@@ -1,1 +1,1 @@
-"""Reads patch files and applies them in memory. Writing to disk is the patch manager's job."""
+"""Finds, reads and orders patch files, and applies them in memory. Nothing here writes to disk."""

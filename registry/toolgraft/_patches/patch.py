@@ -1,7 +1,7 @@
 """A patch file: a TOML header above a diff."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -13,14 +13,14 @@ from packaging.version import Version
 
 from toolgraft._errors import UsageError
 from toolgraft._files import read_text
-from toolgraft._patches.diff import FileChange, parse_diff
-from toolgraft._patches.draft import Draft, Read
+from toolgraft._patches.apply import Mismatch, Read, apply_diffs
+from toolgraft._patches.diff import FileDiff, parse_diff
 from toolgraft._toml import toml
 from toolgraft.catalog import Release
 
 FORMAT = 1
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
-# Git ends these lines with LF even in a diff of CRLF files, so a CR there is an editor's.
+# Git ends these lines with LF even in a diff of CRLF files, so an editor added any CR.
 _WINDOWS_LINE = re.compile(r"^(?:diff --git|--- a/|\+\+\+ b/|@@ ).*\r$", re.MULTILINE)
 _TEXT_KEYS = ("name", "engine", "purpose", "versions", "upstream", "upstream_status", "fixed_in")
 _LIST_KEYS = ("requires", "cases")
@@ -32,23 +32,18 @@ class Patch:
     path: Path
     text: str
     diff: str
-    changes: list[FileChange]
+    changes: list[FileDiff]
     name: str
     engine: str
     purpose: str
     versions: str
-    upstream: str | None
-    upstream_status: str | None
-    fixed_in: Version | None
-    requires: tuple[str, ...]
-    cases: tuple[str, ...]
+    upstream: str | None = None
+    upstream_status: str | None = None
+    fixed_in: Version | None = None
+    requires: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
     is_own: bool = False
-    """The user named its folder, so it stands in for a plugin's patch of the same name."""
-
-    @property
-    def header(self) -> dict[str, Any]:
-        fields = toml.loads(self.text.removesuffix(self.diff))
-        return {key: value for key, value in fields.items() if key != "format"}
+    """It is from the user's --patch-dir, so it overrides a plugin's patch of the same name."""
 
     @property
     def paths(self) -> list[str]:
@@ -61,16 +56,20 @@ class Patch:
     def fits(self, release: Release) -> bool:
         if self.engine != release.engine.name:
             return False
-        if self._range.prereleases:  # a range that names such builds means them
+        if self._range.prereleases:  # a range that names a pre-release is taken literally
             return self._range.contains(release.version)
         return self._range.contains(final_release(release.version))
 
-    def is_upstream_in(self, release: Release) -> bool:
-        return self.fixed_in is not None and release.version >= self.fixed_in
+    def inverse(self) -> list[FileDiff]:
+        return [change.inverse() for change in reversed(self.changes)]
 
     def is_in(self, read: Read) -> bool:
-        """Whether every hunk is in a tree, where `read` gives a file by its upstream path."""
-        return Draft(read).apply(self, reverse=True) is None
+        """Whether a tree has this patch, which it does if the patch can be reverted there."""
+        try:
+            apply_diffs(self.inverse(), read)
+        except Mismatch:
+            return False
+        return True
 
 
 def final_release(version: Version) -> Version:
@@ -123,14 +122,6 @@ def in_order(patches: Mapping[str, Patch]) -> list[Patch]:
     return [patches[name] for name in order if name in patches]
 
 
-def with_requirements(ordered: Sequence[Patch], names: Iterable[str]) -> list[Patch]:
-    wanted = set(names)
-    for patch in reversed(ordered):
-        if patch.name in wanted:
-            wanted.update(patch.requires)
-    return [patch for patch in ordered if patch.name in wanted]
-
-
 def _parse(path: Path, text: str) -> Patch:
     start = re.search(r"^diff --git ", text, re.MULTILINE)
     if start is None:
@@ -138,26 +129,31 @@ def _parse(path: Path, text: str) -> Patch:
     try:
         header = toml.loads(text[: start.start()])
     except toml.TOMLDecodeError as error:
-        raise ValueError(f"what stands above the diff is no TOML header ({error})") from None
+        raise ValueError(f"the text above the diff is not a TOML header ({error})") from None
     if not header:
-        raise ValueError("it has no header; `toolgraft backport` makes a patch file of a diff")
+        raise ValueError("it has no header; `toolgraft backport` turns a diff into a patch file")
     check_header(header)
     diff = text[start.start() :]
-    return Patch(
-        path=path,
-        text=text,
-        diff=diff,
-        changes=parse_diff(diff),
-        name=header["name"],
-        engine=header["engine"],
-        purpose=header["purpose"],
-        versions=header["versions"],
-        upstream=header.get("upstream"),
-        upstream_status=header.get("upstream_status"),
-        fixed_in=Version(header["fixed_in"]) if "fixed_in" in header else None,
-        requires=tuple(header.get("requires", ())),
-        cases=tuple(header.get("cases", ())),
-    )
+    changes = parse_diff(diff)
+    for change in changes:
+        _check_change(change)
+    del header["format"]
+    for key, convert in (("fixed_in", Version), ("requires", tuple), ("cases", tuple)):
+        if key in header:
+            header[key] = convert(header[key])
+    return Patch(path, text, diff, changes, **header)
+
+
+def _check_change(change: FileDiff) -> None:
+    if not change.path:
+        raise ValueError("it both creates and deletes a file")
+    if not change.hunks and change.old_path == change.new_path:
+        raise ValueError(f"it has no hunk for {change.path}")
+    for hunk in change.hunks:
+        if hunk.old == hunk.new:
+            raise ValueError("a hunk changes nothing")
+        if (hunk.old and not change.old_path) or (hunk.new and not change.new_path):
+            raise ValueError(f"its hunks do not create or delete all of {change.path}")
 
 
 def check_header(header: dict[str, Any]) -> None:
@@ -175,7 +171,7 @@ def check_header(header: dict[str, Any]) -> None:
             raise ValueError(f"`{key}` must be a list of strings")
         if key not in HEADER_KEYS:
             raise ValueError(f"its header has the unknown key `{key}`")
-    SpecifierSet(header["versions"])  # raises if it is no range
+    SpecifierSet(header["versions"])  # raises if it is not a range
     Version(header.get("fixed_in", "0"))
     if not NAME.fullmatch(header["name"]):
         raise ValueError("`name` may have up to 100 lower-case letters, digits, `.`, `_` and `-`")

@@ -1,14 +1,11 @@
-"""An engine's files on disk. Engines import this module, so it needs no git."""
+"""An engine's files on disk, by their paths in its upstream repository."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Engine, Release
-
-STATE_FOLDER = ".toolgraft"
 
 
 @dataclass(frozen=True)
@@ -20,11 +17,6 @@ class Tree:
     @property
     def package(self) -> Path:
         return real(self.root / self.release.engine.name)
-
-    @property
-    def state(self) -> Path:
-        """Where toolgraft keeps its records and its journal."""
-        return real(self.root) / STATE_FOLDER
 
     def locate(self, upstream_path: str) -> Path:
         """Where a file named in a patch is. It must be inside the package."""
@@ -72,7 +64,3 @@ def as_text(content: bytes | None) -> str | None:
 
 def as_bytes(text: str | None) -> bytes | None:
     return None if text is None else text.encode(errors="surrogateescape")
-
-
-def digest(content: bytes | None) -> str | None:
-    return None if content is None else hashlib.sha256(content).hexdigest()

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from toolgraft._errors import UsageError
+from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Release
-from toolgraft_tools.backport.diffs import FileDiff
 from toolgraft_tools.backport.fix import Change, Fix
-from toolgraft_tools.backport.hunks import Match, apply_hunks
+from toolgraft_tools.backport.fuzzy_match import Match, apply_hunks
 from toolgraft_tools.backport.workspace import as_source
 from toolgraft_tools.releases import Mirror, Snapshot
 
@@ -108,7 +108,7 @@ def _piecewise(
 
 
 def _loosest(chain: Chain, snapshots: list[Snapshot], moved_in: list[Snapshot]) -> _Fit | None:
-    lines = [line.strip() for hunk in chain[0].hunks for line in hunk.side("-")]
+    lines = [line.strip() for hunk in chain[0].hunks for line in hunk.old]
     # The longest word is likely to be rare, and outlasts formatting.
     words = (word for line in lines for word in line.replace("'", '"').replace('"', " ").split())
     word = max(words, key=len, default="")
@@ -142,7 +142,7 @@ def _fit(chain: Chain, snapshot: Snapshot, path: str, text: str, match: Match) -
     old_path, new_path = chain[0].old_path, chain[-1].new_path
     if old_path == new_path:
         old_path = new_path = path
-    undo = [replace(diff, hunks=[hunk.reversed() for hunk in diff.hunks]) for diff in chain[::-1]]
+    undo = [diff.inverse() for diff in chain[::-1]]
     for backwards, steps in ((False, chain), (True, undo)):
         if (new_path or not backwards) and (made := _run(text, steps, match)):
             old, new = (made[0], text) if backwards else (text, made[0])

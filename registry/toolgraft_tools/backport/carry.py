@@ -41,9 +41,9 @@ class Carrier:
     def carry(self) -> None:
         for diff in self._fix.diffs:
             for hunk in diff.hunks:
-                old, new = ("".join(hunk.side(sign)) for sign in "-+")
+                old, new = "".join(hunk.old), "".join(hunk.new)
                 reason = "the lines that it changes are in none of the releases looked at"
-                self._conflict(Conflict(diff.path, hunk.old_line + 1, reason, old, new))
+                self._conflict(Conflict(diff.path, hunk.old_start + 1, reason, old, new))
         for change in self._fix.changes:
             if change.old_path is None:
                 self._add_file(change)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Release
-from toolgraft_tools.backport.diffs import FileDiff
 from toolgraft_tools.releases import Revision
 
 

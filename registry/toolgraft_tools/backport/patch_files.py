@@ -7,12 +7,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.draft import Changes, Draft
 from toolgraft._patches.patch import Patch, load_patch
 from toolgraft._patches.tree import as_text
 from toolgraft_tools.backport.fix import Fix
 from toolgraft_tools.backport.results import Outcome
 from toolgraft_tools.patching.compose import Header, make_patch, save_patches
+from toolgraft_tools.patching.draft import Changes, Draft
 from toolgraft_tools.releases import Mirror
 
 

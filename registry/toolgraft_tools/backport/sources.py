@@ -9,7 +9,7 @@ from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import MAX_FILE_BYTES, decode, read_text
 from toolgraft.catalog import Engine
 from toolgraft_tools.backport import clone
-from toolgraft_tools.backport.diffs import parse_diffs
+from toolgraft_tools.backport.diff_headers import parse_diffs
 from toolgraft_tools.backport.fix import Fix
 from toolgraft_tools.backport.selection import select
 

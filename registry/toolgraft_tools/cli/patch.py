@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 
 from toolgraft._errors import unknown
-from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import Tree
 from toolgraft_tools.cli import patch_check, patch_new
@@ -21,6 +20,7 @@ from toolgraft_tools.cli.output import (
 from toolgraft_tools.cli.patch_options import PatchDirs, Python, Target, Told, find_trees
 from toolgraft_tools.patching import manager
 from toolgraft_tools.patching.manager import Status
+from toolgraft_tools.patching.patch_set import all_patches
 
 app = typer.Typer(
     cls=Group,
@@ -46,7 +46,7 @@ def status(
 
     Example: toolgraft patch status --python venv/bin/python
     """
-    trees, patches = find_trees(target, python, engine), known_patches(patch_dirs or ())
+    trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
     _finish(_survey(trees, patches, names or [], dry_run=False), as_json)
 
 
@@ -70,7 +70,7 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
         ] = False,
         as_json: JsonFlag = False,
     ) -> None:
-        trees, patches = find_trees(target, python, engine), known_patches(patch_dirs or ())
+        trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
         names = names or []
         if names:
             _survey(trees, patches, names, dry_run)  # refuses an unknown name

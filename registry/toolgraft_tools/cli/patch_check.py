@@ -4,13 +4,13 @@ from typing import Annotated, Any
 import typer
 
 from toolgraft._errors import unknown
-from toolgraft._patches.known import known_patches
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_table, report
 from toolgraft_tools.cli.patch_options import Offline, PatchDirs, read_range
 from toolgraft_tools.patching import check as checking
 from toolgraft_tools.patching.check import Checked
+from toolgraft_tools.patching.patch_set import all_patches
 from toolgraft_tools.releases import Mirror
 
 
@@ -27,7 +27,7 @@ def check(
 
     Example: toolgraft patch check --patch-dir patches
     """
-    patches, mirror = known_patches(patch_dirs or ()), Mirror(report, offline)
+    patches, mirror = all_patches(patch_dirs), Mirror(report, offline)
     engines, versions = _scope(engine)
     known = {patch.name for patch in patches if patch.engine in (each.name for each in engines)}
     if strangers := set(names or ()) - known:

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.known import known_patches
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
 from toolgraft_tools.cli.patch_options import Offline, PatchDirs, Python, Target, Told, find_trees
-from toolgraft_tools.patching.compose import save_patches
+from toolgraft_tools.patching.compose import header_of, save_patches
 from toolgraft_tools.patching.edits import patch_from_edits
+from toolgraft_tools.patching.patch_set import all_patches
 from toolgraft_tools.releases import Mirror
 
 
@@ -55,7 +55,7 @@ def new(
         "fixed_in": fixed_in,
         "cases": cases,
     }
-    patches, mirror = known_patches(patch_dirs or ()), Mirror(report, offline)
+    patches, mirror = all_patches(patch_dirs), Mirror(report, offline)
     made = patch_from_edits(tree, patches, header, mirror, base, only or ())
     patch = made.patch
     file = out if out.suffix == ".patch" and not out.is_dir() else out / patch.path
@@ -67,7 +67,7 @@ def new(
         report(f"These edited files cannot go in the patch: {', '.join(made.left_out)}.")
     if as_json:
         details = {"file": str(file), "files": patch.paths, "left_out": made.left_out}
-        print_json({"requires": [], **patch.header, **details})
+        print_json({"requires": [], **header_of(patch), **details})
         return
     print_line(f"Wrote {file}, for {patch.engine}{patch.versions}")
     for line in (*patch.paths, *(f"requires {each}" for each in patch.requires)):

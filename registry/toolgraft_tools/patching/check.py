@@ -8,10 +8,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.draft import Draft, Read
-from toolgraft._patches.patch import Patch, series, with_requirements
+from toolgraft._patches.apply import Read
+from toolgraft._patches.patch import Patch, series
 from toolgraft._patches.tree import as_text, from_root
 from toolgraft.catalog import Engine, Release
+from toolgraft_tools.patching.draft import Draft
+from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
 from toolgraft_tools.patching.syntax import new_syntax_error
 from toolgraft_tools.releases import Mirror, Snapshot
 
@@ -121,7 +123,7 @@ def _header_problems(
 ) -> Iterator[str]:
     if not releases:
         yield "no known release is in its range"
-    if fixed := [each for each in releases if patch.is_upstream_in(each)]:
+    if fixed := [each for each in releases if is_upstream_in(patch, each)]:
         yield f"its range has {fixed[0].version}, though it is fixed in {patch.fixed_in}"
     for name in sorted(set(patch.requires) - {each.name for each in patches}):
         yield f"it requires the unknown patch {name}"
@@ -134,7 +136,7 @@ def _uncovered(
         return []
     files, gap = [each for each in patches if each.name == patch.name], []
     for release in published[published.index(own[-1]) + 1 :]:
-        if patch.is_upstream_in(release) or any(each.fits(release) for each in files):
+        if is_upstream_in(patch, release) or any(each.fits(release) for each in files):
             break
         gap.append(release.version)
     return gap

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from toolgraft._patches.draft import Read
+from toolgraft._patches.apply import Read
 from toolgraft._patches.tree import as_text, from_root, real
 from toolgraft.catalog import Engine
 from toolgraft_tools.git import GitError, Repository

@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.draft import Changes
 from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import as_bytes
 from toolgraft_tools.git import GitError
 from toolgraft_tools.patching.checkout import INDEX, Checkout
+from toolgraft_tools.patching.draft import Changes
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
 _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")

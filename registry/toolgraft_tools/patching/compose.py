@@ -6,18 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from difflib import unified_diff
 from pathlib import Path
+from typing import Any
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.diff import NO_NEWLINE, parse_diff, split_lines
-from toolgraft._patches.draft import Changes
-from toolgraft._patches.hunks import has_one_place
+from toolgraft._patches.apply import matches
+from toolgraft._patches.diff import Hunk, parse_diff, split_lines
 from toolgraft._patches.patch import FORMAT, HEADER_KEYS, Patch, check_header, parse_patch
+from toolgraft._toml import toml
 from toolgraft_tools.files import replacing
+from toolgraft_tools.patching.draft import Changes
 
 Header = Mapping[str, str | Sequence[str] | None]
 
+_NO_NEWLINE = "\\ No newline at end of file\n"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _NEEDS_QUOTING = re.compile('[\0-\x1f\x7f"\\\\\ud800-\udfff]')
+
+
+def header_of(patch: Patch) -> dict[str, Any]:
+    fields = toml.loads(patch.text.removesuffix(patch.diff))
+    return {key: value for key, value in fields.items() if key != "format"}
 
 
 def make_patch(header: Header, files: Changes) -> Patch:
@@ -82,12 +90,17 @@ def _diff(path: str, old: str | None, new: str | None, context: int) -> str:
         if _NOT_TEXT.search(diff):
             raise UsageError(f"{path} is not UTF-8 text, which a patch cannot hold; leave it out.")
         if context >= max(len(before), len(after)) or all(
-            has_one_place(before, hunk) and has_one_place(after, hunk.inverse())
+            _has_one_place(before, hunk) and _has_one_place(after, hunk.inverse())
             for hunk in parse_diff(diff)[0].hunks
         ):
             return diff
         context *= 2
 
 
+def _has_one_place(lines: Sequence[str], hunk: Hunk) -> bool:
+    """Whether the hunk would find its place even without its line number."""
+    return len(matches(lines, hunk)) == 1 and not matches(lines, hunk.inverse())
+
+
 def _ended(lines: Iterator[str]) -> Iterator[str]:
-    return (line if line.endswith("\n") else f"{line}\n{NO_NEWLINE}" for line in lines)
+    return (line if line.endswith("\n") else f"{line}\n{_NO_NEWLINE}" for line in lines)

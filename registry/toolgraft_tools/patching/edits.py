@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.draft import Changes, Draft
-from toolgraft._patches.patch import Patch, final_release, with_requirements
+from toolgraft._patches.patch import Patch, final_release
 from toolgraft._patches.tree import Tree
 from toolgraft.catalog import Release
-from toolgraft_tools.patching.compose import Header, make_patch
+from toolgraft_tools.patching.compose import Header, header_of, make_patch
+from toolgraft_tools.patching.draft import Changes, Draft
 from toolgraft_tools.patching.manager import surveyed
 from toolgraft_tools.patching.original import find_original
+from toolgraft_tools.patching.patch_set import with_requirements
 from toolgraft_tools.patching.syntax import new_syntax_error
 from toolgraft_tools.releases import Mirror
 
@@ -98,7 +99,7 @@ def _defaults(
     release: Release, changes: Changes, revised: Patch | None
 ) -> dict[str, str | Sequence[str] | None]:
     if revised and revised.fits(release):
-        return revised.header
+        return header_of(revised)
     return {
         "engine": release.engine.name,
         "purpose": f"Local edits to {', '.join(sorted(Path(path).name for path in changes))}",

@@ -5,6 +5,7 @@ rename, which is the moment of commitment. Where the change cannot be finished, 
 the journal into `undo.json`, and the old files go back. Every step can be repeated.
 """
 
+import hashlib
 import json
 import logging
 import os
@@ -15,12 +16,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
-from toolgraft._patches.tree import Tree, digest, read_bytes, real
+from toolgraft._patches.tree import Tree, read_bytes, real
 from toolgraft_tools.files import replace_text
 from toolgraft_tools.patching import replace
 
 FORMAT = 1
 logger = logging.getLogger("toolgraft")
+
+
+def state_folder(tree: Tree) -> Path:
+    """Where toolgraft keeps its records and its journal."""
+    return real(tree.root) / ".toolgraft"
+
+
+def digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -53,10 +63,11 @@ class Journal:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._root = real(tree.root)
-        self._pending = tree.state / "pending"
+        self._state = state_folder(tree)
+        self._pending = self._state / "pending"
         self._forward = self._pending / "journal.json"
         self._backward = self._pending / "undo.json"
-        for folder in (self._pending, tree.state / tree.release.engine.name):
+        for folder in (self._pending, self._state / tree.release.engine.name):
             if real(folder) != folder:
                 raise ToolgraftError(f"{folder} leads elsewhere through a link; remove the link.")
 
@@ -116,12 +127,12 @@ class Journal:
             self._clear()
 
     def _stage(self, edits: Sequence[Edit]) -> list[_Move]:
-        for folder in (self._tree.state, self._pending):
+        for folder in (self._state, self._pending):
             if not folder.exists():
                 folder.mkdir()
                 replace.liken(folder, self._tree.package)
         model = self._tree.package / "__init__.py"
-        replace_text(self._tree.state / ".gitignore", "*\n", self._pending / "ignore")
+        replace_text(self._state / ".gitignore", "*\n", self._pending / "ignore")
         moves = []
         for number, edit in enumerate(edits):
             move = _Move(edit.path, digest(edit.old), digest(edit.new), self._pending / str(number))
@@ -141,7 +152,7 @@ class Journal:
         ]
         journal = {"format": FORMAT, "release": str(self._tree.release), "moves": entries}
         replace_text(self._forward, json.dumps(journal))
-        for folder in (self._pending, self._tree.state, self._root):
+        for folder in (self._pending, self._state, self._root):
             replace.sync_folder(folder)
         return moves
 
@@ -201,17 +212,16 @@ class Journal:
     def _may_change(self, path: Path) -> bool:
         # Engines in one environment share the journal, so any package there may be named.
         return any(
-            folder in (self._tree.state, self._tree.package)
+            folder in (self._state, self._tree.package)
             or (folder.parent == self._root and (folder / "__init__.py").is_file())
             for folder in path.parents
         )
 
     def _clear(self) -> None:
-        state = self._tree.state
         if self._pending.exists():
             shutil.rmtree(self._pending)
-        if state.exists() and {each.name for each in state.iterdir()} <= {".gitignore"}:
-            shutil.rmtree(state)
+        if self._state.exists() and {each.name for each in self._state.iterdir()} <= {".gitignore"}:
+            shutil.rmtree(self._state)
 
 
 def _expect(move: _Move, *digests: str | None) -> None:

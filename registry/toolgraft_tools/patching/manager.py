@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from toolgraft._errors import ToolgraftError, UsageError
-from toolgraft._patches.draft import Draft
-from toolgraft._patches.patch import Patch, series, with_requirements
+from toolgraft._patches.patch import Patch, series
 from toolgraft._patches.tree import Tree, as_bytes
 from toolgraft_tools.files import locked
 from toolgraft_tools.patching.commits import Commits
+from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.journal import Edit, Journal
+from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
 __all__ = ["Conflict", "Status", "apply", "out_of_range", "revert", "status", "surveyed"]
@@ -111,7 +112,7 @@ def out_of_range(tree: Tree, patches: Sequence[Patch]) -> list[Status]:
     statuses: dict[str, Status] = {}
     for patch in patches:
         if patch.engine == tree.release.engine.name and patch.name not in fitting:
-            if patch.is_upstream_in(tree.release):
+            if is_upstream_in(patch, tree.release):
                 statuses[patch.name] = Status(patch, "upstream")
             statuses.setdefault(patch.name, Status(patch, "other-version"))
     return list(statuses.values())

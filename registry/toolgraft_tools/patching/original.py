@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
-from toolgraft._patches.draft import Read
+from toolgraft._patches.apply import Read
 from toolgraft._patches.tree import Tree, as_bytes, as_text, from_root, package_path, read_bytes
 from toolgraft.catalog import Release
 from toolgraft_tools.patching.checkout import Checkout

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
-from toolgraft._patches.draft import Changes
 from toolgraft._patches.patch import Patch, load_folder
-from toolgraft._patches.tree import Tree, as_bytes, digest, read_bytes
-from toolgraft_tools.patching.journal import Edit
+from toolgraft._patches.tree import Tree, as_bytes, read_bytes
+from toolgraft_tools.patching.draft import Changes
+from toolgraft_tools.patching.journal import Edit, digest, state_folder
 
 FORMAT = 1
 
@@ -20,7 +20,7 @@ FORMAT = 1
 class Records:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._folder = tree.state / tree.release.engine.name
+        self._folder = state_folder(tree) / tree.release.engine.name
         self._receipt = self._folder / "receipt.json"
         self.patches = {patch.name: patch for patch in load_folder(self._folder)}
         version, self._hashes = _read_receipt(self._receipt)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from toolgraft._errors import ToolgraftError
-from toolgraft._patches.draft import Draft, Read
+from toolgraft._patches.apply import Read
 from toolgraft._patches.patch import Patch, in_order, series
 from toolgraft._patches.tree import Tree
+from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.records import Records
 from toolgraft_tools.patching.stock import Stock
 
@@ -153,13 +154,13 @@ class Stack:
             change.path
             for record in records
             for change in record.changes
-            if change.created
+            if change.old_path is None
             and (released[change.path] is None if change.path in released else self._fits(record))
         }
         for record in records:
             for change in reversed(record.changes):
                 if change.path in created:
-                    draft.make([change.inverse()])
+                    draft.apply_diffs([change.inverse()])
         return draft
 
     def _find_edited(self, top_down: Sequence[Patch]) -> None:
@@ -172,7 +173,7 @@ class Stack:
                 traces = [
                     change.path
                     for change in record.changes
-                    if replay.make([change]) is not None
+                    if replay.apply_diffs([change]) is not None
                     and not self._stock.has(change.path, self.bare.read(change.path))
                 ]
                 if traces:

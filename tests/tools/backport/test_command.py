@@ -66,7 +66,7 @@ def test_a_range_gets_as_few_files_as_cover_it(toolgraft, run):
     assert (result.returncode, json.loads(result.stdout)["base"]) == (0, "sglang==9.3")
     assert column(result, "status") == ["carried"] * 3 + ["not-needed"]
     patches = [load_patch(path) for path in sorted(Path("out").iterdir())]
-    assert [(each.versions, each.header["fixed_in"]) for each in patches] == [
+    assert [(each.versions, str(each.fixed_in)) for each in patches] == [
         ("==9.1", "9.4.0"),
         (">=9.2,<=9.3", "9.4.0"),
     ]

@@ -77,7 +77,7 @@ def test_a_folder_by_option_on_a_checkout(tree, patches, folder, checkout, run):
 
 def test_slips_that_would_change_nothing_are_named(make, folder, checkout, run):
     where = "--target", ".", "--patch-dir", folder
-    assert_refused(run("apply", *where), "no folder with .patch files")
+    assert_refused(run("apply", *where), "not a folder with .patch files")
     assert_refused(run("apply", "--python", ""), "--python is empty")
     make("typo", diff("a.py", ORIGINAL, FIXED), engine="SGLang")
     assert_refused(run("apply", *where), "unknown engine 'SGLang'")

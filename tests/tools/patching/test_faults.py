@@ -31,10 +31,10 @@ from patch_support import (
     struck_at,
 )
 from toolgraft import ToolgraftError
-from toolgraft._patches.tree import Tree, digest, read_bytes
+from toolgraft._patches.tree import Tree, read_bytes
 from toolgraft._registry import installed
 from toolgraft_tools.patching import manager
-from toolgraft_tools.patching.journal import Edit, Journal
+from toolgraft_tools.patching.journal import Edit, Journal, digest, state_folder
 
 
 def kill():
@@ -71,7 +71,11 @@ class Change:
 
     def now(self):
         listings = {path: set(path.parent.glob("*")) for path in self._files}
-        return {path: read_bytes(path) for path in self._files}, listings, snapshot(self.tree.state)
+        return (
+            {path: read_bytes(path) for path in self._files},
+            listings,
+            snapshot(state_folder(self.tree)),
+        )
 
     def strike_each_step(self, fault, action=None):
         """Yields the outcome of each struck run."""
@@ -222,7 +226,7 @@ def test_a_read_only_tree(site, part):
 
 def test_a_read_only_tree_that_has_its_patches_is_fine(tree, patches):
     manager.apply(tree, patches)
-    shutil.rmtree(tree.state)
+    shutil.rmtree(state_folder(tree))
 
     def run():
         without_root_s_powers()
@@ -297,17 +301,19 @@ def test_a_file_saved_during_a_run_is_kept(tree, patches):
 
 
 def write_journal(tree, path, before, after):
-    (tree.state / "pending").mkdir(parents=True)
-    (tree.state / "pending" / "0").write_bytes(after)
+    (state_folder(tree) / "pending").mkdir(parents=True)
+    (state_folder(tree) / "pending" / "0").write_bytes(after)
     move = {"path": path, "before": digest(before), "after": digest(after)}
-    (tree.state / "pending" / "journal.json").write_text(json.dumps({"format": 1, "moves": [move]}))
+    (state_folder(tree) / "pending" / "journal.json").write_text(
+        json.dumps({"format": 1, "moves": [move]})
+    )
 
 
 def test_a_journal_with_only_the_first_format_s_keys(tree):
     file = tree.package / "a.py"
     write_journal(tree, "sglang/a.py", file.read_bytes(), b"new\n")
     manager.status(tree, [])
-    assert (file.read_bytes(), tree.state.exists()) == (b"new\n", False)
+    assert (file.read_bytes(), state_folder(tree).exists()) == (b"new\n", False)
 
 
 @pytest.mark.parametrize("path", ["../outside.py", "beside.py", 7])
@@ -321,7 +327,7 @@ def test_a_journal_cannot_name_a_file_outside_the_packages(tree, path):
 @pytest.mark.parametrize("file", ["pending/journal.json", "sglang/receipt.json"])
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "moves": []}'])
 def test_damaged_or_newer_state(tree, file, text):
-    (tree.state / file).parent.mkdir(parents=True)
-    (tree.state / file).write_text(text)
+    (state_folder(tree) / file).parent.mkdir(parents=True)
+    (state_folder(tree) / file).write_text(text)
     with pytest.raises(ToolgraftError, match="is damaged, or from a newer toolgraft"):
         manager.status(tree, [])

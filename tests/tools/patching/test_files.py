@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from patch_support import FIXED, ORIGINAL, diff
 from toolgraft import UsageError
-from toolgraft._patches.draft import Draft
 from toolgraft._patches.patch import load_patch, parse_patch
 from toolgraft._registry import installed
 from toolgraft_tools.patching.compose import patch_text
+from toolgraft_tools.patching.draft import Draft
 
 HEADER = {"name": "test", "engine": "sglang", "purpose": "Test", "versions": "<0.2"}
 TWIN = "a\nb\nc\nwrong\nd\ne\nf\n"
@@ -119,11 +119,11 @@ def test_the_signature_of_format_patch_is_no_hunk(make):
         ({"requires": "first"}, None, "list of strings"),
         ({"require": []}, None, "unknown key"),
         ({"fixed_in": "soon"}, None, "Invalid version"),
-        ({}, diff("a.py", ORIGINAL, FIXED) + "+more\n", "no part of a change"),
+        ({}, diff("a.py", ORIGINAL, FIXED) + "+more\n", "longer than its header"),
         ({}, "", "diff --git"),
         ({}, diff("a.py", ORIGINAL, FIXED)[:-20], "shorter than its header"),
-        ({}, "diff --git a/x b/y\nrename from x\nrename to y\n", "no part of a change"),
-        ({}, "diff --git a/x b/x\nnew file mode 120000\n", "no part of a change"),
+        ({}, "diff --git a/x b/y\nrename from x\nrename to y\n", "not part of a change"),
+        ({}, "diff --git a/x b/x\nnew file mode 120000\n", "not part of a change"),
     ],
 )
 def test_invalid_patch_files(make, header, body, complaint):

@@ -17,6 +17,7 @@ from toolgraft import ToolgraftError, UsageError
 from toolgraft._patches.tree import Tree
 from toolgraft._registry import installed
 from toolgraft_tools.patching import manager
+from toolgraft_tools.patching.journal import state_folder
 
 OTHER_FIX = ORIGINAL.replace("= 15\n", "= 'fifteen'\n")
 BOTH_FIXES = FIXED.replace("= 15\n", "= 'fifteen'\n")
@@ -111,7 +112,7 @@ def test_a_withdrawn_patch_does_not_come_back_after_a_reinstall(tree, patches):
     manager.apply(tree, patches[:1])
     (tree.package / "a.py").write_text(ORIGINAL)
     assert manager.apply(tree, []) == []
-    assert not tree.state.exists()
+    assert not state_folder(tree).exists()
 
 
 def test_a_patch_that_was_undone_in_one_of_its_files_is_edited(tree, make):
@@ -171,7 +172,7 @@ def test_a_patch_applied_by_other_means_is_no_stray_edit(tree, patches, make):
 def test_records_from_before_there_were_receipts(tree, patches):
     before = snapshot(tree.root)
     manager.apply(tree, patches)
-    (tree.state / "sglang" / "receipt.json").unlink()
+    (state_folder(tree) / "sglang" / "receipt.json").unlink()
     manager.revert(tree, [])
     assert snapshot(tree.root) == before
 
@@ -198,7 +199,7 @@ def test_a_package_and_a_root_behind_links(tree, patches, tmp_path):
 
 
 def test_the_state_folder_may_not_be_a_link(tree, patches, tmp_path):
-    tree.state.symlink_to(tmp_path)
+    state_folder(tree).symlink_to(tmp_path)
     with pytest.raises(ToolgraftError, match="remove the link"):
         manager.apply(tree, patches)
 

@@ -7,7 +7,7 @@ import pytest
 from patch_support import states, use_index
 from toolgraft._patches.patch import parse_patch
 from toolgraft_tools.patching import manager
-from toolgraft_tools.patching.compose import patch_text
+from toolgraft_tools.patching.compose import header_of, patch_text
 from toolgraft_tools.releases import Mirror
 from toolgraft_tools.releases.store import Store
 
@@ -94,7 +94,7 @@ def test_a_patch_file(tree):
     manager.apply(tree, [patch])
     assert files_of(tree) == APPLIED
     changes = {f"python/{path}": (text, APPLIED[path]) for path, text in STOCK.items()}
-    assert patch_text(patch.header, changes) == PATCH
+    assert patch_text(header_of(patch), changes) == PATCH
 
 
 def test_a_receipt_and_the_copy_of_a_patch(tree):

@@ -1,0 +1,44 @@
+"""Which patches a command works on: the plugins', the user's own, and what those require."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolgraft._errors import UsageError
+from toolgraft._patches.known import known_patches
+from toolgraft._patches.patch import Patch, load_folder
+from toolgraft._patches.tree import real
+from toolgraft._registry import installed
+from toolgraft.catalog import Release
+
+
+def all_patches(folders: Iterable[Path] | None) -> list[Patch]:
+    """The plugins' patches, and those in the folders given with --patch-dir."""
+    patches = known_patches() + [each for folder in folders or () for each in _own_patches(folder)]
+    return list({real(patch.path): patch for patch in patches}.values())
+
+
+def _own_patches(folder: Path) -> list[Patch]:
+    """A mistyped folder or engine would otherwise give a run that changes nothing and succeeds."""
+    patches, engines = load_folder(folder), installed().engines
+    if not patches:
+        raise UsageError(f"{folder} is not a folder with .patch files in it; check --patch-dir.")
+    for patch in patches:
+        if patch.engine not in engines:
+            raise UsageError(
+                f"{patch.path} is for the unknown engine {patch.engine!r}; "
+                f"choose from {', '.join(sorted(engines))}."
+            )
+    return [replace(patch, is_own=True) for patch in patches]
+
+
+def with_requirements(ordered: Sequence[Patch], names: Iterable[str]) -> list[Patch]:
+    wanted = set(names)
+    for patch in reversed(ordered):
+        if patch.name in wanted:
+            wanted.update(patch.requires)
+    return [patch for patch in ordered if patch.name in wanted]
+
+
+def is_upstream_in(patch: Patch, release: Release) -> bool:
+    return patch.fixed_in is not None and release.version >= patch.fixed_in
