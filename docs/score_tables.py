@@ -7,6 +7,7 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft_tools.matrix import score_files
 from toolgraft_tools.matrix.digests import patches_for
+from toolgraft_tools.matrix.score import SIDES
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
@@ -25,7 +26,7 @@ def _cells(engine):
         version: [
             f"{passed[version, s]} of {total[version, s]}"
             + " (inferred)" * ((version, s) in inferred)
-            for s in score_files.SIDES
+            for s in SIDES
         ]
         for version, _ in total
     }
