@@ -7,6 +7,7 @@ import openai
 
 from toolgraft._events import ToolCall
 from toolgraft.adapter._script import write_script, write_script_as_text
+from toolgraft_tools.chat_replies import Json, accumulate, first_choice, tool_calls_of
 from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.standin import StandIn
@@ -26,7 +27,7 @@ class Client:
         self._script_field = script_field
         self.openai = connect(port)
 
-    def request(self, case: Case, mode: str) -> dict[str, Any]:
+    def request(self, case: Case, mode: str) -> Json:
         """The arguments of a chat request that the server will answer with the case's text."""
         steps = self._steps(case, mode)
         return {
@@ -52,7 +53,7 @@ class Client:
         size = MODES[mode] or len(tokens)
         return [tokens[start : start + size] for start in range(0, len(tokens), size)]
 
-    def send(self, request: dict[str, Any]) -> Reply:
+    def send(self, request: Json) -> Reply:
         body = {**request, **request.get("extra_body", {})}
         body.pop("extra_body", None)
         headers = body.pop("extra_headers", {})
@@ -69,9 +70,7 @@ def connect(port: int, seconds: float = REQUEST_SECONDS) -> openai.OpenAI:
     )
 
 
-def chat(
-    client: openai.OpenAI, body: dict[str, Any], headers: dict[str, str]
-) -> tuple[Reply, list[dict[str, Any]]]:
+def chat(client: openai.OpenAI, body: Json, headers: dict[str, str]) -> tuple[Reply, list[Json]]:
     """The reply, and the chunks or the one response that it came in."""
 
     def post() -> Any:
@@ -91,37 +90,27 @@ def chat(
         except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
             answer = post()
         chunks = list(answer) if body["stream"] else [answer]
-        return collect(choice for chunk in chunks for choice in chunk["choices"]), chunks
+        # A chunk without choices raises KeyError here, and so counts as an error.
+        return collect({"choices": chunk["choices"]} for chunk in chunks), chunks
     except Exception as error:  # a broken stream raises the HTTP library's own errors
         return Reply(error=f"{type(error).__name__}: {error}"), []
 
 
-def collect(choices: Iterable[dict[str, Any]]) -> Reply:
-    """Add up one choice as clients do: by index, joining the pieces of each field."""
-    reasoning = content = finish_reason = None
-    calls: dict[int, ToolCall] = {}
-    for choice in choices:
-        streamed = "delta" in choice
-        part = choice["delta" if streamed else "message"]
-        if thought := part.get("reasoning") or part.get("reasoning_content"):
-            reasoning = (reasoning or "") + thought
-        if part.get("content") or not streamed:
-            content = content + part["content"] if content else part.get("content")
-        finish_reason = choice.get("finish_reason") or finish_reason
-        for position, piece in enumerate(part.get("tool_calls") or ()):
-            index = piece.get("index") if streamed else position
-            call, function = calls.get(index, ToolCall("", "", "")), piece.get("function") or {}
-            calls[index] = ToolCall(
-                call.id + (piece.get("id") or ""),
-                call.name + (function.get("name") or ""),
-                call.arguments + (function.get("arguments") or ""),
-            )
-    return Reply(reasoning, content, list(calls.values()), finish_reason)
+def collect(chunks: Iterable[Json]) -> Reply:
+    """The first choice, as the OpenAI SDK would put it together."""
+    choice = first_choice(accumulate(chunks, join_ids=True))
+    message = choice.get("delta") or choice.get("message", {})
+    calls = [
+        ToolCall(call.get("id", ""), function.get("name", ""), function.get("arguments", ""))
+        for call, function in tool_calls_of(message)
+    ]
+    reasoning = message.get("reasoning") or message.get("reasoning_content")
+    return Reply(reasoning, message.get("content"), calls, choice.get("finish_reason"))
 
 
-def _conversation(case: Case) -> list[dict[str, Any]]:
+def _conversation(case: Case) -> list[Json]:
     """A question, and one tool turn for each prior call."""
-    messages: list[dict[str, Any]] = [{"role": "user", "content": "Go ahead."}]
+    messages: list[Json] = [{"role": "user", "content": "Go ahead."}]
     for number in range(case.prior_calls):
         function = {"name": "earlier", "arguments": "{}"}
         call = {"id": f"earlier{number}", "type": "function", "function": function}

@@ -77,7 +77,7 @@ def test_the_token_limit_is_a_cut_in_each_choice(beam, mode):
     choices = defaultdict(list)
     for chunk in answer if request["stream"] else [answer]:
         for choice in chunk.choices:
-            choices[choice.index].append(choice.to_dict())
+            choices[choice.index].append({"choices": [choice.to_dict()]})
     replies = map(collect, choices.values())
     assert [(reply.tool_calls, reply.finish_reason) for reply in replies] == [([], "length")] * 2
 

@@ -65,7 +65,7 @@ def test_two_choices_do_not_mix(kimi, mode):
     choices = defaultdict(list)
     for chunk in answer if request["stream"] else [answer]:
         for choice in chunk.choices:
-            choices[choice.index].append(choice.to_dict())
+            choices[choice.index].append({"choices": [choice.to_dict()]})
     assert [differences(TWO_CALLS, collect(parts)) for parts in choices.values()] == [[], []]
 
 

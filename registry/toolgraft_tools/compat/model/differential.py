@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from toolgraft_tools.chat_replies import REASONING_KEYS, accumulate, first_choice, tool_calls_of
 from toolgraft_tools.compat.model.traced_server import Exchange
 
-_TEXTS = ("content", "reasoning", "reasoning_content")
+_TEXTS = ("content", *REASONING_KEYS)
 _RANDOM_ID = re.compile(r"(?:call_|chatcmpl-tool-)\w+")
-_EMPTY: tuple[object, ...] = (None, "", [])
 
 
 @dataclass(frozen=True)
@@ -153,41 +153,22 @@ def _given(exchange: Exchange) -> dict[str, Any]:
 
 def _observed(exchange: Exchange) -> dict[str, Any]:
     steps = exchange.trace.steps if exchange.trace else []
-    response: dict[str, Any] = {}
-    for chunk in exchange.chunks:
-        _add_up(response, chunk)
+    response = accumulate(exchange.chunks)
     for unique in ("id", "created", "system_fingerprint"):
         response[unique] = unique in response
-    choice = response.get("choices", {}).get(0, {})
+    choice = first_choice(response)
     logprobs = (choice.pop("logprobs", None) or {}).get("content")
-    for call in choice.get("delta", choice.get("message", {})).get("tool_calls", {}).values():
+    for call, _ in tool_calls_of(choice.get("delta") or choice.get("message", {})):
         if (id := call.get("id")) and id not in exchange.text and ":" not in id:
             call["id"] = "random" if _RANDOM_ID.fullmatch(id) else f"{len(id)} random characters"
     return {
         **_given(exchange),
         "tokens": [step.token for step in steps],
         "masks": [step.mask for step in steps],
-        **dict(_flat("response", response)),
+        **{path: value for path, value in _flat("response", response) if value != ""},
         "logprobs": logprobs,
         **{f"metrics.{name}": value for name, value in exchange.counters.items()},
     }
-
-
-def _add_up(total: dict[Any, Any], part: dict[Any, Any], is_whole: bool = False) -> None:
-    """As clients do with chunks: texts and logprobs are joined, and lists go by their index."""
-    for key, value in part.items():
-        if value in _EMPTY:
-            continue
-        if key in ("choices", "tool_calls"):
-            for position, item in enumerate(value):
-                place = position if is_whole else item.get("index", position)
-                _add_up(total.setdefault(key, {}).setdefault(place, {}), item)
-        elif isinstance(value, dict):
-            _add_up(total.setdefault(key, {}), value, is_whole=key == "message")
-        elif key in (*_TEXTS, "name", "arguments") and key in total:
-            total[key] = total[key] + value
-        else:
-            total[key] = value
 
 
 def _flat(path: str, value: Any) -> Iterator[tuple[str, Any]]:

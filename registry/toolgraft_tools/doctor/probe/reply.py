@@ -1,4 +1,4 @@
-"""One reply, whole or streamed, added up as clients do. Nothing here trusts the server's types."""
+"""Reads a server's HTTP response body into the facts that the probe checks."""
 
 import json
 import re
@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from toolgraft_tools.chat_replies import (
+    REASONING_KEYS,
+    Json,
+    accumulate,
+    as_object,
+    as_text,
+    first_choice,
+    tool_calls_of,
+)
 from toolgraft_tools.doctor.probe.connection import END_OF_STREAM, reason_in
-
-REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
 class Unreadable(Exception):
-    """It is no chat completion. The message may hold the server's own text."""
+    """The body is not a chat completion. The message may contain the server's own text."""
 
 
 @dataclass
@@ -21,12 +28,12 @@ class Call:
     name: str = ""
     arguments: str = ""
     is_text: bool = True
-    """Whether the arguments came as JSON text, as they must."""
+    """Whether the arguments came as a string, as the API requires."""
 
     @property
     def values(self) -> dict[str, Any] | None:
         try:
-            values = json.loads(self.arguments, parse_constant=int)  # NaN is no JSON
+            values = json.loads(self.arguments, parse_constant=int)  # rejects NaN and Infinity
         except (ValueError, RecursionError):
             return None
         return values if isinstance(values, dict) else None
@@ -41,27 +48,31 @@ class Reply:
     finish_reason: str | None = None
     tokens: int | None = None
     reasoning_tokens: int = 0
-    _calls: dict[object, Call] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
 
     @classmethod
     def read(cls, body: str, streamed: bool) -> "Reply":
-        reply, has_choice = cls(streamed), False
-        for text in _events(body) if streamed else [body]:
-            chunk = json_object(text)
-            if chunk.get("error") or chunk.get("object") == "error":
-                raise Unreadable(f"an error: {reason_in(text)}")
-            for choice in objects_in(chunk.get("choices"))[:1]:
-                has_choice = True
-                reply._add(_object(choice.get("delta" if streamed else "message")))
-                reply.finish_reason = _text(choice.get("finish_reason")) or reply.finish_reason
-            reply._count(_object(chunk.get("usage")))
-        if not has_choice:
+        try:
+            response = accumulate(map(_chunk, _events(body) if streamed else [body]))
+        except RecursionError:
+            raise Unreadable("JSON that is nested too deeply") from None
+        if "choices" not in response:
             raise Unreadable("no stream of chunks" if streamed else "JSON with no choices")
-        return reply
-
-    @property
-    def calls(self) -> list[Call]:
-        return list(self._calls.values())
+        choice, usage = first_choice(response), as_object(response.get("usage"))
+        message = as_object(choice.get("delta" if streamed else "message"))
+        # Some releases send the same text under both keys.
+        key = next((key for key in REASONING_KEYS if as_text(message.get(key))), None)
+        details = as_object(usage.get("completion_tokens_details")) or usage
+        return cls(
+            streamed,
+            reasoning=message[key] if key else "",
+            reasoning_key=key,
+            content=message.get("content", ""),
+            finish_reason=as_text(choice.get("finish_reason")) or None,
+            tokens=_count(usage.get("completion_tokens")),
+            reasoning_tokens=_count(details.get("reasoning_tokens")) or 0,
+            calls=[_call(call, function) for call, function in tool_calls_of(message)],
+        )
 
     @property
     def is_cut(self) -> bool:
@@ -69,30 +80,26 @@ class Reply:
 
     @property
     def missing_tokens(self) -> int:
-        """How many tokens at least are not in the text, given that none is shorter than a byte."""
+        """At least this many counted tokens are not in the text, as a token has a byte or more."""
         size, thought = (len(t.encode(errors="replace")) for t in (self.content, self.reasoning))
         return (self.tokens or 0) - (self.reasoning_tokens or thought) - size
 
-    def _add(self, part: dict[str, Any]) -> None:
-        # Some releases send the same text under both keys.
-        if key := next((key for key in REASONING_KEYS if _text(part.get(key))), None):
-            self.reasoning, self.reasoning_key = self.reasoning + part[key], key
-        content = part.get("content")
-        self.content += _text(content) or "".join(_text(p.get("text")) for p in objects_in(content))
-        for position, piece in enumerate(objects_in(part.get("tool_calls"))):
-            index = str(piece.get("index", position)) if self.streamed else position
-            call, function = self._calls.setdefault(index, Call()), _object(piece.get("function"))
-            call.id = call.id or _text(piece.get("id"))
-            call.name += _text(function.get("name"))
-            call.arguments += _text(function.get("arguments"))
-            call.is_text &= isinstance(function.get("arguments"), str | None)
 
-    def _count(self, usage: dict[str, Any]) -> None:
-        details = _object(usage.get("completion_tokens_details")) or usage
-        if isinstance(total := usage.get("completion_tokens"), int):
-            self.tokens = total
-        if isinstance(thought := details.get("reasoning_tokens"), int):
-            self.reasoning_tokens = thought
+def _chunk(text: str) -> Json:
+    chunk = json_object(text)
+    if chunk.get("error") or chunk.get("object") == "error":
+        raise Unreadable(f"an error: {reason_in(text)}")
+    return chunk
+
+
+def _call(call: Json, function: Json) -> Call:
+    name, arguments = function.get("name"), function.get("arguments", "")
+    is_text = isinstance(arguments, str)
+    return Call(as_text(call.get("id")), as_text(name), as_text(arguments), is_text)
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) else None
 
 
 def _events(body: str) -> Iterator[str]:
@@ -104,18 +111,6 @@ def _events(body: str) -> Iterator[str]:
 
 def json_object(text: str) -> dict[str, Any]:
     try:
-        return _object(json.loads(text))
+        return as_object(json.loads(text))
     except (ValueError, RecursionError):
         raise Unreadable(f"text that is not JSON: {text}" if text else "an empty body") from None
-
-
-def objects_in(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft_tools.chat_replies import objects_in
 from toolgraft_tools.doctor.probe import questions
 from toolgraft_tools.doctor.probe.connection import Connection, Rejected
 from toolgraft_tools.doctor.probe.questions import Exchange, Question
-from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object, objects_in
+from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object
 from toolgraft_tools.doctor.probe.reply_checks import Fault
 
 
