@@ -28,7 +28,7 @@ PUBLIC = {
         is_graft_name let_server_catch_up may_think needs_special_tokens offered_grafts
         override_is_set read_script refuse thinking_from_model thinking_from_prompt usual_name
         when_imported wrap Seam check_seams control_tokens decode_output encode_output
-        needs_joined_tokens BlindStream is_cut
+        needs_joined_tokens BlindStream is_cut ForcedCallStream find_graft graft_is_requested
     """,
     "toolgraft.testing": """
         format_tests

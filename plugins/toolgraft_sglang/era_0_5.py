@@ -1,4 +1,4 @@
-"""What only releases before SGLang 1.0 need."""
+"""Workarounds that only releases before SGLang 1.0 need."""
 
 from collections.abc import Callable
 from types import ModuleType
@@ -23,9 +23,9 @@ def wrap_serving_chat(module: ModuleType) -> None:
 
 
 def load_in_tokenizer_workers(load: Callable[[], None]) -> None:
-    """These workers load no plugins, so after a swap they would use the stock parser in silence.
+    """These workers load no plugins, so after a swap they would silently use the stock parser.
 
-    Each starts by unpickling what the launcher shared, so loading is made a part of that.
+    Each starts by unpickling data from the launcher, so we make that load the plugin.
     """
 
     def wrap_sharing(http_server: ModuleType) -> None:

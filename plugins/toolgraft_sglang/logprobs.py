@@ -8,7 +8,7 @@ from contextlib import aclosing
 from typing import Any
 
 from toolgraft.adapter import wrap
-from toolgraft_sglang import names
+from toolgraft_sglang.registration import grafts_in
 
 _DATA = "data: "
 
@@ -16,13 +16,13 @@ _DATA = "data: "
 def keep_streamed_logprobs(chat: type) -> None:
     @wrap(chat, "_generate_chat_stream")
     def stream(generate: Any, self: Any, adapted: Any, request: Any, *args: Any) -> Any:
-        if request.logprobs and names.grafts_in(self):
+        if request.logprobs and grafts_in(self):
             return _with_every_logprob(generate, self, adapted, request, *args)
         return generate(self, adapted, request, *args)
 
 
 async def _with_every_logprob(generate: Any, serving: Any, *args: Any) -> AsyncGenerator[str, None]:
-    """A choice's next chunk carries all that are unsent. Its last chunk always comes."""
+    """Attach all unsent logprobs to the choice's next chunk. There is always a final chunk."""
     unsent: dict[int, list[Any]] = defaultdict(list)
 
     def note(output: Any, *args: Any) -> Any:
@@ -34,10 +34,10 @@ async def _with_every_logprob(generate: Any, serving: Any, *args: Any) -> AsyncG
     noting._process_streaming_logprobs = note
     async with aclosing(generate(noting, *args)) as chunks:
         async for chunk in chunks:
-            yield _carrying(chunk, unsent) if unsent and chunk.startswith(_DATA + "{") else chunk
+            yield _with_unsent(chunk, unsent) if unsent and chunk.startswith(_DATA + "{") else chunk
 
 
-def _carrying(chunk: str, unsent: dict[int, list[Any]]) -> str:
+def _with_unsent(chunk: str, unsent: dict[int, list[Any]]) -> str:
     body = json.loads(chunk.removeprefix(_DATA))
     for choice in body.get("choices", ()):
         if choice["index"] in unsent and not choice["delta"].get("role"):

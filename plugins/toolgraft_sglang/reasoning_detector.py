@@ -1,6 +1,6 @@
-"""A reasoning detector as SGLang's: the first of two stages.
+"""Presents a reasoning detector as one of SGLang's, the first of two stages.
 
-It hands calls on as they were written, so any tool detector can follow it.
+It passes tool calls on as unchanged text, so any tool detector can follow it.
 """
 
 from typing import Any, ClassVar
@@ -10,11 +10,11 @@ from sglang.srt.parser.reasoning_parser import BaseReasoningFormatDetector, Stre
 from toolgraft import Content, Event, Reasoning, Stream
 from toolgraft.adapter import Graft, thinking_from_model
 from toolgraft.grammar import DEFAULT_HOLD, Hold, ReasoningDetector, Thinking
-from toolgraft_sglang.turn import Served, as_dicts, current_choice, turn_of
+from toolgraft_sglang.request_state import ServedModel, as_dicts, current_choice, state_of
 
 
 def reasoning_detector_class(graft: Graft, stock: type | None) -> type:
-    """All but the parsing is inherited: the scheduler and the grammars read the stock settings."""
+    """Everything but parsing is inherited: the scheduler and grammars read the stock settings."""
     bases = (_GraftReasoningDetector, stock or _NoStockDetector)
     members = {"graft": graft, "detector": graft.reasoning, "stock": stock}
     return type(f"GraftReasoningDetector[{graft.format}]", bases, members)
@@ -54,13 +54,14 @@ class _GraftReasoningDetector:
         stream = self._stream
         if stream is None:
             # A program that embeds this class may never call `finish`, and would lose a held call.
-            hold = 0 if Served.tokenizer is None else DEFAULT_HOLD
+            hold = 0 if ServedModel.tokenizer is None else DEFAULT_HOLD
             stream = self._stream = self._new_stream(hold)
             self._sends_at_once = self.stream_reasoning and not self._force_nonempty_content
         elif stream.hands_on and self._sends_at_once and not self._in_reasoning:
+            # Reasoning has ended, and the rest of the text passes through unchanged.
             return StreamingParseResult(new_text, "")
         events = stream.feed(new_text) if new_text else []
-        if len(events) == 1 and self._sends_at_once:  # as nearly always
+        if len(events) == 1 and self._sends_at_once:  # the fast path, for nearly every delta
             event: Any = events[0]
             self._in_reasoning = type(event) is Reasoning
             if self._in_reasoning:
@@ -82,7 +83,7 @@ class _GraftReasoningDetector:
         if reasoning or content:
             self._in_reasoning = not content
         if self._force_nonempty_content and not self._answered:
-            # The request wants its reasoning as the answer if no other comes.
+            # The request asks for its reasoning as the content if there is no other content.
             self._answered = bool(content)
             self._sent += reasoning if self.stream_reasoning else ""
             if last and not content:
@@ -94,16 +95,16 @@ class _GraftReasoningDetector:
         return StreamingParseResult()
 
     def _new_stream(self, hold: Hold) -> Stream:
-        turn = turn_of(self.request)
+        state = state_of(self.request)
         return current_choice.get().stream_class(
             self.detector,
             self.graft.tool_calls,
-            tools=as_dicts(turn.tools),
-            thinking=turn.thinking or self._thinking_without_prompt(),
+            tools=as_dicts(state.tools),
+            thinking=state.thinking or self._thinking_without_prompt(),
             hold=hold,
             verbatim=True,
             before_stock=hold == 0
-            or (hold != "whole" and bool(turn.tools) and not turn.tool_graft),
+            or (hold != "whole" and bool(state.tools) and not state.tool_graft),
         )
 
     def _thinking_without_prompt(self) -> Thinking:
@@ -111,4 +112,4 @@ class _GraftReasoningDetector:
         if not self._in_reasoning:
             return "auto"
         switches = getattr(self.request, "chat_template_kwargs", None)
-        return thinking_from_model(self.detector, Served.tokenizer, switches)
+        return thinking_from_model(self.detector, ServedModel.tokenizer, switches)

@@ -1,6 +1,6 @@
-"""Each part of SGLang that the adapter wraps or relies on, once a graft is asked for.
+"""Each part of SGLang that the adapter wraps or relies on once a graft is requested.
 
-The tests hold this table against every release. A server holds it against its own as it starts.
+The tests check this table against every release, and a server checks it as it starts.
 """
 
 from toolgraft.adapter import Seam
@@ -16,7 +16,7 @@ NAME_SEAMS = [
     Seam(f"{_ARGUMENTS}.{method}", "", "the graft_ names", required=True)
     for method in ("add_cli_args", "from_cli_args", "check_server_args")
 ]
-"""The only ones that are wrapped when no graft is named."""
+"""The only seams that are wrapped when no graft is requested."""
 
 _REQUIRED = [
     (f"{_IN_CHAT}:FunctionCallParser.ToolCallParserEnum", "", "registering tool parsers"),
@@ -27,10 +27,10 @@ _REQUIRED = [
     (f"{_CHAT}.__init__", "", "learning which tokenizer is served"),
     (f"{_CHAT}._process_messages", "", "seeing the prompt"),
     (f"{_CHAT}._get_history_tool_calls_cnt", "", "numbering native call ids"),
-    (f"{_CHAT}._process_reasoning_stream", "", "telling a cut stream from a finished one"),
-    (f"{_CHAT}._process_tool_call_stream", "", "telling a cut stream from a finished one"),
-    (f"{_CHAT}._build_chat_response", "", "telling a cut answer from a finished one"),
-    (f"{_CHAT}._process_tool_calls", "", "telling a cut answer from a finished one"),
+    (f"{_CHAT}._process_reasoning_stream", "", "detecting a truncated stream"),
+    (f"{_CHAT}._process_tool_call_stream", "", "detecting a truncated stream"),
+    (f"{_CHAT}._build_chat_response", "", "detecting a truncated response"),
+    (f"{_CHAT}._process_tool_calls", "", "detecting a truncated response"),
     (f"{_CHAT}._encoding_output", ">=0.5.23", "models that SGLang parses by token ids"),
     (f"{_HTTP}:write_data_for_multi_tokenizer", "<1", "loading in tokenizer workers"),
 ]
@@ -45,7 +45,7 @@ SEAMS = [
     Seam(f"{_CHAT}._process_streaming_logprobs", "<0.5.23", "the logprobs of held text"),
     Seam(f"{_CHAT}._validate_request", ">=0.5.23", "refusing include_internal_content"),
     Seam(f"{_IN_CHAT}:Glm47MoeDetector", ">=1", "the grammar of GLM-4.7"),
-    Seam(f"{_IN_CHAT}:JsonArrayParser.__init__", "", "forced calls that come in large steps"),
+    Seam(f"{_IN_CHAT}:JsonArrayParser.__init__", "", "forced calls that arrive in large deltas"),
     Seam(f"{_RESPONSES}._process_messages", "", "seeing the prompt on /v1/responses"),
     Seam(f"{_RESPONSES}._make_request", "", "seeing the prompt on /v1/responses"),
     Seam(
@@ -59,5 +59,5 @@ SEAMS = [
         "native ids on /v1/responses",
     ),
     Seam(f"{_IN_RESPONSES}:ResponsesRequest.to_sampling_params", "", "markers on /v1/responses"),
-    Seam(f"{_IN_RESPONSES}:SimpleContext.append_output", "", "cut answers on /v1/responses"),
+    Seam(f"{_IN_RESPONSES}:SimpleContext.append_output", "", "truncation on /v1/responses"),
 ]

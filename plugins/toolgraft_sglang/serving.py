@@ -1,4 +1,4 @@
-"""Wraps chat serving, which the Responses and Messages endpoints build on too."""
+"""Wraps SGLang's chat serving code, which the Responses and Messages endpoints also use."""
 
 import inspect
 from copy import copy
@@ -15,15 +15,16 @@ from toolgraft.adapter import (
     when_imported,
     wrap,
 )
-from toolgraft_sglang import era_0_5, era_1_0, names, responses
-from toolgraft_sglang.turn import (
-    Choice,
-    Served,
-    Turn,
+from toolgraft_sglang import era_0_5, era_1_0, responses_endpoint
+from toolgraft_sglang.registration import graft_under, grafts_in, parser_table
+from toolgraft_sglang.request_state import (
+    ChoiceState,
+    RequestState,
+    ServedModel,
     current_choice,
     is_random,
     keep_markers,
-    turn_of,
+    state_of,
 )
 
 _DECODING = {
@@ -34,7 +35,9 @@ _DECODING = {
 
 def watch_serving() -> None:
     when_imported("sglang.srt.entrypoints.openai.serving_chat", _wrap_serving_chat)
-    when_imported("sglang.srt.entrypoints.openai.serving_responses", responses.wrap_serving)
+    when_imported(
+        "sglang.srt.entrypoints.openai.serving_responses", responses_endpoint.wrap_serving
+    )
 
 
 def _wrap_serving_chat(module: ModuleType) -> None:
@@ -55,39 +58,42 @@ def _wrap_start(chat: type) -> None:
     @wrap(chat, "__init__")
     def start_and_announce(start: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         start(self, *args, **kwargs)
-        Served.tokenizer = self.tokenizer_manager.tokenizer
-        if graft := names.graft_under("reasoning", self.reasoning_parser):
-            reasoner: Any = names.table("reasoning")[self.reasoning_parser]
-            reasoner.graft = graft.beside(names.graft_under("tool", self.tool_call_parser))
-        if in_use := names.grafts_in(self):
+        ServedModel.tokenizer = self.tokenizer_manager.tokenizer
+        if graft := graft_under("reasoning", self.reasoning_parser):
+            reasoner: Any = parser_table("reasoning")[self.reasoning_parser]
+            reasoner.graft = graft.beside(graft_under("tool", self.tool_call_parser))
+        if in_use := grafts_in(self):
             announce("sglang", in_use)
 
 
 def _wrap_prompts(chat: type) -> None:
     @wrap(chat, "_process_messages")
     def render_and_note(render: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        in_use = names.grafts_in(self)
+        in_use = grafts_in(self)
         rendered = render(self, request, *args, **kwargs)
         if not in_use:
             return rendered
-        thinking, graft = None, names.graft_under("reasoning", self.reasoning_parser)
+        thinking, graft = None, graft_under("reasoning", self.reasoning_parser)
         if graft and graft.reasoning and (prompt := rendered.prompt or rendered.prompt_ids):
             continued = request.continue_final_message
-            thinking = thinking_from_prompt(graft.reasoning, Served.tokenizer, prompt, continued)
+            thinking = thinking_from_prompt(
+                graft.reasoning, ServedModel.tokenizer, prompt, continued
+            )
         # Newer releases also take tools from the messages.
         tools = self._effective_tools(request) if hasattr(self, "_effective_tools") else None
-        Turn(
+        RequestState(
             thinking=thinking,
             tools=tools or request.tools or (),
-            tool_graft=names.graft_under("tool", self.tool_call_parser),
+            tool_graft=graft_under("tool", self.tool_call_parser),
             prior_calls=self._get_history_tool_calls_cnt(request),
             one_call_only=getattr(request, "parallel_tool_calls", True) is False,
-            switched_off=[
+            disabled_parameters=[
                 name
                 for name, needs in _DECODING.items()
-                if any(needs(graft, Served.tokenizer) for graft in in_use)
+                if any(needs(graft, ServedModel.tokenizer) for graft in in_use)
             ],
         ).attach(request)
+        # SGLang set this while rendering, before we had seen the prompt.
         if hasattr(rendered, "require_reasoning"):
             rendered.require_reasoning = self._get_reasoning_from_request(request)
         return rendered
@@ -97,19 +103,19 @@ def _wrap_prompts(chat: type) -> None:
 
     @wrap(chat, "_get_reasoning_from_request")
     def reasons_first(by_name: Any, self: Any, request: Any) -> bool:
-        """Whether a grammar waits for reasoning to close. In vain, it would force nothing."""
-        turn, graft = turn_of(request), names.graft_under("reasoning", self.reasoning_parser)
-        if not (turn.thinking and graft):
+        """Whether the grammar waits for reasoning to end. If none starts, it never applies."""
+        state, graft = state_of(request), graft_under("reasoning", self.reasoning_parser)
+        if not (state.thinking and graft):
             return bool(by_name(self, request))
-        if turn.thinking == "auto":
+        if state.thinking == "auto":
             return _usually_thinks(graft, self.reasoning_parser) and by_name(self, request)
-        return turn.thinking == "open"
+        return state.thinking == "open"
 
 
 def _usually_thinks(graft: Graft, name: str) -> bool:
-    """SGLang takes it that a model thinks whenever it does not know the parser's name."""
+    """SGLang assumes that a model thinks whenever it does not know the parser's name."""
     assert graft.reasoning is not None
-    return name != graft.name and may_think(graft.reasoning, Served.tokenizer)
+    return name != graft.name and may_think(graft.reasoning, ServedModel.tokenizer)
 
 
 def _wrap_parsing(chat: type) -> None:
@@ -117,7 +123,7 @@ def _wrap_parsing(chat: type) -> None:
         parse: Any, self: Any, index: int, delta: str, parsers: Any, *args: Any, **kwargs: Any
     ) -> Any:
         output, request, *_ = args
-        current_choice.set(Choice(turn_of(request), output["meta_info"].get("finish_reason")))
+        current_choice.set(ChoiceState(state_of(request), output["meta_info"].get("finish_reason")))
         return parse(self, index, delta, parsers, *args, **kwargs)
 
     wrap(chat, "_process_reasoning_stream")(note_step)
@@ -125,28 +131,28 @@ def _wrap_parsing(chat: type) -> None:
 
     @wrap(chat, "_build_chat_response")
     def build(build: Any, self: Any, request: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
-        turn = turn_of(request)
-        choices = (Choice(turn, output["meta_info"]["finish_reason"]) for output in outputs)
-        with Choice(turn, in_order=choices).current():
+        state = state_of(request)
+        choices = (ChoiceState(state, output["meta_info"]["finish_reason"]) for output in outputs)
+        with ChoiceState(state, in_order=choices).current():
             response = build(self, request, outputs, *args, **kwargs)
         for message in (choice.message for choice in getattr(response, "choices", ())):
-            if message.tool_calls and turn.tool_graft:
+            if message.tool_calls and state.tool_graft:
                 message.content = message.content or None  # newer releases write ""
-                if turn.one_call_only:  # SGLang reads forced JSON itself
+                if state.one_call_only:  # SGLang parses forced JSON itself
                     del message.tool_calls[1:]
         return response
 
     @wrap(chat, "_process_tool_calls")
-    def note_whole(
+    def note_finish_reason(
         parse: Any, self: Any, text: str, tools: Any, finish_reason: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        # A copy, since SGLang rewrites its own as soon as it sees a call.
+        # Copy the finish reason, since SGLang overwrites it as soon as it sees a call.
         with current_choice.get()._replace(finish_reason=copy(finish_reason)).current():
             return parse(self, text, tools, finish_reason, *args, **kwargs)
 
     @wrap(chat, "_process_tool_call_id")
     def keep_native_id(make_id: Any, self: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
-        """Ours, unless ours is random and SGLang has a scheme for this parser's name."""
+        """Use our id, unless it is random and SGLang has an id scheme for this parser name."""
         theirs, ours = make_id(self, call, *args, **kwargs), getattr(call, "_id", "")
         has_scheme = is_random(ours) and not is_random(theirs)
         return theirs if has_scheme else ours or theirs
@@ -161,8 +167,8 @@ def _share_request(reasoning_parser: Any) -> None:
         request = given.get("request")
         if "request" not in parameters:  # before 0.5.9
             request = SimpleNamespace()
-            current_choice.get().turn.attach(request)
-        if turn_of(request).thinking:
+            current_choice.get().request_state.attach(request)
+        if state_of(request).thinking:
             # The prompt decides, and some stock constructors refuse False.
             given["force_reasoning"] = None
         build(self, **given)

@@ -1,4 +1,4 @@
-"""A tool-call detector as SGLang's: the second of two stages."""
+"""Presents a tool call detector as one of SGLang's, the second of two stages."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,19 +9,19 @@ from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallIt
 from toolgraft import CallArguments, CallStart, Content, Event, Message, Stream
 from toolgraft.adapter import Graft
 from toolgraft.grammar import DEFAULT_HOLD, Hold
-from toolgraft_sglang.turn import as_dicts, current_choice
+from toolgraft_sglang.request_state import as_dicts, current_choice
 
 # Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
 _MARKUP_MEANS_A_CALL = not hasattr(BaseFormatDetector, "finish")
 
-# What the constructors call. They, their defaults and assignments cost more than the parsing.
+# Call pydantic's validator directly: the constructor costs more than the parsing.
 _result = StreamingParseResult.__pydantic_validator__.validate_python
 _NOTHING = StreamingParseResult()
-"""SGLang only reads a result, so one can serve for all."""
+"""SGLang never modifies a result, so this empty one can be shared."""
 
 
 def tool_detector_class(graft: Graft, stock: type | None) -> type:
-    """All but the parsing is inherited, so SGLang puts the same grammars on a request."""
+    """Everything but parsing is inherited, so SGLang puts the same grammars on a request."""
     bases = (GraftToolDetector, stock or _NoStockDetector)
     return type(f"GraftToolDetector[{graft.format}]", bases, {"graft": graft, "stock": stock})
 
@@ -32,7 +32,7 @@ class _NamedItem(ToolCallItem):
 
 
 class _NoStockDetector(BaseFormatDetector):
-    """Without a structural tag, SGLang forces a call as bare JSON, and reads that itself."""
+    """Without a structural tag, SGLang forces a call as bare JSON."""
 
     def supports_structural_tag(self) -> bool:
         return False
@@ -49,8 +49,8 @@ class GraftToolDetector(BaseFormatDetector):
     _parsed: tuple[str, Sequence[Any], Message] | None = None
 
     def supports_structural_tag(self) -> bool:
-        """Some stock detectors claim one that they cannot build, and a forced call gets a 500."""
-        if not hasattr(self, "get_structural_tag"):  # from then on, there are other sources of tags
+        """Some stock detectors claim a tag that they cannot build, so a forced call gets a 500."""
+        if not hasattr(self, "get_structural_tag"):  # newer releases get tags elsewhere too
             try:
                 self.structure_info()
             except NotImplementedError:
@@ -83,7 +83,7 @@ class GraftToolDetector(BaseFormatDetector):
         if self._stream is None:
             self._stream = self._new_stream(tools, DEFAULT_HOLD)
         events = self._stream.feed(new_text) if new_text else None
-        # These two cover nearly every delta but those of a long call.
+        # Two fast paths, which cover nearly every delta outside a long call.
         if not events:
             return [_NOTHING]
         if len(events) == 1 and type(event := events[0]) is Content:
@@ -95,7 +95,7 @@ class GraftToolDetector(BaseFormatDetector):
         return _segments(self._stream.finish(truncated) if self._stream else [])
 
     def _parse(self, text: str, tools: Sequence[Any]) -> Message:
-        """SGLang asks about one text up to three times."""
+        """The result is cached, since SGLang asks about one text up to three times."""
         if self._parsed is None or self._parsed[:2] != (text, tools):
             stream = self._new_stream(tools, "whole")
             events = stream.feed(text) + stream.finish(current_choice.get().is_cut(self.graft))
@@ -109,13 +109,13 @@ class GraftToolDetector(BaseFormatDetector):
             self.graft.tool_calls,
             tools=as_dicts(tools),
             hold=hold,
-            prior_calls=choice.turn.prior_calls,
+            prior_calls=choice.request_state.prior_calls,
         )
 
 
 def _is_wanted(index: int) -> bool:
     """SGLang leaves `parallel_tool_calls: false` to a grammar, which few requests have."""
-    return index == 0 or not current_choice.get().turn.one_call_only
+    return index == 0 or not current_choice.get().request_state.one_call_only
 
 
 def _named_item(index: int, id: str, name: str, arguments: str) -> Any:

@@ -1,7 +1,7 @@
-"""Events as vLLM's DeltaMessage. Fields that say nothing stay unset, and so off the wire.
+"""Converts events to vLLM's DeltaMessage. Empty fields stay unset, so that they are not sent.
 
-vLLM's validators are Python code, and cost several times what parsing does. So the usual deltas are
-validated once, with a placeholder, and each one that is sent is a copy with its own text.
+vLLM's validators are Python code, and cost several times as much as parsing. So each common kind of
+delta is validated once with a placeholder, and then copied with the real text.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ def to_delta(events: Sequence[Event]) -> Any:
 
 
 def to_step(events: Sequence[Event], request: Any) -> Any:
-    """The same, but never None where logprobs are wanted: most releases would drop the step's."""
+    """Like `to_delta`, but not None if logprobs are requested: most releases would drop them."""
     delta = to_delta(events)
     if delta is None and getattr(request, "logprobs", False) and request.include_reasoning:
         return DeltaMessage()
@@ -57,7 +57,7 @@ def _validated(events: Sequence[Event]) -> Any:
 
 
 def _copier(model: Any) -> Callable[[dict[str, Any]], Any]:
-    """As pydantic's `model_copy(update=...)`, in a third of the time."""
+    """The same as pydantic's `model_copy(update=...)`, in a third of the time."""
     kind, fields, given = type(model), vars(model), model.model_fields_set
     extra, private = model.model_extra, model.__pydantic_private__
     new, assign = object.__new__, object.__setattr__
@@ -73,12 +73,12 @@ def _copier(model: Any) -> Callable[[dict[str, Any]], Any]:
     return copy
 
 
-_THOUGHT = _validated([Reasoning(_PLACEHOLDER)])
-_REASONING_FIELDS = [name for name, value in _THOUGHT if value == _PLACEHOLDER]
+_REASONING = _validated([Reasoning(_PLACEHOLDER)])
+_REASONING_FIELDS = [name for name, value in _REASONING if value == _PLACEHOLDER]
 """Older releases repeat it under a second name."""
 _ARGUMENTS = _validated([CallArguments(0, _PLACEHOLDER)])
 
-_reasoning = _copier(_THOUGHT)
+_reasoning = _copier(_REASONING)
 _content = _copier(_validated([Content(_PLACEHOLDER)]))
 _with_calls = _copier(_ARGUMENTS)
 _call = _copier(_ARGUMENTS.tool_calls[0])

@@ -1,7 +1,7 @@
-"""Where reasoning ends, on token ids alone.
+"""Finds the end of reasoning from token ids alone.
 
-vLLM's engine core starts a request's grammar there. It may share one instance between all
-requests, so these answers depend on nothing but their arguments.
+vLLM's engine core starts a request's grammar there. It may share one instance between all requests,
+so these methods depend only on their arguments.
 """
 
 from bisect import bisect_left
@@ -28,7 +28,7 @@ _LONGEST_OPENER = 32
 class ReasoningEnd(NamedTuple):
     offset: int
     implicit: bool
-    """The token belongs to the answer as well: it opens a call."""
+    """Whether the token is also part of the answer, because it opens a call."""
 
 
 class GrammarGate(ReasoningParser):
@@ -45,7 +45,7 @@ class GrammarGate(ReasoningParser):
 
     @cached_property
     def closers(self) -> tuple[str, ...]:
-        """Every spelling, except one that another goes on from."""
+        """Every spelling of the closing tag, except one that is a prefix of another."""
         every = self.detector.any_tags.closers
         return tuple(c for c in every if not any(o != c and o.startswith(c) for o in every))
 
@@ -67,7 +67,7 @@ class GrammarGate(ReasoningParser):
         return frozenset(self._ids(lead + tag) for tag in served or tags for lead in ("", "\n"))
 
     def is_undecided(self, prompt_ids: Sequence[int]) -> bool:
-        """Whether this prompt leaves it to the model to think or not."""
+        """Whether this prompt lets the model decide whether to think."""
         thinking = thinking_from_prompt(self.detector, self.model_tokenizer, prompt_ids, True)
         return thinking == "auto" and may_think(self.detector, self.model_tokenizer)
 
@@ -105,7 +105,7 @@ class GrammarGate(ReasoningParser):
         """How many of the generated tokens are reasoning, without its tags."""
         opened = (len(ids) for ids in self.openers if tuple(token_ids[: len(ids)]) == ids)
         start = max(opened, default=0)
-        if thinking == "auto" and not start:  # an opener that is no token merges with its neighbour
+        if thinking == "auto" and not start:  # a multi-token opener may merge with the next text
             text = decode_output(self.model_tokenizer, token_ids[:_LONGEST_OPENER]).lstrip()
             if not text.startswith(self.detector.any_tags.openers):
                 return 0
@@ -117,6 +117,7 @@ class GrammarGate(ReasoningParser):
         ids = ids[: end.offset] if end else ids
         if not (self._long_closers and self._count_closers(ids)):
             return len(ids)
+        # Bisect for the closing tag's last token, and then for its first.
         places = range(len(ids) + 1)
         after = bisect_left(places, True, key=lambda at: self._count_closers(ids[:at]) > 0)
         return bisect_left(places, True, key=lambda at: not self._count_closers(ids[at:after])) - 1
@@ -127,7 +128,7 @@ class GrammarGate(ReasoningParser):
 
     @cached_property
     def _long_closers(self) -> list[str]:
-        """Those that take several tokens. Only their text tells them."""
+        """The closing tags that take several tokens, and so can be found only in decoded text."""
         return [closer for closer in self.closers if len(self._ids(closer)) > 1]
 
     def _count_closers(self, ids: Sequence[int]) -> int:
@@ -139,7 +140,7 @@ class GrammarGate(ReasoningParser):
         return next((each for each in spellings if self._ids(each)[0] in control), spellings[0])
 
     def _tokens(self, markers: Iterable[str]) -> frozenset[int]:
-        """The ids of those that are one token."""
+        """The ids of the markers that are single tokens."""
         return frozenset(ids[0] for ids in map(self._ids, markers) if len(ids) == 1)
 
     def _ids(self, marker: str) -> tuple[int, ...]:

@@ -1,8 +1,8 @@
-"""A request's grammar, for a model that decides by itself whether to think first.
+"""Wraps a request's grammar for a model that decides for itself whether to think first.
 
-vLLM would wait for the end of reasoning that may never open, and leave the answer free. Here the
-output begins with either the reasoning's opener or the answer, and nothing else.
-This runs in the engine core.
+vLLM would wait for the end of reasoning that may never start, and leave the answer unconstrained.
+With this wrapper, the output must begin with either the opening reasoning tag or the answer. It
+runs in the engine core.
 """
 
 from concurrent.futures import Future
@@ -17,8 +17,8 @@ _LONGEST_CLOSER = 128
 """In tokens."""
 
 
-def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
-    """Wrap the grammar that vLLM has begun to compile, if this request may go either way."""
+def allow_optional_reasoning(manager: Any, request: Any, gate: GrammarGate) -> None:
+    """Wrap the grammar that vLLM has started to compile, if the model may think or not."""
     state = request.structured_output_request
     if state.reasoning_ended or manager.enable_in_reasoning:
         return
@@ -26,7 +26,7 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
         return
 
     def wrap(answer: Any) -> Any:
-        state.reasoning_ended = True  # vLLM then asks the grammar from the first token on
+        state.reasoning_ended = True  # vLLM then applies the grammar from the first token
         # Newer releases forbid a call inside reasoning where the answer could not begin with one.
         ends = (
             gate.implicit_reasoning_end_token_ids
@@ -51,7 +51,7 @@ def allow(manager: Any, request: Any, gate: GrammarGate) -> None:
 
 
 class OptionalReasoning(StructuredOutputGrammar):
-    """Tokens that may yet become an opener are kept from the answer's grammar meanwhile."""
+    """Tokens that may still become an opening tag are kept back from the answer's grammar."""
 
     def __init__(self, answer: Any, gate: GrammarGate, not_in_reasoning: list[int]) -> None:
         self._answer = answer
@@ -59,7 +59,7 @@ class OptionalReasoning(StructuredOutputGrammar):
         self._gate = gate
         self._openers = gate.openers
         self._reasoning: list[int] = []
-        """With its tags. Or else the start of an opener."""
+        """The reasoning so far with its tags, or the start of an opening tag."""
         self._closed = False
         self._answered = 0
         self._false_start: list[int] = []
@@ -67,11 +67,11 @@ class OptionalReasoning(StructuredOutputGrammar):
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         if self._is_false_start(tokens):
-            whole = [*self._reasoning, *tokens]
-            if not self._answer.accept_tokens(request_id, whole):
+            combined = [*self._reasoning, *tokens]
+            if not self._answer.accept_tokens(request_id, combined):
                 return False
-            self._false_start = whole[: self._shared_with_an_opener(whole)]
-            self._reasoning, self._answered = [], len(whole)
+            self._false_start = combined[: self._shared_with_an_opener(combined)]
+            self._reasoning, self._answered = [], len(combined)
             return True
         count, closed = self._leading_reasoning(tokens)
         if tokens[count:] and not self._answer.accept_tokens(request_id, tokens[count:]):
@@ -83,17 +83,18 @@ class OptionalReasoning(StructuredOutputGrammar):
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
         if self._is_false_start(tokens):
-            whole = [*self._reasoning, *tokens]
+            combined = [*self._reasoning, *tokens]
             valid = max(
-                len(self._answer.validate_tokens(whole)), self._shared_with_an_opener(whole)
+                len(self._answer.validate_tokens(combined)), self._shared_with_an_opener(combined)
             )
-            return whole[len(self._reasoning) : valid]
+            return combined[len(self._reasoning) : valid]
         count, _ = self._leading_reasoning(tokens)
         return [*tokens[:count], *self._answer.validate_tokens(tokens[count:])]
 
     def rollback(self, num_tokens: int) -> None:
         of_answer = min(num_tokens, self._answered)
         left = self._answered - of_answer
+        # Back inside the tokens that looked like an opening tag, both readings are possible again.
         if self._false_start and left <= len(self._false_start):
             of_answer, num_tokens = self._answered, 0
             self._reasoning, self._false_start = self._false_start[:left], []
@@ -109,11 +110,13 @@ class OptionalReasoning(StructuredOutputGrammar):
         if self._closed or self._answered:
             self._answer.fill_bitmask(bitmask, batch_index)
             return
+        # Inside reasoning, allow every token except those that would open a forbidden call.
         if self._opener_length(begun):
             bitmask[batch_index].fill_(-1)
             for token in self._not_in_reasoning:
                 _words(bitmask, batch_index)[token // 32] ^= 1 << token % 32
             return
+        # No opening tag is complete yet. Allow what the answer allows, plus each tag's next token.
         if not begun:
             self._answer.fill_bitmask(bitmask, batch_index)
         elif self._answer.validate_tokens(begun) == begun and self._answer.accept_tokens("", begun):
@@ -134,9 +137,9 @@ class OptionalReasoning(StructuredOutputGrammar):
         self._reasoning, self._false_start, self._closed, self._answered = [], [], False, 0
 
     def _opener_length(self, tokens: list[int]) -> int:
-        """That of the shortest opener that they begin with, or 0."""
-        whole = (len(each) for each in self._openers if tuple(tokens[: len(each)]) == each)
-        return min(whole, default=0)
+        """The length of the shortest opening tag that the tokens begin with, or 0."""
+        lengths = (len(each) for each in self._openers if tuple(tokens[: len(each)]) == each)
+        return min(lengths, default=0)
 
     def _shared_with_an_opener(self, tokens: list[int]) -> int:
         pairs = (zip(opener, tokens, strict=False) for opener in self._openers)
@@ -146,8 +149,10 @@ class OptionalReasoning(StructuredOutputGrammar):
         """Whether these tokens show that the output began with the answer."""
         if self._answered or self._opener_length(self._reasoning):
             return False
-        whole = [*self._reasoning, *tokens]
-        return not self._opener_length(whole) and self._shared_with_an_opener(whole) < len(whole)
+        combined = [*self._reasoning, *tokens]
+        return not self._opener_length(combined) and self._shared_with_an_opener(combined) < len(
+            combined
+        )
 
     def _leading_reasoning(self, tokens: list[int]) -> tuple[int, bool]:
         """How many of these tokens are reasoning or its tags, and whether its closer has come."""

@@ -1,4 +1,4 @@
-"""vLLM's wire types, wherever this release keeps them: requests read, and messages written."""
+"""Reads vLLM's requests and builds its response objects, wherever this release defines them."""
 
 from collections.abc import Iterable, Iterator
 from importlib import import_module
@@ -17,6 +17,12 @@ def wants_calls(request: Any) -> bool:
 
 def is_forced(request: Any) -> bool:
     return request.tool_choice == "required" or named_tool(request) is not None
+
+
+def is_forced_as_json(request: Any) -> bool:
+    """A structural tag forces the format's own markup. Without one, vLLM forces bare JSON."""
+    constraint = getattr(request, "structured_outputs", None)
+    return is_forced(request) and getattr(constraint, "structural_tag", None) is None
 
 
 def named_tool(request: Any) -> str | None:

@@ -1,6 +1,6 @@
-"""A reasoning detector as vLLM's ReasoningParser: the first of two stages.
+"""Presents a reasoning detector as a vLLM ReasoningParser, the first of two stages.
 
-It hands calls on as they were written, so any tool parser can follow it.
+It passes tool calls on as unchanged text, so any tool parser can follow it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,27 +11,27 @@ from toolgraft.adapter import Graft, encode_output
 from toolgraft.grammar import DEFAULT_HOLD
 from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.grammar_gate import GrammarGate
-from toolgraft_vllm.markers import keep_markers
-from toolgraft_vllm.progress import Progress, active_or
 from toolgraft_vllm.protocol import wants_calls
-from toolgraft_vllm.stock import Stock, adjusted_by
+from toolgraft_vllm.response_state import ResponseState, active_or
+from toolgraft_vllm.special_tokens import keep_markers
+from toolgraft_vllm.stock_parser import StockParser, adjusted_by
 
 
-def reasoning_parser_class(graft: Graft, stock: Stock) -> type:
+def reasoning_parser_class(graft: Graft, stock: StockParser) -> type:
     members = {"graft": graft, "detector": graft.reasoning, "stock": stock}
     return type(f"GraftReasoningParser[{graft.format}]", (GraftReasoningParser,), members)
 
 
 class GraftReasoningParser(GrammarGate):
     graft: ClassVar[Graft]
-    stock: ClassVar[Stock]
+    stock: ClassVar[StockParser]
     engine_based_streaming = True
-    """So that a program that embeds this class calls `finish_streaming`."""
+    """This tells a program that embeds the class to call `finish_streaming`."""
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
-        self.own_progress = Progress()
-        self.own_progress.switches = kwargs.get("chat_template_kwargs")
+        self.own_response_state = ResponseState()
+        self.own_response_state.switches = kwargs.get("chat_template_kwargs")
         self._arguments = args, kwargs
         self._has_closed = False
         self._last_ids: Sequence[int] = ()
@@ -42,17 +42,17 @@ class GraftReasoningParser(GrammarGate):
         args, kwargs = self._arguments
         stock = self.stock.parser(self.model_tokenizer, *args, **kwargs)
         if hasattr(stock, "adjust_request"):
-            if self.own_progress.prompt_ids and hasattr(stock, "set_prompt_token_ids"):
-                stock.set_prompt_token_ids(self.own_progress.prompt_ids)
+            if self.own_response_state.prompt_ids and hasattr(stock, "set_prompt_token_ids"):
+                stock.set_prompt_token_ids(self.own_response_state.prompt_ids)
             request = adjusted_by(stock, request)
         keep_markers(request, self.graft, self.model_tokenizer)
         return request
 
     def extract_reasoning(self, model_output: str, request: Any) -> tuple[str | None, str | None]:
-        progress = active_or(self.own_progress)
-        progress.request = progress.request or request
-        stream = progress.first_stage(self.graft, self.model_tokenizer, "whole")
-        is_cut = progress.is_cut(self.graft, self.model_tokenizer)
+        state = active_or(self.own_response_state)
+        state.request = state.request or request
+        stream = state.first_stage(self.graft, self.model_tokenizer, "whole")
+        is_cut = state.is_cut(self.graft, self.model_tokenizer)
         message = Message.from_events(stream.feed(model_output) + stream.finish(is_cut))
         return message.reasoning, message.content
 
@@ -65,24 +65,24 @@ class GraftReasoningParser(GrammarGate):
         current_token_ids: Sequence[int],
         delta_token_ids: Sequence[int],
     ) -> Any:
-        progress = active_or(self.own_progress)
-        # An embedder shows us no request, and may have a tool parser.
-        choice, is_embedded = progress.choice, progress.request is None
-        second_stage = is_embedded or wants_calls(progress.request)
+        state = active_or(self.own_response_state)
+        # A program that embeds this class gives us no request, and may have a tool parser.
+        choice, is_embedded = state.choice, state.request is None
+        second_stage = is_embedded or wants_calls(state.request)
         if choice in self._handed_off:
             return to_delta([Content(delta_text)])
         if choice not in self._streams:
-            # Stock tool parsers lose a call that comes all at once, so none is held for them.
+            # Stock tool parsers lose a call that arrives in one delta, so do not hold it.
             hold = 0 if second_stage else DEFAULT_HOLD
-            self._streams[choice] = progress.first_stage(self.graft, self.model_tokenizer, hold)
+            self._streams[choice] = state.first_stage(self.graft, self.model_tokenizer, hold)
         stream = self._streams[choice]
         events = stream.feed(delta_text) if delta_text else []
-        if progress.finished:
-            events += stream.finish(progress.is_cut(self.graft, self.model_tokenizer))
+        if state.finished:
+            events += stream.finish(state.is_cut(self.graft, self.model_tokenizer))
         elif second_stage and _text_of(Content, events):
-            # vLLM hands off once and never comes back, so nothing may stay held or be left out.
+            # vLLM switches to the tool parser for good, so release all held text now.
             events += stream.finish(truncated=False)
-        delta = progress.deliver([kind(_text_of(kind, events)) for kind in (Reasoning, Content)])
+        delta = state.deliver([kind(_text_of(kind, events)) for kind in (Reasoning, Content)])
         if second_stage and delta and delta.content:
             self._handed_off[choice] = delta.content
         if is_embedded:
@@ -93,7 +93,7 @@ class GraftReasoningParser(GrammarGate):
     # For programs that drive this class themselves, such as Dynamo.
 
     def adjust_initial_state_from_prompt(self, prompt_token_ids: Sequence[int]) -> None:
-        self.own_progress.prompt_ids = prompt_token_ids
+        self.own_response_state.prompt_ids = prompt_token_ids
 
     def has_engine_confirmed_reasoning_end(self) -> bool:
         return self._has_closed or bool(self._handed_off)
@@ -102,32 +102,32 @@ class GraftReasoningParser(GrammarGate):
         stream = self._streams.pop(0, None)
         if stream is None or self._handed_off:
             return None
-        is_cut = self.own_progress.is_cut(self.graft, self.model_tokenizer, self._last_ids)
+        is_cut = self.own_response_state.is_cut(self.graft, self.model_tokenizer, self._last_ids)
         return to_delta(stream.finish(is_cut))
 
-    # The API server asks these about text that it has fed us. Text can lag behind ids, so text
-    # decides. The engine core has no response in progress, and gets the gate's pure answers.
+    # The API server calls these about text that it has fed us. Text can lag behind token ids, so
+    # the text decides. The engine core has no response state, and gets GrammarGate's results.
 
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
-        progress = active_or(self.own_progress)
-        if progress.request is None:
+        state = active_or(self.own_response_state)
+        if state.request is None:
             return super().is_reasoning_end(input_ids)
-        return progress.merged is not None or progress.choice in self._handed_off
+        return state.merged_reasoning is not None or state.choice in self._handed_off
 
     def is_reasoning_end_streaming(
         self, input_ids: Sequence[int], delta_ids: Iterable[int]
     ) -> bool:
-        if active_or(self.own_progress).request is None:
+        if active_or(self.own_response_state).request is None:
             return super().is_reasoning_end_streaming(input_ids, delta_ids)
         return self.is_reasoning_end(input_ids)
 
     def extract_content_ids(self, input_ids: list[int]) -> list[int]:
         # Stock tool parsers count marker ids, which may have come in steps that we held back.
-        content = self._handed_off.get(active_or(self.own_progress).choice, "")
+        content = self._handed_off.get(active_or(self.own_response_state).choice, "")
         return encode_output(self.model_tokenizer, content)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
-        thinking = active_or(self.own_progress).thinking(self.graft, self.model_tokenizer)
+        thinking = active_or(self.own_response_state).thinking(self.graft, self.model_tokenizer)
         return self.reasoning_length(token_ids, thinking)
 
 

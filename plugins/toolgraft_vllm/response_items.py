@@ -1,4 +1,4 @@
-"""Our events as the output items of the Responses API, and as the events that stream them."""
+"""Converts our events to the Responses API's output items and streaming events."""
 
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,6 +1,6 @@
-"""Each part of vLLM that the adapter wraps, stands in for or reads, once a graft is asked for.
+"""Each part of vLLM that the adapter wraps, replaces or reads once a graft is requested.
 
-The tests hold this table against every release. A server holds it against its own as it starts.
+The tests check this table against every release, and a server checks it as it starts.
 """
 
 from toolgraft.adapter import Seam
@@ -13,7 +13,7 @@ _RESPONSES = "serving_responses", "responses.serving"
 def _serving(
     modules: tuple[str, str], name: str, until: str, lost: str, required: bool = False
 ) -> list[Seam]:
-    """Serving code moved in 0.15. `until` is the first release on which we need it no more."""
+    """The serving code moved in 0.15. From the release `until`, the seam is not needed."""
     ranges = "<0.15", ">=0.15" + (f",<{until}" if until else "")
     return [
         Seam(f"{_OPENAI}.{module}:{name}", releases, lost, required)
@@ -35,7 +35,7 @@ _TOOLS = "vllm.tool_parsers:ToolParserManager"
 _REASONING = "vllm.reasoning:ReasoningParserManager"
 _GRAMMARS = "vllm.v1.structured_output:StructuredOutputManager"
 _PARSER = "vllm.parser.abstract_parser:Parser"
-_OPTIONAL = "a grammar on answers that skip reasoning"
+_OPTIONAL = "a grammar on responses that skip reasoning"
 
 NAME_SEAMS = [
     Seam(f"{_TOOLS}.list_registered", "", "the graft_ names", required=True),
@@ -43,33 +43,35 @@ NAME_SEAMS = [
     Seam(f"{_REASONING}.list_registered", "", "the graft_ names", required=True),
     Seam(f"{_REASONING}.get_reasoning_parser", "", "the graft_ names", required=True),
 ]
-"""The only ones that are wrapped when no graft is named."""
+"""The only seams that are wrapped when no graft is requested."""
 
 SEAMS = [
     *NAME_SEAMS,
     *_chat("__init__", "", "learning which model and parsers are served"),
     *_chat("create_chat_completion", "0.23", "keeping reasoning markers in the text"),
-    *_chat("_parse_tool_calls_from_content", "0.23", "keeping a cut call out of the content"),
+    *_chat("_parse_tool_calls_from_content", "0.23", "keeping a truncated call out of the content"),
     *_chat("chat_completion_stream_generator", "0.33", "held text and the finish reason"),
-    *_chat("chat_completion_full_generator", "0.33", "seeing the prompt of an unstreamed answer"),
+    *_chat(
+        "chat_completion_full_generator", "0.33", "seeing the prompt of a non-streaming response"
+    ),
     *_responses("__init__", "", "learning which parsers are served"),
     *_responses("responses_stream_generator", "0.23", "streaming a forced call"),
-    *_responses("_make_response_output_items", "0.23", "unstreamed calls"),
+    *_responses("_make_response_output_items", "0.23", "non-streaming calls"),
     *_responses("_process_simple_streaming_events", "0.33", "streamed calls and their ids"),
     *_responses("responses_full_generator", "0.33", "seeing the prompt"),
     *_serving(_RESPONSES, "ResponsesRequest.to_sampling_params", "", "markers on /v1/responses"),
     Seam(
         "vllm.parser.parser_manager:ParserManager.get_parser",
         ">=0.16",
-        "one parser for a whole answer",
+        "one parser for both reasoning and tool calls",
         required=True,
     ),
-    Seam(f"{_PARSER}.parse", ">=0.23", "unstreamed answers", required=True),
-    Seam(f"{_PARSER}.parse_delta", ">=0.23", "streamed answers", required=True),
+    Seam(f"{_PARSER}.parse", ">=0.23", "non-streaming responses", required=True),
+    Seam(f"{_PARSER}.parse_delta", ">=0.23", "streaming responses", required=True),
     Seam(f"{_PARSER}.set_prompt_token_ids", ">=0.33", "seeing the prompt", required=True),
     Seam(f"{_PARSER}.set_history_tool_call_count", ">=0.33", "numbering native call ids"),
     Seam("vllm.parser.metrics:record_tool_parser_invocation", ">=0.24", "the parser's counter"),
-    Seam("vllm.outputs:CompletionOutput.stop_reason", "", "seeing a cut", required=True),
+    Seam("vllm.outputs:CompletionOutput.stop_reason", "", "detecting truncation", required=True),
     Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
     Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
     Seam(

@@ -1,4 +1,4 @@
-"""A tool-call detector as vLLM's ToolParser."""
+"""Presents a tool call detector as a vLLM ToolParser."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,19 +7,18 @@ from typing import Any, ClassVar
 from vllm.tool_parsers.abstract_tool_parser import ToolParser
 
 from toolgraft import Message, Stream
-from toolgraft.adapter import Graft
+from toolgraft.adapter import ForcedCallStream, Graft
 from toolgraft_vllm.deltas import to_delta
-from toolgraft_vllm.forced_call import ForcedCall
-from toolgraft_vllm.markers import keep_markers
-from toolgraft_vllm.progress import Progress, active_or
 from toolgraft_vllm.protocol import to_extracted_calls, wants_calls
-from toolgraft_vllm.stock import Stock, adjusted_by
+from toolgraft_vllm.response_state import ResponseState, active_or
+from toolgraft_vllm.special_tokens import keep_markers
+from toolgraft_vllm.stock_parser import StockParser, adjusted_by
 
-# These decide which grammar vLLM puts on a request, and that must not change under our name.
+# These decide which grammar vLLM puts on a request, which must be the same under our name.
 _GRAMMAR_SETTINGS = ("structural_tag_model", "default_tool_strict_level")
 
 
-def tool_parser_class(graft: Graft, stock: Stock) -> type:
+def tool_parser_class(graft: Graft, stock: StockParser) -> type:
     assert graft.tool_calls is not None
     members = {"graft": graft, "stock": stock, **_grammar_settings(stock.parser_class())}
     # Dynamo sends what follows reasoning to the client unparsed, unless it finds this in it.
@@ -34,20 +33,20 @@ def _grammar_settings(stock: type | None) -> dict[str, Any]:
 
 class GraftToolParser(ToolParser):
     graft: ClassVar[Graft]
-    stock: ClassVar[Stock]
+    stock: ClassVar[StockParser]
     supports_required_and_named = False
-    """So that vLLM hands us forced calls too."""
+    """This makes vLLM pass forced calls to us too."""
     engine_based_streaming = True
-    """So that a program that embeds this class calls `finish_streaming`."""
+    """This tells a program that embeds the class to call `finish_streaming`."""
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
         self.__dict__.update(_grammar_settings(self.stock.parser_class(tokenizer)))
-        self.own_progress = Progress()
+        self.own_response_state = ResponseState()
         self.stock_arguments: dict[str, Any] = kwargs
         self._arguments = tokenizer, *args
-        self._readers: dict[int, Stream | ForcedCall] = {}
-        self._embedded: Stream | ForcedCall | None = None
+        self._streams: dict[int, Stream | ForcedCallStream] = {}
+        self._embedded: Stream | ForcedCallStream | None = None
         self._last_ids: Sequence[int] = ()
 
     @cached_property
@@ -62,7 +61,7 @@ class GraftToolParser(ToolParser):
         if self._stock_parser is not None:
             request = adjusted_by(self._stock_parser, request)
         else:
-            # Otherwise a forced call that got no structural tag would get no constraint at all.
+            # Otherwise a forced call without a structural tag would get no constraint at all.
             self.supports_required_and_named = True
             try:
                 request = super().adjust_request(request)
@@ -73,15 +72,15 @@ class GraftToolParser(ToolParser):
         return request
 
     def finish_streaming(self) -> Any:
-        reader, self._embedded = self._readers.pop(0, self._embedded), None
-        return to_delta(reader.finish(self._is_cut(self.own_progress))) if reader else None
+        stream, self._embedded = self._streams.pop(0, self._embedded), None
+        return to_delta(stream.finish(self._is_cut(self.own_response_state))) if stream else None
 
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
-        progress = active_or(self.own_progress)
-        progress.request = progress.request or request
-        reader = progress.reader(None, self.graft, self.model_tokenizer, "whole")
-        is_cut = progress.is_cut(self.graft, self.model_tokenizer)
-        events = reader.feed(model_output) + reader.finish(is_cut)
+        state = active_or(self.own_response_state)
+        state.request = state.request or request
+        stream = state.new_stream(None, self.graft, self.model_tokenizer, "whole")
+        is_cut = state.is_cut(self.graft, self.model_tokenizer)
+        events = stream.feed(model_output) + stream.finish(is_cut)
         return to_extracted_calls(Message.from_events(events))
 
     def extract_tool_calls_streaming(
@@ -94,21 +93,21 @@ class GraftToolParser(ToolParser):
         delta_token_ids: Sequence[int],
         request: Any,
     ) -> Any:
-        progress = active_or(self.own_progress)
-        reader = self._readers.get(progress.choice)
-        if reader is None:
-            progress.request = progress.request or request
-            reader = self._embedded or progress.reader(
-                progress.merged, self.graft, self.model_tokenizer
+        state = active_or(self.own_response_state)
+        stream = self._streams.get(state.choice)
+        if stream is None:
+            state.request = state.request or request
+            stream = self._embedded or state.new_stream(
+                state.merged_reasoning, self.graft, self.model_tokenizer
             )
-            if progress.is_served:
-                self._readers[progress.choice] = reader
-            else:  # each of its steps comes by here, since the last may show an end of turn
-                self._embedded, self._last_ids = reader, delta_token_ids
-        events = reader.feed(delta_text) if delta_text else []
-        if progress.finished:
-            events += reader.finish(self._is_cut(progress))
-        return progress.deliver(events)
+            if state.is_served:
+                self._streams[state.choice] = stream
+            else:  # not cached, so each step records its ids: the last may end the turn
+                self._embedded, self._last_ids = stream, delta_token_ids
+        events = stream.feed(delta_text) if delta_text else []
+        if state.finished:
+            events += stream.finish(self._is_cut(state))
+        return state.deliver(events)
 
-    def _is_cut(self, progress: Progress) -> bool:
-        return progress.is_cut(self.graft, self.model_tokenizer, self._last_ids)
+    def _is_cut(self, state: ResponseState) -> bool:
+        return state.is_cut(self.graft, self.model_tokenizer, self._last_ids)

@@ -1,4 +1,4 @@
-"""What an engine's plugin knows of its releases without running one."""
+"""What an engine's plugin knows about its releases without running one. Only the tools use it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Sources(Protocol):
         """An id for each file. Equal ids are equal contents, in any release."""
 
     def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Those of the files that the release has."""
+        """The contents of those files that the release has."""
 
     def containing(self, texts: Iterable[str]) -> list[str]:
         """The files that have any of these one-line texts."""
@@ -24,7 +24,7 @@ class Sources(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Declared:
-    """The names in one release's own tables."""
+    """The architectures and parser names that one release registers."""
 
     architectures: frozenset[str]
     tool_parsers: frozenset[str]
@@ -42,8 +42,8 @@ class Facts:
     adapter: Path
     """The folder whose modules run in a grafted server. A change to their code outdates scores."""
     grafts_from: str
-    """The first release that the adapter serves."""
+    """The oldest release that the adapter supports."""
     test_bed: tuple[Path, ...] = ()
     """The files and folders in `adapter` that only `compat` runs. They outdate no score."""
     eras: tuple[str, ...] = ()
-    """Ranges of versions that the adapter serves alike. A score is inferred only within one."""
+    """Version ranges that the adapter handles in the same way. Scores are inferred within one."""

@@ -1,4 +1,4 @@
-"""How an engine's server is launched. `toolgraft doctor` reads launches by this alone."""
+"""How an engine's server is launched. It is all that `toolgraft doctor` knows about the flags."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from toolgraft.catalog import ParserNames
 
 @dataclass(frozen=True, kw_only=True)
 class Bypass:
-    """A frontend that passes Python parsers by, and the variable or flag that turns it on."""
+    """A frontend that bypasses Python parsers, and the variable or flag that turns it on."""
 
     name: str
     variable: str | None = None
@@ -18,17 +18,17 @@ class Bypass:
 
 @dataclass(frozen=True, kw_only=True)
 class PluginLoader:
-    """How the engine comes to load toolgraft's adapter."""
+    """How the engine loads toolgraft's adapter."""
 
     group: str
     """The entry-point group."""
     name: str = "toolgraft"
     variable: str | None = None
-    """If it is set, only the entry points that it lists between commas are loaded."""
+    """If this variable is set, only the entry points in its comma-separated list are loaded."""
     is_lenient: bool = False
     """Whether that list may have spaces, and counts as unset when it is empty."""
     patch: str | None = None
-    """Where this patch fits a release, nothing is loaded without it."""
+    """A release that this patch applies to loads no plugins without it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,29 +40,31 @@ class Launcher:
     modules: tuple[str, ...] = ()
     """What `python -m` runs, with its subcommand if it has one."""
     images: Mapping[str, str] = field(default_factory=dict)
-    """A regular expression for each of the makers' images, whose tags are versions, and the
-    entrypoint if that is the server."""
+    """Maps a pattern for each official image, whose tags are versions, to its entrypoint.
+
+    The entrypoint is empty if it is not the server.
+    """
 
     model_flags: tuple[str, ...] = ("--model",)
     served_name_flag: str = "--served-model-name"
     tool_flag: str = "--tool-call-parser"
     reasoning_flag: str = "--reasoning-parser"
     tool_switch: str | None = None
-    """A flag without which the tool parser is not used, and which needs one."""
+    """A flag that enables the tool parser. It is an error without a tool parser."""
     config_flag: str | None = None
-    """It names a YAML file of flags, which those on the command line outrank."""
+    """The flag that names a YAML file of flags. Flags on the command line take precedence."""
     own_parser_flags: tuple[str, ...] = ()
-    """They load the operator's own parsers, whose names cannot be checked."""
+    """Flags that load the operator's own parsers, whose names cannot be checked."""
     worker_flags: tuple[str, ...] = ()
-    """With one of them, the process serves no client."""
+    """Flags with which the process serves no clients."""
     removed_flags: tuple[str, ...] = ()
-    """Switches for parsing that old guides still show."""
+    """Removed parsing flags that old guides still show."""
     telltale_flags: tuple[str, ...] = ()
-    """Common flags that no other engine has. They tell whose a config file is."""
+    """Common flags that no other engine has. They show which engine a config file is for."""
     synonyms: Mapping[str, str] = field(default_factory=dict)
     """The flag that each other spelling sets."""
     abbreviations: Mapping[str, str] = field(default_factory=dict)
-    """The shortest beginning of a flag that the engine takes for it."""
+    """The shortest prefix that the engine accepts for each flag."""
     takes_underscores: bool = False
     automatic_names: Mapping[str, str] = field(default_factory=dict)
     """Parser names that pick a parser from the model's files, and the first release of each."""
@@ -70,4 +72,4 @@ class Launcher:
     plugins: PluginLoader | None = None
     bypasses: tuple[Bypass, ...] = ()
     native_types: tuple[str, ...] = ()
-    """Values of `model_type` that the engine parses in its own way, whatever is named."""
+    """Values of `model_type` that the engine parses itself, whichever parser is named."""

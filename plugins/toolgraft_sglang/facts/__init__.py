@@ -1,10 +1,10 @@
-"""What the command line knows of SGLang's releases. None of it runs in a server."""
+"""What the tools know about SGLang's releases. None of it loads in a server."""
 
 from pathlib import Path
 
 from toolgraft.catalog import Facts
+from toolgraft_sglang.facts.declared_names import declared
 from toolgraft_sglang.facts.launcher import LAUNCHER
-from toolgraft_sglang.facts.survey import declared
 
 FACTS = Facts(
     folder=Path(__file__).parent,

@@ -16,7 +16,7 @@ from toolgraft_sglang.scripted.scheduler import run_scheduler
 
 
 def _use_scripted_scheduler(http_server: Any) -> None:
-    from toolgraft_sglang.scripted.switch import add_route
+    from toolgraft_sglang.scripted.reconfigure import add_route
 
     add_route(http_server)
     if has_real_tokenizer():

@@ -1,8 +1,8 @@
-"""Has SGLang's own scheduler write what is ordered on the mailbox.
+"""Makes SGLang's own scheduler generate what the mailbox asks for, for `compat --model`.
 
-The scheduler runs a tiny model with random weights and masks its logits, as ever. Just before
-sampling, all but the ordered token are struck out. So grammars, stop strings, logprobs and token
-counts are SGLang's own.
+The scheduler runs a tiny model with random weights and masks its logits as usual. Just before
+sampling, every token but the scripted one is masked too. So grammars, stop strings, logprobs and
+token counts are SGLang's own.
 """
 
 from functools import cache

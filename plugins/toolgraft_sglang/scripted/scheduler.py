@@ -1,4 +1,4 @@
-"""A scheduler that has no model: each request brings the tokens of its own answer."""
+"""A scheduler without a model: each request carries the tokens of its own response."""
 
 import json
 from functools import partial
@@ -28,7 +28,7 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
     from sglang.srt.managers import io_struct
     from tokenizers import Tokenizer
 
-    from toolgraft_sglang.scripted.answer import Answer, next_output
+    from toolgraft_sglang.scripted.batch_output import ScriptedRequest, next_output
 
     context = zmq.Context()
     from_tokenizer, to_detokenizer = context.socket(zmq.PULL), context.socket(zmq.PUSH)
@@ -42,23 +42,23 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
     tokenizer = Tokenizer.from_file(str(Path(server_args.model_path, "tokenizer.json")))
     decode = partial(tokenizer.decode, skip_special_tokens=False)
 
-    answers: dict[str, Answer] = {}
+    requests: dict[str, ScriptedRequest] = {}
     while True:
-        if from_tokenizer.poll(0 if answers else None):
+        if from_tokenizer.poll(0 if requests else None):
             message = receive(from_tokenizer)
             if isinstance(message, io_struct.TokenizedGenerateReqInput):
                 _report(message)
-                answers[message.rid] = Answer(message, decode)
+                requests[message.rid] = ScriptedRequest(message, decode)
             elif isinstance(message, io_struct.AbortReq):
-                answers.pop(message.rid, None)
+                requests.pop(message.rid, None)
             continue
         let_server_catch_up()
-        send(to_detokenizer, next_output(answers.values()))
-        answers = {rid: answer for rid, answer in answers.items() if not answer.steps.finish_reason}
+        send(to_detokenizer, next_output(requests.values()))
+        requests = {rid: each for rid, each in requests.items() if not each.steps.finish_reason}
 
 
 def _report(request: Any) -> None:
-    """A script obeys no grammar, so on request the log says what a model would have been given."""
+    """A script ignores grammars, so on request, log what a model would have been given."""
     parameters = request.sampling_params
     if label := (parameters.custom_params or {}).get("toolgraft_report"):
         given = {name: getattr(parameters, name) for name in _REPORTED}

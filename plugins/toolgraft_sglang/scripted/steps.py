@@ -1,4 +1,4 @@
-"""A script's tokens, ended and held back as SGLang's scheduler does with a model's."""
+"""Splits a script into steps, with the stop checks that SGLang's scheduler applies to a model."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +17,7 @@ class Steps:
         self._decode = decode
 
     def take(self) -> list[int]:
-        """The next step, with those after it for as long as a stop string may be under way."""
+        """The next step, extended while the text ends in part of a stop string."""
         start = len(self.sent)
         self._add_step()
         while not self.finish_reason and self._ends_in_half_a_stop():

@@ -1,10 +1,10 @@
-"""What the command line knows of vLLM's releases. None of it runs in a server."""
+"""What the tools know about vLLM's releases. None of it loads in a server."""
 
 from pathlib import Path
 
 from toolgraft.catalog import Facts
+from toolgraft_vllm.facts.declared_names import declared
 from toolgraft_vllm.facts.launcher import LAUNCHER
-from toolgraft_vllm.facts.survey import declared
 
 FACTS = Facts(
     folder=Path(__file__).parent,

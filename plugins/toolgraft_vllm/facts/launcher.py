@@ -28,7 +28,7 @@ LAUNCHER = Launcher(
         *("--max-num-batched-tokens", "--enable-prefix-caching", "--uvicorn-log-level"),
     ),
     synonyms={"--structured-outputs-config.reasoning-parser": "--reasoning-parser"},
-    # Every beginning of --reasoning-parser is also one of --reasoning-parser-plugin.
+    # Every prefix of --reasoning-parser is also a prefix of --reasoning-parser-plugin.
     abbreviations={"--tool-call-parser": "--tool-c", "--enable-auto-tool-choice": "--enable-au"},
     takes_underscores=True,
     automatic_names={"hf": "0.32.0"},

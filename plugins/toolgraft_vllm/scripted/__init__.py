@@ -20,9 +20,9 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
         *("-m", "vllm.entrypoints.cli.main", "serve", str(model)),
         *("--host", "127.0.0.1", "--port", str(port)),
         *("--enforce-eager", "--no-enable-prefix-caching", "--disable-uvicorn-access-log"),
-        # The worker answers at every step, so no prompt may take two.
+        # The worker returns tokens at every step, so a prompt must fit in one.
         *("--no-enable-chunked-prefill", "--max-num-batched-tokens", str(2**17)),
-        *("--middleware", f"{__name__}.switch.Switch"),
+        *("--middleware", f"{__name__}.reconfigure.Reconfigure"),
         *(
             ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool]
             if parsers.tool
@@ -55,7 +55,7 @@ SERVER = ScriptedServer(
     arguments=_arguments,
     oldest="0.13.0",
     script_field="vllm_xargs",
-    # A case cannot obey a tool grammar, and vLLM would abort it before any parser saw it.
+    # A script cannot follow a tool grammar, and vLLM would abort it before any parser ran.
     environment={**_STAY_LOCAL, "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0"},
     on_tokenizer=TokenizerRun(
         arguments=_tokenizer_arguments,
@@ -71,7 +71,7 @@ SERVER = ScriptedServer(
     block=("triton",),
     prompt_tokens=("<|turn>", "<|tool_response>", "<|assistant|>"),
     unjudged=_unjudged,
-    # The second is a missing token of Olmo 3's.
+    # The second is a token that Olmo 3's parser needs and the stand-in lacks.
     stand_in_errors=("must be an instance of MistralTokenizer", "'Ġ</'"),
 )
 

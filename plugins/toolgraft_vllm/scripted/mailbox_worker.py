@@ -1,4 +1,4 @@
-"""A worker that writes what is ordered on the mailbox, in the model's own tokens."""
+"""A worker for `compat --model`: it generates what the mailbox asks for, in real tokens."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A worker that has no model: each request brings the tokens of its own answer."""
+"""A worker without a model: each request carries the tokens of its own response."""
 
 from dataclasses import fields
 from typing import Any
@@ -33,7 +33,7 @@ class ScriptedWorker(worker_base.WorkerBase):
         return read_script(request.sampling_params.extra_args, request.prompt_token_ids)
 
     def _log_masks(self, grammar_output: Any) -> None:
-        """A script does not obey masks, so the log says where they fall."""
+        """A script ignores grammar masks, so log them for the tests to check."""
         requests, masks = (
             grammar_output.structured_output_request_ids,
             grammar_output.grammar_bitmask,
@@ -55,7 +55,7 @@ class ScriptedWorker(worker_base.WorkerBase):
         in_release = {field.name for field in fields(ModelRunnerOutput)}
         return ModelRunnerOutput(**{name: known[name] for name in known.keys() & in_release})
 
-    # What vLLM asks of a worker as it starts.
+    # vLLM calls these as it starts.
 
     def get_supported_tasks(self) -> tuple[str, ...]:
         return ("generate",)

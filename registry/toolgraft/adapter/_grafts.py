@@ -1,4 +1,4 @@
-"""The parsers that toolgraft offers an engine, and the built-in names that each stands in for."""
+"""The parsers that toolgraft offers an engine, and the built-in names that each can replace."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from toolgraft._errors import unknown
 from toolgraft._registry import installed
-from toolgraft.adapter._choices import OVERRIDE_VARIABLE, PREFIX, override_words
+from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE, PREFIX, override_words
 from toolgraft.catalog._models import ROLES, ModelFamily, Role, find_family
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 
@@ -20,16 +20,16 @@ class Graft:
     reasoning: ReasoningDetector | None
     tool_calls: ToolCallDetector | None
     builtin: tuple[str, ...]
-    """The engine's own names for this, the most usual first."""
+    """The engine's built-in names for this format, the most common first."""
     overrides: tuple[str, ...]
-    """Those of them that the operator asked it to take over."""
+    """The built-in names that `TOOLGRAFT_OVERRIDE` gives to this graft."""
 
     @property
     def name(self) -> str:
         return PREFIX + self.format
 
     def beside(self, tool_graft: "Graft | None") -> "Graft":
-        """Reasoning ends at the calls of the tool parser in use, which may be another format's."""
+        """Reasoning ends at a call of the tool parser in use, which may be of another format."""
         return replace(self, tool_calls=tool_graft.tool_calls) if tool_graft else self
 
 
@@ -51,9 +51,9 @@ def grafts(engine: str) -> list[Graft]:
 
 
 def usual_name(engine: str, graft: Graft, model: str, model_type: str | None = None) -> str | None:
-    """The engine's own name for this model's parser. One format may go by several.
+    """The engine's built-in parser name for this model. One format may have several names.
 
-    `model_type`, from the model's config, decides for a fine-tune whose name says nothing.
+    `model_type`, from the model's config, decides for a fine-tune whose id matches no family.
     """
     families = installed().families(graft.format)
     alike = (family for family in families if model_type and family.model_type == model_type)
@@ -62,7 +62,7 @@ def usual_name(engine: str, graft: Graft, model: str, model_type: str | None = N
 
 
 def heir(families: Iterable[ModelFamily], formats: Container[str]) -> str | None:
-    """Which of these formats takes over a built-in name: that of most families that it serves."""
+    """Which of these formats overrides a built-in name: the one that most of its families use."""
     counts = Counter(family.format for family in families if family.format in formats)
     return max(counts, key=counts.__getitem__, default=None)
 

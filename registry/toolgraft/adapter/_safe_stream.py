@@ -1,4 +1,4 @@
-"""A stream for use inside a server, where a detector's bug must not cost the client its answer."""
+"""A stream for use in a server, where a bug in a detector must not lose the client's response."""
 
 import logging
 from typing import Any
@@ -7,7 +7,7 @@ from toolgraft._events import Event
 from toolgraft.grammar import Stream
 
 logger = logging.getLogger("toolgraft")
-_COMPLAINT = "A toolgraft detector failed, so the rest of this answer goes out as plain content."
+_FAILURE = "A toolgraft detector failed, so the rest of this response is sent as plain content."
 
 
 class SafeStream(Stream):
@@ -15,9 +15,9 @@ class SafeStream(Stream):
         try:
             super().__init__(*detectors, **options)
         except Exception:
-            logger.exception(_COMPLAINT)
+            logger.exception(_FAILURE)
             super().__init__(None, None)
 
     def _failed(self, error: Exception) -> list[Event]:
-        logger.error(_COMPLAINT, exc_info=error)
+        logger.error(_FAILURE, exc_info=error)
         return self._abandon()

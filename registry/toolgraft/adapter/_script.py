@@ -1,4 +1,4 @@
-"""The tokens that a scripted server gives in place of a model's."""
+"""The tokens that a scripted test server generates in place of a model's."""
 
 import json
 import os
@@ -11,14 +11,14 @@ from functools import cache
 
 PORT_VARIABLE = "TOOLGRAFT_SCRIPTED_PORT"
 PACE_VARIABLE = "TOOLGRAFT_SCRIPTED_PACE"
-"""Seconds a step. With it, tokens come as a GPU's do, whether or not the server keeps up."""
+"""Seconds per step. If it is set, tokens come at that pace even if the server falls behind."""
 SERVE_PATH = "/scripted/serve"
-"""Where a scripted server is told to serve another model with other parsers."""
+"""The route that makes a scripted server switch to another model and other parsers."""
 _KEY = "toolgraft_script"
 
 
 def write_script(steps: Sequence[Sequence[int]]) -> dict[str, str]:
-    """The extra parameters of a request whose answer is these token ids, step by step."""
+    """The extra parameters of a request whose response is these token ids, step by step."""
     return {_KEY: json.dumps(steps)}
 
 
@@ -36,15 +36,15 @@ def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -
 
 
 def let_server_catch_up() -> None:
-    """Wait for a turn of the server's event loop; it merges steps when it falls behind."""
+    """Wait for the server's event loop to run once. It merges steps when it falls behind."""
     time.sleep(float(os.environ.get(PACE_VARIABLE, 0.002)))
     if PACE_VARIABLE not in os.environ and not _ping():
-        _connection.cache_clear()  # the server closes one that lies idle
+        _connection.cache_clear()  # the server closes an idle connection
         _ping()
 
 
 def _ping() -> bool:
-    """Any answer will do. An HTTP client would cost more than the step itself."""
+    """Any response is enough. An HTTP client would cost more than the step itself."""
     with suppress(ConnectionError):
         _connection().sendall(f"HEAD {SERVE_PATH} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
         return bool(_connection().recv(2**16))

@@ -1,6 +1,5 @@
-"""The engine functions that an adapter wraps or relies on, and what to do if one is gone."""
+"""Seams: the engine functions that an adapter wraps or relies on, and the check that they exist."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
@@ -11,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from toolgraft._registry import installed
 from toolgraft.adapter._startup import refuse
+from toolgraft.adapter._wrap import engine_logger
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Seam:
     releases: str
     """A specifier for the releases that have it there and need it. Empty for all."""
     lost: str
-    """What does not work without it."""
+    """The feature that does not work without it."""
     required: bool = False
-    """Whether answers would be wrong without it, so that the server must not start."""
+    """Whether responses would be incorrect without it, so that the server must not start."""
 
     @property
     def name(self) -> str:
@@ -41,14 +41,15 @@ class Seam:
 
 
 def check_seams(engine: str, seams: Iterable[Seam]) -> None:
-    """Refuse to start without a required seam, and name what each other missing one costs.
+    """Refuse to start if a required seam is missing, and log a warning for any other.
 
-    A build from source lies between releases, or has no telling version. It is held only to the
-    seams that the oldest and the newest release both need, wherever some release has them.
+    A build from source lies between releases, or has no meaningful version. It is checked only for
+    the seams that both the oldest and the newest release need, at any of their known locations.
     """
     seams, version = list(seams), _release(engine)
     for seam in seams:
         if version is None:
+            # A seam that moved has one row for each location, oldest first.
             places = [each for each in seams if each.name == seam.name]
             is_lasting = ">" not in places[0].releases and "<" not in places[-1].releases
             is_missing = is_lasting and seam is places[-1] and not any(map(Seam.exists, places))
@@ -58,11 +59,12 @@ def check_seams(engine: str, seams: Iterable[Seam]) -> None:
             continue
         problem = f"this {engine} has no {seam.target}, which toolgraft needs for {seam.lost}"
         if seam.required:
-            refuse(f"{problem}; use a release that `toolgraft list` shows, or the stock parsers.")
-        logging.getLogger(f"{engine}.toolgraft").warning("toolgraft: %s; that is lost.", problem)
+            refuse(f"{problem}; use a release from `toolgraft list`, or the stock parsers.")
+        engine_logger(engine).warning("toolgraft: %s; continuing without it.", problem)
 
 
 def _release(engine: str) -> Version | None:
+    """The engine's version, or None for a build from source."""
     try:
         version = Version(import_module(engine).__version__)
     except InvalidVersion:

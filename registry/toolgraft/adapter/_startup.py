@@ -1,4 +1,4 @@
-"""What toolgraft says as an engine starts."""
+"""What an adapter does as an engine starts: find the grafts, log them, or refuse to start."""
 
 import json
 import logging
@@ -12,26 +12,36 @@ from packaging.version import InvalidVersion, Version
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
-from toolgraft.adapter._choices import override_is_set
+from toolgraft.adapter._graft_names import graft_is_requested, override_is_set
 from toolgraft.adapter._grafts import Graft, grafts
+from toolgraft.adapter._wrap import engine_logger
 from toolgraft.catalog import Release
+from toolgraft.catalog._models import Role
 
 
 def refuse(reason: str) -> NoReturn:
-    """Stop the engine. An ordinary exception could be logged, and the stock parser used."""
+    """Stop the engine. It might only log an ordinary exception, and then use the stock parser."""
     raise SystemExit(f"toolgraft: {reason}")
 
 
 @cache
 def offered_grafts(engine: str) -> list[Graft]:
-    """The grafts for an engine. A fault here does not stop an engine that never asked for one."""
+    """The grafts for an engine. An error here does not stop an engine that requested none."""
     try:
         return grafts(engine)
     except ToolgraftError as error:
         if override_is_set():
             refuse(str(error))
-        _logger(engine).error("toolgraft offers no parsers: %s", error)
+        engine_logger(engine).error("toolgraft offers no parsers: %s", error)
         return []
+
+
+def find_graft(engine: str, role: Role, name: str | None) -> Graft | None:
+    """The graft that a parser flag selects, by its `graft_` name or by an overridden name."""
+    if not graft_is_requested([name]):  # so that a stock server never loads the plugins
+        return None
+    offered = (graft for graft in offered_grafts(engine) if graft.role == role)
+    return next((graft for graft in offered if name in (graft.name, *graft.overrides)), None)
 
 
 def announce(engine: str, in_use: Iterable[Graft]) -> None:
@@ -48,7 +58,7 @@ def _announce_once(engine: str, in_use: tuple[tuple[str, str], ...]) -> None:
     line = "; ".join(
         [f"toolgraft grafted {parsers} into {engine} {package.__version__}", *warnings]
     )
-    _logger(engine).log(logging.WARNING if warnings else logging.INFO, "%s", line)
+    engine_logger(engine).log(logging.WARNING if warnings else logging.INFO, "%s", line)
 
 
 def _warnings(engine: str, version: str, root: Path, formats: list[str]) -> list[str]:
@@ -89,8 +99,3 @@ def _measured_versions(scores: Path) -> set[str]:
         return {v for each in outcomes if each["side"] == "toolgraft" for v in each["releases"]}
     except (OSError, ValueError, KeyError, TypeError):  # a bad file must not stop the server
         return set()
-
-
-def _logger(engine: str) -> logging.Logger:
-    # Under the engine's logger, so that the line goes where the engine's own do.
-    return logging.getLogger(f"{engine}.toolgraft")

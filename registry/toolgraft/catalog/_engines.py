@@ -38,9 +38,9 @@ class TokenizerRun:
     arguments: Callable[[Path], Sequence[str]]
     """More arguments, for the folder that holds the tokenizer and the chat template."""
     trust_argument: str
-    """The one that lets a tokenizer's own code run."""
+    """The argument that allows a tokenizer's own code to run."""
     environment: Mapping[str, str]
-    """Variables for the server, in place of the usual ones."""
+    """Environment variables for the server, in place of `ScriptedServer.environment`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +50,11 @@ class ScriptedServer:
     arguments: Callable[[Path, int, ParserNames], Sequence[str]]
     """Python's arguments, for a model folder, a loopback port and the parsers."""
     oldest: str
-    """The first release that can be run so."""
+    """The oldest release that can be run this way."""
     script_field: str
-    """The field of a chat request that the engine hands to its token generator."""
+    """The field of a chat request that the engine passes on to its token generator."""
     environment: Mapping[str, str] = field(default_factory=dict)
-    """Variables for the server."""
+    """Environment variables for the server."""
     entry_points: Mapping[str, str] = field(default_factory=dict)
     """The target that each entry-point group must have in the server."""
     prompt_tokens: tuple[str, ...] = ()
@@ -62,11 +62,11 @@ class ScriptedServer:
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()
-    """Requirements that otherwise come only with one that is left out."""
+    """Requirements that would otherwise be installed only through one that is left out."""
     block: tuple[str, ...] = ()
     """Packages to keep out even where another package asks for them."""
     unjudged: Callable[[str, Version], str | None] = lambda format, version: None
-    """Why a stand-in model cannot judge a release's own parser for a format, where that is so."""
+    """Why a stand-in model cannot test a release's stock parser for a format, or None if it can."""
     stand_in_errors: tuple[str, ...] = ()
     """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
     on_tokenizer: TokenizerRun | None = None
@@ -76,13 +76,13 @@ class ScriptedServer:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Engine:
     name: str
-    """The name of its distribution, and of the package that this installs."""
+    """The name of its distribution, which is also the name of its Python package."""
     tested: tuple[str, ...]
     """Its pinned releases, oldest first."""
     source_prefix: str = ""
     """The folder of a checkout that holds the package, with a final slash."""
     oldest: str = "0"
-    """Where a range of versions with no lower bound starts."""
+    """The version at which a range with no lower bound starts."""
     compiled: tuple[str, ...] = ()
     """The folders of a checkout whose files are built into binaries, each with a final slash."""
     server: Lazy[ScriptedServer] = Lazy()

@@ -1,4 +1,4 @@
-"""Model families: which ids write which format, and what each engine calls it."""
+"""Model families: which models write which format, and each engine's parser names for it."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -29,19 +29,19 @@ class Model:
     architecture: str | None = None
     """As in its `config.json`."""
     flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """What each engine needs to serve it, beside the parsers, by the engine's name."""
+    """The flags that each engine needs to serve it, apart from the parsers, by engine name."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFamily:
     name: str
-    """As people write it. No two families share one."""
+    """Its display name, which must be unique."""
     ids: tuple[str, ...]
     """Regular expressions, searched for in a hub id or a path, in any letter case."""
     format: str
-    """The name of its detectors."""
+    """The format name of its detectors."""
     architectures: tuple[str, ...] = ()
-    """As in its `config.json`. An engine lists it if it has one of these."""
+    """As in its `config.json`. A release serves the family if it supports one of these."""
     model_type: str | None = None
     """As in its `config.json`."""
     thinking: Thinking = "off"
@@ -49,7 +49,7 @@ class ModelFamily:
     thinking_switch: str | None = None
     """The key in `chat_template_kwargs` that turns reasoning on and off."""
     builtin: Mapping[str, ParserNames] = field(default_factory=dict)
-    """Each engine's own parsers for this family, by the engine's name."""
+    """Each engine's built-in parsers for this family, by engine name."""
     aliases: Mapping[str, ParserNames] = field(default_factory=dict)
     """Other names, or older ones, for those parsers."""
     evidence: str | None = None
@@ -61,11 +61,11 @@ class ModelFamily:
 
 
 def find_family(model: str, families: Iterable[ModelFamily]) -> ModelFamily | None:
-    """The family that matches first in the model's name, and then the most of it.
+    """The family whose pattern matches earliest in the model's name; the longest match wins a tie.
 
-    A fine-tune names itself before its base model, and its own template sets the format.
-    The name is the last part of the id or path that any family matches, so that neither an owner
-    nor a parent folder outweighs it.
+    A fine-tune's name comes before its base model's, and its own template sets the format. The name
+    is the last part of the id or path that any family matches, so that an owner or a parent folder
+    does not decide.
     """
     patterns = [(pattern, family) for family in families for pattern in family.ids]
     for part in reversed(re.split(r"[/\\]", model)):

@@ -1,4 +1,4 @@
-"""Writes the answer that is ordered on the mailbox, token by token, within the engine's masks."""
+"""Generates the output that the mailbox asks for, token by token, within the engine's masks."""
 
 import hashlib
 import os
@@ -79,7 +79,7 @@ class Generation:
                 choice: next(filter(is_allowed, self._respaced(ids)), [])
                 for choice, ids in self._scripts.items()
             }
-        # With no script left, end as soon as the grammar lets us.
+        # If the grammar allows no script, end the output as soon as it lets us.
         endings = ([token] for token in (*self._stops, *self._generator.closers))
         found = next(filter(is_allowed, [*self._scripts.values(), *endings]), None)
         token = found[0] if found else int(allowed.argmax())

@@ -1,7 +1,7 @@
-"""A folder through which a client says what a server is to write, and learns what it was given.
+"""A folder in which a client tells a test server what to generate, and reads back what it did.
 
-So the request itself is an ordinary one, whatever the template and the tokenizer make of it.
-There is one request at a time.
+This keeps the script out of the request, which stays an ordinary one for any template and
+tokenizer. It handles one request at a time.
 """
 
 import json
@@ -16,18 +16,18 @@ MAILBOX_VARIABLE = "TOOLGRAFT_SCRIPTED_MAILBOX"
 @dataclass(frozen=True)
 class Order:
     name: str
-    """No two orders on a mailbox share one."""
+    """It must be unique within a mailbox."""
     texts: Sequence[str] = ()
-    """Answers, the most natural first. The first that the request's grammar allows is written."""
+    """Outputs, the most natural first. The first that the request's grammar allows is generated."""
     weights: str | None = None
-    """The socket of a model that writes the answer instead."""
+    """The socket of a real model that generates the output instead."""
     quote_after: Sequence[int] | None = None
-    """An earlier prompt, to learn what this one has where that one's answer would be."""
+    """An earlier prompt. This prompt's text after their common prefix is recorded as `quoted`."""
 
 
 @dataclass(frozen=True)
 class Given:
-    """What the engine handed to token generation."""
+    """What the engine passed to token generation."""
 
     prompt: str
     prompt_ids: list[int]
@@ -45,9 +45,9 @@ class Step:
     mask: str | None
     """A digest of the tokens that the grammar allowed, unless it allowed all."""
     text: str
-    """All that was written so far, without a stop token."""
+    """All the text generated so far, without a stop token."""
     choice: int | None
-    """Which of `Order.texts` that is. None if the grammar allows none, or a model writes."""
+    """Its index in `Order.texts`. None if the grammar allows none, or a real model generates."""
 
 
 @dataclass(frozen=True)

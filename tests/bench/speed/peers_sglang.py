@@ -8,15 +8,15 @@ from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from transformers import AutoTokenizer
 
-from toolgraft_sglang import names
-from toolgraft_sglang.turn import Choice, Served, current_choice
+from toolgraft_sglang import registration
+from toolgraft_sglang.request_state import ChoiceState, ServedModel, current_choice
 
 
 class Engine:
     def __init__(self, model, tools):
-        names.register_when_imported()
-        Served.tokenizer = AutoTokenizer.from_pretrained(model)  # as serving code leaves it
-        current_choice.set(Choice(finish_reason={"type": "stop"}))
+        registration.register_when_imported()
+        ServedModel.tokenizer = AutoTokenizer.from_pretrained(model)  # as serving code leaves it
+        current_choice.set(ChoiceState(finish_reason={"type": "stop"}))
         self.tools = [Tool(**tool) for tool in tools]
 
     def has(self, tool, reasoning):

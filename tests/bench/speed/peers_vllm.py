@@ -9,13 +9,13 @@ from vllm.reasoning import ReasoningParserManager
 from vllm.tool_parsers import ToolParserManager, abstract_tool_parser
 
 from toolgraft_vllm.inject import inject
-from toolgraft_vllm.progress import Progress
+from toolgraft_vllm.response_state import ResponseState
 
 
 class Engine:
     def __init__(self, model, tools):
         inject()
-        Progress.is_served = True  # as serving code would have it
+        ResponseState.is_served = True  # as serving code would have it
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.vocabulary = self.tokenizer.get_added_vocab()
         self.prompt = self.tokenizer.encode("assistant: ")
@@ -72,13 +72,13 @@ class Split(Peer):
         super().__init__(engine)
         self.reasoner = ReasoningParserManager.get_reasoning_parser(reasoning)(engine.tokenizer)
         self.calls = ToolParserManager.get_tool_parser(tool)(engine.tokenizer)
-        self.progress = Progress(engine.request)
-        self.progress.prompt_ids = engine.prompt
-        self.progress.merged = getattr(self.reasoner, "graft", None)
-        if self.progress.merged:
+        self.state = ResponseState(engine.request)
+        self.state.prompt_ids = engine.prompt
+        self.state.merged_reasoning = getattr(self.reasoner, "graft", None)
+        if self.state.merged_reasoning:
             self.active.close()
-            self.active.enter_context(self.progress.active())
-        self.reasoning = self.progress.merged is None
+            self.active.enter_context(self.state.active())
+        self.reasoning = self.state.merged_reasoning is None
         self.text, self.before, self.so_far = "", [], []
 
     def prepare(self, delta, last):
@@ -89,7 +89,7 @@ class Split(Peer):
         return step
 
     def step(self, reasoning, arguments, last):
-        self.progress.finished, ids = last, arguments[5]
+        self.state.finished, ids = last, arguments[5]
         arguments[4].extend(ids)
         if reasoning:
             delta = self.reasoner.extract_reasoning_streaming(*arguments)

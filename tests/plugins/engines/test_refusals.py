@@ -1,4 +1,4 @@
-"""Where toolgraft would be passed by, the engine does not start."""
+"""The engine does not start if it would bypass toolgraft."""
 
 from dataclasses import replace
 
@@ -33,4 +33,4 @@ def test_a_mistyped_override(environment):
 @pytest.mark.engine(only=("vllm==0.35", "sglang==1"))
 def test_a_rust_frontend(environment):
     log = log_of_refusal(environment, VLLM_USE_RUST_FRONTEND="1", SGLANG_RUST_SERVER="1")
-    assert "passes Python parsers by" in log
+    assert "bypasses Python parsers" in log

@@ -39,7 +39,7 @@ def seen(environment, tmp_path_factory):
     return run_inside(environment, folder, "seams.py", environment.release.engine.name)
 
 
-def test_with_no_graft_named_only_the_names_are_seen_to(release, seen):
+def test_with_no_graft_named_only_the_name_lookups_are_wrapped(release, seen):
     assert seen["without_graft"] == sorted(s.name for s in table_of(release.engine).NAME_SEAMS)
 
 
@@ -55,4 +55,6 @@ def test_all_that_a_graft_replaces_is_in_the_table(release, seen):
 def test_a_missing_seam_refuses_the_start_or_names_what_is_lost(seen):
     assert "which toolgraft needs for" in seen["required"]["refused"]
     (line,) = seen["optional"]["logged"]
-    assert line.endswith(("native call ids; that is lost.", "skip reasoning; that is lost."))
+    assert line.endswith(
+        tuple(f"{lost}; continuing without it." for lost in ("call ids", "skip reasoning"))
+    )

@@ -139,7 +139,7 @@ def test_token_sources_are_refused_with_a_reason(servers, release):
     server = switch(servers.grafted, release, "kimi_k3")
     options = {"include_internal_content": True}
     reply = ask(server, cases_of("kimi_k3")[0], "step-1", stream_options=options)
-    assert "toolgraft's parsers cannot give include_internal_content" in reply.error
+    assert "toolgraft's parsers do not support include_internal_content" in reply.error
 
 
 def test_the_parsing_endpoints_take_our_names(kimi):

@@ -14,10 +14,13 @@ from toolgraft._registry import installed
 from toolgraft.adapter import (
     BlindStream,
     Choices,
+    ForcedCallStream,
     SafeStream,
+    find_graft,
     is_cut,
     offered_grafts,
     when_imported,
+    wrap,
 )
 from toolgraft.grammar import JsonObject, Tags, ToolCallDetector
 from toolgraft.grammar._markers import NO_MARKERS
@@ -74,6 +77,56 @@ def test_an_entry_point_imports_few_libraries(engine):
     assert {name for name in outside if "toolgraft" not in name} <= {"packaging", "pluggy", "tomli"}
 
 
+def test_wrap_keeps_the_kind_of_a_method():
+    class Base:
+        def plain(self, value):
+            return self, value
+
+        @staticmethod
+        def static(value):
+            return value
+
+        @classmethod
+        def bound(cls, value):
+            return cls, value
+
+    class Child(Base):
+        pass
+
+    for name in ("plain", "static", "bound"):
+        wrap(Base, name)(lambda original, *args: [original(*args)])
+    child = Child()
+    assert (child.plain(1), child.static(2), child.bound(3)) == ([(child, 1)], [2], [(Child, 3)])
+    assert (Base.static(2), Base.bound(3)) == ([2], [(Base, 3)])
+
+
+def test_find_graft_goes_by_role_and_name(monkeypatch):
+    monkeypatch.delenv("TOOLGRAFT_OVERRIDE", raising=False)
+    assert find_graft("vllm", "reasoning", "graft_kimi").format == "kimi"
+    assert not any(find_graft("vllm", "tool", name) for name in ("graft_kimi", "hermes", None))
+
+
+@pytest.mark.parametrize("split", [list, lambda text: [text]], ids=["characters", "at-once"])
+@pytest.mark.parametrize(
+    ("tool_name", "text"),
+    [
+        (None, ' [ {"name": "f", "parameters": {"a": 1}}]'),
+        ("f", '[{"name": "f", "parameters": {"a": 1}}]'),
+        ("f", '\n{"a": 1}'),
+        ("f", '<tool_call>{"name": "f", "arguments": {"a": 1}}</tool_call>'),
+    ],
+)
+def test_a_forced_call_is_parsed_in_each_form(tool_name, text, split):
+    reasoning, calls = installed().reasoning["hermes"], installed().tool_calls["hermes"]
+    first_stage = SafeStream(reasoning, calls, verbatim=True)
+    tools = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}]
+    stream = ForcedCallStream(first_stage, SafeStream, calls, tool_name, tools=tools)
+    events = [event for delta in split(f"<think>Hm.</think>{text}") for event in stream.feed(delta)]
+    message = Message.from_events(events + stream.finish(False))
+    assert (message.reasoning, message.content) == ("Hm.", None)
+    assert [(call.name, call.arguments) for call in message.tool_calls] == [("f", '{"a": 1}')]
+
+
 def test_our_names_are_found_only_when_one_is_asked_for():
     loads = []
     choices = Choices(["hermes"], lambda: loads.append(1) or ["graft_hermes"])
@@ -113,7 +166,7 @@ class Tokenizer:
         *(("stop", stop, True) for stop in (3, 99, "\n\n", "Observation:", "</arg_value>")),
     ],
 )
-def test_only_the_end_of_a_turn_or_of_a_call_is_no_cut(reason, stop, cut):
+def test_only_the_end_of_a_turn_or_of_a_call_is_not_truncation(reason, stop, cut):
     assert is_cut(reason, stop, installed().tool_calls["glm47"], Tokenizer()) == cut
 
 

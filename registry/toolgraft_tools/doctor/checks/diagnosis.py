@@ -3,7 +3,7 @@
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import is_graft_name
-from toolgraft.adapter._choices import OVERRIDE_VARIABLE, PREFIX
+from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE, PREFIX
 from toolgraft.adapter._grafts import heir
 from toolgraft.catalog._models import ROLES, Role
 from toolgraft_tools.doctor.checks.graft_status import grafting

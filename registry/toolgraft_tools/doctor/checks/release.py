@@ -2,7 +2,7 @@
 
 from toolgraft._registry import installed
 from toolgraft.adapter import is_graft_name
-from toolgraft.adapter._choices import OVERRIDE_VARIABLE
+from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE
 from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
 from toolgraft_tools.doctor.checks.parser_names import REFUSES

@@ -1,4 +1,4 @@
-"""What vLLM's serving code knows about a response, and does not tell a parser."""
+"""What vLLM's serving code knows about a response but does not tell a parser."""
 
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from toolgraft import Event
 from toolgraft.adapter import (
     BlindStream,
+    ForcedCallStream,
     Graft,
     SafeStream,
     is_cut,
@@ -17,42 +18,41 @@ from toolgraft.adapter import (
     thinking_from_prompt,
 )
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
+from toolgraft_vllm.current_output import current_output
 from toolgraft_vllm.deltas import to_delta, to_step
-from toolgraft_vllm.ending import output_in_hand
-from toolgraft_vllm.forced_call import ForcedCall, is_forced_as_json
-from toolgraft_vllm.protocol import offered_tools, wants_calls
+from toolgraft_vllm.protocol import is_forced_as_json, named_tool, offered_tools, wants_calls
 
 T = TypeVar("T")
 
-_active: ContextVar["Progress | None"] = ContextVar("toolgraft_progress", default=None)
+_active: ContextVar["ResponseState | None"] = ContextVar("toolgraft_response_state", default=None)
 
 
-class Progress:
-    """Each era's module keeps one up to date, and both parsers read it."""
+class ResponseState:
+    """An endpoint module or the unified parser updates it, and both of our parsers read it."""
 
     def __init__(self, request: Any = None) -> None:
         self.request = request
         self.prompt_ids: Sequence[int] | None = None
         self.switches: dict[str, Any] | None = None
-        """The `chat_template_kwargs`, for where the prompt is not known."""
+        """The `chat_template_kwargs`, for when the prompt is not known."""
         self.prior_calls = 0
         self.choice = 0
         self.finished = False
         self.last_output: Any = None
-        """The one that finished this choice, where we show vLLM another in its place."""
-        self.merged: Graft | None = None
-        """Our reasoning parser's graft, where the tool parser does that job as well."""
+        """The output that finished this choice, if vLLM was given a modified copy of it."""
+        self.merged_reasoning: Graft | None = None
+        """The reasoning graft, if the tool parser's stream parses the reasoning too."""
         self.backlog: deque[Any] | None = None
-        """Deltas for the coming steps, where vLLM can take only one part at each."""
+        """Deltas for the next steps, on releases that can send only one part per step."""
 
     @cached_property
     def is_served(self) -> bool:
-        """Whether we will learn the finish reason. Ask only while parsing."""
-        return output_in_hand() is not None
+        """Whether a server will provide the finish reason. Read it only while parsing."""
+        return current_output() is not None
 
     def is_cut(self, graft: Graft, tokenizer: Any, ids: Sequence[int] = ()) -> bool:
-        """`ids` are the last of the output, for where the finish reason is not known."""
-        if output := self.last_output or output_in_hand():
+        """`ids` are the output's last tokens, for when the finish reason is not known."""
+        if output := self.last_output or current_output():
             return is_cut(output.finish_reason, output.stop_reason, graft.tool_calls, tokenizer)
         return not ids or is_cut("stop", ids[-1], graft.tool_calls, tokenizer)
 
@@ -67,8 +67,10 @@ class Progress:
             return thinking_from_prompt(graft.reasoning, tokenizer, self.prompt_ids, continued)
         return thinking_from_model(graft.reasoning, tokenizer, self.switches)
 
-    def first_stage(self, graft: Graft, tokenizer: Any, hold: Hold) -> Stream:
-        """A stream that splits reasoning off, and hands calls on as they were written."""
+    def first_stage(self, graft: Graft | None, tokenizer: Any, hold: Hold) -> Stream:
+        """A stream that separates the reasoning, and passes tool calls on as unchanged text."""
+        if graft is None:
+            return Stream(None, None)
         return self._stream_class(
             graft.reasoning,
             graft.tool_calls,
@@ -76,32 +78,35 @@ class Progress:
             thinking=self.thinking(graft, tokenizer),
             hold=hold,
             verbatim=True,
-            before_stock=hold == 0,  # that is what nothing is held for
+            before_stock=hold == 0,  # the hold is 0 only before a stock tool parser
         )
 
-    def reader(
+    def new_stream(
         self,
         reasoning: Graft | None,
         calls: Graft | None,
         tokenizer: Any,
         hold: Hold = DEFAULT_HOLD,
-    ) -> Stream | ForcedCall:
-        """What reads one choice to its end, with no stock parser after it."""
+    ) -> Stream | ForcedCallStream:
+        """A stream that parses one choice completely, with no stock parser after it."""
         if calls is None or not wants_calls(self.request):
-            return self.first_stage(reasoning, tokenizer, hold) if reasoning else Stream(None, None)
+            return self.first_stage(reasoning, tokenizer, hold)
         assert calls.tool_calls is not None
+        tools = offered_tools(self.request)
+        options: dict[str, Any] = {"tools": tools, "hold": hold, "prior_calls": self.prior_calls}
         if is_forced_as_json(self.request):
-            before = self.reader(reasoning, None, tokenizer, hold)
-            return ForcedCall(
-                before, self._stream_class, calls.tool_calls, self.request, hold, self.prior_calls
+            first_stage, name = (
+                self.first_stage(reasoning, tokenizer, hold),
+                named_tool(self.request),
+            )
+            return ForcedCallStream(
+                first_stage, self._stream_class, calls.tool_calls, name, **options
             )
         return self._stream_class(
             reasoning.reasoning if reasoning else None,
             calls.tool_calls,
-            tools=offered_tools(self.request),
             thinking=self.thinking(reasoning, tokenizer) if reasoning else "off",
-            hold=hold,
-            prior_calls=self.prior_calls,
+            **options,
         )
 
     def deliver(self, events: list[Event]) -> Any:
@@ -113,7 +118,7 @@ class Progress:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Parsers that vLLM calls meanwhile, in this task, belong to this response."""
+        """Within this block and task, the parsers that vLLM calls use this state."""
         token = _active.set(self)
         try:
             yield
@@ -121,7 +126,7 @@ class Progress:
             _active.reset(token)
 
     async def during(self, stock: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
-        """Active only while vLLM's generator runs: a later request can inherit a task's context."""
+        """Active only while vLLM's generator runs: a later request can inherit the context."""
         async with aclosing(stock):
             while True:
                 with self.active():
@@ -132,5 +137,5 @@ class Progress:
                 yield item
 
 
-def active_or(own: Progress) -> Progress:
+def active_or(own: ResponseState) -> ResponseState:
     return _active.get() or own

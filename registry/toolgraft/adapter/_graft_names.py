@@ -1,6 +1,6 @@
-"""Tells whether a graft is asked for. An engine's list of parser names gains ours only then.
+"""Tells whether a graft is requested, by a `graft_` name or by `TOOLGRAFT_OVERRIDE`.
 
-Finding our names means loading every plugin. An engine that does not use them should not wait.
+Listing our names means loading every plugin, and an engine that uses none should not wait for that.
 """
 
 import os
@@ -11,6 +11,8 @@ OVERRIDE_VARIABLE = "TOOLGRAFT_OVERRIDE"
 
 
 class Choices(list[str]):
+    """An engine's list of parser names. Ours are added when one of them is first looked up."""
+
     def __init__(self, stock: Iterable[str], ours: Callable[[], Iterable[str]]) -> None:
         super().__init__(stock)
         self._ours = ours
@@ -23,6 +25,10 @@ class Choices(list[str]):
 
 def is_graft_name(name: object) -> bool:
     return isinstance(name, str) and name.startswith(PREFIX)
+
+
+def graft_is_requested(parser_names: Iterable[object]) -> bool:
+    return override_is_set() or any(map(is_graft_name, parser_names))
 
 
 def override_is_set() -> bool:

@@ -1,12 +1,20 @@
-"""What happens as SGLang starts, once a graft is asked for."""
+"""What happens as SGLang starts, once a graft is requested."""
 
 import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from toolgraft.adapter import Graft, announce, check_seams, refuse, usual_name
-from toolgraft_sglang import names
+from toolgraft.adapter import (
+    Graft,
+    announce,
+    check_seams,
+    find_graft,
+    offered_grafts,
+    refuse,
+    usual_name,
+)
+from toolgraft_sglang import registration
 from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
 from toolgraft_sglang.inject import ARGUMENTS, inject
 from toolgraft_sglang.seams import SEAMS
@@ -14,27 +22,28 @@ from toolgraft_sglang.serving import watch_serving
 
 
 @cache
-def engage() -> None:
-    names.grafts()  # it refuses a mistyped override
-    names.register_when_imported()
+def activate() -> None:
+    offered_grafts("sglang")  # this refuses a mistyped override
+    registration.register_when_imported()
     watch_serving()
     load_in_tokenizer_workers(inject)
 
 
 def swap_names(arguments: Any, assign: Callable[[str, str], None], model_type: str | None) -> None:
-    for graft in names.grafts():
-        named = getattr(arguments, ARGUMENTS[graft.role], None)
-        if named == graft.name or named in graft.overrides:
-            _refuse_other_frontends(arguments)
-            engage()
-        if named == graft.name:
+    for role, argument in ARGUMENTS.items():
+        name = getattr(arguments, argument, None)
+        if (graft := find_graft("sglang", role, name)) is None:
+            continue
+        _refuse_other_frontends(arguments)
+        activate()
+        if name == graft.name:  # an overridden name is a built-in one already
             usual = _usual_name(graft, str(arguments.model_path), model_type)
-            assign(ARGUMENTS[graft.role], names.swap(graft, usual))
+            assign(argument, registration.swap(graft, usual))
 
 
 def check_and_announce(arguments: Any) -> None:
-    """Tokenizer workers log only warnings, and `Engine` builds no serving object."""
-    if in_use := names.grafts_in(arguments):
+    """Done in the launcher: tokenizer workers log only warnings, and `Engine` serves no HTTP."""
+    if in_use := registration.grafts_in(arguments):
         check_seams("sglang", SEAMS)
         announce("sglang", in_use)
 
@@ -47,18 +56,18 @@ def _usual_name(graft: Graft, model: str, model_type: str | None) -> str | None:
 
 
 def _model_type(model: str) -> str | None:
-    """SGLang has not read the model's config yet."""
+    """Read the model's config here, since SGLang has not read it yet."""
     from transformers import PretrainedConfig
 
     try:
         found: str | None = PretrainedConfig.get_config_dict(model)[0].get("model_type")
-    except (OSError, ValueError):  # SGLang also takes files and stores that Transformers does not
+    except (OSError, ValueError):  # SGLang accepts model sources that Transformers does not
         return None
     return found
 
 
 def _refuse_other_frontends(arguments: Any) -> None:
     if os.environ.get("SGLANG_RUST_SERVER", "").lower() in ("1", "true", "yes", "y"):
-        refuse("SGLang's Rust server passes Python parsers by; unset SGLANG_RUST_SERVER.")
+        refuse("SGLang's Rust server bypasses Python parsers; unset SGLANG_RUST_SERVER.")
     if getattr(arguments, "grpc_mode", False) or getattr(arguments, "smg_grpc_mode", False):
         refuse("over gRPC, SGLang leaves parsing to its router; serve HTTP to use toolgraft.")

@@ -1,4 +1,4 @@
-"""Has vLLM decode a format's markers as the model wrote them."""
+"""Makes vLLM decode a format's markers as the model wrote them."""
 
 from functools import cache
 from itertools import groupby
@@ -8,8 +8,8 @@ from toolgraft.adapter import Graft, control_tokens, needs_joined_tokens, needs_
 
 
 def keep_markers(request: Any, graft: Graft, tokenizer: Any) -> None:
-    """It takes sampling parameters too."""
-    # Mistral's tokenizer keeps its markers anyway. Told to keep all, it breaks up multi-byte text.
+    """`request` may also be a SamplingParams."""
+    # Mistral's tokenizer always keeps its markers, and breaks multi-byte text if told to keep all.
     if hasattr(tokenizer, "is_tekken"):
         _keep_think_tags(graft, tokenizer)
     elif needs_special_tokens(graft, tokenizer):
@@ -26,7 +26,7 @@ def _clear(request: Any, *settings: str) -> None:
 
 @cache
 def _keep_think_tags(graft: Graft, tokenizer: Any) -> None:
-    """The oldest releases drop these from the text, and their own parser goes by ids."""
+    """The oldest releases drop these tags from the text, since their parser reads token ids."""
     tags = graft.reasoning.any_tags.markers if graft.role == "reasoning" and graft.reasoning else ()
     tokens = (tag for tag in tags if tag in control_tokens(tokenizer))
     if not (dropped := {tag for tag in tokens if not tokenizer.convert_tokens_to_string([tag])}):

@@ -1,6 +1,6 @@
-"""How reasoning starts for a request, from its prompt or else from the served model.
+"""Tells whether a response starts inside reasoning, from the prompt or else from the model.
 
-Tokenizers are the engine's own, with the methods of those in `transformers`.
+Tokenizers are the engine's own, and have the methods of those in `transformers`.
 """
 
 import re
@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolgraft._registry import installed
-from toolgraft.adapter._tokens import control_tokens, decode_output
+from toolgraft.adapter._tokenizer import control_tokens, decode_output
 from toolgraft.catalog import ModelFamily
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ReasoningDetector, Thinking
@@ -42,7 +42,7 @@ def _tail(tokenizer: Any, prompt: Prompt, size: int) -> str:
 
 
 def _last_message(detector: ReasoningDetector, tokenizer: Any, prompt: Prompt) -> str:
-    """The text after the last control token. Tags before it are a user's, or an earlier turn's."""
+    """The text after the last control token. Earlier tags are a user's or an earlier turn's."""
     size = _TAIL
     while True:
         *earlier, message = _control_tokens(detector, tokenizer).split(
@@ -64,7 +64,7 @@ def _control_tokens(detector: ReasoningDetector, tokenizer: Any) -> re.Pattern[s
 def thinking_from_model(
     detector: ReasoningDetector, tokenizer: Any, switches: Mapping[str, Any] | None
 ) -> Thinking:
-    """For where the engine hides the prompt. `switches` is the request's `chat_template_kwargs`."""
+    """For when the prompt is not known. `switches` is the request's `chat_template_kwargs`."""
     flags = sorted(item for item in (switches or {}).items() if isinstance(item[1], bool))
     return _probe(detector, tokenizer, tuple(flags))
 
@@ -76,7 +76,7 @@ def may_think(detector: ReasoningDetector, tokenizer: Any) -> bool:
     if family and family.thinking == "off" and family.thinking_switch is None:
         return False
     template = str(getattr(tokenizer, "chat_template", None))
-    # Where code renders the prompt, there is no template, or a placeholder that has no Jinja.
+    # A model whose prompt is rendered by code has no template, or a placeholder without Jinja.
     return "{" not in template or any(tag in template for tag in detector.any_tags.markers)
 
 
@@ -84,14 +84,14 @@ def may_think(detector: ReasoningDetector, tokenizer: Any) -> bool:
 def _probe(
     detector: ReasoningDetector, tokenizer: Any, flags: tuple[tuple[str, bool], ...]
 ) -> Thinking:
-    """The chat template knows best, also for a fine-tune whose id says nothing."""
+    """Render a sample prompt. This also works for a fine-tune whose id matches no family."""
     try:
         prompt = tokenizer.apply_chat_template(
             [{"role": "user", "content": "?"}],
             **{**dict(flags), "tokenize": False, "add_generation_prompt": True},
         )
         return detector.thinking_after(prompt)
-    except Exception:  # no template, or one that raises what it likes
+    except Exception:  # there is no template, or it raised an error of its own choice
         family = _family(tokenizer)
         if family is None:
             return "auto"

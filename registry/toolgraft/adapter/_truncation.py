@@ -1,4 +1,4 @@
-"""Whether an output was cut: from the engine's finish reason, or else from its own end."""
+"""Tells whether an output was truncated ("cut"), from the finish reason or else from its text."""
 
 from functools import partial
 from itertools import tee
@@ -6,7 +6,7 @@ from typing import Any
 
 from toolgraft._events import CallEnd, Event
 from toolgraft.adapter._safe_stream import SafeStream
-from toolgraft.adapter._tokens import control_tokens
+from toolgraft.adapter._tokenizer import control_tokens
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 from toolgraft.grammar._tags import spellings
 
@@ -14,10 +14,12 @@ from toolgraft.grammar._tags import spellings
 def is_cut(
     reason: str | None, stop: str | int | None, calls: ToolCallDetector | None, tokenizer: Any
 ) -> bool:
-    """`stop` is the stop string or token id that fired, if the engine names one.
+    """Whether the output was truncated. `stop` is the stop string or token id that ended it, if
+    any.
 
-    A client's stop can fire between two arguments. So it is a cut too, unless it closes a call, or
-    is a control token that has no place inside one, as those that end a turn are.
+    A client's stop string can match between two arguments, so it counts as truncation too. The
+    exceptions are a marker that closes a call, and a control token that cannot occur inside a call,
+    such as the end of a turn.
     """
     if reason != "stop":
         return True
@@ -27,6 +29,7 @@ def is_cut(
     if not isinstance(stop, str):
         return False
     stop = stop.strip()
+    # The engine stopped at the end of a call, so the call is complete.
     if calls and stop.startswith(_closers(calls)):
         return False
     is_inside = calls is not None and stop in " ".join(calls.body.markers)
@@ -34,10 +37,10 @@ def is_cut(
 
 
 class BlindStream(SafeStream):
-    """For callers that give no finish reason. To `finish`, `truncated` says that it may be a cut.
+    """A stream for callers that have no finish reason. `truncated` means "possibly truncated".
 
-    Simply to assume one would lose well-formed calls and text. So a cut is assumed only where a
-    call hangs on it, and the output does not end as a well-formed call does.
+    Always assuming truncation would lose well-formed calls and text. So it is assumed only if a
+    call depends on it, and the output does not end as a well-formed call does.
     """
 
     def __init__(
@@ -68,10 +71,10 @@ class BlindStream(SafeStream):
 
 
 def _closers(calls: ToolCallDetector) -> tuple[str, ...]:
-    """No argument can follow one of these."""
+    """The markers after which no argument can follow."""
     return (*calls.call.closers, *calls.outer.closers, *calls.body.endings)
 
 
 def _needs_no_closer(calls: ToolCallDetector) -> bool:
-    """Whether calls have none, or have the stop token for one, which is not in the text."""
+    """Whether calls have no closer, or close with the stop token, which is not in the text."""
     return set(calls.call.closers) <= set(spellings(calls.channels.close if calls.channels else ()))

@@ -1,7 +1,7 @@
-"""Acts on an engine's module once the engine imports it.
+"""Runs an action on an engine's module once the engine imports it.
 
-Plugins load in every process of an engine. Importing its HTTP layer from there would cost seconds
-in processes that never use it.
+Plugins load in every process of an engine. Importing its HTTP layer from a plugin would cost
+seconds in processes that never use it.
 """
 
 import sys
@@ -22,7 +22,7 @@ def when_imported(name: str, action: Action) -> None:
 
 
 class _Watcher:
-    """A finder and a loader. Their base classes take milliseconds to import."""
+    """A finder and a loader. It has no base classes, since they take milliseconds to import."""
 
     def __init__(self, name: str, action: Action) -> None:
         self._name = name
@@ -35,6 +35,7 @@ class _Watcher:
     ) -> ModuleSpec | None:
         if fullname != self._name or self._searching:
             return None
+        # `find_spec` asks every finder, including this one, so guard against recursion.
         self._searching = True
         try:
             spec = find_spec(fullname)
@@ -45,7 +46,7 @@ class _Watcher:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """The usual kind will do."""
+        """Returning None asks for an ordinary module."""
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None

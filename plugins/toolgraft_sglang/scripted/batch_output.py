@@ -1,4 +1,4 @@
-"""Scripted answers, as the messages that SGLang's detokenizer expects from its scheduler."""
+"""Builds the messages that SGLang's detokenizer expects from its scheduler."""
 
 import dataclasses
 import inspect
@@ -19,7 +19,7 @@ _FIELDS = inspect.signature(io_struct.BatchTokenIDOutput).parameters
 _IS_FLAT = "output_ids_flat" in _FIELDS
 
 
-class Answer:
+class ScriptedRequest:
     def __init__(self, request: Any, decode: Callable[[list[int]], str]) -> None:
         self.steps = Steps(request, decode)
         self._request = request
@@ -61,9 +61,9 @@ class Answer:
         return {"detokenize_headers": header if first else None, "request_stats": statistics}
 
 
-def next_output(answers: Iterable[Answer]) -> Any:
-    """One step of each answer, in one batch."""
-    rows = [answer.next_row() for answer in answers]
+def next_output(requests: Iterable[ScriptedRequest]) -> Any:
+    """One step of each request, in one batch."""
+    rows = [request.next_row() for request in requests]
     batch: dict[str, Any] = {
         name: [row[name] for row in rows] for name in rows[0] if name in _FIELDS
     }

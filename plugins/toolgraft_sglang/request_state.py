@@ -1,4 +1,4 @@
-"""What our detectors need to know of a request. SGLang gives a detector little but text."""
+"""What our detectors need to know about a request. SGLang gives a detector little but the text."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 from toolgraft.adapter import BlindStream, Graft, SafeStream, is_cut
 from toolgraft.grammar import Stream, Thinking
 
-_ATTRIBUTE = "_toolgraft_turn"
+_ATTRIBUTE = "_toolgraft_request_state"
 
 
-class Served:
-    """The one model of this process."""
+class ServedModel:
+    """The model that this process serves."""
 
     tokenizer: Any = None
 
 
 @dataclass(frozen=True)
-class Turn:
+class RequestState:
     """What is known once the prompt is rendered."""
 
     thinking: Thinking | None = None
@@ -27,7 +27,7 @@ class Turn:
     tool_graft: Graft | None = None
     prior_calls: int = 0
     one_call_only: bool = False
-    switched_off: Sequence[str] = ()
+    disabled_parameters: Sequence[str] = ()
     """The sampling parameters that would drop markers from the text, or put spaces in them."""
 
     def attach(self, request: Any) -> None:
@@ -35,14 +35,14 @@ class Turn:
         vars(request)[_ATTRIBUTE] = self
 
 
-def turn_of(request: Any) -> Turn:
-    """An empty one where there is no prompt, as on `/separate_reasoning`."""
-    turn: Turn = getattr(request, "__dict__", {}).get(_ATTRIBUTE) or Turn()
-    return turn
+def state_of(request: Any) -> RequestState:
+    """The state is empty if there is no prompt, as on `/separate_reasoning`."""
+    state: RequestState = getattr(request, "__dict__", {}).get(_ATTRIBUTE) or RequestState()
+    return state
 
 
 def as_dicts(tools: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    """Those of `/parse_function_call` are no pydantic models, and have no `model_dump`."""
+    """The tools of `/parse_function_call` are not pydantic models, and have no `model_dump`."""
     for tool in tools:
         function = {"name": tool.function.name, "parameters": tool.function.parameters}
         yield {"type": "function", "function": function}
@@ -50,18 +50,19 @@ def as_dicts(tools: Sequence[Any]) -> Iterator[dict[str, Any]]:
 
 def keep_markers(convert: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
     """Wraps a request's `to_sampling_params`."""
-    return convert(request, *args, **kwargs) | dict.fromkeys(turn_of(request).switched_off, False)
+    disabled = dict.fromkeys(state_of(request).disabled_parameters, False)
+    return convert(request, *args, **kwargs) | disabled
 
 
-class Choice(NamedTuple):
-    """What is known of the choice that is being parsed."""
+class ChoiceState(NamedTuple):
+    """What is known about the choice that is being parsed."""
 
-    turn: Turn = Turn()
+    request_state: RequestState = RequestState()
     finish_reason: dict[str, Any] | None = None
     on_call: Callable[[str, str], None] | None = None
-    """It is told each call's id and name."""
-    in_order: "Iterator[Choice] | None" = None
-    """All of an unstreamed answer. The reasoning stage is not told which it has, but gets each."""
+    """It is called with each call's id and name."""
+    in_order: "Iterator[ChoiceState] | None" = None
+    """The choices of a non-streaming response. The reasoning detector gets them in this order."""
 
     @property
     def stream_class(self) -> type[Stream]:
@@ -69,7 +70,8 @@ class Choice(NamedTuple):
 
     def is_cut(self, graft: Graft) -> bool:
         ended = self.finish_reason or {}
-        return is_cut(ended.get("type"), ended.get("matched"), graft.tool_calls, Served.tokenizer)
+        reason, stop = ended.get("type"), ended.get("matched")
+        return is_cut(reason, stop, graft.tool_calls, ServedModel.tokenizer)
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -80,13 +82,13 @@ class Choice(NamedTuple):
             current_choice.reset(before)
 
 
-_NOT_SERVED = Choice()
-"""As on `/parse_function_call`, or in a program that embeds the detectors."""
+_NOT_SERVED = ChoiceState()
+"""The state on `/parse_function_call`, and in a program that embeds the detectors."""
 
 current_choice = ContextVar("current_choice", default=_NOT_SERVED)
-"""Serving code builds a detector and feeds it in one step, so this is the only way in."""
+"""The serving code builds and feeds a detector in one step, so state can reach it only this way."""
 
 
 def is_random(call_id: str) -> bool:
-    """Whether an id has the form that both SGLang and toolgraft give where any will do."""
+    """Whether an id has the form that both SGLang and toolgraft use for random ids."""
     return call_id.startswith("call_")

@@ -1,4 +1,4 @@
-"""Where vLLM lists its architectures and parsers."""
+"""Reads the architectures and parser names that a release registers, from its source."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""Middleware that lets one scripted server take up other parsers, by running vLLM's own set-up."""
+"""Middleware that switches a running scripted server to other parsers, through vLLM's own setup."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ _SET_UP_MODULES = (
 )
 
 
-class Switch:
+class Reconfigure:
     def __init__(self, app: Any) -> None:
         self._app = app
 
@@ -24,7 +24,7 @@ class Switch:
             await self._app(scope, receive, send)
             return
         try:
-            if scope["method"] == "POST":  # the worker only asks whether we have caught up
+            if scope["method"] == "POST":  # a HEAD only checks that the event loop has caught up
                 await _serve(scope["app"].state, json.loads(await Request(scope, receive).body()))
             response = PlainTextResponse("")
         except (Exception, SystemExit) as refusal:

@@ -1,6 +1,6 @@
-"""What a served model's tokenizer says of markers.
+"""How the served model's tokenizer encodes and decodes a format's markers.
 
-A tokenizer is the engine's own: fast or slow from `transformers`, or a wrapper of Tekken or
+The tokenizer is the engine's own: a fast or slow one from `transformers`, or a wrapper of Tekken or
 SentencePiece. Only methods that all of these have are used.
 """
 
@@ -15,7 +15,7 @@ from toolgraft.adapter._grafts import Graft
 
 @lru_cache(maxsize=16)
 def control_tokens(tokenizer: Any) -> Mapping[str, int]:
-    """The tokens that were put beside the learnt vocabulary, special or not, with their ids."""
+    """The tokens that were added to the learned vocabulary, special or not, with their ids."""
     special = (getattr(tokenizer, f"all_special_{each}", ()) for each in ("tokens", "ids"))
     tokens = {**dict(zip(*special, strict=False)), **_added_vocabulary(tokenizer)}
     return {token: number for token, number in tokens.items() if token.strip()}
@@ -39,7 +39,7 @@ def needs_special_tokens(graft: Graft, tokenizer: Any) -> bool:
 
 @lru_cache(maxsize=16)
 def needs_joined_tokens(graft: Graft, tokenizer: Any) -> bool:
-    """Whether the engine would put spaces around a marker's tokens, as it does with slow ones."""
+    """Whether the engine would put spaces around a marker's tokens, as for a slow tokenizer."""
     is_slow = not getattr(tokenizer, "is_fast", True)
     return is_slow and _in_markers(graft, _added_vocabulary(tokenizer))
 
@@ -68,7 +68,7 @@ def _spellings(tokenizer: Any) -> dict[int, str]:
 
 @lru_cache(maxsize=16)
 def _letter(tokenizer: Any) -> list[int]:
-    """After it, SentencePiece keeps the space that a token begins with."""
+    """A token to decode first, so that SentencePiece keeps the next token's leading space."""
     return _encode_plain(tokenizer, "a")
 
 
@@ -80,6 +80,7 @@ def encode_output(tokenizer: Any, text: str) -> list[int]:
     """
     control, ids = control_tokens(tokenizer), list[int]()
     for number, part in enumerate(_control_pattern(tokenizer).split(text)):
+        # `split` puts the matched control tokens at the odd positions.
         if number % 2:
             ids.append(control[part])
         elif part:
@@ -95,7 +96,7 @@ def _encode_plain(tokenizer: Any, text: str) -> list[int]:
 
 @lru_cache(maxsize=16)
 def _lead(tokenizer: Any) -> list[int]:
-    """The ids of a line break, if a space comes before it. Text after it then gets no space."""
+    """The ids of a newline, if the tokenizer prepends a space. Text after it then gets no space."""
     ids = list(tokenizer.encode("\n", add_special_tokens=False))
     return ids if len(ids) > 1 else []
 

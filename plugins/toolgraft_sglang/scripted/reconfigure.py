@@ -1,4 +1,4 @@
-"""Lets one scripted server take up other parsers, by building SGLang's serving objects anew."""
+"""Switches a running scripted server to other parsers, by rebuilding SGLang's serving objects."""
 
 import logging
 from argparse import Namespace
@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from toolgraft.adapter import ROLES, SERVE_PATH
-from toolgraft_sglang import inject, names
+from toolgraft_sglang import inject, registration
 
 # SGLang's prompt encoders for these accept only the family's real tokenizer.
 _NEED_THEIR_TOKENIZER = ("Inkling",)
@@ -23,7 +23,7 @@ _NEED_THEIR_TOKENIZER = ("Inkling",)
 def add_route(http_server: ModuleType) -> None:
     async def serve(request: Request) -> Any:
         try:
-            if request.method == "POST":  # the scheduler only asks whether we have caught up
+            if request.method == "POST":  # a HEAD only checks that the event loop has caught up
                 _serve(http_server, await request.json())
         except (Exception, SystemExit) as refusal:
             return PlainTextResponse(str(refusal) or repr(refusal), 400)
@@ -62,9 +62,9 @@ def _parser_names(wanted: dict[str, Any], model_path: str) -> dict[str, str | No
     """The values that SGLang's command line would leave, after the same checks and swaps."""
     is_loaded = inject.inject.cache_info().currsize > 0
     if is_loaded:
-        names.undo_swaps()
+        registration.undo_swaps()
     for role in ROLES:
-        if wanted[role] and wanted[role] not in names.table(role):
+        if wanted[role] and wanted[role] not in registration.parser_table(role):
             raise ValueError(f"This release has no {role} parser named {wanted[role]}.")
     parsers = {"tool_call_parser": wanted["tool"], "reasoning_parser": wanted["reasoning"]}
     if is_loaded:

@@ -1,4 +1,4 @@
-"""Where SGLang lists its architectures and parsers."""
+"""Reads the architectures and parser names that a release registers, from its source."""
 
 import ast
 from collections.abc import Iterator

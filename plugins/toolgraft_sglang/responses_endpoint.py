@@ -1,16 +1,22 @@
-"""Wraps `/v1/responses`, which renders its prompt from a chat request but parses by its own."""
+"""Wraps `/v1/responses`, which renders its prompt from a chat request but parses separately."""
 
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 from toolgraft.adapter import refuse, wrap
-from toolgraft_sglang import names
-from toolgraft_sglang.turn import Choice, current_choice, is_random, keep_markers, turn_of
+from toolgraft_sglang.registration import grafts_in
+from toolgraft_sglang.request_state import (
+    ChoiceState,
+    current_choice,
+    is_random,
+    keep_markers,
+    state_of,
+)
 
 
 class _CallIds:
-    """The ids that the detector read, each paired with the random one that SGLang then made."""
+    """Pairs each id that the model wrote with the random id that SGLang made for that call."""
 
     def __init__(self) -> None:
         self._unpaired: list[tuple[str, str]] = []
@@ -37,18 +43,18 @@ def wrap_serving(module: ModuleType) -> None:
     serving = module.OpenAIServingResponses
 
     @wrap(serving, "_process_messages")
-    def note_turn(render: Any, self: Any, chat_request: Any, *args: Any, **kwargs: Any) -> Any:
-        """The task that renders a request's prompt goes on to parse its answer."""
+    def note_state(render: Any, self: Any, chat_request: Any, *args: Any, **kwargs: Any) -> Any:
+        """The task that renders a request's prompt also parses its response."""
         rendered = render(self, chat_request, *args, **kwargs)
         ids = _CallIds()
         _call_ids.set(ids)
-        current_choice.set(Choice(turn_of(chat_request), on_call=ids.note))
+        current_choice.set(ChoiceState(state_of(chat_request), on_call=ids.note))
         return rendered
 
     @wrap(serving, "_make_request")
-    async def attach_turn(make: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    async def attach_state(make: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         made = await make(self, request, *args, **kwargs)
-        current_choice.get().turn.attach(request)
+        current_choice.get().request_state.attach(request)
         return made
 
     wrap(module.ResponsesRequest, "to_sampling_params")(keep_markers)
@@ -59,14 +65,14 @@ def wrap_serving(module: ModuleType) -> None:
             current_choice.set(current_choice.get()._replace(finish_reason=finish_reason))
         return append(self, output)
 
-    # Before this method came, only Harmony could stream, and there were no function tools.
+    # Releases without this method stream only through Harmony, and have no function tools.
     if hasattr(serving, "responses_stream_generator_non_harmony"):
         _take_over_harmony(serving)
         _keep_native_ids(module.ResponseFunctionToolCall)
 
 
 def _keep_native_ids(call_item: type) -> None:
-    """Serving code makes each id inline. Every event and stored answer gets it from this class."""
+    """The serving code makes ids inline, but every event and stored response uses this class."""
 
     @wrap(call_item, "__init__")
     def build(build: Any, self: Any, **fields: Any) -> None:
@@ -79,11 +85,11 @@ def _take_over_harmony(serving: Any) -> None:
     """Serve gpt-oss as chat does, from its template and through the detectors."""
 
     def decide(self: Any, is_gpt_oss: bool) -> None:
-        grafted = bool(names.grafts_in(self))
+        grafted = bool(grafts_in(self))
         if is_gpt_oss and grafted and self.tool_server is not None:
             refuse(
-                "SGLang runs gpt-oss's built-in tools only through Harmony, which passes parsers "
-                "by; drop --tool-server and EXA_API_KEY, or use the stock parsers."
+                "SGLang runs gpt-oss's built-in tools only through Harmony, which bypasses "
+                "parsers; remove --tool-server and EXA_API_KEY, or use the stock parsers."
             )
         vars(self)["use_harmony"] = is_gpt_oss and not grafted
 

@@ -1,7 +1,7 @@
-"""The Responses endpoint, where vLLM loses calls or their ids on the way out.
+"""Works around the Responses endpoint of vLLM up to 0.32, which loses calls or their ids.
 
-Up to 0.22 its streaming code cannot carry a turn of several parts, so where no stock parser takes
-part we write the items ourselves. Later it only replaces ids.
+Up to 0.22, its streaming code cannot handle a turn with several parts, so we build the output items
+ourselves if no stock parser takes part. Later releases only replace the ids, which we restore.
 """
 
 import copy
@@ -11,12 +11,12 @@ from typing import Any
 
 from toolgraft import Event
 from toolgraft_vllm.endpoint import Endpoint
-from toolgraft_vllm.progress import Progress, active_or
 from toolgraft_vllm.protocol import count_prior_calls, is_forced
 from toolgraft_vllm.response_items import Items
+from toolgraft_vllm.response_state import ResponseState, active_or
 
 
-class Unified(Endpoint):
+class EarlyUnifiedEra(Endpoint):
     replaces: tuple[str, ...] = ("_process_simple_streaming_events", "responses_full_generator")
 
     async def _process_simple_streaming_events(
@@ -41,35 +41,39 @@ class Unified(Endpoint):
     async def responses_full_generator(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        progress = getattr(context, "toolgraft_progress", None) or _Progress(request)
-        results = _watch(results, progress)
-        with progress.active():
+        state = getattr(context, "toolgraft_response_state", None) or _ResponsesState(request)
+        results = _watch(results, state)
+        with state.active():
             return await self._stock.responses_full_generator(
                 self._serving, request, params, results, context, *args, **kwargs
             )
 
 
-class Split(Unified):
-    """For serving code that drives a reasoning and a tool parser itself."""
+class SplitEra(EarlyUnifiedEra):
+    """For serving code that calls the reasoning parser and the tool parser itself (up to 0.22)."""
 
-    replaces = (*Unified.replaces, "responses_stream_generator", "_make_response_output_items")
+    replaces = (
+        *EarlyUnifiedEra.replaces,
+        "responses_stream_generator",
+        "_make_response_output_items",
+    )
 
     def responses_stream_generator(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if is_forced(request):
-            request.text = None  # the constraint is in place, and vLLM would fail to echo it
+            request.text = None  # the constraint is already set, and vLLM would fail to echo it
         return self._stock.responses_stream_generator(self._serving, request, *args, **kwargs)
 
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
     ) -> AsyncGenerator[Any, None]:
         _, tokenizer, *_, numbered = args
-        progress = context.toolgraft_progress = _Progress(request)
-        results = _watch(results, progress)
+        state = context.toolgraft_response_state = _ResponsesState(request)
+        results = _watch(results, state)
         if self._is_ours(request):
-            events = self._stream(progress, results, tokenizer, numbered)
+            events = self._stream(state, results, tokenizer, numbered)
         else:
             stock = self._stock._process_simple_streaming_events
-            events = progress.during(stock(self._serving, request, params, results, context, *args))
+            events = state.during(stock(self._serving, request, params, results, context, *args))
         async with aclosing(events):
             async for event in events:
                 yield event
@@ -79,46 +83,49 @@ class Split(Unified):
             return self._stock._make_response_output_items(
                 self._serving, request, output, tokenizer
             )
-        progress = active_or(_Progress(request))
-        assert isinstance(progress, _Progress)
-        if progress.streamed is not None:
-            return progress.streamed.done
-        reader = progress.reader(self._pair.reasoning, self._pair.calls, tokenizer, "whole")
+        state = active_or(_ResponsesState(request))
+        assert isinstance(state, _ResponsesState)
+        # Reuse the streamed items, so that the final response has the same ids.
+        if state.streamed is not None:
+            return state.streamed.done
+        stream = state.new_stream(self._in_use.reasoning, self._in_use.calls, tokenizer, "whole")
         items = Items(self._serving)
-        is_cut = progress.is_cut(self._pair.grafts[0], tokenizer)
-        events = _allowed(reader.feed(output.text) + reader.finish(is_cut), request)
+        is_cut = state.is_cut(self._in_use.grafts[0], tokenizer)
+        events = _allowed(stream.feed(output.text) + stream.finish(is_cut), request)
         for _ in (*items.stream(events), *items.close()):
             pass
         return items.done
 
     async def _stream(
         self,
-        progress: "_Progress",
+        state: "_ResponsesState",
         results: AsyncIterator[Any],
         tokenizer: Any,
         numbered: Callable[[Any], Any],
     ) -> AsyncGenerator[Any, None]:
-        request, reader = progress.request, None
-        items = progress.streamed = Items(self._serving)
+        request, stream = state.request, None
+        items = state.streamed = Items(self._serving)
         async for context in results:
             for output in context.last_output.outputs if context.last_output else ():
                 self._serving._raise_if_error(output.finish_reason, request.request_id)
-                reader = reader or progress.reader(
-                    self._pair.reasoning, self._pair.calls, tokenizer
+                stream = stream or state.new_stream(
+                    self._in_use.reasoning, self._in_use.calls, tokenizer
                 )
-                events = reader.feed(output.text)
-                if progress.finished:
-                    events += reader.finish(progress.is_cut(self._pair.grafts[0], tokenizer))
+                events = stream.feed(output.text)
+                if state.finished:
+                    events += stream.finish(state.is_cut(self._in_use.grafts[0], tokenizer))
                 for event in items.stream(_allowed(events, request)):
                     yield numbered(event)
         for event in items.close():
             yield numbered(event)
 
     def _is_ours(self, request: Any) -> bool:
-        return self._pair.is_alone(request) and not request.is_include_output_logprobs()
+        return (
+            self._in_use.needs_no_stock_parser(request) and not request.is_include_output_logprobs()
+        )
 
 
-class _Progress(Progress):
+class _ResponsesState(ResponseState):
     def __init__(self, request: Any) -> None:
         super().__init__(request)
         self.prior_calls = count_prior_calls(request)
@@ -137,11 +144,11 @@ def _noting_ids(parser: Any, ids: list[str]) -> Any:
     return parser
 
 
-async def _watch(results: AsyncIterator[Any], progress: Progress) -> AsyncIterator[Any]:
+async def _watch(results: AsyncIterator[Any], state: ResponseState) -> AsyncIterator[Any]:
     async for context in results:
         if result := getattr(context, "last_output", None):
-            progress.prompt_ids = result.prompt_token_ids or progress.prompt_ids
-            progress.finished = result.finished
+            state.prompt_ids = result.prompt_token_ids or state.prompt_ids
+            state.finished = result.finished
         yield context
 
 

@@ -1,8 +1,8 @@
 """Puts our detectors in SGLang's two tables of parser names.
 
-SGLang does much by a parser's name: call ids, thinking switches, prompt encoders, grammars. So a
-`graft_` name is swapped for the built-in name, and our class is put under that name. Child
-processes learn of the swap through the environment.
+SGLang chooses call ids, thinking switches, prompt encoders and grammars by the parser's name. So a
+`graft_` name is swapped for the built-in name, and our class is registered under that name. Child
+processes learn of the swap from an environment variable.
 """
 
 import os
@@ -20,12 +20,8 @@ _MODULES: dict[Role, str] = {
 }
 
 
-def grafts() -> list[Graft]:
-    return offered_grafts("sglang")
-
-
 @cache
-def table(role: Role) -> dict[str, type]:
+def parser_table(role: Role) -> dict[str, type]:
     module = import_module(_MODULES[role])
     classes: dict[str, type] = (
         module.FunctionCallParser.ToolCallParserEnum
@@ -36,17 +32,17 @@ def table(role: Role) -> dict[str, type]:
 
 
 def graft_under(role: Role, name: str | None) -> Graft | None:
-    return getattr(table(role).get(name or ""), "graft", None)
+    return getattr(parser_table(role).get(name or ""), "graft", None)
 
 
 def grafts_in(serving: Any) -> list[Graft]:
-    """Those that one of SGLang's serving objects parses with."""
+    """The grafts that a serving object, or the server's arguments, select."""
     tool = graft_under("tool", serving.tool_call_parser)
     return list(filter(None, (tool, graft_under("reasoning", serving.reasoning_parser))))
 
 
 def stock_class(detector_class: type | None) -> type | None:
-    """The class that one of ours stands in for. Any other class is its own."""
+    """The stock class that one of ours replaces. Any other class is returned as it is."""
     return getattr(detector_class, "stock", detector_class)
 
 
@@ -60,7 +56,7 @@ def register_when_imported() -> None:
 
 
 def swap(graft: Graft, usual: str | None) -> str:
-    """Returns the name that SGLang is to use: the usual one for the model, if it has that."""
+    """Returns the name that SGLang should use: the model's usual one, if this release has it."""
     builtin = _builtin_names(graft)
     name = usual if usual in builtin else next(iter(builtin), graft.name)
     _put(graft, name, name)
@@ -69,18 +65,20 @@ def swap(graft: Graft, usual: str | None) -> str:
 
 
 def undo_swaps() -> None:
+    """For a scripted server, which switches parsers while it runs."""
     os.environ.pop(SWAPS_VARIABLE, None)
     for role in ROLES:
-        classes = table(role)
+        classes = parser_table(role)
         classes.update({name: stock_class(each) or each for name, each in classes.items()})
         _register(role)
 
 
 def _register(role: Role, module: ModuleType | None = None) -> None:
-    for graft in (graft for graft in grafts() if graft.role == role):
+    for graft in (graft for graft in offered_grafts("sglang") if graft.role == role):
         builtin = _builtin_names(graft)
         _put(graft, graft.name, next(iter(builtin), None))
         for name in builtin:
+            # An explicit swap takes precedence over an override of the same name.
             if name in graft.overrides and not graft_under(role, name):
                 _put(graft, name, name)
             if _swap_word(graft, name) in _swaps():
@@ -88,7 +86,7 @@ def _register(role: Role, module: ModuleType | None = None) -> None:
 
 
 def _builtin_names(graft: Graft) -> list[str]:
-    return [name for name in graft.builtin if name in table(graft.role)]
+    return [name for name in graft.builtin if name in parser_table(graft.role)]
 
 
 def _swap_word(graft: Graft, name: str) -> str:
@@ -96,7 +94,7 @@ def _swap_word(graft: Graft, name: str) -> str:
 
 
 def _put(graft: Graft, name: str, stock_name: str | None) -> None:
-    classes = table(graft.role)
+    classes = parser_table(graft.role)
     stock = stock_class(classes.get(stock_name or ""))
     if graft.role == "tool":
         from toolgraft_sglang.tool_detector import tool_detector_class
