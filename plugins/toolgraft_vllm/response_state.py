@@ -95,13 +95,8 @@ class ResponseState:
         tools = offered_tools(self.request)
         options: dict[str, Any] = {"tools": tools, "hold": hold, "prior_calls": self.prior_calls}
         if is_forced_as_json(self.request):
-            first_stage, name = (
-                self.first_stage(reasoning, tokenizer, hold),
-                named_tool(self.request),
-            )
-            return ForcedCallStream(
-                first_stage, self._stream_class, calls.tool_calls, name, **options
-            )
+            first, name = self.first_stage(reasoning, tokenizer, hold), named_tool(self.request)
+            return ForcedCallStream(first, self._stream_class, calls.tool_calls, name, **options)
         return self._stream_class(
             reasoning.reasoning if reasoning else None,
             calls.tool_calls,

@@ -159,10 +159,8 @@ def _attach(endpoint: str, serving: Any, given: Mapping[str, Any]) -> None:
     ServedModel.model, ServedModel.model_type = str(config.model), config.hf_config.model_type
     tool = given.get("tool_parser") if given.get("enable_auto_tools") else None
     in_use = _parsers_in_use(tool, reasoning, ServedModel.model_type == "gpt_oss")
-    ServedModel.grafts, ServedModel.has_reasoning_parser = (
-        in_use.grafts if in_use else [],
-        bool(reasoning),
-    )
+    ServedModel.grafts = in_use.grafts if in_use else []
+    ServedModel.has_reasoning_parser = bool(reasoning)
     ServedModel.tokenizer = engine.tokenizer if in_use else None
     if in_use and _era() != "unified":
         ours = import_module(f"{__package__}.{endpoint}_endpoint")

@@ -1,4 +1,4 @@
-"""Our cases are right through the server, in all four modes.
+"""Our cases pass through the server, non-streaming and in all three streaming modes.
 
 `toolgraft compat` adds canitoolcall's, which take several times as long.
 """

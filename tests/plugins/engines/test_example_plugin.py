@@ -64,11 +64,11 @@ def shell(tmp_path_factory):
 def wrong_case(shell):
     """One more case, which must be the only one to fail. It costs no second server."""
     path = Path(shell.variables["PWD"], "toolgraft_acme", "cases.jsonl")
-    right = path.read_text()
+    original = path.read_text()
     case = {"id": "wrong", "format": "acme", "text": "Hi.", "expected": {"content": "\x1b"}}
-    path.write_text(right + json.dumps(case))
+    path.write_text(original + json.dumps(case))
     yield
-    path.write_text(right)
+    path.write_text(original)
 
 
 def test_the_page_quotes_the_example():

@@ -67,7 +67,7 @@ def test_looking_up_a_model(shell, tmp_path):
 
 
 @on_vllm
-def test_mending_a_server(engine, shell, kimi):
+def test_fixing_a_server(engine, shell, kimi):
     assert "native-call-ids" in shell(PATCH)
     _, _, _, *flags = shlex.split(LAUNCH)
     started_with = Path(f"/proc/{kimi.process.pid}/cmdline").read_text().replace("\0", " ")

@@ -20,7 +20,7 @@ KINDS = {
     "sentencepiece": "Mistral-7B-Instruct-v0.3",
     "harmony": "gpt-oss-20b",
 }
-FAULTY_ONCE = {
+ONCE_BUGGY = {
     "vllm==0.13.0": "Magistral-Small-2509",
     "vllm==0.35.0": "Kimi-K3",
     "sglang==0.5.9": "Kimi-K2.5",
@@ -44,9 +44,9 @@ def assert_never_worse(run, at_least):
     assert run["stock"]["refused"] is None
 
 
-@pytest.mark.engine(only=tuple(FAULTY_ONCE), slow_on=("vllm", "sglang==0"))
+@pytest.mark.engine(only=tuple(ONCE_BUGGY), slow_on=("vllm", "sglang==0"))
 def test_a_tokenizer_that_the_stand_in_hid(release):
-    folder = model_folder(FAULTY_ONCE[str(release)])
+    folder = model_folder(ONCE_BUGGY[str(release)])
     run = compat(release, folder, "--trust-remote-code", prompts=SHORT)
     assert_never_worse(run, len(SHORT))
     assert "🌧️" in run["outputs"]["emoji-call"]

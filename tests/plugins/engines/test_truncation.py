@@ -1,7 +1,7 @@
-"""Whether the parser learns that an output was cut, on each endpoint.
+"""Whether the parser learns that an output was truncated, on each endpoint.
 
-A Beam call has no closer in the text. So only the finish reason tells a whole call from one that
-was cut between two arguments, and a streamed one gets its last brace only as the output ends.
+A Beam call has no closer in the text. So only the finish reason tells a complete call from one that
+was truncated between two arguments, and a streamed one gets its last brace only as the output ends.
 """
 
 import json
@@ -46,8 +46,8 @@ def case_with(text):
     return variant(cases_of("beam")[0], text, tools=tools, thinking="auto", truncated=False)
 
 
-WHOLE = case_with(call_with(LONG))
-# Endpoints differ by a token or two in where they cut, so there is room on both sides.
+COMPLETE = case_with(call_with(LONG))
+# Endpoints differ by a token or two in where they truncate, so there is room on both sides.
 GOES_ON = case_with(call_with("src") + "\n" * 8 + f"{SECOND}\n*.pyc\n</rfl:parameter>")
 LIMIT = len(VOCABULARY.encode(call_with("src"))) + 4
 
@@ -66,12 +66,12 @@ def beam(servers, release):
 
 @each_mode
 def test_a_natural_stop_ends_a_call_with_one_brace(beam, mode):
-    reply = ask(beam, WHOLE, mode)
+    reply = ask(beam, COMPLETE, mode)
     assert (arguments_in(reply), reply.finish_reason) == ([{"path": LONG}], "tool_calls")
 
 
 @each_mode
-def test_the_token_limit_is_a_cut_in_each_choice(beam, mode):
+def test_the_token_limit_is_a_truncation_in_each_choice(beam, mode):
     request = beam.client.request(GOES_ON, mode) | {"max_tokens": LIMIT}
     answer = beam.client.openai.chat.completions.create(**request, n=2)
     choices = defaultdict(list)
@@ -83,19 +83,19 @@ def test_the_token_limit_is_a_cut_in_each_choice(beam, mode):
 
 
 @each_mode
-def test_a_stop_string_between_two_arguments_is_a_cut(beam, mode):
+def test_a_stop_string_between_two_arguments_is_a_truncation(beam, mode):
     assert arguments_in(ask(beam, GOES_ON, mode, stop=[SECOND])) == []
 
 
 @each_mode
-def test_a_closer_as_a_stop_string_is_no_cut(beam, mode):
+def test_a_closer_as_a_stop_string_is_no_truncation(beam, mode):
     reply = ask(beam, case_with(f"{call_with('src')}<|call|>more"), mode, stop=["<|call|>"])
     assert arguments_in(reply) == [{"path": "src"}]
 
 
 @pytest.mark.engine(only="vllm")
 @each_mode
-def test_a_stop_token_is_a_cut_unless_it_ends_the_turn(beam, mode):
+def test_a_stop_token_is_a_truncation_unless_it_ends_the_turn(beam, mode):
     for stop, expected in ("<|call|>", [{"path": "src"}]), ("~", []):
         case = case_with(f"{call_with('src')}{stop}")
         assert (
@@ -105,7 +105,7 @@ def test_a_stop_token_is_a_cut_unless_it_ends_the_turn(beam, mode):
 
 @pytest.mark.engine(only=WITH_RESPONSES)
 @each_mode
-def test_a_cut_on_responses(beam, mode):
+def test_a_truncation_on_responses(beam, mode):
     def arguments(case, **options):
         answer = beam.client.openai.responses.create(
             model=MODEL_NAME,
@@ -121,13 +121,13 @@ def test_a_cut_on_responses(beam, mode):
         assert not events or "".join(deltas) == "".join(found)
         return list(map(json.loads, found))
 
-    assert arguments(WHOLE) == [{"path": LONG}]
+    assert arguments(COMPLETE) == [{"path": LONG}]
     assert arguments(GOES_ON, max_output_tokens=LIMIT) == []
 
 
 @pytest.mark.engine(only=WITH_MESSAGES)
 @each_mode
-def test_a_cut_on_messages(beam, mode):
+def test_a_truncation_on_messages(beam, mode):
     def arguments(case, **options):
         request = {
             "model": MODEL_NAME,
@@ -138,25 +138,27 @@ def test_a_cut_on_messages(beam, mode):
         blocks = ask_messages(beam, request | options, mode).content
         return [block.input for block in blocks if block.type == "tool_use"]
 
-    assert arguments(WHOLE) == [{"path": LONG}]
+    assert arguments(COMPLETE) == [{"path": LONG}]
     assert arguments(GOES_ON, max_tokens=LIMIT) == []
     assert arguments(GOES_ON, stop_sequences=[SECOND]) == []
 
 
 @pytest.mark.engine(only="sglang")
 def test_a_call_that_the_stop_token_closes_is_kept_where_no_reason_is_known(beam):
-    body = {"text": WHOLE.text, "tools": WHOLE.tools, "tool_call_parser": "graft_beam"}
+    body = {"text": COMPLETE.text, "tools": COMPLETE.tools, "tool_call_parser": "graft_beam"}
     url = f"http://127.0.0.1:{beam.port}/parse_function_call"
     (call,) = beam.client.openai.post(url, body=body, cast_to=object)["calls"]
     assert json.loads(call["parameters"]) == {"path": LONG}
 
 
-def test_a_cut_after_a_stock_reasoning_parser(servers, release):
+def test_a_truncation_after_a_stock_reasoning_parser(servers, release):
     names = ParserNames(tool="graft_beam", reasoning="kimi_k2")
     server = switch(servers.grafted, release, "kimi_k2", names)
     thought = "Hm.</think>"
-    whole, goes_on = (replace(c, text=thought + c.text, thinking="open") for c in (WHOLE, GOES_ON))
+    complete, goes_on = (
+        replace(c, text=thought + c.text, thinking="open") for c in (COMPLETE, GOES_ON)
+    )
     limit = LIMIT + len(VOCABULARY.encode(thought))
     for mode in ("unstreamed", "step-1"):
-        assert arguments_in(ask(server, whole, mode)) == [{"path": LONG}]
+        assert arguments_in(ask(server, complete, mode)) == [{"path": LONG}]
         assert arguments_in(ask(server, goes_on, mode, max_tokens=limit)) == []
