@@ -8,9 +8,9 @@ from packaging.specifiers import SpecifierSet
 
 from patch_support import diff
 from toolgraft._registry import installed
-from toolgraft_tools.backport.base import find_base
+from toolgraft_tools.backport.base_release import find_base
+from toolgraft_tools.backport.read_fix import read_fix
 from toolgraft_tools.backport.run import Backport
-from toolgraft_tools.backport.sources import read_fix
 from toolgraft_tools.releases import Mirror
 
 PACKAGE = "python/sglang/"
@@ -33,7 +33,7 @@ def diff_between(old, new):
 class MemorySnapshot:
     def __init__(self, version, files):
         self.release = release(version)
-        # A text will do as its own id.
+        # A text serves as its own id.
         self.blobs = {PACKAGE + path: text for path, text in {"__init__.py": "", **files}.items()}
 
     def read(self, path):
@@ -70,15 +70,15 @@ def backport(text, trees, targets):
 
 
 def carry(base, changes, target, later=None):
-    """Carries `changes` to the files of release 2 back to release 1. Release 3 has them."""
+    """Backports `changes` to the files of release 2 to release 1. Release 3 has them."""
     fixed = base | changes
     trees = {1: target, 2: base, 3: fixed | (later or {})}
-    (outcome,) = backport(diff_between(base, fixed), trees, [1]).carry()
+    (outcome,) = backport(diff_between(base, fixed), trees, [1]).apply()
     return outcome
 
 
 def result(outcome):
-    """The changed files of a backport that must have been carried."""
+    """The changed files of a backport that must have succeeded."""
     assert outcome.status == "carried", (outcome.conflicts, outcome.problems, outcome.refusal)
     return {path.removeprefix(PACKAGE): text for path, text in outcome.workspace.changed().items()}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from toolgraft._registry import installed
-from toolgraft_tools.patching.compose import patch_text
+from toolgraft_tools.patching.patch_writer import patch_text
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
-"""Carries an upstream fix to other releases.
+"""Backports an upstream fix to other releases. The steps, in order:
 
-    sources, selection   a diff, commit or pull request, less its tests and docs
-    base                 the whole files before and after it, from a release that it fits
-    edits                their difference, in statements
-    homes, anchors       where a target keeps each edit's code, if in exactly one place
-    carry, imports       the edits, made there
-    upstream             the trees in which the fix works, to compare a target with
-    checks               what the result uses and the target lacks
-    run                  all that for each target, then patch files or work trees
+    read_fix, file_filter   read a diff, commit or pull request, and drop its tests and docs
+    base_release            recover the complete files before and after the fix
+    statement_edits         split their difference into edits of whole statements
+    locator, anchors        find the one place in a target release for each edit
+    applier, import_fixer   make the edits there, and add the imports that they need
+    static_checks           find what the result uses and the target lacks
+    patch_files             write the patch files; `conflict_tree` writes a work tree on failure
 
-Edits are made of whole statements, so formatting does not matter and none can land in the middle
-of an expression. No engine code is ever imported or run.
+`run` does this for each target. Because edits consist of whole statements, formatting does not
+matter and no edit can land in the middle of an expression. No engine code is imported or run.
 """

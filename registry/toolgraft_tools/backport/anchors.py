@@ -8,11 +8,11 @@ test, a look-alike would win wherever the true place has changed.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from toolgraft_tools.backport.edits import Edit
+from toolgraft_tools.backport.statement_edits import Edit
 from toolgraft_tools.backport.statements import Scope, Statement, block_end, span_of
 
 _EVIDENCE = 16
-"""Outside its own function, an edit must be recognised by this many tokens."""
+"""Outside its own function, an edit must match at least this many tokens."""
 _LONE_EVIDENCE = 6
 """And by this many within it, if neither neighbour is there."""
 _CLAUSES = ("else", "elif", "except", "finally")
@@ -113,7 +113,7 @@ def _is_convincing(edit: Edit, region: Region, spot: Spot, exact: bool) -> bool:
         return bool(spot.above and spot.below) or (not exact and _gap_agrees(edit, region, spot))
     if spot.above or spot.below:
         return True
-    # With no neighbour, a look-alike that has its neighbours must get its chance first.
+    # With no neighbour, a look-alike that has its neighbours must be tried first.
     there = region.statements[spot.at]
     named = bool(there.name) and (there.is_declaration or "." in (there.name or ""))
     return not exact and (named or (tokens >= _LONE_EVIDENCE and _equal(edit.removed[0], there)))
@@ -132,7 +132,7 @@ def _gap_agrees(edit: Edit, region: Region, spot: Spot) -> bool:
 
 
 def _nested_alike(edit: Edit, there: list[Statement], spot: Spot) -> Spot | None:
-    """In Python a statement's meaning is also in its depth, so the blocks must agree."""
+    """Indentation has meaning in Python, so the enclosing blocks must agree."""
     start, core = edit.old_span.start, edit.removed
     step = 0 if core or not spot.above or not start or not spot.at else -1
     here, anchor = edit.old[start + step], there[spot.at + step]

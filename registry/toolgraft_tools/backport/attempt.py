@@ -1,30 +1,30 @@
-"""Tries a fix on one release: places it, mends its imports, and checks the result."""
+"""Tries a fix on one release: places it, fixes its imports, and checks the result."""
 
-from toolgraft_tools.backport.carry import Carrier, Evidence
-from toolgraft_tools.backport.cautions import cautions
-from toolgraft_tools.backport.checks import Checker
-from toolgraft_tools.backport.fix import Change, Fix
-from toolgraft_tools.backport.homes import Homes
-from toolgraft_tools.backport.imports import ImportMender
-from toolgraft_tools.backport.results import Conflict, Outcome, Placement, Presence
-from toolgraft_tools.backport.upstream import Upstream
+from toolgraft_tools.backport.applier import Applier, Evidence
+from toolgraft_tools.backport.import_fixer import ImportFixer
+from toolgraft_tools.backport.locator import Locator
+from toolgraft_tools.backport.outcome import Conflict, Outcome, Placement, Presence
+from toolgraft_tools.backport.reference_trees import ReferenceTrees
+from toolgraft_tools.backport.static_checks import Checker
+from toolgraft_tools.backport.static_warnings import static_warnings
+from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import Sources, Workspace
 from toolgraft_tools.releases import Snapshot
 
 
 class Attempt:
-    def __init__(self, fix: Fix, upstream: Upstream, snapshot: Snapshot) -> None:
+    def __init__(self, fix: Fix, upstream: ReferenceTrees, snapshot: Snapshot) -> None:
         self._fix, self._upstream = fix, upstream
         self._target = Workspace(Sources(snapshot, upstream.package))
         self.outcome = Outcome(snapshot.release, self._target)
-        self._carrier = Carrier(fix, self.outcome, self._homes)
-        self._carrier.carry()
-        self.outcome.fix = self._presence(self._carrier.evidence)
+        self._applier = Applier(fix, self.outcome, self._locator)
+        self._applier.apply()
+        self.outcome.fix = self._presence(self._applier.evidence)
         if self.outcome.fix == "present":
             self._target.edits.clear()  # at most comments and the paths of imports differ
         else:
-            self._mend_imports()
-            if self._carrier.evidence == Evidence():  # a fix of imports or comments alone
+            self._fix_imports()
+            if self._applier.evidence == Evidence():  # a fix of imports or comments alone
                 is_later = fix.is_after_base(snapshot.release)
                 unchanged: Presence = "present" if is_later else "unknown"
                 self.outcome.fix = "absent" if self._target.changed() else unchanged
@@ -32,55 +32,59 @@ class Attempt:
     @property
     def is_partly_there(self) -> bool:
         is_later = self._fix.is_after_base(self.outcome.release)
-        return is_later and self._carrier.evidence.has_new_code > 0
+        return is_later and self._applier.evidence.has_new_code > 0
 
     @property
-    def surely_lacks_it(self) -> bool:
-        """Even if an earlier release has the fix, as one cut from a branch may."""
-        fix, evidence = self._fix, self._carrier.evidence
+    def certainly_lacks_fix(self) -> bool:
+        """True even if an earlier release has the fix, as one from a release branch may."""
+        fix, evidence = self._fix, self._applier.evidence
         is_earlier = fix.base is not None and not fix.is_after_base(self.outcome.release)
-        is_untouched = evidence == Evidence(unmended=evidence.unmended)
+        is_untouched = evidence == Evidence(has_old_code=evidence.has_old_code)
         return self.outcome.fix == "absent" and (is_earlier or is_untouched)
 
     def check(self) -> Outcome:
-        checker = Checker(self._target, self._carrier.origins, self._upstream)
+        checker = Checker(self._target, self._applier.origins, self._upstream)
         problems = checker.problems()
-        # What an unplaced hunk would have brought or removed is no prerequisite.
+        # A name that a conflicting hunk adds or removes is not a missing prerequisite.
         unplaced = "".join(each.removed + each.added for each in self.outcome.conflicts)
         self.outcome.problems = [
             each for each in problems if each.name not in unplaced or not unplaced
         ]
         if not self.outcome.conflicts:
             self.outcome.is_checked = True
-            self.outcome.warnings += () if problems else dict.fromkeys(cautions(self._target))
+            self.outcome.warnings += (
+                () if problems else dict.fromkeys(static_warnings(self._target))
+            )
         return self.outcome
 
-    def _homes(self, change: Change) -> Homes:
+    def _locator(self, change: Change) -> Locator:
         path = change.old_path or change.path
-        return Homes(path, change.old, self._upstream.tree_of(change), self._target)
+        return Locator(path, change.old, self._upstream.tree_of(change), self._target)
 
-    def _mend_imports(self) -> None:
+    def _fix_imports(self) -> None:
         seen: set[Change] = set()
-        for path, changes in self._carrier.origins.items():
+        for path, changes in self._applier.origins.items():
             for change in changes if self._target.has(path) else ():
-                mender = ImportMender(self._target, path, change, self._upstream)
-                mender.mend(is_home=change not in seen)
+                fixer = ImportFixer(self._target, path, change, self._upstream)
+                fixer.fix(is_main_file=change not in seen)
                 seen.add(change)
-                if mender.notes:
+                if fixer.notes:
                     self.outcome.placements.append(
-                        Placement(change.path, None, path, None, mender.notes)
+                        Placement(change.path, None, path, None, fixer.notes)
                     )
                 self.outcome.conflicts += [
-                    Conflict(change.path, None, reason, path=path) for reason in mender.clashes
+                    Conflict(change.path, None, reason, path=path) for reason in fixer.clashes
                 ]
 
     def _presence(self, evidence: Evidence) -> Presence:
-        """Code that merely is not there proves little: the release may never have had it."""
+        """Missing old code proves little, since the release may never have had it."""
         is_later = self._fix.is_after_base(self.outcome.release)
-        if not evidence.unmended and not evidence.unclear:
+        if not evidence.has_old_code and not evidence.unclear:
             has_it = evidence.has_new_code or (evidence.lacks_old_code and is_later)
             return "present" if has_it else "unknown"
         if is_later:
-            return "absent" if evidence == Evidence(unmended=evidence.unmended) else "unknown"
-        lacks_it = evidence.unmended or (self._fix.base and not evidence.has_new_code)
+            return (
+                "absent" if evidence == Evidence(has_old_code=evidence.has_old_code) else "unknown"
+            )
+        lacks_it = evidence.has_old_code or (self._fix.base and not evidence.has_new_code)
         return "absent" if lacks_it else "unknown"

@@ -1,4 +1,4 @@
-"""Reads a commit or a range from a local clone, which has the whole files and so needs no base."""
+"""Reads a commit or a range from a local clone. That has complete files, so it needs no base."""
 
 import re
 from pathlib import Path
@@ -7,8 +7,8 @@ from packaging.version import Version
 
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.backport.fix import Change, Fix
-from toolgraft_tools.backport.selection import is_carried
+from toolgraft_tools.backport.file_filter import is_package_code
+from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import as_source
 from toolgraft_tools.git import Repository
 from toolgraft_tools.releases import Revision
@@ -46,10 +46,10 @@ def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
     for status in fields:
         old_path = next(fields)
         new_path = next(fields) if status[0] == "R" else old_path
-        if is_carried(old_path, engine) and not is_carried(new_path, engine):
+        if is_package_code(old_path, engine) and not is_package_code(new_path, engine):
             status = "D"
         old, new = (
-            as_source(tree.read(path) or b"") if is_carried(path, engine) else ""
+            as_source(tree.read(path) or b"") if is_package_code(path, engine) else ""
             for tree, path in ((before, old_path), (after, new_path))
         )
         paths = None if status == "A" else old_path, None if status == "D" else new_path

@@ -10,7 +10,7 @@ import httpx
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import MAX_FILE_BYTES
-from toolgraft_tools.backport.fix import Fix
+from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.releases import web
 
 ATTEMPTS = 3
@@ -53,14 +53,14 @@ def pull_request(source: str) -> Pull | None:
 
 
 def read_pull(client: httpx.Client, pull: Pull) -> tuple[Fix, bytes]:
-    """The fix, as yet without its files, and the diff."""
+    """The fix's title and state, and its unparsed diff."""
     try:
         about = json.loads(_get(client, pull, "application/vnd.github+json"))
         state = "merged" if about.get("merged") or about.get("merged_at") else str(about["state"])
         fix = Fix(f"pr-{pull.number}", str(about["title"]), pull.link, state)
     except (json.JSONDecodeError, UnicodeError, RecursionError, LookupError, AttributeError):
         raise ToolgraftError(
-            f"{web.shown(pull.api)} does not answer as GitHub does; set GITHUB_API_URL."
+            f"{web.shown(pull.api)} does not respond like GitHub's API; set GITHUB_API_URL."
         ) from None
     if state != "merged":
         fix.warnings.append(f"{pull} is {state} and not merged, so upstream has not accepted it.")
@@ -72,7 +72,7 @@ def _get(client: httpx.Client, pull: Pull, media_type: str) -> bytes:
     headers = {"Accept": media_type, "X-GitHub-Api-Version": "2022-11-28"}
     if pull.token:
         if not re.fullmatch(r"[!-~]+", pull.token):  # else the error would quote it
-            raise UsageError("GH_TOKEN or GITHUB_TOKEN holds no token; mend or unset it.")
+            raise UsageError("GH_TOKEN or GITHUB_TOKEN is not a valid token; fix or unset it.")
         headers["Authorization"] = f"Bearer {pull.token}"
     for attempt in range(1, ATTEMPTS + 1):
         with client.stream("GET", address, headers=headers) as response:
@@ -104,7 +104,7 @@ def _refusal(pull: Pull, status: int, limit: int | None) -> ToolgraftError:
     if limit is not None:
         advice = "" if pull.token else ", or set GH_TOKEN for a higher limit"
         minutes = max(-(-limit // 60), 1)
-        return ToolgraftError(f"GitHub's rate limit is used up; try in {minutes} min{advice}.")
+        return ToolgraftError(f"GitHub's rate limit is exceeded; retry in {minutes} min{advice}.")
     too_large = f"{pull} is too large for GitHub to give as a diff; fetch it and use --repo."
     reasons = {
         401: "GitHub did not accept the login; set GH_TOKEN to a valid token.",

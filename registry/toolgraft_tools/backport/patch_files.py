@@ -1,4 +1,4 @@
-"""Makes as few patch files as will cover the releases that a fix was carried to."""
+"""Writes the fewest patch files that cover the releases that a fix was backported to."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,10 +9,10 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch, load_patch
 from toolgraft._patches.tree import as_text
-from toolgraft_tools.backport.fix import Fix
-from toolgraft_tools.backport.results import Outcome
-from toolgraft_tools.patching.compose import Header, make_patch, save_patches
+from toolgraft_tools.backport.outcome import Outcome
+from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.patching.draft import Changes, Draft
+from toolgraft_tools.patching.patch_writer import Header, make_patch, save_patches
 from toolgraft_tools.releases import Mirror
 
 
@@ -43,9 +43,9 @@ def write_patches(
     folder: Path,
     force: bool,
 ) -> None:
-    carried = [each for each in outcomes if each.status == "carried"]
+    backported = [each for each in outcomes if each.status == "carried"]
     groups: list[_Group] = []
-    for outcome in carried:
+    for outcome in backported:
         if fitting := [group for group in groups if _gives_same(group.patch, outcome)]:
             fitting[0].outcomes.append(outcome)
         else:
@@ -61,7 +61,7 @@ def write_patches(
         for outcome in group.outcomes:
             outcome.patch = path
 
-    replaced = _in_the_way(fix, carried, folder, patches)
+    replaced = _files_to_replace(fix, backported, folder, patches)
     if replaced and not force:
         raise UsageError(
             f"{replaced[0]} is in the way; add --force to replace it, or change --name."
@@ -71,8 +71,8 @@ def write_patches(
         path.unlink()
 
 
-def _in_the_way(
-    fix: Fix, carried: Sequence[Outcome], folder: Path, patches: dict[Path, Patch]
+def _files_to_replace(
+    fix: Fix, backported: Sequence[Outcome], folder: Path, patches: dict[Path, Patch]
 ) -> list[Path]:
     """Files that would be lost, or would make two patches of one name for one release."""
     found = []
@@ -83,7 +83,7 @@ def _in_the_way(
         if new := patches.get(path):
             if old is None or (old.diff, old.purpose) != (new.diff, new.purpose):
                 found.append(path)
-        elif old and old.name == fix.name and any(old.fits(each.release) for each in carried):
+        elif old and old.name == fix.name and any(old.fits(each.release) for each in backported):
             found.append(path)
     return found
 
@@ -98,7 +98,7 @@ def _fixed_in(outcomes: Sequence[Outcome]) -> str | None:
 
 
 def _versions(group: _Group, mirror: Mirror) -> str:
-    """A range that names no release but those that were checked."""
+    """A range that contains only the releases that were checked."""
     releases = [outcome.release for outcome in group.outcomes]
     if len(releases) == 1:
         return f"=={releases[0].version}"

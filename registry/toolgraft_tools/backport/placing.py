@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from toolgraft_tools.backport import anchors
 from toolgraft_tools.backport.anchors import Region, Spot
-from toolgraft_tools.backport.brackets import Clash, Merger
-from toolgraft_tools.backport.edits import Edit
+from toolgraft_tools.backport.statement_edits import Edit
+from toolgraft_tools.backport.statement_merge import Clash, Merger
 from toolgraft_tools.backport.statements import Statement, span_of
 
 
@@ -19,35 +19,35 @@ class Splice:
     region: Region
     span: range
     text: str | None
-    """What takes the place of those statements. None: the target has the edit already."""
+    """What replaces those statements, or None if the target already has the edit."""
     how: list[str] = field(default_factory=list)
     overwritten: dict[str, str | None] = field(default_factory=dict)
     is_exact: bool = False
-    """Whether the target has the very code that the fix mends."""
+    """Whether the target has exactly the code that the fix changes."""
 
 
 def place(edit: Edit, region: Region) -> Splice | None:
     spot = anchors.find(edit, region, exact=True)
-    if spot and not _redefines(edit, region) and not _fits_better_mended(edit, region, spot):
+    if spot and not _redefines(edit, region) and not _fits_better_fixed(edit, region, spot):
         return _splice(edit, region, spot, is_exact=True)
     if there := _already_there(edit, region):
         return there
     if _redefines(edit, region):
         raise Unplaceable(f"the release has another {_declared(edit)}")
-    if edit.is_of_imports:
+    if edit.is_imports_only:
         return None
     if spot := anchors.beside_siblings(edit, region) or anchors.find(edit, region, exact=False):
         return _splice(edit, region, spot, is_exact=False)
     return None
 
 
-def _fits_better_mended(edit: Edit, region: Region, spot: Spot) -> bool:
-    """Mended code still holds the old statements where the fix only moves them into a block."""
-    mended = anchors.find(edit.reversed(), region, exact=True)
-    if mended is None or not mended.covers(spot):
+def _fits_better_fixed(edit: Edit, region: Region, spot: Spot) -> bool:
+    """Fixed code still has the old statements if the fix only moves them into a block."""
+    fixed = anchors.find(edit.reversed(), region, exact=True)
+    if fixed is None or not fixed.covers(spot):
         return False
-    above = region.statements[mended.at - 1], edit.new[edit.new_span.start - 1]
-    return mended.beats(spot) or spot.shift != mended.shift == above[0].indent - above[1].indent
+    above = region.statements[fixed.at - 1], edit.new[edit.new_span.start - 1]
+    return fixed.beats(spot) or spot.shift != fixed.shift == above[0].indent - above[1].indent
 
 
 def _already_there(edit: Edit, region: Region) -> Splice | None:
@@ -58,7 +58,7 @@ def _already_there(edit: Edit, region: Region) -> Splice | None:
             spot = anchors.find(undo, region, exact=False)
         except anchors.Ambiguous:
             spot = None
-        spot = spot or (Spot(_namesakes(edit, region)[0]) if _redefines(edit, region) else None)
+        spot = spot or (Spot(_same_named(edit, region)[0]) if _redefines(edit, region) else None)
     if spot is None:
         return None
     span = range(spot.at, spot.at + len(edit.added))
@@ -76,7 +76,7 @@ def _declared(edit: Edit) -> str | None:
     return None if known else header.name
 
 
-def _namesakes(edit: Edit, region: Region) -> list[int]:
+def _same_named(edit: Edit, region: Region) -> list[int]:
     name, there = _declared(edit), region.statements
     if name and (definition := span_of(there, (*region.scope, name))):
         return [definition.start]
@@ -87,7 +87,7 @@ def _namesakes(edit: Edit, region: Region) -> list[int]:
 
 
 def _redefines(edit: Edit, region: Region) -> bool:
-    return region.is_own and bool(_namesakes(edit, region))
+    return region.is_own and bool(_same_named(edit, region))
 
 
 def _splice(edit: Edit, region: Region, spot: Spot, is_exact: bool) -> Splice:

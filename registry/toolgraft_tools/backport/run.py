@@ -1,15 +1,15 @@
-"""Runs a fix over its targets, and explains failures by the release that ends them."""
+"""Backports a fix to each target, and finds the first release in which a failure disappears."""
 
 from collections.abc import Callable, Sequence
 
 from toolgraft._errors import ToolgraftError
 from toolgraft.catalog import Release
 from toolgraft_tools.backport.attempt import Attempt
-from toolgraft_tools.backport.fix import Fix
-from toolgraft_tools.backport.results import Conflict, Outcome, Problem
-from toolgraft_tools.backport.upstream import PAST_THE_BASE, Upstream
+from toolgraft_tools.backport.conflict_tree import locate_conflicts
+from toolgraft_tools.backport.outcome import Conflict, Outcome, Problem
+from toolgraft_tools.backport.reference_trees import RELEASES_AFTER_BASE, ReferenceTrees
+from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.backport.workspace import Sources, Workspace
-from toolgraft_tools.backport.worktree import locate_conflicts
 from toolgraft_tools.releases import Mirror, Snapshot
 
 
@@ -18,13 +18,13 @@ class Backport:
         self, fix: Fix, targets: Sequence[Release], mirror: Mirror, report: Callable[[str], None]
     ) -> None:
         self._fix, self._targets, self._mirror, self._report = fix, targets, mirror, report
-        self._upstream = Upstream(fix, targets[0].engine, mirror)
+        self._upstream = ReferenceTrees(fix, targets[0].engine, mirror)
         self._findings: dict[Release, set[object]] = {}
 
     def presence(self) -> list[Outcome]:
         return self._each(lambda attempt: attempt.outcome)
 
-    def carry(self) -> list[Outcome]:
+    def apply(self) -> list[Outcome]:
         if self._fix.refused:
             return [self._refused(snapshot) for snapshot in self._mirror.open_all(self._targets)]
         outcomes = self._each(Attempt.check)
@@ -54,7 +54,7 @@ class Backport:
                 outcome.fix = "unknown"  # its other files cannot be seen
             if outcome.fix == "present":
                 first_fixed = first_fixed or release
-            elif first_fixed and not attempt.surely_lacks_it:
+            elif first_fixed and not attempt.certainly_lacks_fix:
                 outcome.fix = "unknown"
                 outcome.refusal = f"{first_fixed} has the fix, and its code has changed since."
             elif outcome.fix == "unknown" and attempt.is_partly_there:
@@ -69,12 +69,14 @@ class Backport:
         release, base = outcome.release, self._fix.base
         if not waiting or self._fix.is_after_base(release):
             return
-        self._report(f"{release}: looking for the release that brought what it lacks")
+        self._report(f"{release}: looking for the release that added what is missing")
         try:
             later = self._mirror.releases(release.engine, f">={release.version}")
             later = [each for each in later if each != release]
             if base:
-                later = later[: sum(each.version <= base.version for each in later) + PAST_THE_BASE]
+                later = later[
+                    : sum(each.version <= base.version for each in later) + RELEASES_AFTER_BASE
+                ]
             for snapshot in (each for batch in self._mirror.in_batches(later) for each in batch):
                 if snapshot.release not in self._findings:
                     attempt = Attempt(self._fix, self._upstream, snapshot)
@@ -87,7 +89,7 @@ class Backport:
                         waiting.remove(each)
                 if not waiting:
                     return
-        except ToolgraftError as error:  # the findings stand without it
+        except ToolgraftError as error:  # the findings are still valid without it
             self._report(str(error))
 
 

@@ -1,4 +1,4 @@
-"""Splits Python source into statements, and compares them blind to formatting.
+"""Splits Python source into statements, and compares them regardless of formatting.
 
 A compound statement's header is a statement of its own here. The splitting needs no parser, so it
 also takes a file that is half changed, or written for a newer Python.
@@ -150,7 +150,7 @@ def span_of(statements: list[Statement], scope: Scope) -> range | None:
 
 
 def block_end(statements: list[Statement], at: int) -> int:
-    """The index after a statement and all that it governs."""
+    """The index after a statement and its indented block."""
     end = at + 1
     while statements[end].indent > statements[at].indent:
         end += 1
@@ -176,7 +176,7 @@ def shift_line(line: str, shift: int) -> str:
 def parse(source: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of stray backslashes in someone else's code
+            warnings.simplefilter("ignore")  # such as for invalid escapes in someone else's code
             return ast.parse(source.removeprefix("\ufeff"))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -30,7 +30,7 @@ class Symbol:
 
 
 Found = Symbol | Unknown | None
-"""None: it is certainly not there."""
+"""None means that it certainly does not exist."""
 
 
 @lru_cache(maxsize=128)
@@ -137,11 +137,11 @@ def lineage(tree: Workspace, owner: Symbol, depth: int = 0) -> list[Symbol | Unk
         if name.rpartition(".")[2] not in _EMPTY_BASES:
             parent = find_global(tree, owner.path, name, depth)
             found += lineage(tree, parent, depth + 1) if isinstance(parent, Symbol) else [UNKNOWN]
-    return list(dict.fromkeys(found[::-1]))[::-1]  # a shared base comes after all its heirs
+    return list(dict.fromkeys(found[::-1]))[::-1]  # a shared base comes after all its subclasses
 
 
 def class_member(tree: Workspace, classes: list[Symbol | Unknown], name: str) -> Found:
-    """Bases from other packages are passed over; the caller decides what they may add."""
+    """Bases from other packages are skipped; the caller decides what they may add."""
     for each in classes:
         if isinstance(each, Symbol) and (nodes := bindings(each.node).get(name)):
             is_sure = len(nodes) == 1 and UNKNOWN not in classes[: classes.index(each)]

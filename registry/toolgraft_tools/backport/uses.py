@@ -1,4 +1,4 @@
-"""What a file asks of other code: imports, attributes, calls and registry entries."""
+"""What a file uses from other code: imports, attributes, calls and registry entries."""
 
 import ast
 from dataclasses import dataclass, field

@@ -8,13 +8,13 @@ from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._patches.patch import NAME
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.backport.base import find_base
-from toolgraft_tools.backport.fix import Fix
+from toolgraft_tools.backport.base_release import find_base
+from toolgraft_tools.backport.conflict_tree import write_work_tree
+from toolgraft_tools.backport.outcome import Outcome
 from toolgraft_tools.backport.patch_files import patch_for, write_patches
-from toolgraft_tools.backport.results import Outcome
+from toolgraft_tools.backport.read_fix import read_fix
 from toolgraft_tools.backport.run import Backport
-from toolgraft_tools.backport.sources import read_fix
-from toolgraft_tools.backport.worktree import write_work_tree
+from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.cli import backport_report as reports
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
 from toolgraft_tools.cli.patch_options import Offline, read_range
@@ -44,7 +44,7 @@ def backport(
     out: Annotated[Path | None, typer.Option(help="The folder for the patch files.")] = None,
     base: Annotated[
         str | None,
-        typer.Option("--from", metavar="RELEASE", help="What the diff fits. Default: search."),
+        typer.Option("--from", metavar="RELEASE", help="The diff's base release. Default: search."),
     ] = None,
     repo: Annotated[Path | None, typer.Option(help="The clone that has SOURCE.")] = None,
     name: Annotated[str | None, typer.Option(help="The patch's name. Default: SOURCE's.")] = None,
@@ -52,12 +52,12 @@ def backport(
         list[str] | None,
         typer.Option(
             metavar="CASES",
-            help="Replay these on the real server before and after: a case file, FORMAT or "
+            help="Replay these on the real server with and without the fix: a case file, FORMAT or "
             "FORMAT/CASE.",
         ),
     ] = None,
     presence: Annotated[
-        bool, typer.Option("--presence", help="Only say which releases have the fix.")
+        bool, typer.Option("--presence", help="Only report which releases have the fix.")
     ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace other files of this patch in --out.")
@@ -65,22 +65,22 @@ def backport(
     offline: Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Carry an upstream fix to other releases, as patch files.
+    """Backport an upstream fix to other releases, as patch files.
 
     Example: toolgraft backport fix.patch --to ENGINE==VERSION --out patches
     """
     _check_options(out, name, bool(test), presence)
     wanted, cases = [*to, *(more or ())], _read_cases(test or [])
-    engine, told = _engine_of(wanted), installed().release(base) if base else None
-    if told and told.engine is not engine:
+    engine, stated = _engine_of(wanted), installed().release(base) if base else None
+    if stated and stated.engine is not engine:
         raise UsageError(
-            f"--from names {told.engine.name} and --to {engine.name}; give one engine."
+            f"--from names {stated.engine.name} and --to {engine.name}; give one engine."
         )
     fix = read_fix(source, repo, engine)
     fix.name = name or fix.name
     mirror = Mirror(report, offline)
     targets = _read_targets(wanted, mirror)
-    find_base(fix, mirror, targets, told)
+    find_base(fix, mirror, targets, stated)
     run = Backport(fix, targets, mirror, report)
 
     if presence or out is None:
@@ -91,15 +91,15 @@ def backport(
             reports.print_presence(fix, outcomes)
         return
 
-    outcomes = run.carry()
+    outcomes = run.apply()
     trials = {
         each: _try(fix, each, cases) for each in outcomes if cases and each.status == "carried"
     }
-    mended = sorted({case for trial in trials.values() if trial for case in trial.mended})
-    write_patches(fix, outcomes, mended, mirror, out, force)
+    fixed = sorted({case for trial in trials.values() if trial for case in trial.mended})
+    write_patches(fix, outcomes, fixed, mirror, out, force)
     failed = [each for each in outcomes if each.status in ("conflict", "refused")]
     for outcome in [each for each in failed if each.can_be_finished][:MAX_WORK_TREES]:
-        notes = "".join(f"{line}\n" for line in reports.describe(fix, outcome, None, whole=True))
+        notes = "".join(f"{line}\n" for line in reports.describe(fix, outcome, None, in_full=True))
         folder = out / f"{fix.name}-{engine.name}-{outcome.release.version}"
         outcome.work_tree = write_work_tree(outcome, mirror.open(outcome.release), folder, notes)
 
@@ -116,7 +116,7 @@ def _check_options(out: Path | None, name: str | None, tests: bool, presence: bo
     if presence and (out or tests):
         raise UsageError("--presence writes and tests nothing; leave out --out and --test.")
     if not presence and out is None:
-        raise UsageError("Give a folder for the patch files with --out, or ask for --presence.")
+        raise UsageError("Give a folder for the patch files with --out, or use --presence.")
     if out and not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
         raise UsageError(f"{out} cannot be a folder, since a file is in its way; change --out.")
     if name is not None and not NAME.fullmatch(name):
@@ -131,7 +131,7 @@ def _engine_of(targets: list[str]) -> Engine:
 
 
 def _read_targets(texts: list[str], mirror: Mirror) -> list[Release]:
-    """Oldest first, and as the mirror spells them."""
+    """Oldest first, with versions written as in the mirror."""
     targets = []
     for text in texts:
         engine, versions = read_range(text)

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from difflib import unified_diff
 from typing import TYPE_CHECKING, Any
 
-from toolgraft_tools.backport.fix import Fix
-from toolgraft_tools.backport.results import Conflict, Outcome
+from toolgraft_tools.backport.outcome import Conflict, Outcome
+from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.cli.output import print_line, print_table
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ def _heading(fix: Fix) -> Iterator[str]:
     role = "has the fix" if fix.base_has_fix else "is its base"
     yield f"{fix.name}: {fix.title}" + (f" ({fix.base} {role})" if fix.base else "")
     yield from (f"  left out {path}: {why}" for path, why in fix.dropped.items())
-    yield from (f"  cannot carry {path}: {why}" for path, why in fix.refused.items())
+    yield from (f"  cannot backport {path}: {why}" for path, why in fix.refused.items())
     yield from (f"  warning: {warning}" for warning in fix.warnings)
 
 
 def describe(
-    fix: Fix, outcome: Outcome, trial: "Trial | None", whole: bool = False
+    fix: Fix, outcome: Outcome, trial: "Trial | None", in_full: bool = False
 ) -> Iterator[str]:
     yield f"{outcome.release}: {outcome.status} (the fix is {outcome.fix})"
     if outcome.refusal:
@@ -49,9 +49,9 @@ def describe(
         scope = f" in {each.scope}" if each.scope else ""
         yield f"  {source}{target}{scope}: {', '.join(each.how)}"
     for conflict in outcome.conflicts:
-        yield from _conflict(conflict, whole)
+        yield from _conflict(conflict, in_full)
     for problem in outcome.problems:
-        which = "that does without it" if problem.is_leftover else "with it"
+        which = "that does not use it" if problem.is_leftover else "with it"
         since = f"; {problem.since} is the first release {which}" if problem.since else ""
         yield f"  missing at {_at(problem.path, problem.line)}: {problem.message}{since}"
     yield from (f"  warning: {warning}" for warning in outcome.warnings)
@@ -70,25 +70,25 @@ def describe(
         yield f"  no patch written; finish it in {tree}, then run: {shlex.join(map(str, command))}"
 
 
-def _conflict(conflict: Conflict, whole: bool) -> Iterator[str]:
+def _conflict(conflict: Conflict, in_full: bool) -> Iterator[str]:
     since = f"; it first fits {conflict.since}" if conflict.since else ""
     yield f"  conflict at {_at(conflict.source, conflict.source_line)}: {conflict.reason}{since}"
     old, new = _lines(conflict.removed), _lines(conflict.added)
     # One statement can be a hundred lines, of which the fix changes one.
-    context = len(old) if whole else 2
+    context = len(old) if in_full else 2
     change = list(unified_diff(old, new, n=context, lineterm=""))[3:]
-    yield from _excerpt(["..." if line[0] == "@" else line for line in change], whole)
+    yield from _excerpt(["..." if line[0] == "@" else line for line in change], in_full)
     if conflict.found:
         yield f"    the release has, at {_at(conflict.path or '', conflict.line)}:"
-        yield from _excerpt([f"|{line}" for line in _lines(conflict.found)], whole)
+        yield from _excerpt([f"|{line}" for line in _lines(conflict.found)], in_full)
 
 
 def _lines(text: str) -> list[str]:
     return text.expandtabs().strip("\n").split("\n") if text else []
 
 
-def _excerpt(lines: list[str], whole: bool) -> Iterator[str]:
-    shown = lines if whole else lines[:_SHOWN_LINES]
+def _excerpt(lines: list[str], in_full: bool) -> Iterator[str]:
+    shown = lines if in_full else lines[:_SHOWN_LINES]
     yield from (f"    {line}" for line in shown)
     if len(shown) < len(lines):
         yield f"    ... and {len(lines) - len(shown)} more lines"

@@ -17,19 +17,19 @@ from toolgraft_tools.cli.output import (
     print_table,
     report,
 )
-from toolgraft_tools.cli.patch_options import PatchDirs, Python, Target, Told, find_trees
+from toolgraft_tools.cli.patch_options import PatchDirs, Python, StatedRelease, Target, find_trees
 from toolgraft_tools.patching import manager
 from toolgraft_tools.patching.manager import Status
 from toolgraft_tools.patching.patch_set import all_patches
 
 app = typer.Typer(
     cls=Group,
-    help="Mend an engine's serving code with patch files.",
+    help="Fix bugs in an engine's serving code with patch files.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
-Names = Annotated[list[str] | None, typer.Argument(help="Default: every patch that fits.")]
+Names = Annotated[list[str] | None, typer.Argument(help="Default: every patch for this release.")]
 Results = list[tuple[Tree, list[Status]]]
 
 
@@ -38,7 +38,7 @@ def status(
     names: Names = None,
     target: Target = None,
     python: Python = None,
-    engine: Told = None,
+    engine: StatedRelease = None,
     patch_dirs: PatchDirs = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -47,7 +47,7 @@ def status(
     Example: toolgraft patch status --python venv/bin/python
     """
     trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
-    _finish(_survey(trees, patches, names or [], dry_run=False), as_json)
+    _finish(_statuses(trees, patches, names or [], dry_run=False), as_json)
 
 
 def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
@@ -60,10 +60,10 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
         names: Names = None,
         target: Target = None,
         python: Python = None,
-        engine: Told = None,
+        engine: StatedRelease = None,
         patch_dirs: PatchDirs = None,
         dry_run: Annotated[
-            bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+            bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
         ] = False,
         commit: Annotated[
             bool, typer.Option("--commit", help="On a checkout, make a commit for each patch.")
@@ -73,7 +73,7 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
         trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
         names = names or []
         if names:
-            _survey(trees, patches, names, dry_run)  # refuses an unknown name
+            _statuses(trees, patches, names, dry_run)  # refuses an unknown name
         run = partial(operation, patches=patches, names=names, commit=commit)
         try:
             if len(trees) > 1:  # a conflict in one engine stops the change to the others
@@ -82,7 +82,7 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
             results = [(tree, run(tree, dry_run=dry_run)) for tree in trees]
         except manager.Conflict as conflict:
             complain(str(conflict))
-            _print(_survey(trees, patches, names, dry_run), as_json, dry_run)
+            _print(_statuses(trees, patches, names, dry_run), as_json, dry_run)
             raise typer.Exit(1) from None
         for tree, statuses in results:
             _mention_skipped(tree, patches, names, statuses)
@@ -92,17 +92,17 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
         _finish(results, as_json, dry_run)
 
 
-_add_command(manager.apply, "Apply patches: all of them, or none.")
-_add_command(manager.revert, "Take patches off again, byte for byte.")
+_add_command(manager.apply, "Apply patches. If one conflicts, none is applied.")
+_add_command(manager.revert, "Revert patches, restoring the files byte for byte.")
 app.command("new")(patch_new.new)
 app.command("check")(patch_check.check)
 
 
-def _survey(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: bool) -> Results:
+def _statuses(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: bool) -> Results:
     results = [(tree, manager.status(tree, patches, dry_run=dry_run)) for tree in trees]
     known = {each.patch.name for _, statuses in results for each in statuses}
-    if strangers := set(names) - known:
-        raise unknown("patch", min(strangers), known)
+    if misnamed := set(names) - known:
+        raise unknown("patch", min(misnamed), known)
     return [
         (tree, [each for each in statuses if not names or each.patch.name in names])
         for tree, statuses in results
@@ -112,16 +112,16 @@ def _survey(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: 
 def _mention_skipped(
     tree: Tree, patches: list[Patch], names: list[str], shown: list[Status]
 ) -> None:
-    unfit = manager.out_of_range(tree, [p for p in patches if not names or p.name in names])
-    skipped = {each.patch.name for each in unfit if each.state == "other-version"}
+    out_of_range = manager.out_of_range(tree, [p for p in patches if not names or p.name in names])
+    skipped = {each.patch.name for each in out_of_range if each.state == "other-version"}
     if skipped := skipped - {each.patch.name for each in shown}:
-        report(f"Not for {tree.release}, and so left out: {', '.join(sorted(skipped))}.")
+        report(f"Skipped, as they are not for {tree.release}: {', '.join(sorted(skipped))}.")
 
 
 def _mention_other_engines(trees: list[Tree], patches: list[Patch]) -> None:
     wanted = {each.engine for each in patches if each.is_own}
     if wanted and wanted.isdisjoint(tree.release.engine.name for tree in trees):
-        report(f"Your patches are for {' and '.join(sorted(wanted))}, and so left out.")
+        report(f"Your patches were skipped, as they are for {' and '.join(sorted(wanted))}.")
 
 
 def _finish(results: Results, as_json: bool, dry_run: bool = False) -> None:
@@ -142,14 +142,14 @@ def _print(results: Results, as_json: bool, dry_run: bool) -> None:
         if rows:
             print_table(("PATCH", "STATE", "NOTE"), rows)
         else:
-            print_line("No patch is for this release.")
+            print_line("There are no patches for this release.")
     if dry_run:
         report("This was a dry run; nothing was changed.")
 
 
 def _state(status: Status, dry_run: bool) -> str:
-    deeds = " and ".join(["changed"] * status.changed + ["committed"] * status.committed)
-    return f"{status.state} ({'would be ' * dry_run}{deeds})" if deeds else status.state
+    actions = " and ".join(["changed"] * status.changed + ["committed"] * status.committed)
+    return f"{status.state} ({'would be ' * dry_run}{actions})" if actions else status.state
 
 
 def _as_json(tree: Tree, statuses: list[Status]) -> dict[str, Any]:

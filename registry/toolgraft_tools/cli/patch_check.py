@@ -8,9 +8,9 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_table, report
 from toolgraft_tools.cli.patch_options import Offline, PatchDirs, read_range
-from toolgraft_tools.patching import check as checking
-from toolgraft_tools.patching.check import Checked
+from toolgraft_tools.patching import range_check
 from toolgraft_tools.patching.patch_set import all_patches
+from toolgraft_tools.patching.range_check import Checked
 from toolgraft_tools.releases import Mirror
 
 
@@ -23,19 +23,19 @@ def check(
     offline: Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Try each patch on every release in its range.
+    """Check that each patch applies to every release in its range.
 
     Example: toolgraft patch check --patch-dir patches
     """
     patches, mirror = all_patches(patch_dirs), Mirror(report, offline)
     engines, versions = _scope(engine)
     known = {patch.name for patch in patches if patch.engine in (each.name for each in engines)}
-    if strangers := set(names or ()) - known:
-        raise unknown("patch", min(strangers), known)
+    if misnamed := set(names or ()) - known:
+        raise unknown("patch", min(misnamed), known)
     results = [
         result
         for each in engines
-        for result in checking.check(each, patches, mirror, names or (), versions)
+        for result in range_check.check(each, patches, mirror, names or (), versions)
     ]
     if as_json:
         print_json({"patches": [_as_json(result) for result in results]})
@@ -53,7 +53,7 @@ def _scope(text: str | None) -> tuple[list[Engine], str]:
 
 def _print(results: list[Checked]) -> None:
     if not results:
-        print_line("No patch is for these releases.")
+        print_line("There are no patches for these releases.")
         return
     rows = [
         (

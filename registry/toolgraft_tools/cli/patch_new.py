@@ -5,21 +5,28 @@ import typer
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
-from toolgraft_tools.cli.patch_options import Offline, PatchDirs, Python, Target, Told, find_trees
-from toolgraft_tools.patching.compose import header_of, save_patches
-from toolgraft_tools.patching.edits import patch_from_edits
+from toolgraft_tools.cli.patch_options import (
+    Offline,
+    PatchDirs,
+    Python,
+    StatedRelease,
+    Target,
+    find_trees,
+)
+from toolgraft_tools.patching.local_edits import patch_from_edits
 from toolgraft_tools.patching.patch_set import all_patches
+from toolgraft_tools.patching.patch_writer import header_of, save_patches
 from toolgraft_tools.releases import Mirror
 
 
 def new(
-    name: Annotated[str, typer.Argument(help="An applied patch's name revises that patch.")],
+    name: Annotated[str, typer.Argument(help="The patch's name. An applied patch is revised.")],
     target: Target = None,
     python: Python = None,
-    engine: Told = None,
+    engine: StatedRelease = None,
     patch_dirs: PatchDirs = None,
     out: Annotated[Path, typer.Option("--out", "-o", help="A folder, or a .patch file.")] = Path(),
-    purpose: Annotated[str | None, typer.Option(help="What it mends, in one line.")] = None,
+    purpose: Annotated[str | None, typer.Option(help="What it fixes, in one line.")] = None,
     versions: Annotated[
         str | None, typer.Option(help="A PEP 440 range. Default: this release only.")
     ] = None,
@@ -33,13 +40,13 @@ def new(
         str | None, typer.Option(help="The commit that the edits start from. Default: HEAD.")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="Take only this file or folder. May be repeated.")
+        list[str] | None, typer.Option(help="Include only this file or folder. May be repeated.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
     offline: Offline = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a patch file of the local edits to an engine.
+    """Create a patch file from your local edits to an engine.
 
     Example: toolgraft patch new keep-ids --target ~/src/engine --out patches
     """

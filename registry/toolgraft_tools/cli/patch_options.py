@@ -18,8 +18,8 @@ Target = Annotated[
     Path | None, typer.Option(help="A checkout, or the folder that holds the package.")
 ]
 Python = Annotated[str | None, typer.Option(help="The engine's Python. Default: this one.")]
-Told = Annotated[
-    str | None, typer.Option("--engine", help="ENGINE==VERSION, where it cannot be detected.")
+StatedRelease = Annotated[
+    str | None, typer.Option("--engine", help="ENGINE or ENGINE==VERSION. Default: detect.")
 ]
 PatchDirs = Annotated[
     list[Path] | None,
@@ -33,14 +33,14 @@ def find_trees(target: Path | None, python: str | None, engine: str | None) -> l
         raise UsageError("Give --target or --python, not both.")
     if python == "":  # an unset variable in a script must not pick another environment
         raise UsageError("--python is empty; give the engine's Python, or leave it out.")
-    engines, told = list(installed().engines.values()), None
+    engines, stated = list(installed().engines.values()), None
     if engine and engine in installed().engines:
         engines = [installed().engines[engine]]
     elif engine:
-        told = installed().release(engine)
+        stated = installed().release(engine)
     if target:
-        return find.in_folder(target, engines, told)
-    return find.in_environment(python or sys.executable, engines, told)
+        return find.in_folder(target, engines, stated)
+    return find.in_environment(python or sys.executable, engines, stated)
 
 
 def read_range(text: str) -> tuple[Engine, SpecifierSet]:
@@ -51,6 +51,6 @@ def read_range(text: str) -> tuple[Engine, SpecifierSet]:
         return engine, SpecifierSet(text.strip().removeprefix(name))
     except InvalidSpecifier:
         raise UsageError(
-            f"{text!r} is no release or range; write {engine.name}==VERSION, or a PEP 440 range "
-            f"like '{engine.name}>=1,<2'."
+            f"{text!r} is not a release or a range; write {engine.name}==VERSION, or a PEP 440 "
+            f"range like '{engine.name}>=1,<2'."
         ) from None

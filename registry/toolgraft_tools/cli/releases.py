@@ -10,7 +10,9 @@ from toolgraft_tools.releases import Mirror
 
 
 def releases(
-    offline: Annotated[bool, typer.Option("--offline", help="Do not ask the index.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Do not query the package index.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show each engine's tested releases, and any newer ones in your package index.
@@ -31,5 +33,5 @@ def releases(
 
 
 def _newer(mirror: Mirror, engine: Engine, newest: Version) -> list[Release]:
-    """Not by a PEP 440 range, in which `>1.0` leaves out 1.0.post1."""
+    """A PEP 440 range cannot express this, since `>1.0` excludes 1.0.post1."""
     return [each for each in mirror.releases(engine, f">={newest}") if each.version > newest]

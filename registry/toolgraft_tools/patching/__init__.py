@@ -1,1 +1,1 @@
-"""Patch files, and applying them to an engine's tree."""
+"""Applies patch files to an engine's tree, reverts them, and creates and checks them."""

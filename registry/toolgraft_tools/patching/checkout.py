@@ -12,7 +12,7 @@ from toolgraft.catalog import Engine
 from toolgraft_tools.git import GitError, Repository
 
 INDEX = ""
-"""Stands for the index, where a revision is asked for."""
+"""Pass this as a revision to read git's index."""
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Checkout:
     engine: Engine
     top: Path
     prefix: str
-    """The folder in it that holds the package. A work tree of the package alone has none."""
+    """The folder in it that holds the package. Empty if the package is at the top."""
 
     @classmethod
     def around(cls, engine: Engine, root: Path) -> "Checkout | None":
-        """A repository further up is some other project's, so its tags mean nothing here."""
+        """A repository further up belongs to another project, and is ignored."""
         root, prefix = real(root), engine.source_prefix
         if (root / ".git").exists():
             return cls(engine, root, "")

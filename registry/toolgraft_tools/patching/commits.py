@@ -19,17 +19,19 @@ _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
 class Commits:
-    """Works out the commits. Nothing is written before `publish`."""
+    """Plans the commits. Nothing is written before `publish`."""
 
     def __init__(self, stack: Stack, goal: Goal) -> None:
         tree = stack.tree
         checkout = Checkout.around(tree.release.engine, tree.root)
         if checkout is None:
-            raise UsageError(f"{tree.root} is no git checkout; leave out --commit.")
+            raise UsageError(f"{tree.root} is not a git checkout; leave out --commit.")
         self._checkout, self._git = checkout, checkout.repository.text
         self._folder = Path(self._git("rev-parse", "--absolute-git-dir"))
         for file in filter(Path.exists, (self._folder / name for name in _BUSY)):
-            raise UsageError(f"Git is busy with something else ({file} exists); finish that first.")
+            raise UsageError(
+                f"Another git operation is in progress ({file} exists); finish that first."
+            )
         self._head = self._git("rev-parse", "--verify", "HEAD")
         head, index = (stack.over(checkout.reader(revision)) for revision in (self._head, INDEX))
         self._executables = {
@@ -40,7 +42,7 @@ class Commits:
         """The patches that get a commit."""
         try:
             self._plan(head, goal)
-            self._staged = index.restacked(index.wanted(goal)).changes()
+            self._staged = index.with_only(index.wanted(goal)).changes()
         except Conflict as conflict:
             raise Conflict(f"In git's HEAD or index, not only the work tree: {conflict}") from None
         if self._steps:
@@ -54,7 +56,7 @@ class Commits:
 
     def _plan(self, head: Stack, goal: Goal) -> None:
         final, state = head.wanted(goal), dict(head.applied)
-        previous = head.restacked(state)
+        previous = head.with_only(state)
         going = [patch.name for patch in reversed(head.series) if patch.name not in final]
         names = [name for name in (*going, *final) if state.get(name) is not final.get(name)]
         messages = []
@@ -62,11 +64,11 @@ class Commits:
             messages.append(_message(state.pop(name, None), final.get(name)))
             state |= {name: final[name]} if name in final else {}
             try:
-                draft = head.restacked(state)
+                draft = head.with_only(state)
             except Conflict:
                 if name == names[-1]:
                     raise
-                continue  # revisions that only fit together share a commit
+                continue  # revisions that only apply together share a commit
             paths = {**previous.changes(), **draft.changes()}
             texts = {path: (previous.read(path), draft.read(path)) for path in paths}
             self._steps.append(("\n".join(messages), texts))
@@ -84,7 +86,8 @@ class Commits:
                 (scratch / "message").write_bytes(message.replace("\0", "").encode())
                 options = ["-p", tip, "-F", str(scratch / "message"), *["-S"] * (sign == "true")]
                 tip = self._git("commit-tree", *options, files)
-            # The index goes first: a kill then leaves the patches staged, not their undoing.
+            # Update the index before HEAD. After a kill between the two, the patches are staged.
+            # In the other order, their revert would be.
             self._stage(self._staged, scratch, self._folder / "index")
             try:
                 self._git("update-ref", "-m", "toolgraft patch", "HEAD", tip, self._head)

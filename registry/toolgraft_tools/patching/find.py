@@ -14,7 +14,7 @@ from toolgraft._errors import UsageError
 from toolgraft._patches.tree import Tree, as_text, read_bytes, real
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.patching.checkout import Checkout
-from toolgraft_tools.patching.stock import Installation
+from toolgraft_tools.patching.released_files import Installation
 
 # Finds packages without importing them. It must not see the current folder.
 _PROBE = """
@@ -34,25 +34,25 @@ _VERSION_LINE = re.compile(r"^__version__\b.*?['\"]([^'\"]+)['\"]", re.MULTILINE
 _PLACEHOLDER = re.compile(r"0\.0\.0\b|0\.[01](\.1)?\.dev")
 
 
-def in_folder(target: Path, engines: Collection[Engine], told: Release | None) -> list[Tree]:
+def in_folder(target: Path, engines: Collection[Engine], stated: Release | None) -> list[Tree]:
     """`target` is a checkout's root, or the folder that holds the package."""
     target, trees = real(target), []
-    for engine in [told.engine] if told else engines:
+    for engine in [stated.engine] if stated else engines:
         itself = [target.parent] if target.name == engine.name else []
         for root in (target / engine.source_prefix, target, *itself):
             if (root / engine.name / "__init__.py").is_file():
-                trees.append(Tree(told or _release(engine, root), root))
+                trees.append(Tree(stated or _release(engine, root), root))
                 break
     if not trees:
         raise UsageError(
-            f"{target} holds no {_either(engines, told)} package; give a checkout's root, "
+            f"{target} has no {_engine_names(engines, stated)} package; give a checkout's root, "
             "or the folder that holds the package."
         )
     return trees
 
 
-def in_environment(python: str, engines: Collection[Engine], told: Release | None) -> list[Tree]:
-    wanted = {engine.name: engine for engine in ([told.engine] if told else engines)}
+def in_environment(python: str, engines: Collection[Engine], stated: Release | None) -> list[Tree]:
+    wanted = {engine.name: engine for engine in ([stated.engine] if stated else engines)}
     try:
         probe = subprocess.run(
             [python, "-c", _PROBE, *wanted],
@@ -63,16 +63,16 @@ def in_environment(python: str, engines: Collection[Engine], told: Release | Non
         )
         found = json.loads(probe.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
-        raise UsageError(f"{python} does not run as Python; give the engine's own.") from None
+        raise UsageError(f"{python} is not a working Python; give the engine's Python.") from None
     if not found:
         raise UsageError(
-            f"{python} has no {_either(engines, told)} installed; "
+            f"{python} has no {_engine_names(engines, stated)} installed; "
             "point to the engine with --python or --target."
         )
     trees = []
     for name, (origin, version) in found.items():
         root = Path(origin).parents[1]
-        trees.append(Tree(told or _release(wanted[name], root, version), root))
+        trees.append(Tree(stated or _release(wanted[name], root, version), root))
     return trees
 
 
@@ -83,12 +83,12 @@ def _release(engine: Engine, root: Path, reported: str | None = None) -> Release
                 return Release(engine, Version(version))
     raise UsageError(
         f"Cannot tell which version of {engine.name} is in {root}; "
-        f"say it with --engine {engine.name}==VERSION."
+        f"state it with --engine {engine.name}==VERSION."
     )
 
 
 def _versions(engine: Engine, root: Path, reported: str | None) -> Iterator[str | None]:
-    """Each source of the version, the surest first."""
+    """Each source of the version, the most reliable first."""
     if installation := Installation.at(engine, root):
         yield installation.version
     # In a checkout, even an editable install's metadata may be of another commit.
@@ -104,5 +104,5 @@ def _versions(engine: Engine, root: Path, reported: str | None) -> Iterator[str 
         yield reported
 
 
-def _either(engines: Collection[Engine], told: Release | None) -> str:
-    return told.engine.name if told else " or ".join(engine.name for engine in engines)
+def _engine_names(engines: Collection[Engine], stated: Release | None) -> str:
+    return stated.engine.name if stated else " or ".join(engine.name for engine in engines)

@@ -1,8 +1,8 @@
-"""Changes several files so that they end all old or all new, if need be in the next run.
+"""Changes several files as one transaction. If a run is killed, the next one recovers.
 
 The new contents are staged first, beside links to the old ones. The journal then appears in one
-rename, which is the moment of commitment. Where the change cannot be finished, another rename turns
-the journal into `undo.json`, and the old files go back. Every step can be repeated.
+rename, which is the commit point. If the change cannot be finished, another rename turns
+the journal into `undo.json`, and the old files are restored. Every step is safe to repeat.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from pathlib import Path
 from toolgraft._errors import ToolgraftError
 from toolgraft._patches.tree import Tree, read_bytes, real
 from toolgraft_tools.files import replace_text
-from toolgraft_tools.patching import replace
+from toolgraft_tools.patching import package_files
 
 FORMAT = 1
 logger = logging.getLogger("toolgraft")
@@ -69,14 +69,14 @@ class Journal:
         self._backward = self._pending / "undo.json"
         for folder in (self._pending, self._state / tree.release.engine.name):
             if real(folder) != folder:
-                raise ToolgraftError(f"{folder} leads elsewhere through a link; remove the link.")
+                raise ToolgraftError(f"{folder} is behind a symbolic link; remove the link.")
 
     def is_unfinished(self) -> bool:
         return self._forward.exists() or self._backward.exists()
 
     def check(self, edits: Sequence[Edit]) -> None:
         for path in (*(edit.path for edit in edits), self._forward):
-            replace.check_replaceable(path)
+            package_files.check_replaceable(path)
 
     def write(self, edits: Sequence[Edit], then: Callable[[], None] = lambda: None) -> None:
         """Make all the edits and call `then`, or else make none."""
@@ -85,43 +85,43 @@ class Journal:
             self._finish(self._stage(edits))
             then()
         except Exception as error:
-            self._settle(give_up=True)
+            self._finish_or_undo(give_up=True)
             if not isinstance(error, OSError):
                 raise
             blocked = error.filename2 or error.filename
             where = blocked if blocked in (str(edit.path) for edit in edits) else self._root
             raise ToolgraftError(
                 f"Cannot write to {where} ({error.strerror or error}), so nothing was "
-                "changed; mend that and run this again."
+                "changed; fix that and run this again."
             ) from None
         except BaseException:  # Ctrl-C or SIGTERM
-            self._settle()
+            self._finish_or_undo()
             raise
-        with suppress(OSError):  # the files are right, and the next run clears up
+        with suppress(OSError):  # the files are correct, and the next run cleans up
             self._forward.unlink()
             self._clear()
 
     def recover(self) -> None:
-        """Finish or undo an interrupted change, and clear away what is left of any."""
+        """Finish or undo an interrupted change, and remove any leftover files."""
         if self.is_unfinished():
-            logger.warning("An earlier patch run was interrupted; making its files whole.")
-        self._settle()
+            logger.warning("An earlier patch run was interrupted; recovering from it.")
+        self._finish_or_undo()
 
-    def _settle(self, give_up: bool = False) -> None:
+    def _finish_or_undo(self, give_up: bool = False) -> None:
         try:
             if self._forward.exists():
                 if not give_up and self._can_finish(self._read(self._forward)):
                     self._forward.unlink()
                 else:
                     self._forward.replace(self._backward)
-                    replace.sync_folder(self._pending)
+                    package_files.sync_folder(self._pending)
             if self._backward.exists():
                 self._undo(self._read(self._backward))
                 self._backward.unlink()
         except OSError as error:
             raise ToolgraftError(
-                f"A patch run in {self._root} is unfinished ({error.strerror or error}); mend "
-                "that, and run `toolgraft patch status` to make the files whole."
+                f"A patch run in {self._root} is unfinished ({error.strerror or error}); fix "
+                "that, and run `toolgraft patch status` to recover."
             ) from None
         with suppress(OSError):  # without a journal, what is left does no harm
             self._clear()
@@ -130,21 +130,21 @@ class Journal:
         for folder in (self._state, self._pending):
             if not folder.exists():
                 folder.mkdir()
-                replace.liken(folder, self._tree.package)
+                package_files.copy_permissions(folder, self._tree.package)
         model = self._tree.package / "__init__.py"
         replace_text(self._state / ".gitignore", "*\n", self._pending / "ignore")
         moves = []
         for number, edit in enumerate(edits):
             move = _Move(edit.path, digest(edit.old), digest(edit.new), self._pending / str(number))
             if edit.old is not None:
-                replace.keep_copy(edit.path, move.backup)
+                package_files.keep_copy(edit.path, move.backup)
             if edit.new is not None:
-                replace.write_durably(move.staged, edit.new)
+                package_files.write_durably(move.staged, edit.new)
                 if edit.old is not None:
-                    replace.liken(move.staged, edit.path)
-                    replace.postdate(move.staged, edit.path)
+                    package_files.copy_permissions(move.staged, edit.path)
+                    package_files.make_newer(move.staged, edit.path)
                 elif model.exists():
-                    replace.liken(move.staged, model, edit.executable)
+                    package_files.copy_permissions(move.staged, model, edit.executable)
             moves.append(move)
         entries = [
             {"path": os.path.relpath(m.path, self._root), "before": m.before, "after": m.after}
@@ -153,7 +153,7 @@ class Journal:
         journal = {"format": FORMAT, "release": str(self._tree.release), "moves": entries}
         replace_text(self._forward, json.dumps(journal))
         for folder in (self._pending, self._state, self._root):
-            replace.sync_folder(folder)
+            package_files.sync_folder(folder)
         return moves
 
     def _finish(self, moves: Sequence[_Move]) -> None:
@@ -163,8 +163,8 @@ class Journal:
             if move.after is None:
                 move.path.unlink(missing_ok=True)
             elif move.now() != move.after:
-                replace.move(move.staged, move.path)
-            replace.tidy(move.path)
+                package_files.move(move.staged, move.path)
+            package_files.remove_stale(move.path)
             _expect(move, move.after)
 
     def _can_finish(self, moves: Sequence[_Move]) -> bool:
@@ -175,19 +175,19 @@ class Journal:
         return True
 
     def _undo(self, moves: Sequence[_Move]) -> None:
-        """A file that somebody else has changed since stays theirs."""
+        """A file that something else has changed in the meantime is left alone."""
         for move in reversed(moves):
             if move.now() == move.after:
                 if move.before is None:
                     move.path.unlink()
                 elif move.backup.exists():
-                    replace.move(move.backup, move.path)
+                    package_files.move(move.backup, move.path)
                 else:
                     raise ToolgraftError(
                         f"A patch run was interrupted, and the old {move.path} is lost; "
                         f"reinstall the engine and remove {self._pending}."
                     )
-            replace.tidy(move.path)
+            package_files.remove_stale(move.path)
 
     def _read(self, file: Path) -> list[_Move]:
         with suppress(ValueError, KeyError, TypeError, AttributeError):
@@ -199,12 +199,12 @@ class Journal:
             if journal["format"] == FORMAT and all(self._may_change(m.path) for m in moves):
                 return [] if self._was_upgraded(journal.get("release", ""), moves) else moves
         raise ToolgraftError(
-            f"{file} is damaged, or from a newer toolgraft; finish with that version, or reinstall "
+            f"{file} is corrupt, or from a newer toolgraft; finish with that version, or reinstall "
             "the engine and remove the journal's folder."
         )
 
     def _was_upgraded(self, release: str, moves: Sequence[_Move]) -> bool:
-        """Then no file is ours any more, not even one that looks as if we had patched it."""
+        """After an upgrade nothing may be undone, since the release may have the same fix."""
         now = self._tree.release
         is_other = release.startswith(f"{now.engine.name}==") and release != str(now)
         return is_other and any(move.now() not in (move.before, move.after) for move in moves)

@@ -1,7 +1,7 @@
 """Status, apply and revert.
 
-All three take every applied patch off in memory, and put the wanted ones back on. So what is
-applied is read from the files themselves, and nothing is written until the whole series fits.
+All three revert every applied patch in memory, and then apply the wanted ones again. The files
+themselves therefore say what is applied, and nothing is written until the entire series applies.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -19,7 +19,7 @@ from toolgraft_tools.patching.journal import Edit, Journal
 from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
-__all__ = ["Conflict", "Status", "apply", "out_of_range", "revert", "status", "surveyed"]
+__all__ = ["Conflict", "Status", "apply", "open_stack", "out_of_range", "revert", "status"]
 
 State = Literal[
     "applied", "not-applied", "outdated", "edited", "conflict", "upstream", "other-version"
@@ -32,7 +32,7 @@ class Status:
     state: State
     detail: str | None = None
     changed: bool = False
-    """Whether this run brought the state about, or in a dry run would."""
+    """Whether this run changed the state, or would have without --dry-run."""
     committed: bool = False
 
     @property
@@ -44,7 +44,7 @@ def status(
     tree: Tree, patches: Sequence[Patch], names: Collection[str] = (), *, dry_run: bool = False
 ) -> list[Status]:
     """The state of the named patches, or else of all for the tree's engine."""
-    with surveyed(tree, patches, dry_run) as stack:
+    with open_stack(tree, patches, dry_run) as stack:
         statuses = _statuses(stack)
     others = [each for each in out_of_range(tree, patches) if each.patch.name not in statuses]
     return [each for each in (*statuses.values(), *others) if not names or each.patch.name in names]
@@ -59,7 +59,7 @@ def apply(
     commit: bool = False,
 ) -> list[Status]:
     """Apply the named patches and those that they require, or else all that fit."""
-    with surveyed(tree, patches, dry_run) as stack:
+    with open_stack(tree, patches, dry_run) as stack:
         for unfit in out_of_range(tree, patches):
             if unfit.patch.name in names:
                 raise UsageError(
@@ -69,9 +69,9 @@ def apply(
         chosen = with_requirements(stack.series, names or stack.offered)
         goal = {patch.name: patch for patch in chosen if patch.name not in stack.shipped}
         for patch in goal.values():
-            if stranger := _unknown_requirement(patch, stack):
-                raise UsageError(f"{patch.name} {stranger}; give its folder with --patch-dir.")
-        committed = _reach(stack, goal, dry_run, commit)
+            if problem := _unknown_requirement(patch, stack):
+                raise UsageError(f"{patch.name} {problem}; give its folder with --patch-dir.")
+        committed = _change_tree(stack, goal, dry_run, commit)
     return [
         Status(patch, "applied", None, stack.applied.get(name) is not patch, name in committed)
         if (name := patch.name) in goal
@@ -89,14 +89,14 @@ def revert(
     commit: bool = False,
 ) -> list[Status]:
     """Revert the named patches, or else all. One that may be partly there stays a conflict."""
-    with surveyed(tree, patches, dry_run) as stack:
+    with open_stack(tree, patches, dry_run) as stack:
         before = _statuses(stack)
         goal = dict.fromkeys(name for name in before if not names or name in names)
         for patch in stack.series:
             stays = patch.name in stack.applied | stack.edited and patch.name not in goal
             if stays and (needed := goal.keys() & stack.applied.keys() & set(patch.requires)):
                 raise UsageError(f"{patch.name} requires {min(needed)}; revert both together.")
-        committed = _reach(stack, goal, dry_run, commit)
+        committed = _change_tree(stack, goal, dry_run, commit)
     after = (
         Status(before[name].patch, "not-applied", changed=True)
         if name in stack.applied
@@ -119,8 +119,8 @@ def out_of_range(tree: Tree, patches: Sequence[Patch]) -> list[Status]:
 
 
 @contextmanager
-def surveyed(tree: Tree, patches: Sequence[Patch], dry_run: bool = False) -> Iterator[Stack]:
-    """The tree's patches, with the tree whole and locked."""
+def open_stack(tree: Tree, patches: Sequence[Patch], dry_run: bool = False) -> Iterator[Stack]:
+    """Lock the tree, recover from any interrupted run, and find out which patches it has."""
     with locked(tree.root):
         journal = Journal(tree)
         if not dry_run:
@@ -128,24 +128,26 @@ def surveyed(tree: Tree, patches: Sequence[Patch], dry_run: bool = False) -> Ite
         elif journal.is_unfinished():
             raise ToolgraftError(
                 f"A patch run in {tree.root} was interrupted, and a dry run changes nothing; "
-                "run `toolgraft patch status` to make the files whole."
+                "run `toolgraft patch status` to recover."
             )
         yield Stack(tree, patches)
 
 
 def _statuses(stack: Stack) -> dict[str, Status]:
-    statuses, draft = {}, stack.bare.copy()
+    statuses, draft = {}, stack.unpatched.copy()
     for position, patch in enumerate(stack.series):
         if patch.name in stack.shipped:
             each = Status(patch, "upstream")
         elif path := stack.edited.get(patch.name):
             each = Status(patch, "edited", f"its lines in {path} were edited after it was applied")
-        elif form := stack.applied.get(patch.name):
-            draft.apply(form)
-            each = Status(patch, "applied" if form is patch else "outdated", _remark(stack, form))
+        elif revision := stack.applied.get(patch.name):
+            draft.apply(revision)
+            each = Status(
+                patch, "applied" if revision is patch else "outdated", _note(stack, revision)
+            )
         else:
             above = (stack.applied.get(later.name) for later in stack.series[position + 1 :])
-            problem = _unknown_requirement(patch, stack) or _put_under(
+            problem = _unknown_requirement(patch, stack) or _apply_below(
                 draft, patch, list(filter(None, above))
             )
             each = Status(patch, "conflict" if problem else "not-applied", problem)
@@ -153,7 +155,7 @@ def _statuses(stack: Stack) -> dict[str, Status]:
     return statuses
 
 
-def _put_under(draft: Draft, patch: Patch, above: Sequence[Patch]) -> str | None:
+def _apply_below(draft: Draft, patch: Patch, above: Sequence[Patch]) -> str | None:
     """Apply a patch, if the applied ones that follow it in the series then still fit."""
     trial = draft.copy()
     if problem := trial.apply(patch):
@@ -164,29 +166,31 @@ def _put_under(draft: Draft, patch: Patch, above: Sequence[Patch]) -> str | None
     return draft.apply(patch)
 
 
-def _remark(stack: Stack, form: Patch) -> str | None:
-    if not form.fits(stack.tree.release):
-        return f"it was carried over, and is meant for versions {form.versions}"
+def _note(stack: Stack, revision: Patch) -> str | None:
+    if not revision.fits(stack.tree.release):
+        return f"it remains from another release, and is meant for versions {revision.versions}"
     by_others = (each for each in stack.applied.values() if each.name not in stack.records.patches)
     explained = {path for each in by_others for path in each.paths}
-    if paths := [path for path in stack.records.edited_since(form) if path not in explained]:
+    if paths := [path for path in stack.records.edited_since(revision) if path not in explained]:
         return f"its lines are intact, but {paths[0]} was edited elsewhere since"
     return None
 
 
 def _unknown_requirement(patch: Patch, stack: Stack) -> str | None:
     known = {each.name for each in (*stack.known, *stack.series) if each.engine == patch.engine}
-    strangers = set(patch.requires) - known
-    return f"requires the unknown patch {min(strangers)}" if strangers else None
+    unknown = set(patch.requires) - known
+    return f"requires the unknown patch {min(unknown)}" if unknown else None
 
 
-def _reach(stack: Stack, goal: Goal, dry_run: bool, commit: bool) -> Collection[str]:
-    """Bring the tree to the goal. Returns the names of the patches that get a commit."""
+def _change_tree(stack: Stack, goal: Goal, dry_run: bool, commit: bool) -> Collection[str]:
+    """Write the changes that the goal needs. Returns the names of the patches that get a commit."""
     wanted = stack.wanted(goal)
     tree, journal = stack.tree, Journal(stack.tree)
-    changes = stack.restacked(wanted).changes()
-    forms = (*stack.applied.values(), *wanted.values())
-    executables = {each.path for form in forms for each in form.changes if each.executable}
+    changes = stack.with_only(wanted).changes()
+    revisions = (*stack.applied.values(), *wanted.values())
+    executables = {
+        each.path for revision in revisions for each in revision.changes if each.executable
+    }
     edits = [
         Edit(tree.locate(path), as_bytes(old), as_bytes(new), path in executables)
         for path, (old, new) in changes.items()
@@ -201,6 +205,6 @@ def _reach(stack: Stack, goal: Goal, dry_run: bool, commit: bool) -> Collection[
     elif changes:
         journal.write(edits)
     elif edits:
-        with suppress(ToolgraftError):  # a read-only tree that is already as wanted is no fault
+        with suppress(ToolgraftError):  # a read-only tree that needs no change is not an error
             journal.write(edits)
     return commits.names if commits else ()

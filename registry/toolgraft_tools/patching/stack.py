@@ -1,4 +1,4 @@
-"""Which patches a set of files has, found by taking them off in memory, the last one first."""
+"""Finds out which patches a set of files has, by reverting them in memory, last one first."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,11 +8,11 @@ from toolgraft._patches.apply import Read
 from toolgraft._patches.patch import Patch, in_order, series
 from toolgraft._patches.tree import Tree
 from toolgraft_tools.patching.draft import Draft
-from toolgraft_tools.patching.records import Records
-from toolgraft_tools.patching.stock import Stock
+from toolgraft_tools.patching.patch_records import PatchRecords
+from toolgraft_tools.patching.released_files import ReleasedFiles
 
 Goal = Mapping[str, Patch | None]
-"""The form in which each of some patches is wanted. None: not at all."""
+"""By patch name, the revision that should be applied, or None to revert the patch."""
 
 
 class Conflict(ToolgraftError):
@@ -25,32 +25,32 @@ class Stack:
         tree: Tree,
         patches: Sequence[Patch],
         read: Read | None = None,
-        stock: Stock | None = None,
+        released: ReleasedFiles | None = None,
     ) -> None:
         self.tree = tree
         self.known = patches
-        """For any engine and release."""
-        self.records = Records(tree)
+        """All patches, for any engine and release."""
+        self.records = PatchRecords(tree)
         self.offered = {patch.name: patch for patch in series(patches, tree.release)}
         self.applied: dict[str, Patch] = {}
-        """The form of each patch that the files have, which may be an earlier one."""
+        """The revision of each patch that the files have, which may be an earlier one."""
         self.edited: dict[str, str] = {}
-        """Patches that were applied and cannot be taken off, each with the file that was edited."""
+        """Patches that were applied and cannot be reverted, each with the file that was edited."""
         self.shipped: set[str] = set()
-        """Patches that the release came with."""
-        self.bare = Draft(read or tree.read)
+        """Patches whose fix is part of the release itself."""
+        self.unpatched = Draft(read or tree.read)
         """The files without the applied patches."""
         self._read = read or tree.read
-        self._stock = stock or Stock(tree)
+        self._released = released or ReleasedFiles(tree)
 
         top_down = in_order({**self.offered, **self.records.patches})[::-1]
         self._find_shipped(top_down)
         for patch in top_down:
             if patch.name not in self.shipped:
-                self._take_off(patch.name)
+                self._revert(patch.name)
         if not self.records.of_another_version:
             self._find_edited(top_down)
-        self.bare = self._without_leftovers(top_down)
+        self.unpatched = self._without_leftovers(top_down)
 
     @cached_property
     def series(self) -> list[Patch]:
@@ -60,12 +60,12 @@ class Stack:
         return in_order({**present, **self.offered})
 
     def over(self, read: Read) -> "Stack":
-        """The stack of other files than those on disk, such as those of a commit."""
-        return Stack(self.tree, self.known, read, self._stock)
+        """The stack for files other than those on disk, such as a commit's."""
+        return Stack(self.tree, self.known, read, self._released)
 
-    def restacked(self, wanted: Mapping[str, Patch]) -> Draft:
+    def with_only(self, wanted: Mapping[str, Patch]) -> Draft:
         """The files with exactly these patches."""
-        draft = self.bare.copy()
+        draft = self.unpatched.copy()
         for name in (patch.name for patch in self.series if patch.name in wanted):
             if problem := draft.apply(wanted[name]):
                 raise Conflict(
@@ -83,11 +83,13 @@ class Stack:
                     "applied, so nothing was changed; undo those edits, keep them with "
                     f"`toolgraft patch new {name}`, or reinstall the engine."
                 )
-        forms = {**self.applied, **goal}
-        return {patch.name: form for patch in self.series if (form := forms.get(patch.name))}
+        revisions = {**self.applied, **goal}
+        return {
+            patch.name: revision for patch in self.series if (revision := revisions.get(patch.name))
+        }
 
     def records_with(self, wanted: Mapping[str, Patch]) -> dict[str, Patch]:
-        """A record also stays while its lines may be there, as when the version was misstated."""
+        """A record is kept while its lines may be in the files, as after a wrong --engine."""
         return {
             name: record
             for name, record in self.records.patches.items()
@@ -95,61 +97,66 @@ class Stack:
             or (name not in self.applied and name not in self.shipped and record.is_in(self._read))
         } | dict(wanted)
 
-    def _forms(self, name: str) -> list[Patch]:
+    def _revisions(self, name: str) -> list[Patch]:
         record, offered = self.records.patches.get(name), self.offered.get(name)
         same = record and offered and record.changes == offered.changes
         return list(filter(None, [None if same else record, offered]))
 
     def _find_shipped(self, top_down: Sequence[Patch]) -> None:
-        forms = [form for patch in top_down for form in self._forms(patch.name)]
-        recorded = [form for form in forms if form.name in self.records.patches]
-        # The released text of a file is met on the way down, where hashes alone are known.
-        for layers in (recorded, forms):
-            trial = self.bare.copy()
-            for path in {path for form in forms for path in form.paths}:
-                self._stock.consider(path, trial.read(path))
-            for form in layers:
-                trial.apply(form, reverse=True)
-                for path in form.paths:
-                    self._stock.consider(path, trial.read(path))
-        released = Draft(self._stock.texts.__getitem__)
+        revisions = [revision for patch in top_down for revision in self._revisions(patch.name)]
+        recorded = [revision for revision in revisions if revision.name in self.records.patches]
+        # An installer records only hashes. Reverting patches one by one may give a text that
+        # matches the hash, which is then known to be the released text.
+        for layers in (recorded, revisions):
+            trial = self.unpatched.copy()
+            for path in {path for revision in revisions for path in revision.paths}:
+                self._released.consider(path, trial.read(path))
+            for revision in layers:
+                trial.apply(revision, reverse=True)
+                for path in revision.paths:
+                    self._released.consider(path, trial.read(path))
+        released = Draft(self._released.texts.__getitem__)
         for patch in top_down:
-            form = self._forms(patch.name)[-1]
-            was_released = self._is_known(form) and released.apply(form, reverse=True) is None
-            if was_released and self.bare.copy().apply(form) is not None:  # and not undone since
-                self.shipped.add(form.name)
+            revision = self._revisions(patch.name)[-1]
+            was_released = (
+                self._is_known(revision) and released.apply(revision, reverse=True) is None
+            )
+            if (
+                was_released and self.unpatched.copy().apply(revision) is not None
+            ):  # and not undone since
+                self.shipped.add(revision.name)
 
     def _is_known(self, patch: Patch) -> bool:
-        return all(path in self._stock.texts for path in patch.paths)
+        return all(path in self._released.texts for path in patch.paths)
 
-    def _take_off(self, name: str) -> None:
-        forms, results = self._forms(name), {}
-        for form in forms:
-            # Out of its range, a record's lines may well be the release's own.
-            is_ours = self._fits(form)
-            if self._is_known(form):
-                is_ours = not form.is_in(self._stock.texts.__getitem__)
-            if is_ours and (draft := self.bare.copy()).apply(form, reverse=True) is None:
-                results[form] = draft
+    def _revert(self, name: str) -> None:
+        revisions, results = self._revisions(name), {}
+        for revision in revisions:
+            # Outside the patch's version range, matching lines may be the release's own.
+            is_ours = self._fits(revision)
+            if self._is_known(revision):
+                is_ours = not revision.is_in(self._released.texts.__getitem__)
+            if is_ours and (draft := self.unpatched.copy()).apply(revision, reverse=True) is None:
+                results[revision] = draft
         if results:
-            # A revision may only add or drop a hunk. Then the larger form is the one that is there.
-            whole = (
-                form
-                for form, draft in results.items()
+            # If two revisions differ only by an extra hunk, both revert. The larger is applied.
+            largest = (
+                revision
+                for revision, draft in results.items()
                 if all(draft.copy().apply(other) is None for other in results)
             )
-            self.applied[name] = form = next(whole, next(iter(results)))
-            self.bare = results[form]
+            self.applied[name] = revision = next(largest, next(iter(results)))
+            self.unpatched = results[revision]
 
     def _missing(self, name: str) -> Patch | None:
-        """The record of a patch that is no longer there, for no reason known so far."""
+        """The record of a patch that is missing from the files for a reason not yet known."""
         is_explained = name in self.applied or name in self.shipped or name in self.edited
         return None if is_explained else self.records.patches.get(name)
 
     def _without_leftovers(self, top_down: Sequence[Patch]) -> Draft:
-        """An installer replaces its own files, and leaves those that a patch created."""
+        """Remove files that a patch created and that a reinstall then left behind."""
         records = list(filter(None, (self._missing(patch.name) for patch in top_down)))
-        released, draft = self._stock.texts, self.bare.copy()
+        released, draft = self._released.texts, self.unpatched.copy()
         created = {
             change.path
             for record in records
@@ -164,7 +171,7 @@ class Stack:
         return draft
 
     def _find_edited(self, top_down: Sequence[Patch]) -> None:
-        """A recorded patch that is gone without a trace was not edited, but reinstalled over."""
+        """A recorded patch counts as edited if traces remain. With none, it was a reinstall."""
         replay = self._without_leftovers(top_down)
         for patch in reversed(top_down):
             if patch.name in self.applied:
@@ -174,7 +181,7 @@ class Stack:
                     change.path
                     for change in record.changes
                     if replay.apply_diffs([change]) is not None
-                    and not self._stock.has(change.path, self.bare.read(change.path))
+                    and not self._released.has(change.path, self.unpatched.read(change.path))
                 ]
                 if traces:
                     self.edited[record.name] = (self.records.edited_since(record) or traces)[0]

@@ -1,4 +1,4 @@
-"""Which releases there are, and their files. The index is asked only for what is not here."""
+"""Lists an engine's releases and opens their files, fetching only what is not yet mirrored."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from toolgraft_tools.releases.store import Store
 from toolgraft_tools.releases.uv_files import is_true
 
 if TYPE_CHECKING:
-    from toolgraft_tools.releases.index import Index, Wheel
+    from toolgraft_tools.releases.package_index import Index, Wheel
 
 FORMAT = 1
 PARALLEL_FETCHES = 4
@@ -54,7 +54,7 @@ class Mirror:
         return self.open_all([release])[0]
 
     def open_all(self, releases: Iterable[Release]) -> list[Snapshot]:
-        """Those that are missing are fetched side by side."""
+        """Those that are missing are fetched in parallel."""
         wanted = list(releases)
         if new := [release for release in dict.fromkeys(wanted) if release not in self._snapshots]:
             engines = {release.engine for release in new}
@@ -68,7 +68,7 @@ class Mirror:
             for engine in {release.engine for release in missing}:
                 self._repack(engine)
             for engine in engines:
-                # As the mirror spells it: 1.0 and 1.0.0 are one version, but two tags.
+                # Use the mirror's spelling: 1.0 and 1.0.0 are one version, but two tags.
                 for each in set(self.mirrored(engine)) - set(self._snapshots):
                     self._snapshots[each] = Snapshot(each, _store(engine))
         return [self._snapshots[release] for release in wanted]
@@ -80,7 +80,8 @@ class Mirror:
 
     @cached_property
     def _index(self) -> "Index":
-        from toolgraft_tools.releases.index import Index  # slow to import, and often not needed
+        # It is slow to import, and often not needed.
+        from toolgraft_tools.releases.package_index import Index
 
         return Index()
 
@@ -125,12 +126,12 @@ class Mirror:
 
     def _repack(self, engine: Engine) -> None:
         """Only after a fetch, so that a run which just reads never waits for it, or writes."""
-        if (store := _store(engine)).wants_repacking:
+        if (store := _store(engine)).needs_repacking:
             self._report(f"{engine.name}: repacking the mirror")
             try:
                 store.repack()
-            except (ToolgraftError, OSError) as error:  # the releases are there all the same
-                self._report(f"The mirror stays as large as it was: {error}")
+            except (ToolgraftError, OSError) as error:  # the releases are still usable
+                self._report(f"The mirror could not be repacked: {error}")
 
 
 def _store(engine: Engine) -> Store:

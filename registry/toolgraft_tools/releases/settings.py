@@ -57,7 +57,7 @@ def pip_settings() -> dict[str, str]:
         try:
             parser.read_string(read_text(file), str(file))
         except configparser.Error:
-            raise UsageError(f"{file} is not a valid pip configuration; mend it.") from None
+            raise UsageError(f"{file} is not a valid pip configuration; fix it.") from None
     pairs = [
         *(pair for name in ("global", "install") if name in parser for pair in parser.items(name)),
         *((name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")),

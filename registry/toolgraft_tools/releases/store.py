@@ -9,7 +9,7 @@ from toolgraft_tools.files import creating_folder, locked
 from toolgraft_tools.git import Repository
 
 MAX_PACKS = 8
-"""Each fetched release is a pack of whole files. So many are worth a few seconds to repack."""
+"""Each fetched release is a pack without deltas. This many are worth a few seconds to repack."""
 
 
 class Store(Repository):
@@ -26,7 +26,7 @@ class Store(Repository):
         return sorted(map(Version, tags.split()))
 
     def add(self, version: Version, files: Mapping[str, bytes], origin: str) -> None:
-        """The tag appears last, so a kill leaves the release wholly there or absent."""
+        """The tag appears last, so after a kill the release is either complete or absent."""
         # A fixed author and time give a release the same commit on every machine.
         stream = [f"commit refs/tags/v{version}\ncommitter toolgraft <> 0 +0000\n".encode()]
         stream += _data(origin.encode())
@@ -38,19 +38,19 @@ class Store(Repository):
                 with creating_folder(self.folder) as new:
                     Store(new).git("init", "--quiet", "--bare", "--template=")
             if version not in self.versions():
-                # Neighbours in the stream are different files, so deltas would not pay.
+                # Neighbours in the stream are different files, so deltas would save little.
                 options = ("--quiet", "--done", "--depth=0")
                 command = ("-c", "fastimport.unpackLimit=0", "fast-import", *options)
                 self.git(*command, stdin=b"".join([*stream, b"done\n"]))
 
     @property
-    def wants_repacking(self) -> bool:
+    def needs_repacking(self) -> bool:
         return len(list(self._packs.glob("pack-*.pack"))) >= MAX_PACKS
 
     def repack(self) -> None:
-        """Keep each file as a difference from another release's, in about a quarter of the room."""
+        """Store files as deltas between releases, which takes about a quarter of the space."""
         with locked(self.folder.parent):
-            if self.wants_repacking:  # and no other run has just done it
+            if self.needs_repacking:  # and no other run has just done it
                 for leftover in self._packs.glob("tmp_*"):  # of a run that was killed
                     leftover.unlink(missing_ok=True)
                 self.git("repack", "-adnq", "--no-write-bitmap-index")

@@ -22,7 +22,7 @@ def user_folder() -> Path:
 
 
 def chosen_file() -> Path | None:
-    """The one that takes the place of all others."""
+    """The file that UV_CONFIG_FILE names, which replaces all others."""
     chosen = os.environ.get("UV_CONFIG_FILE")
     return _working_folder() / chosen if chosen else None
 
@@ -104,7 +104,7 @@ def _workspace(folder: Path) -> Any:
 
 
 def _pyproject(folder: Path) -> Table:
-    """uv passes over a broken one with a warning. Here that is safe only if it is not for uv."""
+    """uv skips an invalid file with a warning. We skip it only if it has no uv settings."""
     file = folder / _PYPROJECT
     if not (_is_file(file) and os.access(file, os.R_OK)):
         return {}
@@ -133,9 +133,9 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113  (`Path.is_file` raises in a closed folder)
+    return os.path.isfile(path)  # noqa: PTH113  (`Path.is_file` raises in an unreadable folder)
 
 
 def _invalid(file: Path, error: Exception) -> UsageError:
     where = f" ({error})" if isinstance(error, toml.TOMLDecodeError) else ""
-    return UsageError(f"{file} is not a valid uv configuration{where}; mend it.")
+    return UsageError(f"{file} is not a valid uv configuration{where}; fix it.")

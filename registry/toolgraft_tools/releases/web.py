@@ -17,7 +17,7 @@ CONNECT_SECONDS = 10
 
 
 class _Netrc(httpx.Auth):
-    """Unlike httpx's own, this does without the file, and yields to a login in the address."""
+    """Unlike httpx's own, this works without a .netrc file, and prefers a login in the URL."""
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         login = None
@@ -45,7 +45,7 @@ def client(certificate: str | None = None, proxy: str | None = None) -> httpx.Cl
         )
     except (OSError, ValueError, ImportError) as error:
         raise UsageError(
-            f"Your certificate or proxy setting is unusable ({error}); mend it."
+            f"Your certificate or proxy setting is unusable ({error}); fix it."
         ) from None
 
 
@@ -64,13 +64,13 @@ def split(address: str) -> SplitResult:
         return urlsplit(address)
     except ValueError:  # whose text may quote a login
         raise UsageError(
-            "The host in an address is not valid; mend the URL that you gave, or pip's or uv's "
+            "The host in an address is not valid; fix the URL that you gave, or pip's or uv's "
             "settings."
         ) from None
 
 
 def shown(address: str) -> str:
-    """An address without the login or the query, where secrets go."""
+    """A URL without its login and query, which may contain secrets."""
     parts = split(address)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 

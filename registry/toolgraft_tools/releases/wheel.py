@@ -19,7 +19,7 @@ MAX_SOURCE_BYTES = 512 << 20
 MAX_REQUESTS = 64
 _ATTEMPTS = 3
 _GAP = 256 << 10
-"""Members nearer than this come in one request."""
+"""Zip members closer together than this are fetched in one request."""
 _UNSAFE_PATH = re.compile(r'(^|/)(\.\.?|\.git|)(/|$)|[\x00-\x1f\\"]', re.IGNORECASE)
 
 Span = tuple[int, int]
@@ -50,7 +50,9 @@ def _sources(
                 need(span)
             return {member.filename: wheel.read(member) for member in members}
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ToolgraftError(f"{origin} is no usable wheel ({error}); check your index.") from None
+        raise ToolgraftError(
+            f"{origin} is not a usable wheel ({error}); check your index."
+        ) from None
 
 
 def _is_source(name: str, package: str) -> bool:
@@ -79,7 +81,7 @@ class _RemoteFile:
         self._client, self._address, self._copy = client, address, copy
         self._held: list[Span] = []
         self._size = self._position = self._requests = 0
-        self._fetch((0, 1))  # tells the size; not every index takes a range from the end
+        self._fetch((0, 1))  # to learn the size, since not every index supports suffix ranges
         self.need((max(self._size - _GAP, 0), self._size))
 
     def seekable(self) -> bool:

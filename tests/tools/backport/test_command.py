@@ -165,11 +165,11 @@ def test_the_server_s_verdict(run, monkeypatch, rounds, verdict, status, is_writ
         ("five.diff --to sglang==9.3 --out o --from sglang==9.0", "leave out --from"),
         ("five.diff --to sglang==9.3 --out o --from vllm==0.13.0", "give one engine"),
         ("five.diff --to sglang==9.3 vllm==0.13.0 --presence", "one engine"),
-        ("five.diff --to sglang=9.3 --presence", "no release or range"),
+        ("five.diff --to sglang=9.3 --presence", "not a release or a range"),
         ("five.diff --to sglang>10 --presence", "No release is in the range"),
         ("five.diff --to sglang==9.9 --presence", "the nearest are"),
         ("five.diff --to tgi==1 --presence", "Unknown engine"),
-        ("six.diff --to sglang==9.3 --presence", "is no file, URL or pull request"),
+        ("six.diff --to sglang==9.3 --presence", "is not a file, URL or pull request"),
         ("http://[127.0.0.1/x.diff --to sglang==9.3 --presence", "address is not valid"),
     ],
 )
@@ -179,4 +179,4 @@ def test_bad_input(toolgraft, arguments, complaint):
 
 def test_standard_input_that_is_closed(toolgraft, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
-    assert_refused(toolgraft("backport", "-", "--to", "sglang==9.3", "--presence"), "is no file")
+    assert_refused(toolgraft("backport", "-", "--to", "sglang==9.3", "--presence"), "is not a file")

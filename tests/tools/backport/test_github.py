@@ -10,7 +10,7 @@ import pytest
 from in_memory import release
 from patch_support import FIXED, ORIGINAL, diff, http_server, use_index
 from toolgraft import ToolgraftError
-from toolgraft_tools.backport.sources import read_fix
+from toolgraft_tools.backport.read_fix import read_fix
 
 DIFF = diff("a.py", ORIGINAL, FIXED).encode()
 
@@ -55,7 +55,7 @@ def test_a_merged_pull_request(github):
     assert set(github.tokens) == {"Bearer secret"}
 
 
-def test_an_open_one_draws_a_warning(github):
+def test_an_open_pull_request_gives_a_warning(github):
     github.about |= {"state": "open", "merged": False}
     assert "is open and not merged" in read().warnings[0]
 
@@ -88,7 +88,7 @@ def test_a_short_limit_and_a_server_error_are_waited_out(github):
         (503, {}, b"", "HTTP 503"),
         (403, {}, b"You have exceeded a secondary rate limit", "try in 1 min"),
         (429, {"Retry-After": 300}, b"", "try in 5 min"),
-        (200, {}, b"<html>", "does not answer as GitHub does"),
+        (200, {}, b"<html>", "does not respond like GitHub's API"),
     ],
 )
 def test_errors(github, status, headers, body, complaint):

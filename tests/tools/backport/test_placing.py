@@ -163,7 +163,7 @@ def test_a_look_alike_is_not_taken_for_a_missing_file():
     assert carry(twins, {"a.py": guarded(PARSER)}, {"twin.py": PARSER}).status == "conflict"
 
 
-def test_another_package_s_exports_are_no_home():
+def test_another_package_s_exports_are_not_taken_for_moved_code():
     base = {"new/__init__.py": '__all__ = ["a", "b"]\n'}
     target = {"old/__init__.py": '__all__ = ["a", "b"]\n'}
     assert carry(base, {"new/__init__.py": '__all__ = ["a"]\n'}, target).status == "conflict"

@@ -30,7 +30,7 @@ def backport(tmp_path, capsys, monkeypatch):
 
 @pytest.fixture
 def patched(tmp_path):
-    """The files of a carried fix, as git and not toolgraft applies it."""
+    """The files of a backported fix, as git and not toolgraft applies it."""
 
     def patched(report):
         assert (report["status"], report["statically_checked"]) == ("carried", "passed")

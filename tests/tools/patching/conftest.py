@@ -22,7 +22,7 @@ from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import Patch, load_patch, parse_patch, series
 from toolgraft._patches.tree import Tree
 from toolgraft._registry import installed
-from toolgraft_tools.patching.compose import patch_text
+from toolgraft_tools.patching.patch_writer import patch_text
 from toolgraft_tools.releases import Mirror
 
 

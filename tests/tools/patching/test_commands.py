@@ -75,7 +75,7 @@ def test_a_folder_by_option_on_a_checkout(tree, patches, folder, checkout, run):
     assert run("status", *where).returncode == 1
 
 
-def test_slips_that_would_change_nothing_are_named(make, folder, checkout, run):
+def test_mistakes_that_would_change_nothing_are_named(make, folder, checkout, run):
     where = "--target", ".", "--patch-dir", folder
     assert_refused(run("apply", *where), "not a folder with .patch files")
     assert_refused(run("apply", "--python", ""), "--python is empty")
@@ -85,7 +85,7 @@ def test_slips_that_would_change_nothing_are_named(make, folder, checkout, run):
     assert "typo" in run("apply", *where).stderr
 
 
-def test_an_own_patch_stands_in_for_a_shipped_one(tree, make, folder, run):
+def test_an_own_patch_overrides_a_shipped_one(tree, make, folder, run):
     make("plugin-loader", diff("a.py", ORIGINAL, FIXED), versions="==0.5.9", purpose="\x1b[2J")
     where = "--target", tree.root, "--engine", "sglang==0.5.9", "--patch-dir", folder
     result = run("apply", "plugin-loader", *where)
@@ -186,7 +186,7 @@ def test_new_from_an_installed_package(tree, folder, publish, run):
         (b"# coding: latin-1\n# \xe9\n", ["mine"], "not UTF-8"),
         (b"x = 1\n", ["../Mine"], "lower-case letters"),
         (b"x = 1\n", ["mine", "--versions", "new"], "Invalid specifier"),
-        (b"x = 1\n", ["mine", "--versions", ">1"], "leaves out sglang==0.1.0"),
+        (b"x = 1\n", ["mine", "--versions", ">1"], "excludes sglang==0.1.0"),
         (b"x = 1\n", ["mine", "--base=--all"], "has no commit"),
         (b"x = 1\n", ["mine", "--only", "sglang/b.py"], "has no edits"),
     ],
@@ -223,7 +223,7 @@ def test_check(make, folder, publish, run):
         "too-wide": [
             "its range has 9.3, though it is fixed in 9.3",
             "the hunk for python/sglang/a.py:3 does not match",
-            "the release has it already",
+            "the release already has it",
         ],
         "broken": [
             "it requires the unknown patch x",
@@ -244,6 +244,6 @@ def test_own_patches_that_are_all_for_another_engine_are_mentioned(run, checkout
         return run("apply", "--target", checkout, "--patch-dir", folder).stderr
 
     make("other", diff("a.py", ORIGINAL, FIXED).replace("python/sglang", "vllm"), engine="vllm")
-    assert "Your patches are for vllm, and so left out." in said()
+    assert "Your patches were skipped, as they are for vllm." in said()
     make("first", diff("a.py", ORIGINAL, FIXED))
     assert "Your patches" not in said()

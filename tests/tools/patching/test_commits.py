@@ -108,11 +108,11 @@ def test_git_needs_a_name(tree, patches, checkout, monkeypatch):
 
 
 def test_only_a_checkout_can_commit(tree, patches):
-    with pytest.raises(UsageError, match="no git checkout"):
+    with pytest.raises(UsageError, match="not a git checkout"):
         manager.apply(tree, patches, commit=True)
 
 
-def test_a_hook_of_another_repository_lends_no_index(tree, patches, checkout, monkeypatch):
+def test_a_hook_of_another_repository_does_not_leak_its_index(tree, patches, checkout, monkeypatch):
     with monkeypatch.context() as hook:
         hook.setenv("GIT_INDEX_FILE", str(checkout.parent / "index"))
         manager.apply(tree, patches, ["first"], commit=True)

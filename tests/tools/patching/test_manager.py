@@ -58,7 +58,7 @@ def test_revert_does_not_call_a_half_applied_patch_gone(tree, make):
     assert states(manager.revert(tree, [patch])) == {"both": "conflict"}
 
 
-def test_a_misstated_version_does_not_cost_the_record(tree, patches):
+def test_a_misstated_version_keeps_the_record(tree, patches):
     manager.apply(tree, patches[:1])
     manager.revert(Tree(installed().release("sglang==5"), tree.root), [])
     assert states(manager.status(tree, [])) == {"first": "applied"}
@@ -123,18 +123,18 @@ def test_a_patch_that_was_undone_in_one_of_its_files_is_edited(tree, make):
     assert (status.state, "sglang/b.py" in status.detail) == ("edited", True)
 
 
-def test_an_upgrade_that_rewrites_its_lines_is_no_edit(tree, patches):
+def test_an_upgrade_that_rewrites_its_lines_is_not_an_edit(tree, patches):
     manager.apply(tree, patches[:1])
     (tree.package / "a.py").write_text("rewritten = 1\n")
     assert states(manager.status(at(tree, "0.1.1"), patches[:1])) == {"first": "conflict"}
     assert states(manager.status(at(tree, "0.2"), patches[:1])) == {"first": "other-version"}
 
 
-def test_a_patch_that_a_rebase_carried_out_of_its_range(tree, patches):
+def test_a_patch_that_a_rebase_moved_out_of_its_range(tree, patches):
     commit_release(tree.root.parent, "v0.1.0")
     manager.apply(tree, patches[:1])
     (status,) = manager.status(at(tree, "0.2"), patches[:1])
-    assert (status.state, "carried over" in status.detail) == ("applied", True)
+    assert (status.state, "remains from another release" in status.detail) == ("applied", True)
     manager.revert(at(tree, "0.2"), patches[:1])
     assert git(tree.root, "status", "--short") == ""
 
@@ -162,7 +162,7 @@ def test_a_patch_applied_by_other_means_is_applied(tree, patches):
     assert states(manager.status(tree, patches[:1])) == {"first": "applied"}
 
 
-def test_a_patch_applied_by_other_means_is_no_stray_edit(tree, patches, make):
+def test_a_patch_applied_by_other_means_is_not_a_stray_edit(tree, patches, make):
     manager.apply(tree, patches[:1])
     (tree.package / "a.py").write_text(BOTH_FIXES)
     both = [patches[0], make("other", diff("a.py", ORIGINAL, OTHER_FIX))]

@@ -60,7 +60,7 @@ def test_only_the_python_files_are_fetched_and_then_work_offline(index, honours_
         offline.open(release("9.2"))
 
 
-def test_a_range_has_only_final_releases_that_stand(index):
+def test_a_range_has_only_final_releases_that_are_not_yanked(index):
     assert Mirror(print).releases(release("9").engine, ">=9") == [release("9.0"), release("9.2")]
     with pytest.raises(ToolgraftError, match=r"no wheel of sglang==9\.3; the nearest are .*9\.2"):
         Mirror(print).open(release("9.3"))
@@ -84,7 +84,7 @@ def test_uv_s_index_comes_before_pip_s(index, monkeypatch, tmp_path):
 
 def test_a_damaged_wheel_is_not_mirrored(index):
     index.wheel = index.wheel[:1000]
-    with pytest.raises(ToolgraftError, match="no usable wheel"):
+    with pytest.raises(ToolgraftError, match="not a usable wheel"):
         Mirror(print).open(release("9.0"))
     assert Mirror(print).mirrored(release("9").engine) == []
 

@@ -37,7 +37,7 @@ def sizes(packs):
     return [pack.stat().st_size for pack in packs.glob("*.pack")]
 
 
-def test_a_fetch_repacks_it_under_the_feet_of_a_reader(packs, tmp_path):
+def test_a_fetch_repacks_it_while_another_process_reads(packs, tmp_path):
     before = sizes(packs)
     (packs / "tmp_pack_killed").touch()
     command = ["git", "--git-dir", packs.parents[1], "cat-file", "--batch"]
@@ -60,7 +60,7 @@ def test_a_failed_repack_stops_nothing_and_a_reader_tries_none(packs):
     blocker, notes = packs / "tmp_folder", []
     blocker.mkdir()
     assert Mirror(notes.append).open(release(2)).read(PATH) == content(2)
-    assert "stays as large as it was" in notes[-1]
+    assert "could not be repacked" in notes[-1]
     blocker.rmdir()
     Mirror(print).open(release(2))
     assert len(sizes(packs)) == 3

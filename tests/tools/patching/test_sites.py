@@ -69,7 +69,7 @@ def test_an_edit_elsewhere_in_its_file_is_mentioned_and_kept(site):
     assert site.file.read_text() == "mine = 1\n" + original
 
 
-def test_a_revised_patch_replaces_its_older_form_and_a_withdrawn_one_comes_off(site):
+def test_a_revised_patch_replaces_its_older_form_and_a_withdrawn_one_is_reverted(site):
     before, first = snapshot(site.tree.root), site.patches[0]
     original = site.file.read_text()
     revised = [site.patch(first.name, {first.paths[0]: (original, original + "revised = 1\n")})]
@@ -94,7 +94,7 @@ def test_a_reinstall_that_leaves_a_created_file_behind(site):
     assert snapshot(site.tree.root) == before
 
 
-def test_an_upgrade_to_a_release_with_the_very_same_fix(site):
+def test_an_upgrade_to_a_release_with_the_same_fix(site):
     manager.apply(site.tree, site.patches)
     newer = installed().release(f"{site.tree.release}.post9")
     record_installation(site.tree.root, newer)

@@ -7,7 +7,7 @@ import pytest
 from patch_support import states, use_index
 from toolgraft._patches.patch import parse_patch
 from toolgraft_tools.patching import manager
-from toolgraft_tools.patching.compose import header_of, patch_text
+from toolgraft_tools.patching.patch_writer import header_of, patch_text
 from toolgraft_tools.releases import Mirror
 from toolgraft_tools.releases.store import Store
 
@@ -106,11 +106,11 @@ def test_a_receipt_and_the_copy_of_a_patch(tree):
     assert files_of(tree) == STOCK
 
 
-@pytest.mark.parametrize(("name", "whole"), [("journal.json", APPLIED), ("undo.json", STOCK)])
-def test_an_interrupted_run(tree, name, whole):
+@pytest.mark.parametrize(("name", "expected"), [("journal.json", APPLIED), ("undo.json", STOCK)])
+def test_an_interrupted_run(tree, name, expected):
     write(tree, HALFWAY | {f".toolgraft/pending/{name}": JOURNAL})
     manager.status(tree, [])
-    assert files_of(tree) == whole
+    assert files_of(tree) == expected
 
 
 def test_the_mirror_s_place_tags_and_commits(tree, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from uv import find_uv_bin
 from support import assert_refused, cli
 from toolgraft._errors import UsageError
 from toolgraft_tools.compat.uv_settings import uv_environment, uv_workplace
-from toolgraft_tools.releases.index import Index
+from toolgraft_tools.releases.package_index import Index
 
 PROJECT = '[project]\nname = "{}"\nversion = "1"\n'
 WORKSPACE = '[tool.uv.workspace]\nmembers = ["apps/*"]\nexclude = ["apps/out"]\n'

@@ -10,10 +10,10 @@ from toolgraft._patches.apply import Read
 from toolgraft._patches.tree import Tree, as_bytes, as_text, from_root, package_path, read_bytes
 from toolgraft.catalog import Release
 from toolgraft_tools.patching.checkout import Checkout
-from toolgraft_tools.patching.stock import Installation
+from toolgraft_tools.patching.released_files import Installation
 from toolgraft_tools.releases import Mirror
 
-_LITTER = re.compile(r"(^|/)(__pycache__/|\.)|(\.pyc|\.orig|\.rej|\.bak|~)$")
+_IGNORED_FILES = re.compile(r"(^|/)(__pycache__/|\.)|(\.pyc|\.orig|\.rej|\.bak|~)$")
 _MAX_HAND_EDITED_BYTES = 1 << 20  # hashing the compiled kernels would take many seconds
 
 
@@ -32,7 +32,7 @@ def find_original(tree: Tree, mirror: Mirror, base: str | None) -> Original:
     if (base or not installation) and (checkout := Checkout.around(engine, tree.root)):
         return _committed(checkout, base or "HEAD")
     if base:
-        raise UsageError(f"{tree.root} is no git checkout; leave out --base.")
+        raise UsageError(f"{tree.root} is not a git checkout; leave out --base.")
     return _released(tree, mirror, installation)
 
 
@@ -42,7 +42,7 @@ def _committed(checkout: Checkout, base: str) -> Original:
         raise UsageError(f"{checkout.top} has no commit {base}; name one with --base.")
     tracked = git("diff", "--name-only", "--no-renames", "-z", commit, "--").split("\0")
     untracked = git("ls-files", "--others", "--exclude-standard", "-z").split("\0")
-    files = [*tracked[:-1], *(path for path in untracked[:-1] if not _LITTER.search(path))]
+    files = [*tracked[:-1], *(path for path in untracked[:-1] if not _IGNORED_FILES.search(path))]
     engine, prefix = checkout.engine, checkout.prefix
     inside = [path for path in files if path.startswith(f"{prefix}{engine.name}/")]
     return Original(
@@ -58,7 +58,7 @@ def _released(tree: Tree, mirror: Mirror, installation: Installation | None) -> 
     release = Release(engine, Version(tree.release.version.public))
     package = package_path(engine)
     found = (file.relative_to(tree.package).as_posix() for file in tree.package.rglob("*.py"))
-    paths = {package + path for path in found if not _LITTER.search(path)}
+    paths = {package + path for path in found if not _IGNORED_FILES.search(path)}
     if installation is None:
         snapshot = mirror.open(release)
         files = snapshot.read_many(snapshot.blobs)
@@ -86,7 +86,7 @@ def _released(tree: Tree, mirror: Mirror, installation: Installation | None) -> 
         for path, file in sorted(data.items())
         if file.is_file()
         and file.stat().st_size < _MAX_HAND_EDITED_BYTES
-        and not _LITTER.search(path)
+        and not _IGNORED_FILES.search(path)
         and not installation.installed(path, file.read_bytes())
     ]
     return Original(read, edited, left_out)

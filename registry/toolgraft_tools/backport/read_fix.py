@@ -10,8 +10,8 @@ from toolgraft._files import MAX_FILE_BYTES, decode, read_text
 from toolgraft.catalog import Engine
 from toolgraft_tools.backport import clone
 from toolgraft_tools.backport.diff_headers import parse_diffs
-from toolgraft_tools.backport.fix import Fix
-from toolgraft_tools.backport.selection import select
+from toolgraft_tools.backport.file_filter import select
+from toolgraft_tools.backport.upstream_fix import Fix
 
 _SHORT_PULL = re.compile(r"[\w.-]+/[\w.-]+#\d+")
 
@@ -28,7 +28,7 @@ def read_fix(source: str, repository: Path | None, engine: Engine) -> Fix:
         fix = clone.read_revisions(Path(), source, engine)
     elif not Path(source).exists() or Path(source).is_dir():
         raise UsageError(
-            f"{source} is no file, URL or pull request; for a commit or a range, name its clone "
+            f"{source} is not a file, URL or pull request; for a commit or a range, name its clone "
             "with --repo."
         )
     else:
@@ -68,8 +68,8 @@ def _from_text(text: str, origin: str, fix: Fix) -> Fix:
     try:
         subject, fix.diffs = parse_diffs(text)
     except ValueError as error:
-        raise UsageError(f"{origin} is a damaged diff: {error}.") from None
+        raise UsageError(f"{origin} is a malformed diff: {error}.") from None
     if not fix.diffs:
-        raise UsageError(f"{origin} holds no diff; give a .patch or .diff as git writes it.")
+        raise UsageError(f"{origin} contains no diff; give a .patch or .diff as git writes it.")
     fix.title = fix.title or subject or ""
     return fix

@@ -11,12 +11,12 @@ from patch_support import FIXED, ORIGINAL, diff
 from toolgraft import UsageError
 from toolgraft._patches.patch import load_patch, parse_patch
 from toolgraft._registry import installed
-from toolgraft_tools.patching.compose import patch_text
 from toolgraft_tools.patching.draft import Draft
+from toolgraft_tools.patching.patch_writer import patch_text
 
 HEADER = {"name": "test", "engine": "sglang", "purpose": "Test", "versions": "<0.2"}
 TWIN = "a\nb\nc\nwrong\nd\ne\nf\n"
-MENDED = TWIN.replace("wrong", "right")
+CORRECTED = TWIN.replace("wrong", "right")
 
 # Few different lines, so that they repeat, and those that a diff could mistake for its own.
 lines = st.sampled_from(["a\n", "a\n", "b\n", "\n", "c\r\n", "-- \n", "\\ x\n", "\x0c\n", "é"])
@@ -31,7 +31,7 @@ def result(patch, text, reverse=False):
 
 @given(texts, texts)
 @settings(deadline=None)
-def test_a_written_patch_goes_on_once_and_comes_off_once(old, new):
+def test_a_written_patch_applies_once_and_reverts_once(old, new):
     assume(old != new)
     patch = parse_patch(patch_text(HEADER, {"f": (old, new)}), Path())
     assert (result(patch, old), result(patch, new, reverse=True)) == (new, old)
@@ -53,7 +53,7 @@ def test_git_applies_a_written_patch_alike(tmp_path_factory, old, new):
 
 
 def test_a_written_patch_has_one_place_even_when_lines_shift():
-    old, new = f"1\n2\n{TWIN}3\n{TWIN}4\n", f"1\n2\n{MENDED}3\n{TWIN}4\n"
+    old, new = f"1\n2\n{TWIN}3\n{TWIN}4\n", f"1\n2\n{CORRECTED}3\n{TWIN}4\n"
     filler = "".join(f"{number}\n" for number in range(10, 30))
     patch = parse_patch(patch_text(HEADER, {"f": (filler + old, filler + new)}), Path())
     assert result(patch, "x\n" + filler + old) == "x\n" + filler + new
@@ -66,16 +66,16 @@ def test_the_header_stays_text():
 
 
 def test_only_its_line_number_decides_between_twins(make):
-    old, new = f"1\n{TWIN}{TWIN}", f"1\n{TWIN}{MENDED}"
+    old, new = f"1\n{TWIN}{TWIN}", f"1\n{TWIN}{CORRECTED}"
     patch = make("twin", diff("a.py", old, new))
     assert result(patch, old) == new
     assert "matches 2 places" in result(patch, "0\n" + old)
-    assert not patch.is_in(lambda _: f"1\n{MENDED}{TWIN}")
+    assert not patch.is_in(lambda _: f"1\n{CORRECTED}{TWIN}")
 
 
 def test_order_tells_apart_the_fixes_to_twins(make):
-    patch = make("twin", diff("a.py", f"1\n{TWIN}2\n{TWIN}", f"1\n{MENDED}2\n{MENDED}"))
-    assert result(patch, f"0\n1\n{TWIN}2\n3\n{TWIN}") == f"0\n1\n{MENDED}2\n3\n{MENDED}"
+    patch = make("twin", diff("a.py", f"1\n{TWIN}2\n{TWIN}", f"1\n{CORRECTED}2\n{CORRECTED}"))
+    assert result(patch, f"0\n1\n{TWIN}2\n3\n{TWIN}") == f"0\n1\n{CORRECTED}2\n3\n{CORRECTED}"
 
 
 def test_there_is_no_fuzz(patches):
@@ -105,7 +105,7 @@ def test_ranges(make, versions, version, fits):
     assert patch.fits(installed().release(f"sglang=={version}")) == fits
 
 
-def test_the_signature_of_format_patch_is_no_hunk(make):
+def test_the_signature_of_format_patch_is_not_a_hunk(make):
     assert (
         result(make("mail", diff("a.py", ORIGINAL, FIXED) + "-- \n2.39.5\n\n"), ORIGINAL) == FIXED
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from toolgraft.catalog import Release
-from toolgraft_tools.backport.edits import Edit
+from toolgraft_tools.backport.statement_edits import Edit
 from toolgraft_tools.backport.workspace import Workspace
 
 Presence = Literal["present", "absent", "unknown"]
@@ -79,5 +79,5 @@ class Outcome:
 
     @property
     def can_be_finished(self) -> bool:
-        """Whether it failed in a way that a person could mend in a work tree."""
+        """Whether it failed in a way that a person could fix in a work tree."""
         return bool(self.conflicts or self.problems or (self.refusal and self.is_checked))

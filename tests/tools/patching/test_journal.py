@@ -1,4 +1,4 @@
-"""Whatever goes wrong during a run, the tree is whole or the next run makes it so."""
+"""Whatever goes wrong during a run, the tree is consistent or the next run recovers it."""
 
 import ctypes
 import errno
@@ -116,7 +116,7 @@ def test_a_kill_at_every_step(site, operation, monkeypatch):
         assert result == -signal.SIGKILL
         Journal(change.tree).recover()
         ends.append([change.old, change.new].index(change.now()))
-    assert ends == sorted(ends)  # there is one moment of commitment
+    assert ends == sorted(ends)  # there is one commit point
     assert set(ends) == {0, 1}
 
 
@@ -319,7 +319,7 @@ def test_a_journal_with_only_the_first_format_s_keys(tree):
 @pytest.mark.parametrize("path", ["../outside.py", "beside.py", 7])
 def test_a_journal_cannot_name_a_file_outside_the_packages(tree, path):
     write_journal(tree, path, None, b"x\n")
-    with pytest.raises(ToolgraftError, match="is damaged"):
+    with pytest.raises(ToolgraftError, match="is corrupt"):
         manager.status(tree, [])
     assert not (tree.root / str(path)).exists()
 
@@ -329,5 +329,5 @@ def test_a_journal_cannot_name_a_file_outside_the_packages(tree, path):
 def test_damaged_or_newer_state(tree, file, text):
     (state_folder(tree) / file).parent.mkdir(parents=True)
     (state_folder(tree) / file).write_text(text)
-    with pytest.raises(ToolgraftError, match="is damaged, or from a newer toolgraft"):
+    with pytest.raises(ToolgraftError, match="is corrupt, or from a newer toolgraft"):
         manager.status(tree, [])

@@ -1,11 +1,11 @@
-"""What a failed backport leaves: a git work tree with what was placed, and the conflicts."""
+"""Writes a git work tree for a failed backport, with the placed edits and conflict markers."""
 
 from difflib import SequenceMatcher
 from itertools import count
 from pathlib import Path
 
-from toolgraft_tools.backport.edits import Edit
-from toolgraft_tools.backport.results import Conflict, Outcome
+from toolgraft_tools.backport.outcome import Conflict, Outcome
+from toolgraft_tools.backport.statement_edits import Edit
 from toolgraft_tools.backport.statements import Statement, span_of, split
 from toolgraft_tools.backport.workspace import Workspace
 from toolgraft_tools.files import creating_folder
@@ -25,7 +25,7 @@ def locate_conflicts(outcome: Outcome) -> None:
 
 
 def write_work_tree(outcome: Outcome, snapshot: Snapshot, folder: Path, notes: str) -> Path:
-    """An earlier one is never touched: someone may be at work in it."""
+    """An existing work tree is never changed, since someone may be working in it."""
     marked = Workspace(outcome.workspace.sources)
     marked.edits = dict(outcome.workspace.edits)
     for path in {conflict.path for conflict in outcome.conflicts if conflict.path}:
@@ -72,7 +72,7 @@ def _with_markers(text: str, conflicts: list[Conflict], release: str) -> str:
 
 
 def _nearest(edit: Edit, there: list[Statement]) -> range | None:
-    """The statements between the edit's nearest neighbours. A guess, fit only to show a person."""
+    """The statements between the edit's nearest neighbours. This is a guess, only for display."""
     ours, theirs = span_of(edit.old, edit.scope), span_of(there, edit.scope)
     if ours is None or theirs is None:
         return None

@@ -12,9 +12,9 @@ from toolgraft._patches.apply import Read
 from toolgraft._patches.patch import Patch, series
 from toolgraft._patches.tree import as_text, from_root
 from toolgraft.catalog import Engine, Release
+from toolgraft_tools.patching.compile_check import new_syntax_error
 from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
-from toolgraft_tools.patching.syntax import new_syntax_error
 from toolgraft_tools.releases import Mirror, Snapshot
 
 
@@ -56,7 +56,7 @@ def check(
     return [
         Checked(
             patch,
-            {each.version: _trial(patch, patches, each, readers[each]) for each in releases},
+            {each.version: _problem_on(patch, patches, each, readers[each]) for each in releases},
             list(_header_problems(patch, patches, releases)),
             _uncovered(patch, patches, published, releases),
         )
@@ -87,7 +87,7 @@ def _reader(snapshot: Snapshot) -> Read:
     return read
 
 
-def _trial(patch: Patch, patches: Sequence[Patch], release: Release, read: Read) -> str | None:
+def _problem_on(patch: Patch, patches: Sequence[Patch], release: Release, read: Read) -> str | None:
     try:
         peers = (each for each in patches if each.name != patch.name or each.is_own == patch.is_own)
         ordered = series(peers, release)
@@ -97,24 +97,24 @@ def _trial(patch: Patch, patches: Sequence[Patch], release: Release, read: Read)
             if alone.apply(other):
                 return f"it requires {other.name}, which does not fit"
         if patch.is_in(alone.read):
-            return "the release has it already"
+            return "the release already has it"
         before = alone.copy()
         if problem := alone.apply(patch):
             return problem
-        applied = [each for each in ordered[: ordered.index(patch)] if _goes_on(together, each)]
+        applied = [each for each in ordered[: ordered.index(patch)] if _applies(together, each)]
         if together.apply(patch):
-            rivals = [each.name for each in applied if set(each.paths) & set(patch.paths)]
-            return f"it does not fit after {', '.join(rivals)}"
+            overlapping = [each.name for each in applied if set(each.paths) & set(patch.paths)]
+            return f"it does not fit after {', '.join(overlapping)}"
     except UsageError as error:
         return str(error).removesuffix(".")
     errors = (new_syntax_error(path, before.read(path), alone.read(path)) for path in patch.paths)
     return next(filter(None, errors), None)
 
 
-def _goes_on(draft: Draft, patch: Patch) -> bool:
+def _applies(draft: Draft, patch: Patch) -> bool:
     try:
         return draft.apply(patch) is None
-    except UsageError:  # that patch's own trial reports it
+    except UsageError:  # that patch's own check reports it
         return False
 
 

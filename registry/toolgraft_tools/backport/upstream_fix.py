@@ -1,4 +1,4 @@
-"""An upstream fix, on its way from a diff to whole files."""
+"""An upstream fix: first its diffs, and then the complete files before and after it."""
 
 from dataclasses import dataclass, field
 
@@ -17,8 +17,8 @@ class Change:
     new: str = ""
     upstream: Revision | None = None
     """The tree that these texts are from."""
-    loosely: str | None = None
-    """What had to be overlooked to find the diff's lines in that tree."""
+    ignored: str | None = None
+    """What had to be ignored to find the diff's lines in that tree."""
 
     @property
     def path(self) -> str:
@@ -32,7 +32,7 @@ class Fix:
     link: str | None = None
     state: str | None = None
     diffs: list[FileDiff] = field(default_factory=list)
-    """What has not been turned into changes: all at first, then what fits no release."""
+    """Diffs not yet turned into changes. After `find_base`, those that match no release."""
     changes: list[Change] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     """Why each of these files is left out."""

@@ -86,15 +86,17 @@ class Merger:
         for kind, a, a_end, b, b_end in SequenceMatcher(
             None, keys[0], keys[1], False
         ).get_opcodes():
-            gone, come = old[a:a_end], new[b:b_end]
-            unlabelled = len(gone) == len(come) and not any(item.label for item in gone + come)
+            removed, added = old[a:a_end], new[b:b_end]
+            unlabelled = len(removed) == len(added) and not any(
+                item.label for item in removed + added
+            )
             if kind == "equal" or unlabelled:
-                for step, (item, changed) in enumerate(zip(gone, come, strict=True)):
+                for step, (item, changed) in enumerate(zip(removed, added, strict=True)):
                     if _plain(item.text) != _plain(changed.text):
                         place = a + step if len(_items(target)) == len(old) else None
                         target = self._change(item, new[: b + step + 1], target, place)
             else:
-                for item in gone:
+                for item in removed:
                     target = _remove(item, target)
                 for end in range(b, b_end):
                     target = self._add(new[: end + 1], target)

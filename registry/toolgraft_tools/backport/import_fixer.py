@@ -1,4 +1,4 @@
-"""Gives the carried code the imports that it needs, each from where the target keeps the name."""
+"""Adds the imports that backported code needs, each from where the target defines the name."""
 
 import ast
 import re
@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from toolgraft_tools.backport.fix import Change
-from toolgraft_tools.backport.homes import Homes, top_names
-from toolgraft_tools.backport.names import for_type_checkers, undefined
+from toolgraft_tools.backport.locator import Locator, top_names
+from toolgraft_tools.backport.reference_trees import ReferenceTrees
 from toolgraft_tools.backport.statements import Statement, parse, split, tokens
 from toolgraft_tools.backport.symbols import (
     Symbol,
@@ -18,7 +17,8 @@ from toolgraft_tools.backport.symbols import (
     is_inside,
     module_name,
 )
-from toolgraft_tools.backport.upstream import Upstream
+from toolgraft_tools.backport.unbound_names import for_type_checkers, undefined
+from toolgraft_tools.backport.upstream_fix import Change
 from toolgraft_tools.backport.workspace import Workspace
 
 _WIDTH = 88
@@ -52,10 +52,12 @@ def imports_of(tree: Workspace, path: str, text: str) -> Iterator[tuple[Statemen
                 yield statement, Import(alias.name, None, alias.asname, typing_only)
 
 
-class ImportMender:
-    """Mends one file for one change. `notes` says what it did."""
+class ImportFixer:
+    """Fixes the imports of one file for one change. `notes` says what it did."""
 
-    def __init__(self, target: Workspace, path: str, change: Change, upstream: Upstream) -> None:
+    def __init__(
+        self, target: Workspace, path: str, change: Change, upstream: ReferenceTrees
+    ) -> None:
         self._target, self._path, self._change = target, path, change
         self._upstream = upstream
         self.notes: list[str] = []
@@ -65,20 +67,21 @@ class ImportMender:
     def _text(self) -> str:
         return self._target.read(self._path) or ""
 
-    def mend(self, is_home: bool) -> None:
+    def fix(self, is_main_file: bool) -> None:
         change, original = self._change, self._target.sources.read(self._path) or ""
         old = self._top_level(change.old_path or change.path, change.old)
         new = self._top_level(change.path, change.new)
         known = {each for _, each in imports_of(self._target, self._path, original)}
         self._relocate_all(known)
-        for gone in (each for each in old if each not in new):
-            rebound = any(each.binds == gone.binds for each in new)
-            if not rebound and not self._is_used(self._text, gone.binds):
-                self._drop(gone.binds)
+        for removed in (each for each in old if each not in new):
+            rebound = any(each.binds == removed.binds for each in new)
+            if not rebound and not self._is_used(self._text, removed.binds):
+                self._drop(removed.binds)
         for each in new:
             changed = not any(each == one and each.typing_only == one.typing_only for one in old)
             wanted = self._is_used(self._text, each.binds) or (
-                is_home and not self._is_used(change.new, each.binds)  # others import it from here
+                is_main_file
+                and not self._is_used(change.new, each.binds)  # others import it from here
             )
             if changed and wanted:
                 self._bind(each, replaces=any(one.binds == each.binds for one in old))
@@ -133,11 +136,11 @@ class ImportMender:
         stem = target.sources.package + wanted.module.partition(".")[2].replace(".", "/")
         origin = found.path if isinstance(found, Symbol) else f"{stem}.py"
         text = base.read(origin) if base else None
-        homes = Homes(origin, text or "", base, target)
+        locator = Locator(origin, text or "", base, target)
         if isinstance(found, Symbol) and isinstance(found.node, ast.Module):
-            package, _, last = module_name(target, homes.file or "").rpartition(".")
+            package, _, last = module_name(target, locator.file or "").rpartition(".")
             return replace(wanted, module=package) if last == name else wanted
-        paths = homes.of_name(name or "")
+        paths = locator.of_name(name or "")
         return replace(wanted, module=module_name(target, paths[0])) if len(paths) == 1 else wanted
 
     def _bind(self, wanted: Import, replaces: bool) -> None:
@@ -200,14 +203,14 @@ class ImportMender:
             self._rewrite({first: f"{_render([wanted], 0)}\n{first.text}"})
             return
 
-        def kinship(pair: tuple[Statement, Import]) -> tuple[bool, int]:
+        def closeness(pair: tuple[Statement, Import]) -> tuple[bool, int]:
             parts = zip(pair[1].module.split("."), wanted.module.split("."), strict=False)
             shared = takewhile(lambda both: both[0] == both[1], parts)
             return self._group(pair[1]) == self._group(wanted), len(list(shared))
 
-        kin = [pair for pair in found if kinship(pair) == max(map(kinship, found))]
-        earlier = [pair for pair in kin if _order(pair[1]) <= _order(wanted)]
-        statement = earlier[-1][0] if earlier else kin[0][0]
+        closest = [pair for pair in found if closeness(pair) == max(map(closeness, found))]
+        earlier = [pair for pair in closest if _order(pair[1]) <= _order(wanted)]
+        statement = earlier[-1][0] if earlier else closest[0][0]
         line = _render([wanted], statement.indent)
         self._rewrite({statement: statement.text + line if earlier else line + statement.text})
 

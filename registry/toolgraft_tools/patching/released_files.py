@@ -1,6 +1,6 @@
 """What an engine's files were as released: from the installer's hashes, or a checkout's tag.
 
-This tells a fix that came with the release from one that somebody applied.
+This distinguishes a fix that is part of the release from one that somebody applied.
 """
 
 import csv
@@ -26,7 +26,7 @@ class Installation:
 
     @classmethod
     def at(cls, engine: Engine, root: Path) -> "Installation | None":
-        """None unless just one installed wheel claims the package."""
+        """None unless exactly one installed wheel contains the package."""
         found = []
         for distribution in distributions(name=engine.name, path=[str(root)]):
             with suppress(csv.Error, UnicodeDecodeError):
@@ -37,7 +37,7 @@ class Installation:
         return found[0] if len(found) == 1 else None
 
     def installed(self, upstream_path: str, content: bytes | None) -> bool:
-        """Whether the installer left this content (None: no file) at this path."""
+        """Whether the installer wrote this content at this path. None means no file."""
         if content is None or upstream_path not in self.hashes:
             return content is None and upstream_path not in self.hashes
         algorithm, _, expected = self.hashes[upstream_path].partition("=")
@@ -47,14 +47,14 @@ class Installation:
         return actual.rstrip(b"=").decode() == expected.rstrip("=")
 
 
-class Stock:
+class ReleasedFiles:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self.texts: dict[str, str | None] = {}
         """The released text of those files for which it has become known."""
 
     def consider(self, path: str, text: str | None) -> None:
-        """Learn a file's released text if possible. A hash can only confirm a `text`."""
+        """Find a file's released text: from git, or by checking `text` against its hash."""
         if path in self.texts:
             return
         if self._installation:

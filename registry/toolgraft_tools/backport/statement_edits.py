@@ -1,4 +1,4 @@
-"""The difference between two forms of a file, as small edits of whole statements."""
+"""The difference between two versions of a file, as small edits of whole statements."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from functools import lru_cache
 from toolgraft_tools.backport.statements import Scope, Statement, span_of, split
 
 _MAX_PAIRS = 40_000
-"""A larger rewrite is taken whole, not searched for statements that were only changed."""
+"""A larger rewrite becomes one edit, and is not searched for pairs of similar statements."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Edit:
         return old == new
 
     @property
-    def is_of_imports(self) -> bool:
+    def is_imports_only(self) -> bool:
         both = self.removed + self.added
         return all(each.is_import and not each.scope for each in both)
 
@@ -104,31 +104,31 @@ def _slide(pairs: list[tuple[int, int]], old: list[Statement], new: list[Stateme
 
 
 def _pieces(
-    old: list[Statement], new: list[Statement], gone: range, come: range
+    old: list[Statement], new: list[Statement], removed: range, added: range
 ) -> Iterator[tuple[range, range]]:
     """Pairs the statements that were only changed, so each can be merged with the target's."""
-    i, j = gone.start, come.start
-    if len(gone) * len(come) <= _MAX_PAIRS:
-        for a in gone:
-            twins = [b for b in range(j, come.stop) if old[a].indent == new[b].indent]
-            same = [b for b in twins if old[a].key == new[b].key]
-            if alike := same or [b for b in twins if old[a].resembles(new[b])]:
+    i, j = removed.start, added.start
+    if len(removed) * len(added) <= _MAX_PAIRS:
+        for a in removed:
+            same_depth = [b for b in range(j, added.stop) if old[a].indent == new[b].indent]
+            same = [b for b in same_depth if old[a].key == new[b].key]
+            if alike := same or [b for b in same_depth if old[a].resembles(new[b])]:
                 yield from _runs(new, range(i, a), range(j, alike[0]))
                 yield range(a, a + 1), range(alike[0], alike[0] + 1)
                 i, j = a + 1, alike[0] + 1
-    yield from _runs(new, range(i, gone.stop), range(j, come.stop))
+    yield from _runs(new, range(i, removed.stop), range(j, added.stop))
 
 
-def _runs(new: list[Statement], gone: range, come: range) -> Iterator[tuple[range, range]]:
+def _runs(new: list[Statement], removed: range, added: range) -> Iterator[tuple[range, range]]:
     """Each added import, function or class is an edit of its own, as is what follows it."""
-    start = come.start
-    for at in come[1:]:
+    start = added.start
+    for at in added[1:]:
         here, first = new[at], new[start]
         apart = any(each.is_definition or each.is_import for each in (here, first))
         follows_decorator = new[at - 1].keyword == "@"
         starts_anew = here.indent < first.indent or (apart and here.indent == first.indent)
         if here.is_declaration and starts_anew and not follows_decorator:
-            yield gone, range(start, at)
-            gone, start = range(gone.stop, gone.stop), at
-    if gone or start < come.stop:
-        yield gone, range(start, come.stop)
+            yield removed, range(start, at)
+            removed, start = range(removed.stop, removed.stop), at
+    if removed or start < added.stop:
+        yield removed, range(start, added.stop)

@@ -42,7 +42,7 @@ class Index:
             found += self._links(links)
         chosen: dict[Version, Wheel] = {}
         for wheel in sorted(found, key=lambda each: (each.yanked, "x86_64" not in each.filename)):
-            with suppress(ValueError):  # no wheel, or a misnamed one
+            with suppress(ValueError):  # not a wheel, or a misnamed one
                 owner, version, _, _ = parse_wheel_filename(wheel.filename)
                 if owner == name:
                     chosen.setdefault(version, wheel)

@@ -1,4 +1,7 @@
-"""Replaces one file of a Python package, by a rename, so nothing is written through a hard link."""
+"""Moves files into an installed Python package, keeping permissions and invalidating bytecode.
+
+Files are replaced by a rename, so nothing is written through a hard link into an installer's cache.
+"""
 
 import errno
 import glob
@@ -21,7 +24,7 @@ def check_replaceable(path: Path) -> None:
     if not folder.is_dir() or (path.exists() and not path.is_file()):
         blocker = path if folder.is_dir() else folder
         raise ToolgraftError(f"{blocker} is in the way of a patch; move it.")
-    # Other bytecode is void once its source has a later time, and so may stay.
+    # Python ignores all other bytecode once its source is newer, so that need not be removable.
     trusted = [each for each in _bytecode(path) if each.read_bytes()[4:8] == _UNCHECKED_BYTECODE]
     for each in (folder, *(bytecode.parent for bytecode in trusted)):
         if not os.access(each, os.W_OK):
@@ -39,7 +42,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # not every file system can
+    with suppress(OSError):  # not every file system supports this
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -47,17 +50,17 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def liken(path: Path, model: Path, executable: bool = False) -> None:
+def copy_permissions(path: Path, model: Path, executable: bool = False) -> None:
     """Give a file the owner and mode of another, so that the server's user can still read it."""
     status = model.stat()
-    with suppress(OSError):  # only root may
+    with suppress(OSError):  # only root may change the owner
         os.chown(path, status.st_uid, status.st_gid)
     mode = stat.S_IMODE(status.st_mode)
     path.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
 
 
-def postdate(path: Path, older: Path) -> None:
-    """Bytecode goes by size and whole seconds, and may be kept where it cannot be found."""
+def make_newer(path: Path, older: Path) -> None:
+    """Python validates bytecode by size and whole seconds, and we cannot find every cache."""
     time = max(path.stat().st_mtime, int(older.stat().st_mtime) + 1)
     os.utime(path, (time, time))
 
@@ -72,7 +75,7 @@ def keep_copy(path: Path, copy: Path) -> None:
 def move(source: Path, path: Path) -> None:
     for folder in reversed([parent for parent in path.parents if not parent.exists()]):
         folder.mkdir()
-        liken(folder, folder.parent)
+        copy_permissions(folder, folder.parent)
     try:
         source.replace(path)
     except OSError as error:
@@ -82,9 +85,9 @@ def move(source: Path, path: Path) -> None:
         _copy(source, path)
 
 
-def tidy(path: Path) -> None:
+def remove_stale(path: Path) -> None:
     """Remove what a change to this file leaves stale: its bytecode, and folders that it emptied."""
-    for stale in filter(Path.exists, [_neighbour(path), *_bytecode(path)]):
+    for stale in filter(Path.exists, [_temporary(path), *_bytecode(path)]):
         with suppress(PermissionError):
             stale.unlink()
     if not path.exists():
@@ -104,12 +107,12 @@ def _bytecode(path: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, [path.with_suffix(".pyc")])
 
 
-def _neighbour(path: Path) -> Path:
+def _temporary(path: Path) -> Path:
     return path.with_name(f".{path.name}.toolgraft")
 
 
 def _copy(source: Path, copy: Path) -> None:
-    with replacing(copy, temporary=_neighbour(copy)) as file:
+    with replacing(copy, temporary=_temporary(copy)) as file:
         file.write_bytes(source.read_bytes())
-        liken(file, source)
+        copy_permissions(file, source)
         shutil.copystat(source, file)

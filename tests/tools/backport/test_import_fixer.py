@@ -26,7 +26,7 @@ def test_a_module_that_moved_between_the_base_and_the_fix():
     assert result(outcome) == {"a.py": using_clean("old")}
 
 
-def test_a_namesake_does_not_stand_in_for_a_missing_helper():
+def test_a_function_of_the_same_name_does_not_replace_a_missing_helper():
     target = {"a.py": USER, "other.py": HELPER}
     for changes in ({"a.py": using_clean("new")}, {"b.py": using_clean("new")}):
         (problem,) = carry(target, changes, target, {"new.py": HELPER}).problems

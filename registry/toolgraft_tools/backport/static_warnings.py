@@ -10,7 +10,7 @@ from toolgraft_tools.backport.uses import uses_in
 from toolgraft_tools.backport.workspace import Workspace
 
 
-def cautions(after: Workspace) -> Iterator[str]:
+def static_warnings(after: Workspace) -> Iterator[str]:
     for path, new in after.changed().items():
         old = after.sources.read(path) or ""
         for name in _unread(after, old, new or ""):

@@ -73,7 +73,7 @@ def test_an_argument_to_an_object_of_unknown_class():
     assert carry(base, returning("text.send(flags=1)"), target).status == "carried"
 
 
-def test_an_attribute_of_another_package_is_no_fault():
+def test_an_attribute_of_another_package_is_not_an_error():
     assert carry(BASE, returning("text.casefold()"), BASE).status == "carried"
 
 
@@ -126,7 +126,7 @@ def test_a_lazy_registry_entry_must_lead_somewhere():
     assert problem.message == "an entry names b.Other, which is not there"
 
 
-def test_a_fault_that_the_target_had_before_does_not_count():
+def test_an_error_that_the_target_had_before_does_not_count():
     target = BASE | {"a.py": USER + "\n\ndef old():\n    return never_defined\n"}
     assert carry(BASE, returning("text[:size]"), target).status == "carried"
 

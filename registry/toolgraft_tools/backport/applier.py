@@ -1,4 +1,4 @@
-"""Makes a fix's edits in one release, in memory, and notes how each was placed."""
+"""Applies a fix's edits to one release in memory, and records how each was placed."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from itertools import pairwise
 from posixpath import basename, join
 
 from toolgraft_tools.backport.anchors import Ambiguous
-from toolgraft_tools.backport.edits import Edit, edits_between
-from toolgraft_tools.backport.fix import Change, Fix
-from toolgraft_tools.backport.homes import Homes, top_names
+from toolgraft_tools.backport.locator import Locator, top_names
+from toolgraft_tools.backport.outcome import Conflict, Outcome, Placement
 from toolgraft_tools.backport.placing import Splice, Unplaceable, place
-from toolgraft_tools.backport.results import Conflict, Outcome, Placement
+from toolgraft_tools.backport.statement_edits import Edit, edits_between
 from toolgraft_tools.backport.statements import Statement, split
+from toolgraft_tools.backport.upstream_fix import Change, Fix
 
 _HUNK_GAP = 6
 """Edits this near are one hunk in a diff with three lines of context."""
@@ -22,27 +22,27 @@ _HUNK_GAP = 6
 class Evidence:
     """What the edits say about whether the release has the fix."""
 
-    unmended: int = 0
-    """Edits that found the very code that they mend."""
+    has_old_code: int = 0
+    """Edits that found exactly the code that they fix."""
     has_new_code: int = 0
     lacks_old_code: int = 0
     unclear: int = 0
 
 
-class Carrier:
-    def __init__(self, fix: Fix, outcome: Outcome, homes: Callable[[Change], Homes]) -> None:
-        self._fix, self._outcome, self._homes = fix, outcome, homes
+class Applier:
+    def __init__(self, fix: Fix, outcome: Outcome, locator: Callable[[Change], Locator]) -> None:
+        self._fix, self._outcome, self._locator = fix, outcome, locator
         self._target = outcome.workspace
         self._may_overwrite = not fix.is_after_base(outcome.release)
         self.evidence = Evidence()
         self.origins: dict[str, list[Change]] = defaultdict(list)
         """For each file of the target, the changes that belong in it."""
 
-    def carry(self) -> None:
+    def apply(self) -> None:
         for diff in self._fix.diffs:
             for hunk in diff.hunks:
                 old, new = "".join(hunk.old), "".join(hunk.new)
-                reason = "the lines that it changes are in none of the releases looked at"
+                reason = "the lines that it changes are in none of the searched releases"
                 self._conflict(Conflict(diff.path, hunk.old_start + 1, reason, old, new))
         for change in self._fix.changes:
             if change.old_path is None:
@@ -53,8 +53,8 @@ class Carrier:
                 self._edit_file(change)
 
     def _add_file(self, change: Change) -> None:
-        homes = self._homes(change)
-        path = join(homes.folder, basename(change.path))
+        locator = self._locator(change)
+        path = join(locator.folder, basename(change.path))
         there, how = self._target.read(path), "new file"
         if there is not None and _meaning(there) == _meaning(change.new):
             self.evidence.has_new_code += 1
@@ -72,12 +72,12 @@ class Carrier:
         self._note(change, path, how)
 
     def _delete_file(self, change: Change) -> None:
-        path = change.path if self._target.has(change.path) else self._homes(change).file
+        path = change.path if self._target.has(change.path) else self._locator(change).file
         if path is None:
             self.evidence.lacks_old_code += 1
             self._note(change, change.path, "already there")
         elif _meaning(self._target.read(path) or "") == _meaning(change.old):
-            self.evidence.unmended += 1
+            self.evidence.has_old_code += 1
             self._target.edits[path] = None
             self._note(change, path, "deleted")
         else:
@@ -85,44 +85,52 @@ class Carrier:
             self._conflict(Conflict(change.path, None, reason, path=path))
 
     def _edit_file(self, change: Change) -> None:
-        homes, edits = self._homes(change), edits_between(change.old, change.new)
+        locator, edits = self._locator(change), edits_between(change.old, change.new)
         placed: list[tuple[Edit, Splice]] = []
-        # What is in no class or function goes with the rest, where the file was split.
+        # If the file was split, module-level edits go to the same file as the other edits.
         for is_scoped in (True, False):
             files = {splice.region.path for _, splice in placed}
             file = files.pop() if len(files) == 1 else None
             for edit in (edit for edit in edits if bool(edit.scope) == is_scoped):
-                if splice := self._place(change, edit, homes, file):
+                if splice := self._place(change, edit, locator, file):
                     placed.append((edit, splice))
         placed.sort(key=lambda pair: edits.index(pair[0]))
         paths = list(dict.fromkeys(splice.region.path for _, splice in placed))
         for path in paths:
             self._apply(change, path, [pair for pair in placed if pair[1].region.path == path])
-        home = paths[0] if len(paths) == 1 else homes.file
-        if home and change.old_path != change.new_path:
-            paths = [each for each in paths if each != home]
-            home = self._move(change, home)
-        if home is None and not paths and all(e.is_of_imports or e.is_cosmetic for e in edits):
+        main_file = paths[0] if len(paths) == 1 else locator.file
+        if main_file and change.old_path != change.new_path:
+            paths = [each for each in paths if each != main_file]
+            main_file = self._move(change, main_file)
+        if (
+            main_file is None
+            and not paths
+            and all(e.is_imports_only or e.is_cosmetic for e in edits)
+        ):
             self._conflict(Conflict(change.path, None, "the release has no such file"))
-        for path in dict.fromkeys(filter(None, [home, *paths])):
+        for path in dict.fromkeys(filter(None, [main_file, *paths])):
             self.origins[path].append(change)
 
-    def _move(self, change: Change, home: str) -> str:
-        if home == change.path:
+    def _move(self, change: Change, main_file: str) -> str:
+        if main_file == change.path:
             self.evidence.lacks_old_code += 1
         elif self._target.has(change.path):
-            self._conflict(Conflict(home, None, f"the release has another {change.path}"))
-            return home
+            self._conflict(Conflict(main_file, None, f"the release has another {change.path}"))
+            return main_file
         else:
-            self.evidence.unmended += 1
-            self._target.edits |= {change.path: self._target.read(home), home: None}
-            self._outcome.placements.append(Placement(home, None, change.path, None, ["renamed"]))
+            self.evidence.has_old_code += 1
+            self._target.edits |= {change.path: self._target.read(main_file), main_file: None}
+            self._outcome.placements.append(
+                Placement(main_file, None, change.path, None, ["renamed"])
+            )
         return change.path
 
-    def _place(self, change: Change, edit: Edit, homes: Homes, file: str | None) -> Splice | None:
+    def _place(
+        self, change: Change, edit: Edit, locator: Locator, file: str | None
+    ) -> Splice | None:
         reason, where = f"the release has no {'.'.join(edit.scope) or 'such file'}", None
         try:
-            for regions in homes.regions(edit, file):
+            for regions in locator.regions(edit, file):
                 where = where or next((region.path for region in regions), None)
                 if any(region.is_own for region in regions):
                     reason = "the release has other code in its place"
@@ -141,7 +149,7 @@ class Carrier:
         if edit.is_cosmetic:
             how = ["left out, as it changes only comments or formatting"]
             self._outcome.placements.append(Placement(change.path, edit.line, "", None, how))
-        elif not edit.is_of_imports:  # those are made by name afterwards
+        elif not edit.is_imports_only:  # those are made by name afterwards
             old, new = _text(edit.removed), _text(edit.added)
             self._conflict(Conflict(change.path, edit.line, reason, old, new, where, edit=edit))
         return None
@@ -152,7 +160,7 @@ class Carrier:
         making = [(edit, splice) for edit, splice in ordered if splice.text is not None]
         for (first, one), (edit, other) in pairwise(making):
             overlap = one.span.stop > other.span.start
-            # In a function, order is meaning.
+            # Inside a function, the order of statements matters.
             in_function = not all(each.is_declaration for each in edit.removed + edit.added)
             if overlap or (first.scope == edit.scope and first.line > edit.line and in_function):
                 reason = "the release has these lines in another order"
@@ -171,7 +179,7 @@ class Carrier:
     def _record(self, change: Change, path: str, placed: list[tuple[Edit, Splice]]) -> None:
         hunk, end = None, 0
         for edit, splice in placed:
-            self._weigh(edit, splice)
+            self._add_evidence(edit, splice)
             if edit.is_cosmetic and splice.text is None:
                 continue
             for key, value in splice.overwritten.items():
@@ -183,7 +191,7 @@ class Carrier:
                 *(["found in another file"] * (path != change.old_path)),
                 *(["found in another scope"] * (not splice.region.is_own)),
                 *(splice.how if splice.text is not None else ["already there"]),
-                *filter(None, [change.loosely]),
+                *filter(None, [change.ignored]),
             ]
             if hunk is None or edit.line - end > _HUNK_GAP:
                 there = splice.region.statements[splice.span.start]
@@ -195,14 +203,14 @@ class Carrier:
             ]
             end = edit.old[min(edit.old_span.stop, len(edit.old) - 1)].line
 
-    def _weigh(self, edit: Edit, splice: Splice) -> None:
-        if edit.is_cosmetic or edit.is_of_imports:
+    def _add_evidence(self, edit: Edit, splice: Splice) -> None:
+        if edit.is_cosmetic or edit.is_imports_only:
             return
         if splice.text is None:
             self.evidence.has_new_code += bool(edit.added)
             self.evidence.lacks_old_code += not edit.added
         elif splice.is_exact or (edit.removed and not splice.overwritten):
-            self.evidence.unmended += 1
+            self.evidence.has_old_code += 1
         else:
             self.evidence.unclear += 1
 

@@ -33,7 +33,7 @@ def make_patch(header: Header, files: Changes) -> Patch:
 
 
 def save_patches(patches: Mapping[Path, Patch]) -> None:
-    """All are written before any is renamed into place, so a full disk costs no earlier form."""
+    """All are written before any is renamed into place, so a full disk loses no earlier file."""
     with ExitStack() as stack:
         for file, patch in patches.items():
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ def save_patches(patches: Mapping[Path, Patch]) -> None:
 
 
 def patch_text(header: Header, files: Changes, context: int = 3) -> str:
-    """A file's hunks get more than `context` lines where they need that to have one place."""
+    """A file's hunks get more than `context` lines if they would otherwise be ambiguous."""
     diffs = [_diff(path, *texts, context) for path, texts in sorted(files.items())]
     if not any(diffs):
         raise UsageError("A patch must change something, and these files are the same.")

@@ -5,23 +5,23 @@ from functools import cached_property
 from toolgraft._errors import ToolgraftError
 from toolgraft._patches.tree import package_path
 from toolgraft.catalog import Engine
-from toolgraft_tools.backport.fix import Change, Fix
 from toolgraft_tools.backport.symbols import find_import
+from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import Sources, Workspace
 from toolgraft_tools.releases import Mirror, Revision
 
-PAST_THE_BASE = 4
+RELEASES_AFTER_BASE = 4
 """How many releases after the fix's base are searched for a prerequisite."""
 
 
-class Upstream:
+class ReferenceTrees:
     def __init__(self, fix: Fix, engine: Engine, mirror: Mirror) -> None:
         self._fix, self._engine, self._mirror = fix, engine, mirror
         self.package = package_path(engine)
         self._trees: dict[Revision, Workspace] = {}
 
     def tree_of(self, change: Change) -> Workspace | None:
-        """The tree that a change comes from, with the whole fix in it."""
+        """The tree that a change comes from, with the entire fix applied."""
         revision = change.upstream
         if revision is not None and revision not in self._trees:
             tree = self._trees[revision] = Workspace(Sources(revision, self.package))
@@ -33,7 +33,7 @@ class Upstream:
         return self._trees[revision] if revision else None
 
     def tree_with(self, change: Change, module: str, name: str | None) -> Workspace | None:
-        """The tree to ask where one of the fix's imports leads."""
+        """A tree in which one of the fix's imports resolves, if there is one."""
         own = self.tree_of(change)
         if own and find_import(own, module, name):
             return own
@@ -48,7 +48,7 @@ class Upstream:
         try:
             releases = self._mirror.releases(self._engine, f">={base.version}" if base else "")
             later = [each for each in releases if each != base]
-            opened = self._mirror.open_all(later[:PAST_THE_BASE] if base else later[-1:])
-        except ToolgraftError:  # the other checks stand without them
+            opened = self._mirror.open_all(later[:RELEASES_AFTER_BASE] if base else later[-1:])
+        except ToolgraftError:  # the other checks work without them
             return []
         return [Workspace(Sources(each, self.package)) for each in opened]

@@ -1,8 +1,8 @@
-"""Turns a fix's diffs into whole files, by finding releases that they fit.
+"""Turns a fix's diffs into complete files, by finding releases that they apply to.
 
 A diff shows three lines around each change. The release that it was made against shows the
 enclosing function and every look-alike elsewhere. A pull request is made against no release, but
-each of its files tends to fit the release before it, or in reverse the one after.
+each of its diffs usually applies to the release before it, or in reverse to the one after.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,8 @@ from itertools import groupby
 from toolgraft._errors import UsageError
 from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Release
-from toolgraft_tools.backport.fix import Change, Fix
 from toolgraft_tools.backport.fuzzy_match import Match, apply_hunks
+from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import as_source
 from toolgraft_tools.releases import Mirror, Snapshot
 
@@ -29,7 +29,7 @@ class _Fit:
     distance: int
 
 
-def find_base(fix: Fix, mirror: Mirror, targets: Sequence[Release], told: Release | None) -> None:
+def find_base(fix: Fix, mirror: Mirror, targets: Sequence[Release], stated: Release | None) -> None:
     chains, fix.diffs = _chains(fix.diffs), []
     for chain in [chain for chain in chains if _needs_no_base(chain)]:
         chains.remove(chain)
@@ -40,25 +40,27 @@ def find_base(fix: Fix, mirror: Mirror, targets: Sequence[Release], told: Releas
 
     seen: list[Snapshot] = []
     fits: dict[int, _Fit | None] = dict.fromkeys(range(len(chains)))
-    for batch in [[mirror.open(told)]] if told else _candidates(mirror, targets) if chains else ():
+    for batch in (
+        [[mirror.open(stated)]] if stated else _candidates(mirror, targets) if chains else ()
+    ):
         seen += batch
         fits = {at: fits[at] or _best(chains[at], batch, Match.EXACT) for at in fits}
         if all(fits.values()):
             break
-    moved_in = [each for each in seen if told or each.release in targets]
+    moved_in = [each for each in seen if stated or each.release in targets]
     found = [
         fit
         for at, exact in fits.items()
         for fit in ([exact] if exact else _piecewise(fix, chains[at], seen, moved_in))
     ]
-    if told and fix.diffs:
+    if stated and fix.diffs:
         raise UsageError(
-            f"The fix's lines are not in {fix.diffs[0].path} of {told}; leave out --from to have "
-            "its base looked for."
+            f"The fix's lines are not in {fix.diffs[0].path} of {stated}; leave out --from to "
+            "search for its base."
         )
     fix.changes += [fit.change for fit in found]
-    if told:
-        fix.base, fix.base_has_fix = told, False
+    if stated:
+        fix.base, fix.base_has_fix = stated, False
     if found:
         newest = max(found, key=lambda fit: (not fit.backwards, fit.snapshot.release.version))
         fix.base, fix.base_has_fix = newest.snapshot.release, newest.backwards
@@ -109,7 +111,7 @@ def _piecewise(
 
 def _loosest(chain: Chain, snapshots: list[Snapshot], moved_in: list[Snapshot]) -> _Fit | None:
     lines = [line.strip() for hunk in chain[0].hunks for line in hunk.old]
-    # The longest word is likely to be rare, and outlasts formatting.
+    # The longest word is likely to be rare, and survives reformatting.
     words = (word for line in lines for word in line.replace("'", '"').replace('"', " ").split())
     word = max(words, key=len, default="")
     for match in Match:
@@ -125,7 +127,7 @@ def _loosest(chain: Chain, snapshots: list[Snapshot], moved_in: list[Snapshot]) 
 
 
 def _may_have_moved(chain: Chain, fit: _Fit, snapshots: list[Snapshot]) -> bool:
-    """A file that stands beside the diff's own in some release is a look-alike, not its home."""
+    """If any release has both files, the match is a look-alike and not the moved file."""
     return not any({chain[0].old_path, fit.change.old_path} <= s.blobs.keys() for s in snapshots)
 
 

@@ -1,4 +1,4 @@
-"""Sorts a fix's files: those to carry, those to leave out, and those that rule a backport out."""
+"""Sorts a fix's files into those to backport, those to skip, and those that prevent a backport."""
 
 import re
 from dataclasses import replace
@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from toolgraft._errors import UsageError
 from toolgraft._patches.tree import package_path
 from toolgraft.catalog import Engine
-from toolgraft_tools.backport.fix import Fix
+from toolgraft_tools.backport.upstream_fix import Fix
 
 _TESTS = re.compile(r"(^|/)(tests?/|conftest\.py$)")
 _DOCS = re.compile(r"^(docs?[^/]*|examples?)/|\.(md|mdx|rst|ipynb|png|jpe?g|svg|gif)$")
@@ -24,13 +24,13 @@ def select(fix: Fix, engine: Engine) -> None:
     for diff in fix.diffs:
         diff.old_path = diff.old_path and _upstream_path(diff.old_path, engine)
         diff.new_path = diff.new_path and _upstream_path(diff.new_path, engine)
-        if diff.old_path and diff.new_path and not is_carried(diff.new_path, engine):
+        if diff.old_path and diff.new_path and not is_package_code(diff.new_path, engine):
             # Moved out of the package, so for the package it is deleted.
-            diff.new_path = None if is_carried(diff.old_path, engine) else diff.new_path
+            diff.new_path = None if is_package_code(diff.old_path, engine) else diff.new_path
     fix.diffs = [diff for diff in fix.diffs if _keeps(fix, diff.path, engine)]
     fix.changes = [
         replace(change, old_path=None, old="")
-        if change.old_path and not is_carried(change.old_path, engine)
+        if change.old_path and not is_package_code(change.old_path, engine)
         else change
         for change in fix.changes
         if _keeps(fix, change.path, engine)
@@ -45,14 +45,14 @@ def select(fix: Fix, engine: Engine) -> None:
         )
 
 
-def is_carried(path: str, engine: Engine) -> bool:
+def is_package_code(path: str, engine: Engine) -> bool:
     return (
         path.startswith(package_path(engine)) and path.endswith(".py") and not _TESTS.search(path)
     )
 
 
 def _keeps(fix: Fix, path: str, engine: Engine) -> bool:
-    if is_carried(path, engine):
+    if is_package_code(path, engine):
         return True
     if _TESTS.search(path):
         fix.dropped[path] = "a test"
@@ -61,7 +61,7 @@ def _keeps(fix: Fix, path: str, engine: Engine) -> bool:
     elif not _NOT_RUN.match(path) and (_COMPILED.search(path) or path.startswith(engine.compiled)):
         fix.refused[path] = "compiled code, which a patch cannot rebuild"
     elif path.startswith(package_path(engine)) and not path.endswith(".pyi"):
-        fix.refused[path] = "no Python file, and the mirror holds only those"
+        fix.refused[path] = "not a Python file, and the mirror has only Python files"
     else:
         fix.dropped[path] = "not in the installed package"
         if _REQUIREMENTS.search(path):

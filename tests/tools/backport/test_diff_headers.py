@@ -1,4 +1,4 @@
-"""Diffs as people have them, and which of their files are carried."""
+"""Diffs as people have them, and which of their files are backported."""
 
 import re
 
@@ -11,8 +11,8 @@ from toolgraft import ToolgraftError
 DIFF = diff("a.py", ORIGINAL, FIXED)
 
 
-def carried(text):
-    (outcome,) = backport(text, {1: {"a.py": ORIGINAL}}, [1]).carry()
+def backported(text):
+    (outcome,) = backport(text, {1: {"a.py": ORIGINAL}}, [1]).apply()
     return outcome
 
 
@@ -38,19 +38,19 @@ def outside(path):
     ],
 )
 def test_forms_of_one_diff(text):
-    assert result(carried(text)) == {"a.py": FIXED}
+    assert result(backported(text)) == {"a.py": FIXED}
 
 
 def test_a_series_whose_commits_build_on_each_other():
     second = diff("a.py", FIXED, FIXED_TWICE)
     series = mail("[PATCH 1/2] Spell it\n out", DIFF) + mail("[PATCH 2/2] Louder", second)
     assert fix_from(series).title == "Spell it out"
-    assert result(carried(series)) == {"a.py": FIXED_TWICE}
+    assert result(backported(series)) == {"a.py": FIXED_TWICE}
 
 
 def test_a_rename():
     header = "diff --git a/python/sglang/a.py b/python/sglang/b.py\nrename from a\nrename to b\n"
-    assert result(carried(header)) == {"a.py": None, "b.py": ORIGINAL}
+    assert result(backported(header)) == {"a.py": None, "b.py": ORIGINAL}
 
 
 def test_tests_and_docs_are_dropped():
@@ -62,15 +62,15 @@ def test_tests_and_docs_are_dropped():
     text = DIFF + "".join(map(outside, others))
     assert fix_from(text).dropped == others
     assert "needs other packages" in fix_from(text).warnings[0]
-    assert result(carried(text)) == {"a.py": FIXED}
+    assert result(backported(text)) == {"a.py": FIXED}
 
 
 @pytest.mark.parametrize(
     ("path", "why"),
-    [("sgl-kernel/csrc/a.cu", "compiled code"), ("python/sglang/a.json", "no Python file")],
+    [("sgl-kernel/csrc/a.cu", "compiled code"), ("python/sglang/a.json", "not a Python file")],
 )
-def test_one_file_that_cannot_be_carried_refuses_the_fix(path, why):
-    outcome = carried(DIFF + outside(path))
+def test_one_file_that_cannot_be_backported_refuses_the_fix(path, why):
+    outcome = backported(DIFF + outside(path))
     assert (outcome.status, outcome.workspace.changed()) == ("refused", {})
     assert f"{path}: {why}" in outcome.refusal
 
@@ -78,8 +78,8 @@ def test_one_file_that_cannot_be_carried_refuses_the_fix(path, why):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "holds no diff"),
-        ("<html>Sign in</html>", "holds no diff"),
+        ("", "contains no diff"),
+        ("<html>Sign in</html>", "contains no diff"),
         (DIFF[: DIFF.index("+line5")], "shorter than its header says"),
         (DIFF + "+more\n", "longer than its header says"),
         (DIFF[DIFF.index("@@") :], "names no file"),
@@ -88,6 +88,6 @@ def test_one_file_that_cannot_be_carried_refuses_the_fix(path, why):
         (outside("python/sglang/../../setup.py"), "cannot be in a package"),
     ],
 )
-def test_what_is_no_usable_diff(text, complaint):
+def test_unusable_diffs_are_refused(text, complaint):
     with pytest.raises(ToolgraftError, match=complaint):
         fix_from(text)

@@ -1,7 +1,7 @@
-"""What a tree remembers of its patches: a copy of each file, and a receipt.
+"""The records of a tree's applied patches: a copy of each patch file, and a receipt of hashes.
 
-The copies let a patch be taken off after its file was revised or withdrawn. Neither is believed
-over the engine's own files.
+The copies allow a patch to be reverted after its file was revised or withdrawn. Where the records
+and the engine's files disagree, the files count.
 """
 
 import json
@@ -17,7 +17,7 @@ from toolgraft_tools.patching.journal import Edit, digest, state_folder
 FORMAT = 1
 
 
-class Records:
+class PatchRecords:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._folder = state_folder(tree) / tree.release.engine.name
@@ -32,7 +32,7 @@ class Records:
         return [path for path in known if self._hashes[path] != self._hash_of(path)]
 
     def edits(self, kept: Mapping[str, Patch], changes: Changes) -> Iterable[Edit]:
-        """What makes the records those of `kept`, once `changes` are made."""
+        """The edits that record `kept` as the applied patches, once `changes` are written."""
         contents: dict[Path, bytes | None] = {each.path: None for each in self.patches.values()}
         contents |= {self._folder / f"{name}.patch": kept[name].text.encode() for name in kept}
         hashes = {
@@ -62,5 +62,5 @@ def _read_receipt(file: Path) -> tuple[str | None, dict[str, str | None]]:
     except (ValueError, KeyError, TypeError):
         pass
     raise ToolgraftError(
-        f"{file} is damaged, or from a newer toolgraft; use that version, or remove the file."
+        f"{file} is corrupt, or from a newer toolgraft; use that version, or remove the file."
     )

@@ -1,7 +1,7 @@
-"""Where a target keeps a file or a function of the base, through renames and splits.
+"""Finds a file or function of the base in a target, where it may have been renamed or split.
 
-Engines are full of look-alikes: thirty parsers have the same methods. So a namesake in the target
-counts as moved only if the base does not have it too, beside the original.
+Engines are full of look-alikes: thirty parsers have the same methods. So a definition with the same
+name in the target counts as moved only if the base does not also have it beside the original.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from functools import cached_property
 from posixpath import basename, dirname, join
 
 from toolgraft_tools.backport.anchors import Region
-from toolgraft_tools.backport.edits import Edit
+from toolgraft_tools.backport.statement_edits import Edit
 from toolgraft_tools.backport.statements import Scope, span_of, split
 from toolgraft_tools.backport.workspace import Workspace
 
@@ -27,7 +27,7 @@ def top_names(text: str) -> set[str]:
     return {each.name for each in split(text) if each.name and not each.indent}
 
 
-class Homes:
+class Locator:
     def __init__(self, path: str, text: str, base: Workspace | None, target: Workspace) -> None:
         self._path, self._text, self._base, self._target = path, text, base, target
         self._moved: dict[str, list[str]] = {}
@@ -49,7 +49,7 @@ class Homes:
             yield self._region(path, (), (), not scope)
 
     def of_name(self, name: str) -> list[str]:
-        """The files that may be the home of one of this file's top-level names."""
+        """The files that may now define one of this file's top-level names."""
         if name not in self._moved:
             self._moved[name] = self._find_name(name)
         return self._moved[name]
@@ -58,15 +58,15 @@ class Homes:
         text = self._target.read(self._path)
         if text is not None and (name in top_names(text) or span_of(split(text), (name,))):
             return [self._path]
-        namesakes = set(definers(self._base, name) if self._base else ()) - {self._path}
-        file_names = {basename(path) for path in namesakes} - {basename(self._path)}
+        same_named = set(definers(self._base, name) if self._base else ()) - {self._path}
+        file_names = {basename(path) for path in same_named} - {basename(self._path)}
         found = [
             path
             for path in definers(self._target, name)
-            if path not in namesakes and basename(path) not in file_names
+            if path not in same_named and basename(path) not in file_names
         ]
         # A name that many files define says little about where this one went.
-        is_common = len(namesakes) > 1 or name.startswith("__")
+        is_common = len(same_named) > 1 or name.startswith("__")
         tail = slice(-2 if is_common else -1, None)
         alike = [path for path in found if path.split("/")[tail] == self._path.split("/")[tail]]
         return alike or ([] if is_common else found)

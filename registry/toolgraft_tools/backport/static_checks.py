@@ -1,8 +1,8 @@
-"""Static checks of a carried fix. Only what the fix newly breaks counts.
+"""Static checks of a backported fix. Only what the fix newly breaks counts.
 
-Some faults cannot be proven from the source, since a subclass or another package may supply what
-seems to lack. Those count if upstream's own tree with the fix, or the first release with that
-code, does not show them too.
+Some errors cannot be proven from the source, since a subclass or another package may supply what
+seems to be missing. They count only if the same check passes on upstream's tree with the fix, or on
+the first release that has that code.
 """
 
 import ast
@@ -10,16 +10,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from toolgraft_tools.backport import names
-from toolgraft_tools.backport.faults import fault_of
-from toolgraft_tools.backport.fix import Change
+from toolgraft_tools.backport import unbound_names
+from toolgraft_tools.backport.broken_uses import check_use
 from toolgraft_tools.backport.interface import interface
-from toolgraft_tools.backport.results import Problem
+from toolgraft_tools.backport.outcome import Problem
+from toolgraft_tools.backport.reference_trees import ReferenceTrees
 from toolgraft_tools.backport.symbols import bindings, tree_of
-from toolgraft_tools.backport.upstream import Upstream
+from toolgraft_tools.backport.upstream_fix import Change
 from toolgraft_tools.backport.uses import Use, uses_in
 from toolgraft_tools.backport.workspace import Workspace
-from toolgraft_tools.patching.syntax import compile_error
+from toolgraft_tools.patching.compile_check import compile_error
 
 _MANY_FILES = 40
 """Where more files than this have a name, only those that also name its owner are read."""
@@ -30,7 +30,7 @@ class Checker:
         self,
         after: Workspace,
         origins: Mapping[str, Sequence[Change]],
-        upstream: Upstream,
+        upstream: ReferenceTrees,
     ) -> None:
         self._before, self._after = Workspace(after.sources), after
         self._origins, self._upstream = origins, upstream
@@ -56,33 +56,33 @@ class Checker:
 
     def _names(self, path: str, old: str, new: str) -> Iterator[Problem]:
         kinds = (
-            (names.undefined, "is not defined", "*" not in bindings(tree_of(new))),
-            (names.unbound_at_run_time, "is imported only for type checkers", False),
-            (names.used_too_early, "is used before it is set", False),
+            (unbound_names.undefined, "is not defined", "*" not in bindings(tree_of(new))),
+            (unbound_names.unbound_at_run_time, "is imported only for type checkers", False),
+            (unbound_names.used_too_early, "is used before it is set", False),
         )
-        for find, complaint, is_certain in kinds:
+        for find, description, is_certain in kinds:
             found = {name for _, name in find(new) - find(old)} if find(new) else set()
             for change in self._origins.get(path, ()) if found and not is_certain else ():
                 found -= {name for _, name in find(change.new)}
             for name in sorted(found):
-                yield Problem(path, _line_of(name, new), name, f"{name} {complaint}")
+                yield Problem(path, _line_of(name, new), name, f"{name} {description}")
 
     def _new_uses(self, path: str, old: str, new: str) -> Iterator[Problem]:
         for use in sorted(uses_in(new) - uses_in(old), key=_order):
             if use.kind == "loose" and any(self._before.search(use.names[0], r"\.")):
                 continue  # the release reads it already, so it has it or another package does
-            fault = fault_of(self._after, path, use)
-            if fault and (fault.is_certain or self._works_upstream(path, use)):
-                yield Problem(path, use.line, fault.name, fault.message)
+            broken = check_use(self._after, path, use)
+            if broken and (broken.is_certain or self._works_upstream(path, use)):
+                yield Problem(path, use.line, broken.name, broken.message)
 
     def _works_upstream(self, path: str, use: Use) -> bool:
         for change in self._origins.get(path, ()):
             tree = self._upstream.tree_of(change)
-            if tree and not fault_of(tree, change.path, use):
+            if tree and not check_use(tree, change.path, use):
                 return True
             later = self._upstream.later
             tree = next((t for t in later if use in uses_in(t.read(change.path) or "")), None)
-            if tree and not fault_of(tree, change.path, use):
+            if tree and not check_use(tree, change.path, use):
                 return True
         return False
 
@@ -98,10 +98,10 @@ class Checker:
                     if {name, word} & {*use.root.split("."), *use.names} or (
                         new is None and use.kind == "import"
                     ):
-                        fault = fault_of(self._after, user, use)
-                        if fault and not fault_of(self._before, user, use):
-                            message = f"the fix breaks this line, since {fault.message}"
-                            yield Problem(user, use.line, fault.name, message, is_leftover=True)
+                        broken = check_use(self._after, user, use)
+                        if broken and not check_use(self._before, user, use):
+                            message = f"the fix breaks this line, since {broken.message}"
+                            yield Problem(user, use.line, broken.name, message, is_leftover=True)
 
     def _possible_users(self, path: str, word: str, owner: str, is_global: bool) -> list[str]:
         users = list(self._after.search(word))

@@ -16,7 +16,7 @@ def compile_error(text: str | None) -> Exception | None:
 
 
 def new_syntax_error(path: str, old: str | None, new: str | None) -> str | None:
-    """A file that did not compile before may be for a newer Python, and is not judged."""
+    """A file that did not compile before may be for a newer Python, and is not checked."""
     error = compile_error(new) if path.endswith(".py") else None
     if error is None or compile_error(old):
         return None

@@ -9,12 +9,12 @@ from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch, final_release
 from toolgraft._patches.tree import Tree
 from toolgraft.catalog import Release
-from toolgraft_tools.patching.compose import Header, header_of, make_patch
+from toolgraft_tools.patching.compile_check import new_syntax_error
 from toolgraft_tools.patching.draft import Changes, Draft
-from toolgraft_tools.patching.manager import surveyed
-from toolgraft_tools.patching.original import find_original
+from toolgraft_tools.patching.edit_base import find_original
+from toolgraft_tools.patching.manager import open_stack
 from toolgraft_tools.patching.patch_set import with_requirements
-from toolgraft_tools.patching.syntax import new_syntax_error
+from toolgraft_tools.patching.patch_writer import Header, header_of, make_patch
 from toolgraft_tools.releases import Mirror
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
@@ -35,9 +35,9 @@ def patch_from_edits(
     base: str | None = None,
     only: Collection[str] = (),
 ) -> NewPatch:
-    """Applied patches are no edits, but for one of the same name, which this revises."""
+    """Applied patches do not count as edits, except one of the same name, which is revised."""
     name = str(header["name"])
-    with surveyed(tree, patches) as stack:
+    with open_stack(tree, patches) as stack:
         original = find_original(tree, mirror, base)
         present = stack.applied | {each: stack.records.patches[each] for each in stack.edited}
         revised = stack.offered.get(name) or present.get(name)
@@ -45,16 +45,16 @@ def patch_from_edits(
             present[each.name] for each in stack.series if each.name in present.keys() - {name}
         ]
         # Patches that were committed are in the original too.
-        bare = stack.over(original.read).bare
-        before, after = bare.copy(), Draft(tree.read)
+        unpatched = stack.over(original.read).unpatched
+        before, after = unpatched.copy(), Draft(tree.read)
         for other in reversed(others):
             if name in (each.name for each in with_requirements(stack.series, [other.name])):
                 if after.apply(other, reverse=True):
                     raise UsageError(f"{other.name} builds on {name}; revert it before you edit.")
                 others.remove(other)
         for other in others:
-            before.apply(other)  # one that needs the edits becomes a part of them
-        paths = {*original.differing, *bare.changes(), *before.changes()}
+            before.apply(other)  # a patch that depends on the edits becomes part of them
+        paths = {*original.differing, *unpatched.changes(), *before.changes()}
         texts = {
             path: (before.read(path), after.read(path)) for path in _selected(tree, paths, only)
         }
@@ -63,10 +63,10 @@ def patch_from_edits(
 
     header = _defaults(tree.release, changes, revised) | {k: v for k, v in header.items() if v}
     patch = make_patch(header, changes)
-    requires = dict.fromkeys([*patch.requires, *_needed(patch, bare, others)])
+    requires = dict.fromkeys([*patch.requires, *_needed(patch, unpatched, others)])
     patch = make_patch(header | {"requires": list(requires)}, changes)
     if not patch.fits(tree.release):
-        raise UsageError(f"{patch.versions} leaves out {tree.release}, which was edited; widen it.")
+        raise UsageError(f"{patch.versions} excludes {tree.release}, which was edited; widen it.")
     return NewPatch(patch, original.left_out)
 
 
@@ -92,7 +92,7 @@ def _check(tree: Tree, changes: Changes) -> None:
         if _CONFLICT_MARKER.search(new or "") and not _CONFLICT_MARKER.search(old or ""):
             raise UsageError(f"{tree.locate(path)} still has conflict markers; resolve them.")
         if error := new_syntax_error(path, old, new):
-            raise UsageError(f"{error}; mend it first.")
+            raise UsageError(f"{error}; fix it first.")
 
 
 def _defaults(
@@ -107,11 +107,11 @@ def _defaults(
     }
 
 
-def _needed(patch: Patch, bare: Draft, others: Sequence[Patch]) -> list[str]:
-    """Those of the applied patches without which this one does not fit."""
+def _needed(patch: Patch, unpatched: Draft, others: Sequence[Patch]) -> list[str]:
+    """The applied patches that this one requires."""
     needed = list(others)
     for candidate in reversed(others):
-        rest, draft = [each for each in needed if each is not candidate], bare.copy()
+        rest, draft = [each for each in needed if each is not candidate], unpatched.copy()
         fits_without = all(draft.apply(each) is None for each in (*rest, patch))
         shares_files = any(set(candidate.paths) & set(each.paths) for each in (*rest, patch))
         # Without a requirement the two may come in either order.
