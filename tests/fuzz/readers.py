@@ -11,7 +11,7 @@ import atheris
 with atheris.instrument_imports(
     include=["toolgraft.grammar"],
     # Traced, the loops that compare characters would take nearly all of the time.
-    exclude=["toolgraft.grammar._ahead", "toolgraft.grammar._slips"],
+    exclude=["toolgraft.grammar._lookahead", "toolgraft.grammar._damage"],
 ):
     import toolgraft.grammar  # by name, since `import toolgraft` leaves it for later
 

@@ -8,7 +8,7 @@ from toolgraft._events import CallEnd, Event
 from toolgraft.adapter._safe_stream import SafeStream
 from toolgraft.adapter._tokenizer import control_tokens
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
-from toolgraft.grammar._tags import spellings
+from toolgraft.grammar._templates import spellings
 
 
 def is_cut(

@@ -1,19 +1,12 @@
 """The parts that detectors are built from, and the machine that runs them."""
 
-from toolgraft.grammar._detectors import (
-    CallIds,
-    Channels,
-    ReasoningDetector,
-    Thinking,
-    ToolCallDetector,
-)
+from toolgraft.grammar._detectors import ReasoningDetector, Thinking, ToolCallDetector
+from toolgraft.grammar._markup import CallIds, Channels, Tags
 from toolgraft.grammar._stream import DEFAULT_HOLD, Hold, Stream
-from toolgraft.grammar._tags import Tags
 from toolgraft.grammar._tools import ToolList
 from toolgraft.grammar.bodies.body import OneOf
 from toolgraft.grammar.bodies.id_then_json import IdThenJson
-from toolgraft.grammar.bodies.json_list import JsonList
-from toolgraft.grammar.bodies.json_object import JsonObject
+from toolgraft.grammar.bodies.json_calls import JsonList, JsonObject
 from toolgraft.grammar.bodies.name_then_object import NameThenObject
 from toolgraft.grammar.bodies.nested_xml import NestedXml
 from toolgraft.grammar.bodies.python_calls import PythonCalls

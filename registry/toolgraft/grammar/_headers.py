@@ -1,39 +1,32 @@
-"""Reads the header of a message, in a format whose output is a series of them."""
+"""Reads the header of a message, in a format whose output is a series of messages.
+
+A header is a few parts in any order, and then its end marker. Where that fails, `_repair` tries
+again with damaged markers and up to two unknown words. If that fails too, the header is text.
+"""
 
 import re
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from toolgraft.grammar._ahead import Ahead, decide
-from toolgraft.grammar._detectors import Channels
+from toolgraft.grammar._damage import CUT, REST_OF_A_TAG, Candidate, initials, lookalikes, nearest
+from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._patterns import (
-    SPACE,
-    Pattern,
-    either,
-    followed_by,
-    literal,
-    named,
-    or_cut,
-    repeated,
-    sequence,
-)
-from toolgraft.grammar._slips import CUT, REST_OF_A_TAG, Slip, initials, lookalikes, nearest
+from toolgraft.grammar._markup import Channels
+from toolgraft.grammar._patterns import SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Reading, Source
-from toolgraft.grammar._tags import spellings
-from toolgraft.grammar._templates import Template, markers_in
+from toolgraft.grammar._templates import markers_in, pattern_of, spellings
 
 MAX_HEADER_PARTS = 8
 _MAX_SCRAPS = 2
-_SCRAP = repeated(r"[^\s<{]", 1, 64)
-# Text that begins otherwise is an answer with no header, and should not have to wait.
-_MAY_BE_DAMAGED = sequence(SPACE, repeated("[a-z<]", 1, 1))
+_SCRAP = chars(r"[^\s<{]", 1, 64)
+# Text that begins in any other way is an answer with no header, and should not have to wait.
+_MAY_BE_DAMAGED = SPACE + chars("[a-z<]")
 
 
 class Header(NamedTuple):
     written: str
-    meant: str
+    meant: str  # with its markers corrected
     is_complete: bool
     is_repaired: bool = False
 
@@ -41,23 +34,21 @@ class Header(NamedTuple):
 class Headers:
     def __init__(self, channels: Channels) -> None:
         self._channels = channels
-        parts, end = Template(channels.header_parts), Template(channels.header_end)
-        self._part = sequence(SPACE, either(named("end", end.pattern), parts.pattern))
+        parts, end = pattern_of(channels.header_parts), pattern_of(channels.header_end)
+        self._part = SPACE + (end.named("end") | parts)
         self._ends = markers_in(channels.header_end)
         self._end_again = Markers(self._ends)
         self._markers = sorted(set(markers_in(channels.header_parts, channels.header_end)))
         self._any_marker = Markers(self._markers)
         self._start = markers_in(channels.start)
         usual = " ".join((channels.start, channels.call_header, channels.content_header))
+        # The words that follow markers in a header, such as roles and channel names.
         self.words = set(re.findall(r"(?<=>) ?(\w+)", usual + channels.is_reasoning))
-        """Those that headers have after their markers."""
         self.closers = spellings(channels.close)
-        self._closer = literal(self.closers)
-        self._more = sequence(SPACE, either(self._closer, parts.pattern, end.pattern))
-        self.message_end = sequence(self._closer, followed_by(or_cut(self._more)))
-        self.reasoning_end = sequence(
-            self._closer, followed_by(or_cut(either(self._more, literal(("{", "[")))))
-        )
+        self._closer = literal(*self.closers)
+        self._more = SPACE + (self._closer | parts | end)
+        self.message_end = self._closer + self._more.or_cut.lookahead
+        self.reasoning_end = self._closer + (self._more | "{" | "[").or_cut.lookahead
         markers = channels.markers
         self.in_message = Markers(markers, lookalikes(markers), initials(markers))
 
@@ -73,8 +64,7 @@ class Headers:
                 break
             if text and self.has_start(part[0]) and not self._any_marker.whole.search(text):
                 return Header(text, text, False)  # content that only begins like a header
-            source.skip(part[0])
-            text += part[0]
+            text += source.skip(part[0])
             if part["end"]:
                 if (again := (yield from source.match(self._end_again))) and again[0] in part[0]:
                     source.skip(again[0])
@@ -82,35 +72,33 @@ class Headers:
         else:
             return Header(text, text, False)
         if text or (yield from source.match(_MAY_BE_DAMAGED)):
-            found = yield from decide(source, lambda ahead: self._mend(ahead, text, call_start))
+            found = yield from decide(source, lambda ahead: self._repair(ahead, text, call_start))
             if found:
-                written = text + source.text[source.at : found.end]
-                source.at = found.end
-                return Header(
-                    written if found.marker else "", found.marker, bool(found.marker), True
-                )
+                meant, end = found
+                written, source.at = text + source.text[source.at : end], end
+                return Header(written if meant else "", meant, bool(meant), True)
         is_markup = source.truncated or self._any_marker.whole.search(text)
-        if text and is_markup and self._part.is_half(source.text, source.at):
-            source.at = len(source.text)  # the output was cut here
+        if text and is_markup and self._part.is_partial(source.text, source.at):
+            source.at = len(source.text)  # the output ended inside the header
             return Header("", "", False)
         return Header(text, text, False)
 
-    def _mend(self, ahead: Ahead, header: str, call_start: Pattern | None) -> Slip | None:
-        """The rest of a damaged header. One that leads to no message at all stands for nothing."""
+    def _repair(self, ahead: Ahead, header: str, call: Pattern | None) -> tuple[str, int] | None:
+        """The header that was meant, and its end. It is "" if no message follows it."""
         at, scraps, begins_as_text = ahead.start, 0, False
         for _ in range(MAX_HEADER_PARTS):
             start = ahead.past_space(at)
             is_call = re.search(self._channels.is_call, header + " ") is not None
             if part := ahead.match(self._part, at):
                 header, at, is_end = header + part[0], part.end(), bool(part["end"])
-            elif is_call and call_start and ahead.match(call_start, at):
-                return Slip(CUT, at, header + self._ends[0])
+            elif is_call and call and ahead.match(call, at):  # the end marker is missing
+                return header + self._ends[0], at
             elif ahead.match(self._closer, at):
                 words = re.findall(r"\w+", self._any_marker.whole.sub(" ", header))
-                says_nothing = not begins_as_text and set(words) <= self.words
-                return Slip(CUT, at, "") if scraps and says_nothing else None
-            elif slip := self._damaged_marker(ahead, start, self._markers):
-                header, at, is_end = header + slip.marker, slip.end, slip.marker in self._ends
+                is_empty = not begins_as_text and set(words) <= self.words
+                return ("", at) if scraps and is_empty else None
+            elif found := self._damaged_marker(ahead, start, self._markers):
+                header, at, is_end = header + found.marker, found.end, found.marker in self._ends
             elif (
                 scraps < _MAX_SCRAPS
                 and (start == at or is_call or not header)
@@ -123,7 +111,7 @@ class Headers:
                 return None
             if is_end:
                 is_call = re.search(self._channels.is_call, header) is not None
-                return Slip(CUT, at, header) if is_call or not begins_as_text else None
+                return (header, at) if is_call or not begins_as_text else None
         return None
 
     def past_damaged_closer(self, ahead: Ahead) -> int | None:
@@ -131,30 +119,29 @@ class Headers:
         at = ahead.start
         if closer := ahead.match(self._closer, at):
             at = closer.end()
-        elif slip := self._damaged_marker(ahead, at, self.closers):
-            at = slip.end
-            if not ahead.char(at) and slip.cost == CUT:
+        elif found := self._damaged_marker(ahead, at, self.closers):
+            at = found.end
+            if not ahead.char(at) and found.cost == CUT:
                 return None
         else:
             return None
         if not ahead.char(at) or ahead.match(self._more, at):
             return at
-        if slip := self._damaged_marker(ahead, at, self._markers):
-            at = slip.end if slip.marker in self._start else at
-            if slip.marker not in self._start:
+        if found := self._damaged_marker(ahead, at, self._markers):
+            if found.marker not in self._start:
                 return at
+            at = found.end
         role = self._channels.start.removeprefix(self._start[0] if self._start else "")
         at += len(role) if ahead.in_common(role, at) == len(role) else 0
         return at if ahead.match(self._more, at) else None
 
-    def _damaged_marker(self, ahead: Ahead, at: int, markers: Sequence[str]) -> Slip | None:
+    def _damaged_marker(self, ahead: Ahead, at: int, markers: Sequence[str]) -> Candidate | None:
         if ahead.match(self.in_message, at):
             return None
-        slips = nearest(ahead, markers, at)
-        for slip in slips:
-            is_cut = slip.cost == CUT and not ahead.match(REST_OF_A_TAG, slip.end)
-            if slip.cost < CUT or (is_cut and slip.end - at >= len(slip.marker) // 2):
-                return slip
+        for found in nearest(ahead, markers, at):
+            is_cut = found.cost == CUT and not ahead.match(REST_OF_A_TAG, found.end)
+            if found.cost < CUT or (is_cut and found.end - at >= len(found.marker) // 2):
+                return found
         return None
 
 

@@ -1,4 +1,4 @@
-"""Finding literal markers in text whose end may hold half of one."""
+"""Finds literal markers in text that may end in the middle of one. This runs for every token."""
 
 import re
 from collections.abc import Iterable
@@ -10,11 +10,11 @@ _NEVER = "(?!)"
 
 
 class Markers:
-    """A set of literal strings. Where two match at one place, the longer wins.
+    """A set of literal strings. Where two match at one position, the longer wins.
 
-    `find` also stops where none matches but the `hint` does: at a place that may be damaged markup.
-    The marker there is just its first character, after any framing.
-    A hint begins as a marker does, or with one of `hint_initials` and then no space.
+    `find` also stops where only the `hint` matches: at what may be a damaged marker. It then
+    reports just the first character, with any line breaks before it. A hint must begin as one of
+    the markers does, or with one of `hint_initials` and then no space.
     """
 
     def __init__(
@@ -34,25 +34,24 @@ class Markers:
         }
         self.initial = re.compile("|".join(sorted(initials)) or _NEVER)
         self.finals = frozenset(text[-1] for text in ordered)
-        self._halves = {text[:size] for text in ordered for size in range(1, len(text))}
-        self._undecided = self._halves | hinted
-        self._longest_half = len(ordered[0]) - 1 if ordered else 0
+        self._prefixes = {text[:size] for text in ordered for size in range(1, len(text))}
+        self._undecided = self._prefixes | hinted
+        self._longest_prefix = len(ordered[0]) - 1 if ordered else 0
 
     @cached_property
-    def exact(self) -> "Markers":
-        """The same without the hint."""
+    def without_hint(self) -> "Markers":
         return Markers(self._literals) if self._hint else self
 
-    def is_half(self, text: str, start: int = 0) -> bool:
-        """Whether more text could make a marker of text[start:]."""
-        return len(text) - start <= self._longest_half and text[start:] in self._halves
+    def is_partial(self, text: str, start: int = 0) -> bool:
+        """Whether more text could turn text[start:] into a marker."""
+        return len(text) - start <= self._longest_prefix and text[start:] in self._prefixes
 
     def is_absent(self, text: str, delta: str) -> bool:
         """Whether no marker ends in `delta`, which is the end of the text."""
-        return not self.whole.search(text, len(text) - len(delta) - self._longest_half)
+        return not self.whole.search(text, len(text) - len(delta) - self._longest_prefix)
 
     def plain_length(self, text: str) -> int:
-        """How much of the text is surely no part of a marker, or -1 if it holds a whole one."""
+        """How much of the text cannot be part of a marker, or -1 if it contains one."""
         if (initial := self.initial.search(text)) is None:
             return len(text)
         if text[(start := initial.start()) :] in self._undecided:
@@ -64,12 +63,12 @@ class Markers:
         """Where the plain text stops, and the marker there unless more text could change it."""
         while initial := self.initial.search(text, start):
             start = initial.start()
-            if not ended and self.is_half(text, start):
+            if not ended and self.is_partial(text, start):
                 return start, None
             if marker := self.whole.match(text, start):
                 return start, marker[0]
             if hint := self._hint:
-                if not ended and hint.is_half(text, start):
+                if not ended and hint.is_partial(text, start):
                     return start, None
                 if marker := hint.whole.match(text, start):
                     return start, marker[0][: len(marker[0]) - len(marker[0].lstrip()) + 1]
@@ -81,11 +80,11 @@ NO_MARKERS = Markers([])
 
 
 def framings(framing: str, most: int = 2) -> set[str]:
-    """None or up to `most` framing characters. A line end may be CRLF."""
+    """Zero to `most` framing characters. A line end may be CRLF."""
     kinds = (framing, "\r\n") if framing == "\n" else (framing,)
     return {kind * count for kind in kinds for count in range(most + 1)}
 
 
 def framed(markers: Iterable[str], framing: str, most: int = 2) -> set[str]:
-    """Each marker, alone and after such framing."""
+    """Each marker, alone and with such framing before it."""
     return {before + marker for marker in markers for before in framings(framing, most)}

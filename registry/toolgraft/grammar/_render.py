@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from toolgraft._events import Message, ToolCall
-from toolgraft.grammar._detectors import Channels, ReasoningDetector, Thinking, ToolCallDetector
+from toolgraft.grammar._detectors import ReasoningDetector, Thinking, ToolCallDetector
+from toolgraft.grammar._markup import Channels
 from toolgraft.grammar._source import Malformed, Reading, Source, Subreader, discard
-from toolgraft.grammar._tags import usual
-from toolgraft.grammar._templates import render as render_template
+from toolgraft.grammar._templates import fill, usual
 from toolgraft.grammar.values.json import read_value
 
 
@@ -84,5 +84,5 @@ def _render_messages(
     for call in message.tool_calls:
         assert tool_calls is not None
         body = _render_calls([call], tool_calls).removesuffix(usual(channels.close))
-        messages.append(render_template(channels.call_header, name=call.name) + body)
+        messages.append(fill(channels.call_header, name=call.name) + body)
     return (usual(channels.close) + channels.start).join(messages)

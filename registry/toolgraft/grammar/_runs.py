@@ -1,48 +1,42 @@
 """Reads a run of calls, from an opening marker to where ordinary text resumes.
 
-between calls, on              it
-----------------------------   ------------------------------------------------------------
-a call's opener                reads the call; one that fails ends the run
-a section's opener or closer   goes on; a doubled or missing one does no harm
-a damaged opener, or none      reads the call, which must then name an offered tool
-debris, after a call           drops it
-anything else                  ends the run; what no call has used goes back as text
+between calls, on                it
+------------------------------   ----------------------------------------------------------
+a call's opener                  reads the call; one that fails ends the run
+a section's opener or closer     goes on; a doubled or missing one does no harm
+a damaged opener, or none        reads the call, which must then name an offered tool
+a stray closer, after a call     drops it
+text, with more of the section   drops a few words, and passes more on as content
+anything else                    ends the run; what no call has used goes back as text
 
-Reading never rewinds: after a malformed call it goes on at the character that did not fit.
+Reading never rewinds: after a malformed call, it goes on at the character that did not fit.
 """
 
 import re
 
-from toolgraft.grammar._ahead import look_ahead
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._joints import Joints
+from toolgraft.grammar._lookahead import Ahead, decide, look_ahead
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._patterns import MAX_GAP
+from toolgraft.grammar._recovery import Kind, Recovery
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._syntax import Syntax
-from toolgraft.grammar._writer import Writer
 
 _AFTER_A_MENTION = Markers(" `\"'*.,:)")
-_NOISE = re.compile(r"[^{(]{0,24}")
+_NOISE = re.compile(r"[^{(]{0,24}")  # with a bracket, it may be a call that must not vanish
 
 
 class RunReader:
-    def __init__(self, source: Source, writer: Writer, calls: Calls, syntax: Syntax) -> None:
-        self.calls = calls
-        self.may_be_drafts = True
-        """Whether calls in reasoning wait to see if it closes."""
-        self.markup_end = 0
-        """The position after the last call, with its closers."""
-        self.is_closed = False
-        """Whether the run had a closer."""
-        self.was_cut = False
-        """The output ended inside a call, or before the first."""
-        self.broke_off = False
-        """A call was malformed, and the rest of it may still come."""
-        self._source = source
-        self._writer = writer
-        self._syntax = syntax
-        self._joints = Joints(source, calls, syntax)
+    def __init__(self, calls: Calls, text_syntax: Syntax, may_be_drafts: bool = True) -> None:
+        assert text_syntax.calls is not None
+        self.calls, self.source, self.writer = calls, calls.source, calls.writer
+        self.text_syntax, self.syntax = text_syntax, text_syntax.calls
+        self.may_be_drafts = may_be_drafts  # calls in reasoning wait to see whether it closes
+        self.markup_end = 0  # the position after the last call and its closers
+        self.is_closed = False  # the run had a closer
+        self.was_cut = False  # the output ended inside a call, or before the first
+        self.broke_off = False  # a call was malformed, and the rest of it may still come
+        self._recovery = Recovery(calls, self.syntax, text_syntax.text_closer)
         self._first = 0
 
     @property
@@ -50,175 +44,168 @@ class RunReader:
         return self.calls.number > self._first
 
     def read(
-        self, header: str = "", is_mention: bool = False, is_repaired: bool = False
+        self, header: str = "", mention: bool = False, repaired: bool = False
     ) -> Reading[None]:
-        """`header` is markup that led up to the run, and has been read."""
-        self._begin(header, is_repaired)
-        yield from self._source.run(self._syntax.call_framing, MAX_GAP)
-        yield from self._read_run(header, is_mention)
+        """`header` is markup before the run, already read. A `mention` is in mid-sentence."""
+        self._begin(header, repaired)
+        yield from self.source.span(self.syntax.framing, MAX_GAP)
+        yield from self._read_run(header, mention)
 
     def read_unopened(
-        self, header: str = "", name: str | None = None, is_repaired: bool = False
+        self, header: str = "", name: str | None = None, repaired: bool = False
     ) -> Reading[None]:
         """Read a call that no marker opens: one after a message's header, or a bare one."""
-        self._begin(header, is_repaired)
+        self._begin(header, repaired)
         if (yield from self._read_call("", name=name)) and not header:
-            yield from self._read_run(header, is_mention=False)
-        self._source.stop_recording()
+            yield from self._read_run(header, mention=False)
+        self.source.stop_recording()
 
-    def _begin(self, header: str, is_repaired: bool) -> None:
-        self._source.record(header)
-        self._source.repaired = is_repaired
+    def _begin(self, header: str, repaired: bool) -> None:
+        self.source.record(header)
+        self.source.repaired, self._first = repaired, self.calls.number
         self.calls.in_section = self.is_closed = False
-        self._first = self.calls.number
 
-    def _read_run(self, header: str, is_mention: bool) -> Reading[None]:
-        source, calls, syntax = self._source, self.calls, self._syntax
+    def _read_run(self, header: str, mention: bool) -> Reading[None]:
+        source, calls, syntax = self.source, self.calls, self.syntax
         start = source.position
         while True:
             gap = yield from source.space()
             found = yield from source.match(syntax.between_calls)
-            marker = found[0] if found else ""
+            marker, has_calls = found[0] if found else "", self._has_calls
             if marker in syntax.call_openers:
-                may_be_prose = not (calls.in_section or self._has_calls)
-                if not (yield from self._read_call(marker, is_mention, may_be_prose)):
+                if not (yield from self._read_call(marker, mention)):
                     break
             elif marker in syntax.section.openers:
                 source.skip(marker)
-                source.repaired |= calls.in_section and not self._has_calls
+                source.repaired |= calls.in_section and not has_calls
                 calls.in_section = True
-            elif (self._has_calls and marker in syntax.debris.closers) or (
+            elif (has_calls and marker in syntax.strays.closers) or (
                 calls.in_section and marker in syntax.section.closers
             ):
                 source.skip(marker)
-                self._as_markup()
+                self._end_markup()
                 self.is_closed = True
                 calls.in_section &= marker not in syntax.section.closers
-            elif damage := (yield from self._joints.find_damage(self._has_calls)):
-                at, source.at = source.at, damage.end
-                if damage.kind == "debris":
-                    self._as_markup()
-                    continue
-                source.repaired = True
-                if damage.kind == "section":
+            elif not source.exhausted and (
+                damage := (yield from decide(source, self._find_damage))
+            ):
+                at, (kind, source.at) = source.at, damage
+                source.repaired |= kind != "stray"
+                if kind == "stray":
+                    self._end_markup()
+                elif kind == "section":
                     calls.in_section = True
-                elif not (yield from self._read_call("", is_unopened=damage.end == at)):
+                elif not (yield from self._read_call("", is_unopened=source.at == at)):
                     break
-            elif marker or not (calls.in_section and (yield from self._read_filler(is_mention))):
-                if source.position - len(gap) == start and not (header or self._has_calls):
-                    source.at += 1  # it only began like an opener
-                self._end(bool(header), is_mention)
+            elif marker or not (calls.in_section and (yield from self._read_filler(mention))):
+                if source.position - len(gap) == start and not (header or has_calls):
+                    source.at += 1  # it only began like an opener, and the scan must move on
+                self._end(bool(header), mention)
                 break
         source.stop_recording()
 
-    def _read_filler(self, is_mention: bool) -> Reading[bool]:
-        """Read past text inside a section, if more of that follows. A few words are noise."""
-        source, syntax = self._source, self._syntax
+    def _find_damage(self, ahead: Ahead) -> tuple[Kind, int] | None:
+        return self._recovery.find_damage(ahead, self._has_calls)
+
+    def _read_filler(self, mention: bool) -> Reading[bool]:
+        """Read past text inside a section, if more of the section follows."""
+        source, syntax, has_calls = self.source, self.syntax, self._has_calls
 
         def measure(copy: Source) -> Reading[int]:
             marker = yield from copy.until(syntax.between_calls, discard, MAX_GAP)
-            goes_on = marker in syntax.call_openers or (
-                self._has_calls and marker in syntax.section.closers
-            )
-            return copy.position if goes_on else 0
+            is_closer = has_calls and marker in syntax.section.closers
+            return copy.position if is_closer or marker in syntax.call_openers else 0
 
-        if source.exhausted or (is_mention and not self._has_calls):
+        if source.exhausted or (mention and not has_calls):
             return False
-        length = yield from look_ahead(source, measure)
-        filler = source.text[source.at : source.at + length]
+        filler = source.peek((yield from look_ahead(source, measure)))
         if _NOISE.fullmatch(filler):
             source.skip(filler)
-        elif self._has_calls:
+        elif has_calls:
             self._markup(source.drain())
             source.skip(filler)
-            self._writer.text(source.drain())
+            self.writer.text(source.drain())
         else:
             return False
-        return length > 0
+        return bool(filler)
 
     def _read_call(
-        self,
-        opener: str,
-        is_mention: bool = False,
-        may_be_prose: bool = False,
-        name: str | None = None,
-        is_unopened: bool = False,
+        self, opener: str, mention: bool = False, name: str | None = None, is_unopened: bool = False
     ) -> Reading[bool]:
         """False if it was malformed or unfinished, which ends the run."""
-        source, calls = self._source, self.calls
-        detector, had_calls = calls.detector, self._has_calls
+        source, calls, syntax = self.source, self.calls, self.syntax
+        detector, had_calls = syntax.detector, self._has_calls
         calls.bare = opener in detector.bare and not source.repaired
         calls.begin()
         source.skip(opener)
         is_marked = bool(opener or source.repaired) and not calls.bare
-        has_closer = is_marked and bool(detector.call.closers)
+        needs_closer = is_marked and bool(detector.call.closers)
         # Reading a held call in one go is several times as fast. Prose should not wait for that.
-        gathers = (has_closer or name is not None) and not (source.repaired or is_mention)
-        if gathers and not (may_be_prose and (yield from source.match(_AFTER_A_MENTION))):
-            yield from source.gather(self._syntax.call_endings, max(0, calls.silent - len(opener)))
+        if (needs_closer or name is not None) and not (source.repaired or mention):
+            may_be_prose = opener and not (calls.in_section or had_calls)
+            if not (may_be_prose and (yield from source.match(_AFTER_A_MENTION))):
+                yield from source.gather(syntax.call_endings, max(0, calls.silent - len(opener)))
         try:
             if name is not None:
                 calls.name(name)
-            body = detector.body
-            start = body.start(detector)
+            body, start = detector.body, syntax.body_start
             is_usual = not is_marked or start.whole.match(source.text, source.at)
             if not (is_usual or (yield from source.match(start))):
-                body = yield from self._joints.other_body(opener)
+                body = yield from self._recovery.other_body(opener)
             yield from body.read(source, calls)
-            if calls.has_name:
-                if is_unopened and body is detector.body and has_closer:
-                    yield from source.expect(self._syntax.closer)
-                yield from self._read_closer(has_closer)
+            if calls.has_name:  # otherwise the body has completed its calls by itself
+                if is_unopened and body is detector.body and needs_closer:
+                    yield from source.expect(syntax.closer)  # one of the two must be there
+                if needs_closer:
+                    yield from self._read_closer()
+                calls.complete()
         except (Cut, Malformed) as failure:
             is_call = calls.has_name or (self._has_calls and not had_calls)
-            self.broke_off |= isinstance(failure, Malformed) and (calls.has_name or not is_mention)
+            self.broke_off |= isinstance(failure, Malformed) and (calls.has_name or not mention)
             self.was_cut = isinstance(failure, Cut)
             raw = calls.give_up()
-            is_cut = self.was_cut and source.truncated
-            is_idle = self._has_calls and self.was_cut and raw.strip() in (opener, ",")
-            if is_idle or (is_cut and (is_call or not (calls.bare or is_mention))):
-                self._markup(raw)
+            is_truncated = self.was_cut and source.truncated
+            is_empty = self._has_calls and self.was_cut and raw.strip() in (opener, ",")
+            if is_empty or (is_truncated and (is_call or not (calls.bare or mention))):
+                self._markup(raw)  # the one case in which a call is left out
             elif is_call:
-                self._writer.send(raw)  # a stream may have sent it as a call, and must agree
+                self.writer.send(raw)  # a stream may have sent it as a call, and must agree
             else:
-                self._writer.text(raw)
+                self.writer.text(raw)
             return False
         calls.end()
-        if calls.bare or "```" in opener or not self._syntax.call_openers:
-            self.is_closed = bool((yield from source.take(self._syntax.optional_closer)))
-        self._as_markup()
+        if calls.bare or "```" in opener or not syntax.call_openers:
+            self.is_closed = bool((yield from source.take(syntax.optional_closer)))
+        self._end_markup()
         return True
 
-    def _read_closer(self, needed: bool) -> Reading[None]:
-        source, calls = self._source, self.calls
-        if needed:
-            found = yield from source.match(self._syntax.after_body)
-            if found and found["closer"]:
-                source.skip(found[0])
-                self.is_closed = True
-            else:
-                source.repaired = True
-                if not (found or (yield from self._joints.is_complete_without_closer())):
-                    raise Malformed
-        calls.complete()
+    def _read_closer(self) -> Reading[None]:
+        found = yield from self.source.match(self.syntax.after_body)
+        if found and found["closer"]:
+            self.source.skip(found[0])
+            self.is_closed = True
+        else:
+            self.source.repaired = True
+            if not (found or (yield from self._recovery.is_complete_without_closer())):
+                raise Malformed
 
-    def _end(self, has_header: bool, is_mention: bool) -> None:
-        source, calls = self._source, self.calls
-        # Once the output has ended, no more than a look ahead is unread.
+    def _end(self, has_header: bool, mention: bool) -> None:
+        source, in_section = self.source, self.calls.in_section
+        # Once the output has ended, at most one lookahead is unread, so this copy is short.
         rest = source.text[source.at :] if source.ended else None
-        cut = rest is not None and (not rest or self._syntax.between_calls.is_half(rest))
-        self.was_cut = cut and (calls.in_section or has_header)
-        if cut and (self._has_calls or (source.truncated and self.was_cut and not is_mention)):
+        is_cut = rest is not None and (not rest or self.syntax.between_calls.is_partial(rest))
+        self.was_cut = is_cut and (in_section or has_header)
+        if is_cut and (self._has_calls or (source.truncated and self.was_cut and not mention)):
             source.at = len(source.text)
             self._markup(source.drain())
         else:
-            self.broke_off |= calls.in_section and not is_mention
-            self._writer.text(source.drain())
+            self.broke_off |= in_section and not mention
+            self.writer.text(source.drain())
 
-    def _as_markup(self) -> None:
-        self._markup(self._source.drain())
-        self.markup_end = self._source.position
+    def _end_markup(self) -> None:
+        self._markup(self.source.drain())
+        self.markup_end = self.source.position
 
     def _markup(self, raw: str) -> None:
-        if not self._writer.in_reasoning:
-            self._writer.markup(raw)
+        if not self.writer.in_reasoning:
+            self.writer.markup(raw)

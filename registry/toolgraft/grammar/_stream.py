@@ -1,16 +1,24 @@
-"""The one state machine that a reasoning detector and a tool-call detector compose into.
+"""The one state machine that a reasoning detector and a tool-call detector combine into.
 
-It does no I/O, and whole outputs take the same path as streamed ones. Each layer reads from one
-Source and reports to one Writer:
+It does no I/O, and a complete output takes the same path as a streamed one. The machine is a stack
+of generators that all read from one Source (`_source.py`) and report to one Writer (`_writer.py`).
+Its state is where those generators are paused. Each layer's module begins with its own table.
 
-    TaggedOutput or ChannelOutput   reasoning and content, and where calls begin
-    Quoting                         whether those calls are made, or only quoted
-    RunReader                       the markers around calls
-    the detector's body             a call's name and arguments, into Calls, which holds them back
+layer                         reads
+---------------------------   ------------------------------------------------------------
+TaggedOutput, ChannelOutput   reasoning and content, up to where a call may begin
+Quoting                       whether that call is real, or only quoted
+RunReader                     the markers around and between calls
+the detector's body           one call's name and arguments, into Calls, which holds it back
 
-Most deltas fall in the middle of prose or of a long string. There the reader that waits leaves word
-of what it does with such text (`Source.passing`), and `feed` does that without waking the layers.
-Nor does it wake them for the first part of a tag, or of a held call (`Source.gather`).
+Resuming that stack for every token would be slow, and most tokens are in the middle of prose or of
+a long string. So a reader that waits says what it is waiting for, and `feed` takes a shortcut:
+
+the reader waits in            a delta with no marker in it
+----------------------------   -----------------------------------------------------------
+plain text or a string value   goes straight to an event (`Source.fast_path`)
+a held call                    is appended, until the call may be complete (`Source.gather`)
+part of a marker               is appended, until the marker is decided (`Source.awaited`)
 """
 
 import math
@@ -34,9 +42,9 @@ DEFAULT_HOLD = 256
 
 
 class Stream:
-    """Parses one response. With `verbatim`, calls are handed on as content, for a second stage.
+    """Parses one response. With `verbatim`, calls are passed on as content, for a second stage.
 
-    `before_stock` says that this stage is a stock tool parser, which needs a call as it comes.
+    `before_stock` says that the second stage is a stock tool parser, which needs calls unheld.
     """
 
     def __init__(
@@ -58,16 +66,12 @@ class Stream:
         self._calls = runs = None
         if tool_calls:
             limit = math.inf if hold == "whole" else hold
-            self._calls = Calls(source, writer, tool_calls, Tools(tools), limit, prior_calls)
-            runs = RunReader(source, writer, self._calls, syntax)
-            runs.may_be_drafts = tool_calls.drafts or not before_stock
-        output = (
-            ChannelOutput(source, writer, syntax, runs, reasoning is not None)
-            if syntax.channels
-            else TaggedOutput(source, writer, syntax, runs)
-        )
+            self._calls = Calls(source, writer, tool_calls, Tools(tools), limit)
+            self._calls.number = prior_calls
+            runs = RunReader(self._calls, syntax, tool_calls.drafts or not before_stock)
+        output = (ChannelOutput if syntax.channels else TaggedOutput)(source, writer, syntax, runs)
         self.hands_on = False
-        """True once each further delta would come back as it is, as content."""
+        """True once each further delta would come back unchanged, as content."""
         self._streaming: Call | None = None
         self._in_prose = False
         self._reading = output.read(thinking if reasoning else "off")
@@ -75,8 +79,8 @@ class Stream:
     def feed(self, delta: str) -> list[Event]:
         """Take the next piece of the output, and return the events that it decides."""
         source = self._source
-        if source.passing is not None:
-            may_stop, plain_length, sink = source.passing
+        if source.fast_path is not None:
+            may_stop, plain_length, sink = source.fast_path
             plain, rest = delta, ""
             if source.text or may_stop(delta) or not delta:
                 text = source.text + delta
@@ -119,20 +123,20 @@ class Stream:
         return self._advance() if source.awaited is None else []
 
     def finish(self, truncated: bool = False) -> list[Event]:
-        """End the output, and return the events for whatever was kept back.
+        """End the output, and return the events for whatever was held.
 
-        `truncated` says that the output was cut, as by the token limit. A call that could have
+        `truncated` says that the output was cut short, as by `max_tokens`. A call that could have
         had more arguments is then left out, and one that may have been quoted is not run.
         """
         self._source.end(truncated)
         return self._advance()
 
     def _failed(self, error: Exception) -> list[Event]:
-        """A reader has a bug."""
+        """A reader has a bug. Inside a server, `SafeStream` recovers from that."""
         raise error
 
     def _abandon(self) -> list[Event]:
-        """Stop parsing. Returns what has been decided, and all that is held as text."""
+        """Stop parsing. Returns what has been decided, and then what is held, as text."""
         self._writer.end_reasoning()
         self._writer.text(self._source.drain())
         self._source.stop_recording()
@@ -154,10 +158,10 @@ class Stream:
             return self._failed(error)
         source.drop_read()
         self.hands_on = self._writer.hands_on
-        if source.passing is not None:
-            self._in_prose = source.passing[2] == self._writer.text
+        if source.fast_path is not None:
+            self._in_prose = source.fast_path[2] == self._writer.text
             if calls and calls.is_holding:
-                source.passing = None  # its text must be recorded, and measured against the hold
+                source.fast_path = None  # its text must be recorded, and measured against the hold
             self._streaming = calls.current if calls and calls.current.is_streaming else None
         events, self._writer.events = self._writer.events, []
         return events

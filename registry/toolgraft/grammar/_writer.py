@@ -1,10 +1,9 @@
-"""Turns what the machine has decided into events."""
+"""Turns the machine's decisions into events."""
 
 from toolgraft._events import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
-from toolgraft.grammar._code import Code
+from toolgraft.grammar._markdown import CodeTracker
 
-MAX_BLANK = 4096
-"""The longest run of whitespace that is kept back to see whether any text follows it."""
+MAX_BLANK = 4096  # whitespace that is held to see whether any text follows it
 MAX_RECENT = 512
 _TAIL = 256
 
@@ -13,45 +12,39 @@ class Call:
     def __init__(self) -> None:
         self.name: str | None = None
         self.id = ""
-        self.arguments: list[str] = []
-        """JSON text that has not been sent yet."""
-        self.index: int | None = None
-        """Its place in the response, once any of it has been sent."""
-        self.is_repaired = False
-        self.is_streaming = False
-        """Its arguments are sent as they come."""
+        self.arguments: list[str] = []  # JSON text that has not been sent yet
+        self.index: int | None = None  # its place in the response, once any of it has been sent
+        self.is_repaired = self.is_streaming = False
 
 
 class Writer:
-    """Whitespace alone is no reasoning, and no content beside calls."""
+    """Whitespace alone does not count as reasoning, nor as content next to calls."""
 
     def __init__(self, framing: str) -> None:
         self.events: list[Event] = []
-        self.in_reasoning = False
-        self.hands_on = False
-        self.first_was_repaired = False
+        self.in_reasoning = self.hands_on = self.first_was_repaired = False
+        # Set while `text` would only add to `recent` and make this event, so `Stream.feed` can.
         self.passes_as: type[Reasoning] | type[Content] | None = None
-        """Set while `text` would only add to `recent` and make this event, as `feed` then does."""
         self._framing = framing + "\r" if framing == "\n" else framing
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False
         self._calls_started = 0
-        # Code matters only at a call's opener, so text is collected and read in batches.
-        self._code, self.recent, self._tail = Code(), "", ""
+        # Code matters only at a call's opener, so text is collected and scanned in batches.
+        self._code, self.recent, self._tail = CodeTracker(), "", ""
 
     @property
     def has_answered(self) -> bool:
         return self._has_content or self._calls_started > 0
 
     def text(self, text: str) -> None:
-        """Reasoning or content, whichever is under way."""
+        """Reasoning or content, whichever is being read."""
         self.recent = recent = self.recent + text
         if len(recent) > MAX_RECENT:
             self.catch_up()
         self.send(text)
 
     def send(self, text: str) -> None:
-        """The same, but it does not count as the surroundings of a later call."""
+        """Like `text`, but a later call is not judged to be quoted because of it."""
         if self._blank is not None:
             if self._calls_started and not self._has_content and not self._blank:
                 text = text.lstrip(self._framing)
@@ -66,7 +59,7 @@ class Writer:
             self.events.append(Reasoning(text) if self.in_reasoning else Content(text))
 
     def surroundings(self, framing: str) -> tuple[str, str]:
-        """The mark of the code that is open after this framing, and the end of the text."""
+        """The backticks or tildes that are open after this framing, and the end of the text."""
         if self.recent:
             self.catch_up()
         return self._code.open_mark(framing) if self._tail else "", self._tail + framing
@@ -86,11 +79,11 @@ class Writer:
             self.begin_text()
 
     def begin_text(self) -> None:
-        """No code and no sentence goes on past this point."""
-        self._code, self.recent, self._tail = Code(), "", ""
+        """No code block and no sentence continues past this point."""
+        self._code, self.recent, self._tail = CodeTracker(), "", ""
 
     def markup(self, text: str) -> None:
-        """The raw text of calls, with what wraps them."""
+        """The raw text of calls and their markers, which only a first stage passes on."""
 
     def start_call(self, call: Call) -> None:
         if call.index is None:
@@ -108,7 +101,7 @@ class Writer:
         else:
             text = "".join(arguments)
             arguments.clear()
-        # A client may run a call as soon as its JSON is whole, so a brace waits for what follows.
+        # A client may run a call as soon as its JSON is complete, so a final brace must wait.
         if text[-1:] == "}":
             arguments.append("}")
             text = text[:-1]
@@ -117,7 +110,7 @@ class Writer:
     def end_call(self, call: Call) -> None:
         self.start_call(call)
         assert call.index is not None
-        self.recent += "\n"  # no sentence and no inline code goes on past a call
+        self.recent += "\n"  # no sentence or inline code continues past a call
         self.first_was_repaired |= call.is_repaired and call.index == 0
         if call.arguments:
             self.events.append(CallArguments(call.index, "".join(call.arguments)))
@@ -129,7 +122,7 @@ class Writer:
 
 
 class VerbatimWriter(Writer):
-    """For the first of two stages: all but reasoning goes on as content, calls as written."""
+    """For the first of two stages: everything but reasoning becomes content, calls included."""
 
     def send(self, text: str) -> None:
         if self.in_reasoning:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
+from toolgraft.grammar._damage import lookalikes
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._slips import lookalikes
 from toolgraft_tools.repair import boundaries
 from toolgraft_tools.repair.boundaries import Kind, Side
 from toolgraft_tools.repair.quoted_spans import Quotations, fences_in

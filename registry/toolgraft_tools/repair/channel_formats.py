@@ -7,7 +7,7 @@ from toolgraft._events import Message
 from toolgraft._registry import Format
 from toolgraft.grammar import Channels, Thinking
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._tags import spellings
+from toolgraft.grammar._templates import spellings
 from toolgraft_tools.repair import boundaries
 from toolgraft_tools.repair.boundaries import Kind
 from toolgraft_tools.repair.quoted_spans import Quotations, fences_in

@@ -5,8 +5,8 @@ import json
 from toolgraft._events import ToolCall
 from toolgraft._registry import Format
 from toolgraft.grammar import ToolList
+from toolgraft.grammar._damage import lookalikes
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._slips import lookalikes
 from toolgraft_tools.repair.channel_formats import Channelled
 from toolgraft_tools.repair.tag_formats import Tagged
 from toolgraft_tools.repair.turn import Context, Turn

@@ -4,7 +4,7 @@ import re
 
 from toolgraft._registry import Format
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._tags import NO_TAGS
+from toolgraft.grammar._markup import NO_TAGS
 from toolgraft_tools.repair import boundaries
 from toolgraft_tools.repair.boundaries import Kind
 from toolgraft_tools.repair.call_finder import CallFinder

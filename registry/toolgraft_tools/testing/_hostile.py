@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import toolgraft
 from toolgraft import Stream
-from toolgraft.grammar._ahead import MAX_AHEAD
+from toolgraft.grammar._lookahead import MAX_AHEAD
 from toolgraft.grammar._source import RESERVE, Source
 from toolgraft_tools.testing._wire import call_detector, has_calls, has_reasoning, tools_for, write
 
@@ -42,12 +42,12 @@ def one_for_each_reader(formats: Iterable[str]) -> list[str]:
 
 
 def memory_stays_flat(format: str) -> None:
-    with patch("toolgraft.grammar.values.untyped.MAX_UNDECIDED", 1000):
+    with patch("toolgraft.grammar.values.plain_text.MAX_UNDECIDED", 1000):
         for place, opening in openings(format).items():
             for filler in FILLERS:
                 piece = filler * (600 // len(filler))
                 stream = toolgraft.stream(format, tools=TOOLS)
-                stream._source.patience = RESERVE + 16  # the full amount takes long to use up
+                stream._source.budget = RESERVE + 16  # the full amount takes long to use up
                 stream.feed(opening + piece * 8)
                 assert _held_after(stream, piece, 25) < 3 * MAX_AHEAD, (place, filler)
 

@@ -7,7 +7,7 @@ import pytest
 import toolgraft
 from support import parsed
 from toolgraft import CallArguments
-from toolgraft.grammar.values.untyped import MAX_UNDECIDED
+from toolgraft.grammar.values.plain_text import MAX_UNDECIDED
 from wire import tools_for
 
 TOOLS = tools_for(("f", {"a": "", "b": ""}))

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from functools import cache
 
 from toolgraft._events import ToolCall
-from toolgraft.grammar._ahead import Ahead, decide
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._detectors import ToolCallDetector
-from toolgraft.grammar._loose import Fields, Fit
-from toolgraft.grammar._patterns import NOTHING, SPACE, Pattern, either, literal, sequence
+from toolgraft.grammar._fuzzy_templates import Fit
+from toolgraft.grammar._lookahead import Ahead, decide
+from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._patterns import EMPTY, SPACE, Pattern, either
 from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._templates import Fields, fields_of
 
-EMPTY_LIST = sequence(SPACE, literal("["), SPACE, literal("]"))
+EMPTY_LIST = SPACE + "[" + SPACE + "]"
 
 
 class CallBody(ABC):
-    """Reads and renders what stands between a call's opening and closing markers."""
+    """Reads and renders what is between a call's opening and closing markers."""
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -28,26 +29,23 @@ class CallBody(ABC):
         """A call that the body itself completes has one of these texts in it."""
         return ()
 
-    def start(self, detector: ToolCallDetector) -> Pattern:
+    def start(self, detector: CallMarkup) -> Pattern:
         """How such a body begins, as far as is needed to tell it from another kind."""
-        return NOTHING
+        return EMPTY
 
-    def loose_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
-        """How it begins here, if that is with damaged markup that names an offered tool."""
+    def fit_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+        """Its beginning, if that is damaged markup that names an offered tool."""
         return None
 
-    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        return self.loose_head(ahead, at, calls) is not None
-
-    def read_loose_head(self, source: Source, calls: Calls) -> Reading[Fields]:
-        """Read a head that is not as it should be, or fail as the want of a sound one does."""
-        fit = None
+    def read_head(self, source: Source, calls: Calls) -> Reading[Fields]:
+        """Read the fields of a `start` that is a template, whether it is intact or damaged."""
+        start, fit = self.start(calls.markup), None
+        if head := (yield from source.take(start)):
+            return fields_of(head)
         if calls.tools.parameters:
-            fit = yield from decide(
-                source, lambda ahead: self.loose_head(ahead, ahead.start, calls)
-            )
+            fit = yield from decide(source, lambda ahead: self.fit_head(ahead, ahead.start, calls))
         if fit is None:
-            yield from source.expect(self.start(calls.detector))
+            yield from source.expect(start)  # which tells a cut from a mismatch
             raise Malformed
         source.repair(fit.end)
         return fit.fields
@@ -69,7 +67,7 @@ class CallBody(ABC):
 
 
 class OneOf(CallBody):
-    """For a format with several syntaxes. The first is the usual one."""
+    """For a format with several syntaxes. The first is the one that is rendered."""
 
     def __init__(self, *bodies: CallBody) -> None:
         self._bodies = bodies
@@ -82,25 +80,24 @@ class OneOf(CallBody):
     def endings(self) -> tuple[str, ...]:
         return tuple(ending for body in self._bodies for ending in body.endings)
 
-    def start(self, detector: ToolCallDetector) -> Pattern:
+    def start(self, detector: CallMarkup) -> Pattern:
         return _any_start(self._bodies, detector)
 
-    def starts_loosely(self, ahead: Ahead, at: int, calls: Calls) -> bool:
-        return any(body.starts_loosely(ahead, at, calls) for body in self._bodies)
+    def fit_head(self, ahead: Ahead, at: int, calls: Calls) -> Fit | None:
+        return next(filter(None, (body.fit_head(ahead, at, calls) for body in self._bodies)), None)
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         def damaged(ahead: Ahead) -> CallBody | None:
-            fits = (each for each in self._bodies if each.starts_loosely(ahead, ahead.start, calls))
-            return next(fits, None)
+            return next((b for b in self._bodies if b.fit_head(ahead, ahead.start, calls)), None)
 
         for body in self._bodies:
-            if (yield from source.match(body.start(calls.detector))):
+            if (yield from source.match(body.start(calls.markup))):
                 yield from body.read(source, calls)
                 return
         if calls.tools.parameters and (found := (yield from decide(source, damaged))):
             yield from found.read(source, calls)
         else:
-            yield from source.expect(self.start(calls.detector))
+            yield from source.expect(self.start(calls.markup))
 
     def render(self, call: ToolCall, number: int) -> str:
         return self._bodies[0].render(call, number)
@@ -110,5 +107,5 @@ class OneOf(CallBody):
 
 
 @cache
-def _any_start(bodies: tuple[CallBody, ...], detector: ToolCallDetector) -> Pattern:
+def _any_start(bodies: tuple[CallBody, ...], detector: CallMarkup) -> Pattern:
     return either(*(body.start(detector).unnamed for body in bodies))

@@ -1,4 +1,11 @@
-"""Calls written as an id that holds the name, a separator, and JSON arguments."""
+"""Calls written as an id that contains the name, a separator, and JSON arguments.
+
+the id is                              the call
+------------------------------------   -----------------------------------------------------
+well-formed                            keeps it
+damaged, but matches one tool's name   is to that tool, with a new id
+only a counter, or another API's id    is to the one tool that accepts its arguments, if any
+"""
 
 import json
 import re
@@ -6,12 +13,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from toolgraft._events import ToolCall
-from toolgraft.grammar._ahead import Ahead, decide
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._detectors import ToolCallDetector
+from toolgraft.grammar._damage import nearest
+from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
-from toolgraft.grammar._patterns import SPACE, Pattern, literal, repeated, sequence
-from toolgraft.grammar._slips import nearest
+from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._patterns import SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar._tools import Tools
@@ -28,10 +35,7 @@ _PUNCTUATION = re.compile(r"[\W_]")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IdThenJson(CallBody):
-    """The id is `PREFIX` `NAME:N`, where N counts the conversation's calls.
-
-    A damaged id gives way to a new one where it, or else the arguments, can mean only one tool.
-    """
+    """The id is `PREFIX` `NAME:N`, where N counts the conversation's calls."""
 
     prefix: str
     separator: str
@@ -46,16 +50,15 @@ class IdThenJson(CallBody):
 
     @cached_property
     def _usual(self) -> re.Pattern[str]:
-        """A sound id and separator. If all of that is there, it is read in one step."""
+        """A well-formed id and separator. If all of that has arrived, it is read in one step."""
         prefix, separator = re.escape(self.prefix), re.escape(self.separator)
         return re.compile(rf"({prefix}([\w.-]{{1,128}}):[0-9]{{1,9}}){separator}(?=\{{)")
 
     @cached_property
     def _start(self) -> Pattern:
-        follows = literal([self.separator, "{"])
-        return sequence(SPACE, repeated(_ID_CHARACTER, 1, MAX_NAME), SPACE, follows)
+        return SPACE + chars(_ID_CHARACTER, 1, MAX_NAME) + SPACE + literal(self.separator, "{")
 
-    def start(self, detector: ToolCallDetector) -> Pattern:
+    def start(self, detector: CallMarkup) -> Pattern:
         return self._start
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
@@ -67,7 +70,7 @@ class IdThenJson(CallBody):
             yield from read_arguments(source, call.arguments.append)
             return
         yield from source.space()
-        written = yield from source.run(_ID_CHARACTERS, MAX_NAME)
+        written = yield from source.span(_ID_CHARACTERS, MAX_NAME)
         yield from source.space()
         counted = _COUNTED.fullmatch(written)
         separator = yield from source.take(self._separator)
@@ -76,8 +79,8 @@ class IdThenJson(CallBody):
         if (yield from source.next_char()) == self.separator[0]:
             end = yield from decide(source, self._past_damaged_separator)
         # Without the counter or the separator, any word after a marker would be a call.
-        is_half = self._separator.is_half(source.text, source.at)
-        if not (separator or end) and (is_half or not counted):
+        is_partial = self._separator.is_partial(source.text, source.at)
+        if not (separator or end) and (is_partial or not counted):
             yield from source.expect(self._separator)
         source.at = end or source.at
 
@@ -89,9 +92,8 @@ class IdThenJson(CallBody):
         if name == "":
             raise Malformed
         has_arguments = (yield from source.next_char()) in '{"'
-        # Anything else there may be the arguments in another form.
-        if not has_arguments:
-            yield from source.expect(_after_no_arguments(calls.detector))
+        if not has_arguments:  # then a marker must follow; other text may be the arguments
+            yield from source.expect(_after_no_arguments(calls.markup))
         if name is not None:
             calls.name(name)
         if has_arguments:
@@ -103,8 +105,8 @@ class IdThenJson(CallBody):
         source.repaired |= bool(end) or not separator or call.id != written
 
     def _past_damaged_separator(self, ahead: Ahead) -> int | None:
-        """It may also stand there a second time."""
-        ends = (ahead.past_space(slip.end) for slip in nearest(ahead, self.markers, ahead.start))
+        """It may also be doubled."""
+        ends = (ahead.past_space(each.end) for each in nearest(ahead, self.markers, ahead.start))
         return next((end for end in ends if ahead.char(end) == "{"), None)
 
     def render(self, call: ToolCall, number: int) -> str:
@@ -121,12 +123,9 @@ class IdThenJson(CallBody):
         # Final digits are the counter only in an id that has lost its punctuation.
         run_together = counter_missing and name == written and letters != _letters(written)
         counter = "0123456789" if run_together else ""
-        fits = [
-            tool
-            for tool in tools.parameters
-            if letters.startswith(_letters(tool))
-            and not letters[len(_letters(tool)) :].strip(counter)
-        ]
+        starts = {tool: _letters(tool) for tool in tools.parameters}
+        rests = {tool: letters[len(s) :] for tool, s in starts.items() if letters.startswith(s)}
+        fits = [tool for tool, rest in rests.items() if not rest.strip(counter)]
         if len(fits) > 1:
             raise Malformed
         if fits:
@@ -135,7 +134,7 @@ class IdThenJson(CallBody):
 
 
 @cache
-def _after_no_arguments(detector: ToolCallDetector) -> Markers:
+def _after_no_arguments(detector: CallMarkup) -> Markers:
     return Markers([*detector.call.markers, *detector.outer.closers])
 
 

@@ -1,4 +1,8 @@
-"""Calls written in Python, with keyword arguments: [f(a=1), g(b="x")]."""
+"""Calls written in Python, with keyword arguments: [f(a=1), g(b="x")].
+
+A list like this may also be ordinary text, so the calls of a short list are held together until
+its bracket closes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,61 +10,46 @@ from functools import cache
 
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._detectors import ToolCallDetector
-from toolgraft.grammar._patterns import (
-    END,
-    SPACE,
-    Pattern,
-    either,
-    literal,
-    named,
-    optional,
-    or_cut,
-    repeated,
-    sequence,
-)
+from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._patterns import END, SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Cut, Reading, Sink, Source
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
-from toolgraft.grammar.values.json import quote
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.python import PythonNotation
+from toolgraft.grammar.values.strings import quote
 
 _NOTATION = PythonNotation()
-_NAME = named("name", repeated(r"[\w.$-]", 1, MAX_NAME))
-_CALL = sequence(SPACE, _NAME, literal("("))
-_LIST = sequence(SPACE, literal("["))
-_START = either(sequence(_LIST, _CALL), EMPTY_LIST)
-_START_AFTER_A_MARKER = either(_START.unnamed, _CALL.unnamed)
-_COMMA = sequence(SPACE, optional(literal(",")))
-_NEXT_IN_LIST = sequence(_COMMA, either(_CALL, sequence(SPACE, literal("]"))))
-_NEXT_IN_ROW = or_cut(sequence(_COMMA, _CALL))
-_END = sequence(SPACE, END)
-_KEYWORD = sequence(SPACE, _NAME, SPACE, literal("="))
-_CLOSE = sequence(_COMMA, SPACE, literal(")"))
-_FIRST_ARGUMENT = either(_KEYWORD, _CLOSE)
-_NEXT_ARGUMENT = either(sequence(SPACE, literal(","), _KEYWORD), _CLOSE)
+_NAME = chars(r"[\w.$-]", 1, MAX_NAME).named("name")
+_CALL, _LIST, _END = SPACE + _NAME + "(", SPACE + "[", SPACE + END
+_START = _LIST + _CALL | EMPTY_LIST
+_START_AFTER_A_MARKER = _START.unnamed | _CALL.unnamed
+_COMMA = SPACE + literal(",", "")
+_NEXT_IN_LIST = _COMMA + (_CALL | SPACE + "]")
+_NEXT_IN_ROW = (_COMMA + _CALL).or_cut
+_KEYWORD, _CLOSE = SPACE + _NAME + SPACE + "=", _COMMA + SPACE + ")"
+_FIRST_ARGUMENT, _NEXT_ARGUMENT = _KEYWORD | _CLOSE, SPACE + "," + _KEYWORD | _CLOSE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PythonCalls(CallBody):
-    """A list, or after a marker also one call a line. A short list completes as a whole."""
+    """A list, or after a marker, also one call per line."""
 
     as_list: bool = True
-    """Which of the two the template writes."""
+    """Which of the two the chat template writes."""
 
     @property
     def endings(self) -> tuple[str, ...]:
         return ("]",)
 
-    def start(self, detector: ToolCallDetector) -> Pattern:
+    def start(self, detector: CallMarkup) -> Pattern:
         return _START if "" in detector.bare else _START_AFTER_A_MARKER
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         if not calls.bare and (yield from source.take(EMPTY_LIST)):
             return
         is_list = yield from source.take(_LIST)
-        head = yield from source.require(_CALL)
+        head = yield from source.expect(_CALL, take=True)
         while True:
             calls.name(head["name"])
             yield from _read_arguments(source, calls.current.arguments.append)
@@ -74,14 +63,14 @@ class PythonCalls(CallBody):
         if is_list and after:
             calls.complete()
         elif is_list:
-            # The call's closer may stand in for the bracket. So may the end, unless it is a cut.
-            is_closed = yield from source.match(_closer(calls.detector))
+            # The call's closer may replace the bracket. So may the end, unless it is truncated.
+            is_closed = yield from source.match(_closer(calls.markup))
             has_stopped = not source.truncated and (yield from source.match(_END))
             if calls.bare or not (is_closed or has_stopped):
                 yield from source.expect(_NEXT_IN_LIST)
             source.repaired = True
-        elif source.truncated and not (yield from source.match(_closer(calls.detector))):
-            raise Cut
+        elif source.truncated and not (yield from source.match(_closer(calls.markup))):
+            raise Cut  # more calls of the row were to come
 
     def render(self, call: ToolCall, number: int) -> str:
         pairs = (f"{key}={_NOTATION.render(value)}" for key, value in load(call.arguments).items())
@@ -93,14 +82,14 @@ class PythonCalls(CallBody):
 
 
 @cache
-def _closer(detector: ToolCallDetector) -> Pattern:
-    return sequence(SPACE, literal(detector.call.closers))
+def _closer(detector: CallMarkup) -> Pattern:
+    return SPACE + literal(*detector.call.closers)
 
 
 def _read_arguments(source: Source, sink: Sink) -> Reading[None]:
     sink("{")
     expected, comma = _FIRST_ARGUMENT, ""
-    while key := (yield from source.require(expected))["name"]:
+    while key := (yield from source.expect(expected, take=True))["name"]:
         sink(f"{comma}{quote(key)}: ")
         yield from _NOTATION.read(source, sink, depth=1)
         expected, comma = _NEXT_ARGUMENT, ", "

@@ -1,15 +1,14 @@
-"""A JSON reader that checks the grammar and passes the text on as it comes.
+"""A JSON reader that checks the grammar and passes the text on as it arrives.
 
-It repairs the slips that leave every value certain: Python's quotes and words, bare keys, a comma
-too many or too few, raw control characters, and backslashes that escape nothing.
+It loops over "a value, then any closers, then a comma", with a stack of the open brackets. It
+repairs the mistakes that leave every value certain: Python's quotes and constants, bare keys, a
+comma too many or too few, raw control characters, and backslashes that escape nothing.
 """
 
 import json
 import re
-from collections.abc import Callable
-from json.encoder import encode_basestring
 
-from toolgraft.grammar._patterns import MAX_GAP, either, literal, repeated, sequence
+from toolgraft.grammar._patterns import MAX_GAP, chars
 from toolgraft.grammar._source import (
     Cut,
     Malformed,
@@ -20,43 +19,30 @@ from toolgraft.grammar._source import (
     TooDeep,
     discard,
 )
+from toolgraft.grammar.values.strings import ESCAPE, PLAIN, quote, read_string
 
 MAX_DEPTH = 256
 MAX_SCALAR = 4096
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_PLAIN, _ESCAPE = r'[^"\\\x00-\x1f]', r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
-# The repeat is bounded because the regex engine keeps a record for each round.
-_STRING_PART = re.compile(f"(?:{_PLAIN}+|{_ESCAPE}){{1,512}}")
-_FIRST_PART = re.compile(rf'(?:{_PLAIN}+|\\["\\/]|\\u[0-9a-fA-F]{{4}}){{1,512}}')
-"""The same, up to a string's first escape with a letter."""
-_LETTERS = "bfnrt"
-_LIKE_A_WORD = sequence(
-    literal("\\"), either(literal("bf"), sequence(literal("nrt"), repeated("[a-z]", 1, 1)))
-)
 _QUOTES = "\"'"
 _BARE_KEY = re.compile(r"\w*")
-_KEY_AND_COLON = sequence(literal('"'), repeated(r"[\w-]", 1, 64), literal(['":']))
+_KEY_AND_COLON = '"' + chars(r"[\w-]", 1, 64) + '":'
 WORDS = {"True": "true", "False": "false", "None": "null"}
-_NOT_PLAIN = re.compile(r'["\\\x00-\x1f]')
-_HALF_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 _NAME_CHARACTERS = {mark: re.compile(rf'[^{mark}"<\x00-\x1f]*') for mark in _QUOTES}
 _SCALAR_CHARACTERS = re.compile(r"[-+.0-9A-Za-z]*")
 SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-_STRING = rf'"{_PLAIN}*(?:{_ESCAPE}{_PLAIN}*)*"'
+_STRING = rf'"{PLAIN}*(?:{ESCAPE}{PLAIN}*)*"'
 _MEMBER = _SPACE.pattern.join(["", _STRING, ":", f"(?:{_STRING}|{SCALAR.pattern})", ""])
-_FLAT_OBJECT = re.compile(rf"\{{{_MEMBER}(?:,{_MEMBER})*\}}")
-"""Most arguments are one of these, and short. If all of it is there, it is read in one step."""
-_MAX_FLAT = 512
+# Most arguments are a short, flat object. If all of it has arrived, it is read in one step.
+_FLAT_OBJECT, _MAX_FLAT = re.compile(rf"\{{{_MEMBER}(?:,{_MEMBER})*\}}"), 512
 _CLOSERS = {"{": "}", "[": "]"}
-
-quote = encode_basestring
 
 
 def read_value(source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
-    """Read one JSON value of any kind, which stands `depth` levels deep."""
+    """Read one JSON value of any kind, which is `depth` levels deep."""
     if flat := _FLAT_OBJECT.match(source.text, source.at, source.at + _MAX_FLAT):
-        _pass_on(source, sink, flat[0])
+        sink(source.skip(flat[0]))
         return
     closers: list[str] = []
     while True:
@@ -64,7 +50,7 @@ def read_value(source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
         if char in _CLOSERS:
             if depth + len(closers) == MAX_DEPTH:
                 raise TooDeep
-            _pass_on(source, sink, char)
+            sink(source.skip(char))
             closers.append(_CLOSERS[char])
             if (yield from next_token(source, sink)) != closers[-1]:
                 if char == "{":
@@ -76,7 +62,7 @@ def read_value(source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
             yield from _read_scalar(source, sink)
 
         while closers and not (yield from _read_comma(source, sink, closers[-1])):
-            _pass_on(source, sink, closers.pop())
+            sink(source.skip(closers.pop()))
         if not closers:
             return
         if closers[-1] == "}":
@@ -91,7 +77,7 @@ def _read_comma(source: Source, sink: Sink, closer: str) -> Reading[bool]:
         return False
     if char == ",":
         source.skip(char)
-        space = yield from source.run(_SPACE, MAX_GAP)
+        space = yield from source.span(_SPACE, MAX_GAP)
         is_last = (yield from source.next_char()) == closer
         source.repaired |= is_last
         sink(space if is_last else "," + space)
@@ -102,69 +88,6 @@ def _read_comma(source: Source, sink: Sink, closer: str) -> Reading[bool]:
         sink(",")
         return True
     raise Malformed
-
-
-def read_string(source: Source, sink: Sink) -> Reading[None]:
-    """Read a string with its quotes. Marker text in it is text."""
-    if (yield from source.next_char()) == "'":
-        yield from _read_single_quoted(source, sink)
-        return
-    yield from read_punctuation(source, sink, '"')
-    # In `C:\new\dir` no backslash escapes anything, though one looks as if it did.
-    part_pattern, plain_length, may_be_unescaped, is_unescaped = (
-        _FIRST_PART,
-        _first_length,
-        False,
-        False,
-    )
-    while True:
-        text, at = source.text, source.at
-        if part := part_pattern.match(text, at):
-            _pass_on(source, sink, part[0])
-        elif at == len(text) or _HALF_ESCAPE.match(text, at):
-            if source.ended:
-                source.at = len(text)
-                raise Cut
-            source.passing = _NOT_PLAIN.search, plain_length, sink
-            yield
-        elif text[at] == '"':
-            _pass_on(source, sink, '"')
-            return
-        elif text[at] != "\\":
-            # A raw newline or tab has one reading, but clients reject it unescaped.
-            source.at += 1
-            sink(escape(text[at]))
-        elif text[at + 1] in _LETTERS:
-            may_be_unescaped = bool((yield from source.match(_LIKE_A_WORD)))
-            if may_be_unescaped and is_unescaped:
-                raise Malformed
-            part_pattern, plain_length = _STRING_PART, _plain_length
-        elif text[at + 1] == "'":
-            source.repair(at + 1)
-        elif may_be_unescaped:
-            raise Malformed
-        else:
-            source.repair(at + 1)
-            sink("\\\\")
-            is_unescaped = True
-
-
-def _read_single_quoted(source: Source, sink: Sink) -> Reading[None]:
-    from toolgraft.grammar.values.python import JsonOrPython  # which builds on this module
-
-    source.repaired = True
-    yield from JsonOrPython().read_leaf(source, sink)
-
-
-def _length_of(part_pattern: re.Pattern[str]) -> Callable[[str], int]:
-    def plain_length(text: str) -> int:
-        end = part.end() if (part := part_pattern.match(text)) else 0
-        return end if end == len(text) or _HALF_ESCAPE.match(text, end) else -1
-
-    return plain_length
-
-
-_first_length, _plain_length = _length_of(_FIRST_PART), _length_of(_STRING_PART)
 
 
 def read_arguments(source: Source, sink: Sink) -> Reading[None]:
@@ -219,11 +142,11 @@ def _read_lone_object(source: Source, sink: Sink) -> Reading[None]:
 def read_name(source: Source, limit: int) -> Reading[str]:
     """Read a short string with no quote or markup in it, and decode it.
 
-    A name that the model left open thus cannot swallow the markers that follow.
+    A name that the model left open therefore cannot swallow the markers that follow.
     """
     mark = yield from read_punctuation(source, discard, _QUOTES)
     source.repaired |= mark == "'"
-    name = yield from source.run(_NAME_CHARACTERS[mark], limit)
+    name = yield from source.span(_NAME_CHARACTERS[mark], limit)
     yield from read_punctuation(source, discard, mark)
     try:
         text: str = json.loads(f'"{name}"') if "\\" in name else name
@@ -233,16 +156,11 @@ def read_name(source: Source, limit: int) -> Reading[str]:
     return text
 
 
-def escape(text: str) -> str:
-    """Part of a JSON string."""
-    return quote(text)[1:-1]
-
-
 def read_punctuation(source: Source, sink: Sink, allowed: str) -> Reading[str]:
     char = yield from source.next_char()
     if char not in allowed:
         raise Malformed
-    _pass_on(source, sink, char)
+    sink(source.skip(char))
     return char
 
 
@@ -256,7 +174,7 @@ def _read_key(source: Source, sink: Sink) -> Reading[None]:
 
 
 def read_bare_key(source: Source) -> Reading[str]:
-    key = yield from source.run(_BARE_KEY, 64)
+    key = yield from source.span(_BARE_KEY, 64)
     if not key.isidentifier():
         raise Malformed
     source.repaired = True
@@ -264,7 +182,7 @@ def read_bare_key(source: Source) -> Reading[str]:
 
 
 def _read_scalar(source: Source, sink: Sink) -> Reading[None]:
-    scalar = yield from source.run(_SCALAR_CHARACTERS, MAX_SCALAR)
+    scalar = yield from source.span(_SCALAR_CHARACTERS, MAX_SCALAR)
     if source.exhausted:
         raise Cut
     if scalar in WORDS:
@@ -279,10 +197,5 @@ def next_token(source: Source, sink: Sink) -> Reading[str]:
     while (char := (yield from source.next_char())) in " \t\r\n":
         space = _SPACE.match(source.text, source.at)
         assert space is not None
-        _pass_on(source, sink, space[0])
+        sink(source.skip(space[0]))
     return char
-
-
-def _pass_on(source: Source, sink: Sink, text: str) -> None:
-    source.at += len(text)
-    sink(text)

@@ -1,27 +1,23 @@
-"""Notations that nest as JSON does, but spell keys and leaves in their own way."""
+"""Notations that nest as JSON does, but spell keys and scalars in their own way."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, TooDeep, discard
-from toolgraft.grammar.values.json import MAX_DEPTH, next_token, quote, read_punctuation
-
-if TYPE_CHECKING:
-    from toolgraft.grammar._calls import Calls
+from toolgraft.grammar.values.json import MAX_DEPTH, next_token, read_punctuation
+from toolgraft.grammar.values.strings import quote
 
 
 class Number(str):
-    """A JSON number, as it was spelled."""
+    """A JSON number, as it was spelled, so that rendering changes none."""
 
 
 def load(arguments: str) -> dict[str, Any]:
     """Decode a call's arguments for rendering."""
-    members: dict[str, Any] = json.loads(
-        arguments, parse_int=Number, parse_float=Number, strict=False
-    )
-    return members
+    return dict(json.loads(arguments, parse_int=Number, parse_float=Number, strict=False))
 
 
 def type_of(value: object) -> str:
@@ -34,7 +30,7 @@ class Notation(ABC):
     comma: ClassVar[str] = ", "
     markers: tuple[str, ...] = ()
 
-    def within(self, calls: "Calls") -> "Notation":
+    def within(self, calls: Calls) -> "Notation":
         """The notation for one call, if it needs the call's tool or markers as evidence."""
         return self
 
@@ -46,9 +42,9 @@ class Notation(ABC):
     def read_leaf(self, source: Source, sink: Sink) -> Reading[None]: ...
 
     def read(self, source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
-        """Read one value, which stands `depth` levels deep. A final comma is allowed."""
+        """Read one value, which is `depth` levels deep, as JSON. A final comma is allowed."""
         closers: list[str] = []
-        has_comma: list[bool] = []
+        has_comma: list[bool] = []  # which tells a tuple from parentheses
         while True:
             char = yield from next_token(source, discard)
             if is_empty := char in self.brackets:
@@ -70,7 +66,7 @@ class Notation(ABC):
                 if char != closers[-1]:
                     break
                 if not (has_comma.pop() or is_empty) and char == ")":
-                    raise Malformed  # a value in parentheses, which has gone out as a list
+                    raise Malformed  # a value in parentheses, which has already been sent as a list
                 source.skip(closers.pop())
                 sink("}" if char == "}" else "]")
                 is_empty = False

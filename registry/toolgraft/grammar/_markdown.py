@@ -1,23 +1,21 @@
-"""Follows Markdown code through text that has been sent, to tell whether a call stands in some.
+"""Tracks Markdown code in the text that has been sent, to tell whether a call is inside some.
 
-It works on whole lines, so the split does not matter. Inline code ends with its line.
+It works on complete lines, so the split does not matter. Inline code ends with its line.
 """
 
 import re
 
-MAX_RUN = 64
-"""Longer runs of backticks count as this long."""
+MAX_RUN = 64  # a longer run of backticks counts as this long
 _MAX_FENCE_LINE = 512
 _BACKTICKS = re.compile("`+")
 # Models also open a fence at the end of a sentence, though Markdown does not allow it.
 _OPENS = re.compile(r"[\s>]*(~{3,})[^~]*|[\s>]*(`{3,})[^`]*|[^`]*(`{3,})[\w+-]+\s*")
 
 
-class Code:
+class CodeTracker:
     def __init__(self) -> None:
         self._fence = ""
-        self._line = ""
-        """The unfinished line or, if that is long, a short one that means the same."""
+        self._line = ""  # the unfinished line or, if that is long, a short one that means the same
 
     def add(self, text: str) -> None:
         lines, _, self._line = (self._line + text).rpartition("\n")
@@ -31,7 +29,7 @@ class Code:
 
     def open_mark(self, framing: str = "") -> str:
         """The backticks or tildes that opened the code in which the text ends, or ""."""
-        code = Code()
+        code = CodeTracker()
         code._fence = self._fence
         code.add(self._line + framing)
         if code._fence:  # a call may follow its end with no line break
@@ -43,7 +41,7 @@ class Code:
         if len(line) > _MAX_FENCE_LINE:
             return
         if self._fence:
-            # They also close it right after a tag.
+            # Models also close a fence right after a tag.
             before = line.rstrip().rstrip(self._fence[0])
             stands_apart = before.strip(" \t>") and before[-1].isspace()
             if line.rstrip().endswith(self._fence) and not stands_apart:

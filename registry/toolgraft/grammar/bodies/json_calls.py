@@ -1,25 +1,34 @@
-"""Calls written as one JSON object: {"name": ..., "arguments": {...}}."""
+"""Calls written as JSON objects, {"name": ..., "arguments": {...}}, alone or in a list.
+
+in the object, on the key     it
+---------------------------   --------------------------------------------------------------
+of the name                   names the call, which may then stream
+of the arguments              passes the object on as it arrives
+"function"                    reads the same keys one level down, as in the API's messages
+of a tool's parameter         takes it as an argument whose enclosing object is missing
+anything else                 skips it, but refuses the call if that may lose an argument
+"""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._detectors import ToolCallDetector
-from toolgraft.grammar._patterns import SPACE, Pattern, literal, sequence
+from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._patterns import END, SPACE, Pattern, literal
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
 from toolgraft.grammar._templates import MAX_NAME
-from toolgraft.grammar.bodies.body import CallBody
-from toolgraft.grammar.values.json import (
-    quote,
-    read_arguments,
-    read_bare_key,
-    read_name,
-    read_punctuation,
-    read_value,
-)
+from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
+from toolgraft.grammar.values import json
+from toolgraft.grammar.values.strings import quote
 
-_START = sequence(SPACE, literal("{"))
+_START, _OBJECT = SPACE + "{", literal("{").lookahead
+_LIST_START = SPACE + (literal("[").named("array") | "") + SPACE + _OBJECT
+_LIST_START_OR_EMPTY = _LIST_START | EMPTY_LIST
+_SEPARATOR = SPACE + literal(",", ";", "") + SPACE
+_NEXT_IN_ARRAY = _SEPARATOR + (_OBJECT.named("more") | "]" | END)
+_NEXT_IN_ROW = _SEPARATOR + (_OBJECT.named("more") | END)
 _OTHER_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _USUAL_KEY = re.compile(r'"([a-z_]{1,32})": ?(?=\S)')
 
@@ -33,9 +42,9 @@ class JsonObject(CallBody):
     id_key: str | None = None
     """The member that holds a native id."""
     gap: str = ""
-    """The whitespace that the template writes around the object."""
+    """The whitespace that the chat template writes around the object."""
 
-    def start(self, detector: ToolCallDetector) -> Pattern:
+    def start(self, detector: CallMarkup) -> Pattern:
         return _START
 
     def read(self, source: Source, calls: Calls) -> Reading[None]:
@@ -45,8 +54,8 @@ class JsonObject(CallBody):
             while (yield from members.read_one()):
                 pass
         except Cut:
-            # Where a format has closers, the want of both brace and closer shows a cut.
-            if source.truncated or calls.detector.call.closers or not members.lacks_only_its_brace:
+            # Where a format has closers, a missing brace and closer mean a cut.
+            if source.truncated or calls.markup.call.closers or not members.lacks_only_its_brace:
                 raise
             source.repaired = True
         members.finish()
@@ -56,6 +65,45 @@ class JsonObject(CallBody):
         members |= {self.name_keys[0]: quote(call.name), self.argument_keys[0]: call.arguments}
         text = ", ".join(f"{quote(key)}: {value}" for key, value in members.items())
         return f"{self.gap}{{{text}}}{self.gap}"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JsonList(CallBody):
+    """An array, or objects in a row. Each call is complete at its own closing brace."""
+
+    item: CallBody = field(default_factory=JsonObject)
+    array: bool = True
+    """Which of the two the chat template writes."""
+    separator: str = "; "
+    """What the chat template writes between objects in a row."""
+    gap: str = ""
+    """The whitespace that the chat template writes around them all."""
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        return ("}", *self.item.endings)
+
+    def start(self, detector: CallMarkup) -> Pattern:
+        return _LIST_START_OR_EMPTY
+
+    def read(self, source: Source, calls: Calls) -> Reading[None]:
+        if not calls.bare and (yield from source.take(EMPTY_LIST)):
+            return
+        is_array = (yield from source.expect(_LIST_START, take=True))["array"]
+        while True:
+            yield from self.item.read(source, calls)
+            calls.complete()
+            after = yield from source.take(_NEXT_IN_ARRAY if is_array else _NEXT_IN_ROW)
+            if after is None or after["more"] is None:
+                return
+
+    def render(self, call: ToolCall, number: int) -> str:
+        return self.item.render(call, number)
+
+    def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
+        items = super().render_all(calls)
+        text = f"[{', '.join(items)}]" if self.array else self.separator.join(items)
+        return [self.gap + text + self.gap]
 
 
 class _Members:
@@ -69,18 +117,17 @@ class _Members:
         body, source, calls = self._body, self._source, self._calls
         key = yield from _read_key(source)
         if key in body.name_keys and not calls.has_name:
-            calls.name((yield from read_name(source, MAX_NAME)))
+            calls.name((yield from json.read_name(source, MAX_NAME)))
         elif key in body.argument_keys and not (self._has_arguments or self._is_flat):
-            yield from read_arguments(source, calls.current.arguments.append)
+            yield from json.read_arguments(source, calls.current.arguments.append)
             self._has_arguments = True
         elif key == "function" and not (calls.has_name or calls.bare or self._is_inner):
-            # As in the API's own messages.
             self._is_inner = source.repaired = True
             yield from _punctuation(source, "{")
             while (yield from self.read_one()):
                 pass
         elif key == body.id_key and (yield from source.next_char()) == '"':
-            calls.native_id((yield from read_name(source, MAX_NAME)))
+            calls.native_id((yield from json.read_name(source, MAX_NAME)))
         else:
             yield from self._read_other(key)
         return (yield from self._read_comma())
@@ -88,26 +135,25 @@ class _Members:
     def _read_other(self, key: str) -> Reading[None]:
         body, source, calls = self._body, self._source, self._calls
         sink, is_label = calls.current.arguments.append, key in ("id", "type", body.id_key)
+        has_any = self._has_arguments or self._is_flat
         if key in body.name_keys or key in body.argument_keys:
-            raise Malformed
+            raise Malformed  # it is there twice
         if key in calls.schema.declared and not (is_label and self._has_arguments):
-            # After the arguments, a brace came too early. Which one, nobody can tell.
+            # After the arguments, a brace came too early. Which one, is unknown.
             if self._has_arguments or calls.bare:
                 raise Malformed
             sink(f"{', ' if self._is_flat else '{'}{quote(key)}: ")
             self._is_flat = source.repaired = True
-            yield from read_value(source, sink, depth=1)
-        elif key in _OTHER_ARGUMENT_KEYS and not (
-            self._has_arguments or self._is_flat or calls.bare
-        ):
+            yield from json.read_value(source, sink, depth=1)
+        elif key in _OTHER_ARGUMENT_KEYS and not (has_any or calls.bare):
             source.repaired = True
-            yield from read_arguments(source, sink)
+            yield from json.read_arguments(source, sink)
             self._has_arguments = True
         else:
             self._has_strays |= not is_label
             if self._has_strays and calls.bare and not calls.has_name:
                 raise Malformed  # an answer in JSON, which should not be held back
-            yield from read_value(source, discard)
+            yield from json.read_value(source, discard)
 
     def _read_comma(self) -> Reading[bool]:
         source, calls = self._source, self._calls
@@ -130,8 +176,8 @@ class _Members:
         return False
 
     def finish(self) -> None:
-        # Stray members may be arguments too; calling without them would lose them.
-        # Beside damage, they may also be a tool's definition, quoted from the prompt.
+        # Stray members may be arguments too; a call without them would be wrong.
+        # Next to damage, they may also be a tool's definition, quoted from the prompt.
         is_doubtful = self._source.repaired or not self._has_arguments
         if not self._calls.has_name or (self._has_strays and is_doubtful):
             raise Malformed
@@ -144,12 +190,12 @@ def _read_key(source: Source) -> Reading[str]:
         source.skip(usual[0])
         return usual[1]
     is_quoted = (yield from source.next_char()) in "\"'"
-    key = yield from (read_name(source, MAX_NAME) if is_quoted else read_bare_key(source))
+    key = yield from (json.read_name(source, MAX_NAME) if is_quoted else json.read_bare_key(source))
     yield from _punctuation(source, ":")
     return key
 
 
 def _punctuation(source: Source, char: str) -> Reading[None]:
     yield from source.space()
-    yield from read_punctuation(source, discard, char)
+    yield from json.read_punctuation(source, discard, char)
     yield from source.space()

@@ -1,19 +1,22 @@
-"""A value that is written as plain text, whatever its type."""
+"""A value that is written as plain text, whatever its type. The tool's schema decides that.
+
+state       on                                       goes to
+---------   --------------------------------------   -------------------------------------
+undecided   text that fits none of the other types   string: it streams from here on
+            `MAX_UNDECIDED` characters that fit      typed: it streams, and must go on fitting
+            its end                                  typed if all of it fits, or else string
+"""
 
 from collections.abc import Set
 from decimal import Decimal, InvalidOperation
 
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, Subreader, TooDeep
-from toolgraft.grammar.values.json import quote
 from toolgraft.grammar.values.notation import type_of
 from toolgraft.grammar.values.python import JsonOrPython
+from toolgraft.grammar.values.strings import quote
 
 MAX_UNDECIDED = 2**16
-"""A value that fits another type for this long is sent on as that, and must stay so."""
-
-JSON_STRING = "JSON string"
-"""A type for where the format says that a value is JSON, so that quotes are no part of it."""
-
+JSON_STRING = "JSON string"  # a type for a value that is known to be JSON: quotes are markup
 _ONLY_STRING = frozenset({"string"})
 _NOTATION = JsonOrPython()
 _TYPE_BY_FIRST = {
@@ -27,19 +30,12 @@ _TYPE_BY_FIRST = {
 }
 
 
-class UntypedValue:
-    """Takes the text as it comes. It is a string unless all of it fits another of `types`.
-
-    It is held only while it still may fit, so text streams almost at once.
-    """
+class PlainText:
+    """`types` are those that the schema allows, and `strings` those that it lists by value."""
 
     def __init__(self, sink: Sink, types: Set[str], strings: Set[str], depth: int) -> None:
-        self._sink = sink
-        self._types = types
-        self._strings = strings
-        self._depth = depth
-        self.last = ""
-        """The latest piece of the text."""
+        self._sink, self._types, self._strings, self._depth = sink, types, strings, depth
+        self.last = ""  # the latest piece of the text
         self._held: list[str] | None = None
         self._held_length = 0
         self._converted: list[str] = []
@@ -98,16 +94,16 @@ class UntypedValue:
         else:
             self._converted.append((yield from _NOTATION.read_scalar(source, may_end=True)))
         yield from source.space()
-        if not source.exhausted or (integers_only and not _is_whole(self._converted[0])):
+        if not source.exhausted or (integers_only and not _is_integer(self._converted[0])):
             raise Malformed
 
 
-def _is_whole(number: str) -> bool:
+def _is_integer(number: str) -> bool:
     try:
         return Decimal(number) == Decimal(number).to_integral_value()
     except InvalidOperation:  # an exponent past all bounds
         return False
 
 
-def render_untyped(value: object) -> str:
+def render_plain(value: object) -> str:
     return str(value) if type_of(value) == "string" else _NOTATION.render(value)
