@@ -60,5 +60,5 @@ def test_the_host_names_no_engine_and_no_model():
         # The stand-in for every model must claim some architecture that the engines can load.
         "registry/toolgraft_tools/compat/standin.py: llama",
         # ShareGPT files give this role to the assistant, whichever model it was.
-        "registry/toolgraft_tools/repair/shapes.py: gpt",
+        "registry/toolgraft_tools/repair/message_finder.py: gpt",
     }
