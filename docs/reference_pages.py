@@ -1,4 +1,4 @@
-"""The reference pages that are made from the host's own code."""
+"""The reference pages that are generated from the code."""
 
 import ast
 import inspect
@@ -33,7 +33,7 @@ def code(names):
 
 
 def commands(group=None, path="toolgraft"):
-    """Each command that does a job, with the words that call it."""
+    """Yields the full name and the object of each command that is not a group."""
     group = group or typer.main.get_command(app)
     context = typer.Context(group)
     for name in group.list_commands(context):
@@ -48,7 +48,8 @@ def commands_page():
     yield "# Commands"
     yield (
         "`toolgraft --version` prints the version, and `toolgraft --install-completion` sets up "
-        "your shell. [Exit statuses](reference.md#exit-status) are the same for every command."
+        "shell completion. All commands have the same "
+        "[exit statuses](reference.md#exit-status)."
     )
     for path, command in commands():
         summary, _, example = inspect.cleandoc(command.help).partition("Example: ")
@@ -68,9 +69,10 @@ def hooks_page():
     yield "# Hooks"
     yield (
         "A plugin is a module in the entry-point group `toolgraft`, whose functions are marked "
-        "with `toolgraft.hookimpl`. Each hook takes no arguments. Two plugins that claim one name "
-        "are an error that names both. A plugin that fails to load is reported, and the rest still "
-        "work. The [tutorial](add-a-format.md) builds one."
+        "with `toolgraft.hookimpl`. Hooks take no arguments. If two plugins register the same "
+        "name, toolgraft reports an error that names both. If a plugin fails to load, that is "
+        "reported and the other plugins still work. The [tutorial](add-a-format.md) shows how to "
+        "write a plugin."
     )
     hooks = [each for name, each in vars(hookspecs).items() if name.startswith("toolgraft_")]
     yield table(
@@ -93,7 +95,7 @@ def hooks_page():
 
 
 def _fields(described):
-    """Python keeps no docstring of a field, so they are read from the source."""
+    """Python does not keep the docstrings of fields, so they are read from the source."""
     for base in reversed(described.__mro__[:-1]):
         body = ast.parse(inspect.getsource(base)).body[0].body
         for node, after in zip(body, [*body[1:], None], strict=True):

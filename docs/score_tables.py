@@ -1,4 +1,4 @@
-"""The tables that are made from the shipped scores."""
+"""The tables that are generated from the shipped scores."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Remakes matrix.png. It needs the `test` extra, and Chromium on PATH."""
+"""Regenerates matrix.png. It needs the `test` extra, and Chromium on PATH."""
 
 import shutil
 import subprocess

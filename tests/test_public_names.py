@@ -43,7 +43,7 @@ def test_the_public_names_are_these(name):
     assert all(hasattr(module, each) for each in module.__all__)
 
 
-def test_the_host_names_no_engine_and_no_model():
+def test_the_core_names_no_engine_and_no_model():
     registry = installed()
     makers = {re.match(r"[a-z]*", each.name.lower())[0] for each in registry.models.values()}
     ordinary = {"", "apply", "beam", "command", "function", "k", "next", "param", "seed", "step"}

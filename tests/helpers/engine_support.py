@@ -13,9 +13,9 @@ from toolgraft_tools.compat import overlay
 from toolgraft_tools.compat.cases import shipped_cases
 from toolgraft_tools.compat.judge import differences
 from toolgraft_tools.compat.launch import base_variables
-from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.standin import stand_in
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import MODES
 
 CASES = shipped_cases()

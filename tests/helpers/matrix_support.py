@@ -1,4 +1,4 @@
-"""A made-up engine with a survey and scores, whose right answers the tests can spell out.
+"""A made-up engine with a survey and scores, whose correct answers the tests can spell out.
 
 | Release  | Lists ToyForCausalLM | Stock parsers | Stock  | toolgraft                  |
 |----------|----------------------|---------------|--------|----------------------------|
@@ -35,17 +35,17 @@ STOCK = ParserNames(tool="toy_calls", reasoning="toy_think")
 GRAFTED = ParserNames(tool="graft_kimi_k2", reasoning="graft_kimi_k2")
 
 
-def wrong(field, expected, actual):
+def difference(field, expected, actual):
     return Difference(field, json.dumps(expected), json.dumps(actual))
 
 
 UNCLOSED = Failure(
     "no-closer",
     MODES,
-    (wrong("calls", ["f"], []), wrong("reasoning", "Hm.", "Hm.<|tool_call_begin|>f")),
+    (difference("calls", ["f"], []), difference("reasoning", "Hm.", "Hm.<|tool_call_begin|>f")),
 )
-LEAK = Failure("leak", ("step-1",), (wrong("content", "Hi", f"Hi{MARKUP}"),))
-OUTSIDE = Failure("suite/one", MODES, (Difference("calls[0].arguments"),))
+LEAK = Failure("leak", ("step-1",), (difference("content", "Hi", f"Hi{MARKUP}"),))
+EXTERNAL = Failure("suite/one", MODES, (Difference("calls[0].arguments"),))
 
 
 def record(engine, version, side, passed, *failures, names=None, refused=None, code=None):
@@ -77,7 +77,7 @@ def toy_engine(monkeypatch, folder):
 
     patches = folder / "patches"
     patches.mkdir()
-    (patches / "mend.patch").write_text(_PATCH)
+    (patches / "fix.patch").write_text(_PATCH)
     families = [
         _family("Toy", STOCK, "acme/Toy-7B", "acme/Toy-70B", alias=ParserNames(tool="toy_old")),
         _family("Other", ParserNames(tool="other", reasoning="toy_think"), "beta/Other-1B"),
@@ -93,9 +93,9 @@ def toy_engine(monkeypatch, folder):
         monkeypatch.setattr(installed(), table, claims)
     monkeypatch.setattr("toolgraft_tools.matrix.digests._patches", known_patches)
 
-    record(engine, "2.0.1", "stock", 2, UNCLOSED, LEAK, OUTSIDE)
-    record(engine, "2.1", "stock", 3, LEAK, OUTSIDE)
-    record(engine, "3.1", "stock", 18, LEAK, OUTSIDE)
+    record(engine, "2.0.1", "stock", 2, UNCLOSED, LEAK, EXTERNAL)
+    record(engine, "2.1", "stock", 3, LEAK, EXTERNAL)
+    record(engine, "3.1", "stock", 18, LEAK, EXTERNAL)
     for version, code in [("2.0.1", None), ("2.1", "older"), ("3.1", None)]:
         record(engine, version, "toolgraft", 20, code=code)
     score_files.record_problem(Release(engine, Version("3.0")), "Its wheel needs a GPU.")
@@ -131,9 +131,9 @@ def run_cli(monkeypatch, capsys, *arguments):
 
 _PATCH = """\
 format = 1
-name = "mend"
+name = "fix"
 engine = "toy"
-purpose = "Mend the serving code"
+purpose = "Fix the serving code"
 versions = ">=1.1,<3"
 
 diff --git a/toy/a.py b/toy/a.py

@@ -52,7 +52,7 @@ class _Commands(Group):
 
 app = typer.Typer(
     cls=_Commands,
-    help="Right reasoning and tool-call parsing for pinned releases of inference engines.",
+    help="Correct reasoning and tool call parsing for pinned releases of inference engines.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -75,7 +75,7 @@ def _options(
 
 
 def main() -> None:
-    # Unwind, so that servers are stopped and scratch folders removed.
+    # Raise SystemExit on SIGTERM, so that servers are stopped and scratch folders removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="toolgraft")

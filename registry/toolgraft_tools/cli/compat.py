@@ -20,39 +20,39 @@ JSON_VERSION = 1
 
 def compat(
     releases: Annotated[
-        list[str], typer.Argument(metavar="ENGINE==VERSION...", help="The releases.")
+        list[str], typer.Argument(metavar="ENGINE==VERSION...", help="The releases to test.")
     ],
     formats: Annotated[
         list[str] | None,
-        typer.Option("--format", help="Only this format. With --model, the one that it writes."),
+        typer.Option("--format", help="Test only this format. With --model, the model's format."),
     ] = None,
     cases: Annotated[
-        Path | None, typer.Option(help="A case file to replay in place of the built-in cases.")
+        Path | None, typer.Option(help="A case file to replay instead of the built-in cases.")
     ] = None,
     results: Annotated[
-        Path | None, typer.Option(help="A folder to keep scores in, and to resume from.")
+        Path | None, typer.Option(help="A folder to save scores in and resume from.")
     ] = None,
-    patches: Annotated[bool, typer.Option(help="Patch the toolgraft server's engine.")] = True,
-    conda: Annotated[bool, typer.Option(help="Take torch from conda, if it is on PATH.")] = True,
+    patches: Annotated[bool, typer.Option(help="Apply patches to the toolgraft server.")] = True,
+    conda: Annotated[bool, typer.Option(help="Install torch with conda, if available.")] = True,
     as_json: JsonFlag = False,
     model: Annotated[
         str | None,
         typer.Option(metavar="DIR|ID", help="Use this model's own tokenizer and chat template."),
     ] = None,
     generate: Annotated[
-        bool, typer.Option("--generate", help="With --model, its weights write the answers.")
+        bool, typer.Option("--generate", help="With --model, generate with its real weights.")
     ] = False,
     prompts: Annotated[
-        list[str] | None, typer.Option("--prompt", help="With --model, only this prompt.")
+        list[str] | None, typer.Option("--prompt", help="With --model, send only this prompt.")
     ] = None,
     trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="With --model, let its own Python code run.")
+        bool, typer.Option("--trust-remote-code", help="With --model, allow its custom code.")
     ] = False,
     details: Annotated[
         bool, typer.Option("--details", help="Also print each case and each failure.")
     ] = False,
 ) -> None:
-    """Replay cases through a release's real server, stock beside toolgraft. Needs no GPU.
+    """Compare the stock parsers with toolgraft on a release's real server. Needs no GPU.
 
     Example: toolgraft compat ENGINE==VERSION --model DIR
     """
@@ -72,18 +72,18 @@ def compat(
         found = _replay(wanted, formats or [], cases, results, patches, conda)
     elif cases or results or len(formats or ()) > 1:
         raise UsageError(
-            "--model has its own prompts and one format; drop --cases and --results, and give "
+            "--model has its own prompts and one format; omit --cases and --results, and give "
             "--format at most once."
         )
     else:
         with compat_extra():
             from toolgraft_tools.compat.model.prompts import select_prompts
-            from toolgraft_tools.compat.model.runner import try_model
-            from toolgraft_tools.compat.model.tested_model import find_subject
+            from toolgraft_tools.compat.model.runner import compare_model
+            from toolgraft_tools.compat.model.tested_model import find_model
         chosen, format = select_prompts(prompts or ()), formats[0] if formats else None
-        subject = find_subject(model, format, generate, trust_remote_code, report)
+        tested = find_model(model, format, generate, trust_remote_code, report)
         options = {"generate": generate, "patched": patches, "use_conda": conda}
-        found = list(try_model(wanted, subject, chosen, report=report, **options))
+        found = list(compare_model(wanted, tested, chosen, report=report, **options))
     raise typer.Exit(_show(found, bool(formats or cases or model), as_json, details))
 
 
@@ -119,18 +119,20 @@ def _show(found: "list[Comparison]", is_chosen: bool, as_json: bool, details: bo
             compat_report.print_details(found)
         else:
             print_line("Add --details to see each case.")
-    # A format that toolgraft refuses on purpose is a finding only for one who asked for it.
+    # A format that toolgraft refuses by design is a failure only if the user asked for it.
     scores = [each.toolgraft for each in found]
     scores = [s for s in scores if is_chosen or not (s.refused or "").startswith(OUR_REFUSAL)]
     has_failed = any(score.passed < score.total for score in scores)
-    return int(has_failed or any(map(compat_report.faults, found)))
+    return int(has_failed or any(map(compat_report.unexpected_differences, found)))
 
 
 def prune(
-    days: Annotated[float, typer.Option(min=0, help="Keep those used in so many days.")] = 30,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only name them.")] = False,
+    days: Annotated[float, typer.Option(min=0, help="Keep those used within this many days.")] = 30,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List them, but delete nothing.")
+    ] = False,
 ) -> None:
-    """Delete engine environments that `compat` has not used for a while.
+    """Delete engine environments that `compat` has not used recently.
 
     Example: toolgraft prune --days 7
     """

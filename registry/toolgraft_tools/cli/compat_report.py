@@ -1,4 +1,4 @@
-"""What `compat` prints: a table of scores, and on request each case."""
+"""The output of `compat`: a table of scores and, with --details, each case."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,24 +30,24 @@ def print_summary(results: Sequence[Comparison], by_format: bool) -> None:
         for key, group in groups.items()
     ]
     more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], ModelComparison) else []
-    print_line("Cases that are right in every mode:")
+    print_line("Cases that pass in every mode:")
     print_table(["RELEASE", "FORMAT", "STOCK", "TOOLGRAFT", *more, "PATCHES"], rows)
     notes = [note for each in results for note in _notes(each, by_format)]
     for note in notes[:_NOTES]:
         print_line(note[:_WIDTH] + "..." * (len(note) > _WIDTH))
     if notes[_NOTES:]:
-        print_line(f"There are {len(notes) - _NOTES} more such lines.")
+        print_line(f"{len(notes) - _NOTES} more lines are not shown.")
 
 
-def faults(result: Comparison) -> list[Divergence]:
-    """Where toolgraft differs from a stock server that was right, and should not."""
+def unexpected_differences(result: Comparison) -> list[Divergence]:
+    """Unexpected differences from a stock server whose response was correct."""
     found = result.divergences if isinstance(result, ModelComparison) else []
     return [each for each in found if each.expected is None]
 
 
 def _unexpected(trial: ModelComparison) -> str:
     is_compared = not (trial.stock.refused or trial.toolgraft.refused)
-    return str(len(faults(trial))) if is_compared else "-"
+    return str(len(unexpected_differences(trial))) if is_compared else "-"
 
 
 def _total(scores: Sequence[Score]) -> str:
@@ -61,7 +61,7 @@ def _notes(result: Comparison, with_stock: bool) -> Iterator[str]:
         yield f"{where} toolgraft has no score: {result.toolgraft.refused}"
     if failed := [failure.case for failure in result.toolgraft.failures]:
         yield f"{where} toolgraft fails {_some(failed)}."
-    if fields := [each.field for each in faults(result)]:
+    if fields := [each.field for each in unexpected_differences(result)]:
         yield f"{where} toolgraft differs from stock in {_some(fields)}."
     if with_stock and result.stock.refused:
         yield f"{where} stock has no score: {result.stock.refused}"
@@ -69,7 +69,7 @@ def _notes(result: Comparison, with_stock: bool) -> Iterator[str]:
         if failed := [failure.case for failure in result.stock.failures]:
             yield f"{where} stock fails {_some(failed)}."
         if left_out := result.toolgraft.left_out:
-            yield f"{where} left out, with no answer to judge: {_some(left_out)}."
+            yield f"{where} left out, as there was no answer to judge: {_some(left_out)}."
         if expected := sorted({each.expected for each in result.divergences if each.expected}):
             yield f"{where} expected differences from stock: {', '.join(expected)}."
 
@@ -84,9 +84,7 @@ def print_details(results: Sequence[Comparison]) -> None:
     for each in results:
         print_line()
         print_line(f"{each.release}, {each.format}")
-        rows = [
-            [id, _verdict(each.stock, id), _verdict(each.toolgraft, id)] for id in each.case_ids
-        ]
+        rows = [[id, _status(each.stock, id), _status(each.toolgraft, id)] for id in each.case_ids]
         print_table(["CASE", "STOCK", "TOOLGRAFT"], rows)
         _print_failures("stock", each.stock)
         _print_failures("toolgraft", each.toolgraft)
@@ -94,7 +92,7 @@ def print_details(results: Sequence[Comparison]) -> None:
             _print_trial(each)
 
 
-def _verdict(score: Score, case: str) -> str:
+def _status(score: Score, case: str) -> str:
     failed = any(failure.case == case for failure in score.failures)
     return "-" if score.refused or case in score.left_out else "FAIL" if failed else "ok"
 
@@ -112,7 +110,7 @@ def _print_trial(trial: ModelComparison) -> None:
     for case, reason in trial.reasons.items():
         print_line(f"{case} is left out: {reason}")
     examples = {each.expected: each for each in reversed(trial.divergences) if each.expected}
-    for each in (*faults(trial), *examples.values()):
+    for each in (*unexpected_differences(trial), *examples.values()):
         kind = f", as expected: {each.expected}" if each.expected else ""
         print_line(f"toolgraft differs from stock on {each.case} ({each.mode}){kind}")
         _print_pair(Difference(each.field, each.stock, each.toolgraft), "stock", "toolgraft")

@@ -1,4 +1,4 @@
-"""A group of commands whose summaries stay whole in a narrow terminal."""
+"""A command group that wraps its summaries in a narrow terminal, instead of truncating them."""
 
 from typing import Any
 

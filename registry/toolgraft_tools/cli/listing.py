@@ -7,7 +7,7 @@ from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_t
 
 
 def list_all(as_json: JsonFlag = False) -> None:
-    """Show the formats, engines and patches, and the plugin that each came from.
+    """List the formats, engines and patches, and the plugin that provides each.
 
     Example: toolgraft list --json
     """

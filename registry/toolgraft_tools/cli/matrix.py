@@ -15,7 +15,7 @@ from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
 from toolgraft_tools.cli.output import JsonFlag, print_line
 from toolgraft_tools.matrix.grid import Row, rows
-from toolgraft_tools.matrix.json_output import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.json_output import VERSION, identity_json, verdict_json
 from toolgraft_tools.matrix.page import write_page
 from toolgraft_tools.matrix.verdicts import releases, surveyed_engines
 
@@ -30,28 +30,28 @@ def matrix(
         list[str] | None,
         typer.Argument(
             metavar="WORD",
-            help="Only these models: a part of an id or a family, a format, or an architecture.",
+            help="Filter models by part of an id or family name, a format, or an architecture.",
         ),
     ] = None,
     engines: Annotated[
         list[str] | None,
         typer.Option(
-            "--engine", metavar="ENGINE[RANGE]", help="Only these releases; may be repeated."
+            "--engine", metavar="ENGINE[RANGE]", help="Show only these releases. Repeatable."
         ),
     ] = None,
-    side: Annotated[_Side, typer.Option(help="Whose parsers to show.")] = _Side.toolgraft,
+    side: Annotated[_Side, typer.Option(help="Which parsers' scores to show.")] = _Side.toolgraft,
     html: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write a page that needs no network, as DIR/index.html."),
+        typer.Option(metavar="DIR", help="Write a self-contained page to DIR/index.html."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show all the catalogue's models by all surveyed releases.
+    """Show a table of parser scores for every known model and engine release.
 
     Example: toolgraft matrix WORD --side stock --engine 'ENGINE>=VERSION'
     """
     if html and as_json:
-        raise UsageError("--html and --json are two different outputs; give one of them.")
+        raise UsageError("--html and --json cannot be combined; give one of them.")
     with _without_collector():
         found = rows(words or [], _releases(engines or []))
         if html:
@@ -64,7 +64,7 @@ def matrix(
 
 @contextmanager
 def _without_collector() -> Iterator[None]:
-    """The cells make no garbage, and searching them for some takes a third of the time."""
+    """The cells create no garbage, and the garbage collector would take a third of the time."""
     gc.disable()
     try:
         yield
@@ -89,7 +89,9 @@ def _in_range(text: str) -> list[Release]:
         versions = SpecifierSet(text.removeprefix(name))
     except InvalidSpecifier:
         example = f"{engine.name}>={known[0].version}"
-        raise UsageError(f"{text!r} has no range of versions; write it like {example}.") from None
+        raise UsageError(
+            f"{text!r} is not a valid version range; write it like {example}."
+        ) from None
     if found := [release for release in known if release.version in versions]:
         return found
     raise UsageError(
@@ -99,11 +101,11 @@ def _in_range(text: str) -> list[Release]:
 
 
 def _print_json(found: Sequence[Row]) -> None:
-    """A line for each model. Indenting ten thousand cells would take longer than all the rest."""
+    """Prints one line per model. Indenting ten thousand cells would take most of the run time."""
     lines: list[str] = []
     for row in found:
-        cells = json.dumps([verdict_record(each) for each in row.verdicts])
-        heads = (json.dumps(identity_record(model)).removesuffix("}") for model in row.models)
+        cells = json.dumps([verdict_json(each) for each in row.verdicts])
+        heads = (json.dumps(identity_json(model)).removesuffix("}") for model in row.models)
         lines += (f'{head}, "releases": {cells}}}' for head in heads)
-    # This JSON is printable ASCII, so it needs none of print_line's care.
+    # This JSON is printable ASCII, so it does not need print_line's escaping.
     print(f'{{"version": {VERSION}, "models": [', ",\n".join(lines), "]}", sep="\n", flush=True)

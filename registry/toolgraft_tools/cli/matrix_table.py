@@ -1,4 +1,4 @@
-"""The matrix in a terminal: scores where they fit, and else one character for each release."""
+"""Prints the matrix in a terminal: scores if they fit, or else one character per release."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from packaging.version import Version
 from toolgraft_tools.cli.output import plain, print_line
 from toolgraft_tools.cli.wrapping import NARROWEST, print_wrapped
 from toolgraft_tools.matrix.grid import Row, cell_state, serving
-from toolgraft_tools.matrix.recommendation import NO_PROMISE
+from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT
 from toolgraft_tools.matrix.score import Side
 from toolgraft_tools.matrix.verdicts import Verdict
 
@@ -28,13 +28,13 @@ _KEY = {
     "x": "listed, but the release could not be run to measure it",
 }
 _KEY_OF_SIGNS = {
-    "#": "measured: every case is right",
-    "0-9": "measured: so many tenths of the cases are right",
-    "= i": "inferred from another release: every case is right, or not",
-    "~ !": "scored with older code or cases: every case was right, or not",
+    "#": "measured: all cases pass",
+    "0-9": "measured: this many tenths of the cases pass",
+    "= i": "inferred from another release: all cases pass (=), or some fail (i)",
+    "~ !": "scored with older code or cases: all passed (~), or some failed (!)",
 }
 _KEY_OF_SCORES = {
-    "3/4": "measured: cases right, of all",
+    "3/4": "measured: passed cases / all cases",
     "3/4i": "inferred from another release",
     "3/4~": "scored with older code or cases",
 }
@@ -61,7 +61,9 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
     if any(each.loads is None for row in rows for each in row.verdicts):
         print_wrapped("its architecture is unknown, so a release may not list it", "*    ")
     print_line()
-    print_wrapped(NO_PROMISE if as_scores else f"Versions read downwards; p is post. {NO_PROMISE}")
+    print_wrapped(
+        LISTING_CAVEAT if as_scores else f"Read versions downwards; p means post. {LISTING_CAVEAT}"
+    )
     other = "stock" if side == "toolgraft" else "toolgraft"
     print_wrapped(f"See also --side {other}, --html DIR, and `toolgraft which MODEL`.")
 
@@ -123,7 +125,7 @@ def _score_width(version: Version) -> int:
 
 
 def _upright(versions: Sequence[Version]) -> Iterator[tuple[str, ...]]:
-    """The lines of a header in which each version reads downwards, with its parts in line."""
+    """The lines of a header in which each version is written vertically, with its parts aligned."""
     parts = [str(version).replace("post", "p").split(".") for version in versions]
     count = max(map(len, parts))
     sizes = [max(len(each[n]) for each in parts if n < len(each)) for n in range(count)]
@@ -133,7 +135,7 @@ def _upright(versions: Sequence[Version]) -> Iterator[tuple[str, ...]]:
 
 
 def _fitted(name: str, room: int) -> str:
-    """Without its owner if need be, and then without its middle."""
+    """Shortens a name by dropping its owner, and then its middle."""
     name = name if len(name) <= room else name.rpartition("/")[2]
     head = (room - 2) * 3 // 5
     return name if len(name) <= room else f"{name[:head]}..{name[head + 2 - room :]}"

@@ -18,19 +18,19 @@ def measure(
         list[str] | None,
         typer.Argument(
             metavar="[ENGINE==VERSION...]",
-            help="Default: those measured before, or with --infer one of each era.",
+            help="Default: all releases measured before or, with --infer, one per era.",
         ),
     ] = None,
     formats: Annotated[
-        list[str] | None, typer.Option("--format", help="Only this format; may be repeated.")
+        list[str] | None, typer.Option("--format", help="Measure only this format. Repeatable.")
     ] = None,
-    side: Annotated[str | None, typer.Option(help="Only stock, or only toolgraft.")] = None,
+    side: Annotated[str | None, typer.Option(help="Measure only stock, or only toolgraft.")] = None,
     as_json: JsonFlag = False,
     infer: Annotated[
-        bool, typer.Option("--infer", help="Then infer the outdated scores of each era's others.")
+        bool, typer.Option("--infer", help="Also infer outdated scores within each era.")
     ] = False,
     stamps: Annotated[
-        bool, typer.Option("--stamps", help="Only renew the stamps; start no server.")
+        bool, typer.Option("--stamps", help="Only update the stamps; start no server.")
     ] = False,
 ) -> None:
     """Record the scores that `which` and `matrix` show. Only changed and new cases are replayed.
@@ -45,7 +45,7 @@ def measure(
     wanted = [installed().release(each) for each in releases or ()]
     for release in wanted:
         if release.engine.facts is None:
-            raise UsageError(f"The plugin for {release.engine.name} has no place for scores.")
+            raise UsageError(f"The plugin for {release.engine.name} does not support scores.")
     engines = list(dict.fromkeys(release.engine for release in wanted))
     engines = engines or [each for each in installed().engines.values() if each.facts]
     with compat_extra():
@@ -61,7 +61,7 @@ def measure(
             if infer:
                 wanted += inferring.representatives(engine, by_format, sides)
             else:
-                wanted += inferring.on_record(engine)
+                wanted += inferring.recorded_releases(engine)
     rows: list[dict[str, Any]] = []
     for release in wanted:
         problem = measuring.measure(release, by_format, sides, report)
@@ -101,4 +101,4 @@ def _print(rows: Sequence[dict[str, Any]], inferred: Mapping[Release, list[int]]
     if inferred:
         done, left = map(sum, zip(*inferred.values(), strict=True))
         print_line()
-        print_line(f"Scores inferred: {done}. Still outdated, until their release is run: {left}.")
+        print_line(f"Scores inferred: {done}. Outdated until their release is measured: {left}.")

@@ -1,4 +1,4 @@
-"""Printing. Text from a model or a file never reaches the terminal as control characters."""
+"""Printing. Control characters in text from a model or a file are escaped."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import typer
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-# Controls, half surrogate pairs, and what breaks lines or turns text around.
+# Control characters, lone surrogates, line separators and bidirectional controls.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

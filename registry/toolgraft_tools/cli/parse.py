@@ -12,24 +12,26 @@ from toolgraft_tools.cli.tools_file import read_tools
 
 
 def parse(
-    file: Annotated[Path, typer.Argument(help="The raw output; - is standard input.")] = Path("-"),
-    format: Annotated[str | None, typer.Option(help="A name from `toolgraft list`.")] = None,
-    model: Annotated[str | None, typer.Option(help="A model's id, in place of a format.")] = None,
+    file: Annotated[Path, typer.Argument(help="The raw output, or - for standard input.")] = Path(
+        "-"
+    ),
+    format: Annotated[str | None, typer.Option(help="A format from `toolgraft list`.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model id, instead of --format.")] = None,
     tools: Annotated[
-        Path | None, typer.Option(help="A JSON file with the tools, or the whole chat request.")
+        Path | None, typer.Option(help="A JSON file with the tools, or a full chat request.")
     ] = None,
     thinking: Annotated[
         str | None, typer.Option(help="How reasoning starts: open, auto or off.")
     ] = None,
     truncated: Annotated[
-        bool, typer.Option("--truncated", help="The token limit cut the output.")
+        bool, typer.Option("--truncated", help="The token limit truncated the output.")
     ] = False,
 ) -> None:
-    """Turn one raw model output into an OpenAI message, as JSON.
+    """Parse one raw model output, and print it as an OpenAI message in JSON.
 
     Example: toolgraft parse output.txt --format FORMAT --thinking open
     """
-    # Made first, so that a wrong option is reported before we wait for standard input.
+    # Created first, so that an invalid option is reported before we wait for standard input.
     stream = toolgraft.stream(
         format,
         model=model,

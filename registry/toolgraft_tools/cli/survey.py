@@ -5,58 +5,58 @@ import typer
 from toolgraft._registry import installed
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, print_table, report
 from toolgraft_tools.matrix.survey import TABLES
-from toolgraft_tools.matrix.survey_refresh import Reading, resurvey
+from toolgraft_tools.matrix.survey_refresh import SurveyEntry, refresh_survey
 from toolgraft_tools.releases import Mirror
 
 
 def survey(
     check: Annotated[
         bool,
-        typer.Option("--check", help="Write nothing; exit with 1 if a release's entry is wrong."),
+        typer.Option("--check", help="Write nothing; exit with 1 if an entry is incorrect."),
     ] = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Use only the mirror.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Use only mirrored releases.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Refresh the list of architectures and parsers that each final release declares.
 
-    It is read from the releases' sources, and kept with each engine's plugin.
+    The list is read from the releases' source code, and stored in each engine's plugin.
 
     Example: toolgraft survey --check
     """
     mirror = Mirror(report, offline)
-    readings = [
-        reading
+    entries = [
+        entry
         for engine in installed().engines.values()
-        for reading in resurvey(engine, mirror, report, write=not check)
+        for entry in refresh_survey(engine, mirror, report, write=not check)
     ]
     if as_json:
-        print_json({"version": 1, "releases": list(map(_as_json, readings))})
+        print_json({"version": 1, "releases": list(map(_as_json, entries))})
     else:
-        _print(readings)
-    if check and any(reading.differences for reading in readings):
-        report("The survey is not what the releases declare; run `toolgraft survey`.")
+        _print(entries)
+    if check and any(entry.differences for entry in entries):
+        report("The survey does not match the releases; run `toolgraft survey`.")
         raise typer.Exit(1)
 
 
-def _as_json(reading: Reading) -> dict[str, Any]:
+def _as_json(entry: SurveyEntry) -> dict[str, Any]:
     return {
-        "release": str(reading.release),
-        "status": reading.status,
-        "differences": reading.differences,
-        **{table: sorted(getattr(reading.declared, table)) for table in TABLES},
+        "release": str(entry.release),
+        "status": entry.status,
+        "differences": entry.differences,
+        **{table: sorted(getattr(entry.declared, table)) for table in TABLES},
     }
 
 
-def _print(readings: list[Reading]) -> None:
+def _print(entries: list[SurveyEntry]) -> None:
     labels = {table: table.replace("_", " ") for table in TABLES}
     print_table(
         ["RELEASE", *map(str.upper, labels.values()), "STATUS"],
         (
             [str(each.release), *(str(len(getattr(each.declared, t))) for t in TABLES), each.status]
-            for each in readings
+            for each in entries
         ),
     )
-    for reading in readings:
-        for table, change in reading.differences.items():
+    for entry in entries:
+        for table, change in entry.differences.items():
             for kind, names in change.items():
-                print_line(f"{reading.release}: {labels[table]} {kind}: {', '.join(names)}")
+                print_line(f"{entry.release}: {labels[table]} {kind}: {', '.join(names)}")

@@ -1,4 +1,4 @@
-"""The file that `--tools` names."""
+"""Reads the file given with `--tools`."""
 
 import json
 from pathlib import Path
@@ -18,5 +18,7 @@ def read_tools(path: Path) -> list[dict[str, Any]]:
         raise UsageError(f"{path} is nested too deeply to be a list of tools.") from None
     tools = found.get("tools") if isinstance(found, dict) else found
     if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
-        raise UsageError(f"{path} must hold a list of tools, or a chat request that has `tools`.")
+        raise UsageError(
+            f"{path} must contain a list of tools, or a chat request that has `tools`."
+        )
     return tools

@@ -8,7 +8,7 @@ from toolgraft.catalog import Engine, Release
 from toolgraft_tools.cli import which_report
 from toolgraft_tools.cli.output import JsonFlag, print_json
 from toolgraft_tools.identify import Identity, identify
-from toolgraft_tools.matrix.json_output import VERSION, identity_record, verdict_record
+from toolgraft_tools.matrix.json_output import VERSION, identity_json, verdict_json
 from toolgraft_tools.matrix.recommendation import conclusion, launch_line
 from toolgraft_tools.matrix.verdicts import Verdict, surveyed_engines, verdict, verdicts
 
@@ -19,15 +19,15 @@ def which(
     ],
     engine: Annotated[
         str | None,
-        typer.Option(metavar="ENGINE[==VERSION]", help="Only this engine, or this release."),
+        typer.Option(metavar="ENGINE[==VERSION]", help="Show only this engine or release."),
     ] = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Do not ask the hub.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not contact the hub.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show which releases serve a model, how well, and with which flags.
+    """Show which releases support a model, how well, and with which flags.
 
-    With ENGINE==VERSION, exit status 1 means that the release will not do: it does not list the
-    architecture, or neither its own parsers nor toolgraft's can read the model.
+    With ENGINE==VERSION, exit status 1 means that the release is not usable: it does not list the
+    architecture, or neither its own parsers nor toolgraft's can parse the model's output.
 
     Example: toolgraft which OWNER/MODEL --engine ENGINE==VERSION
     """
@@ -41,15 +41,15 @@ def which(
             which_report.print_engines(identity, surveyed)
         return
     asked, others = verdict(identity, release), surveyed[release.engine]
-    will_do, reason = conclusion(identity, asked, others)
+    is_usable, reason = conclusion(identity, asked, others)
     if as_json:
         answer = _as_json(identity, [asked])
-        if will_do is False:
+        if is_usable is False:
             answer["releases"][0]["launch"] = None
-        print_json({**answer, "will_do": will_do, "reason": reason})
+        print_json({**answer, "will_do": is_usable, "reason": reason})
     else:
-        which_report.print_release(identity, asked, others, will_do, reason)
-    raise typer.Exit(int(will_do is False))
+        which_report.print_release(identity, asked, others, is_usable, reason)
+    raise typer.Exit(int(is_usable is False))
 
 
 def _wanted(text: str | None) -> tuple[list[Engine], Release | None]:
@@ -62,16 +62,16 @@ def _wanted(text: str | None) -> tuple[list[Engine], Release | None]:
 
 
 def _as_json(identity: Identity, found: list[Verdict]) -> dict[str, Any]:
-    releases = [verdict_record(each) for each in found]
+    releases = [verdict_json(each) for each in found]
     for each, record in zip(found, releases, strict=True):
-        best = each.best if each.will_do else None
+        best = each.best if each.is_usable else None
         record["launch"] = best and launch_line(identity, each.release.engine, best.parsers)
         for name, side in (("stock", each.stock), ("toolgraft", each.toolgraft)):
             if side:
                 record[name]["note"] = side.note
                 record[name]["faults"] = [
-                    {"what": fault.kind.value, "only": fault.only, "cases": fault.cases}
-                    for fault in side.faults
+                    {"what": group.kind.value, "only": group.only, "cases": group.cases}
+                    for group in side.failure_groups
                 ]
-    about = {**identity_record(identity), "evidence": identity.evidence}
+    about = {**identity_json(identity), "evidence": identity.evidence}
     return {"version": VERSION, **about, "releases": releases}

@@ -1,4 +1,4 @@
-"""The answer of `which`, for a person."""
+"""The text output of `which`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -7,15 +7,15 @@ from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import print_line
 from toolgraft_tools.cli.wrapping import print_wrapped
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.failure_kinds import TOPICS, Fault, Kind
-from toolgraft_tools.matrix.recommendation import NO_PROMISE, launch_line, recommended
-from toolgraft_tools.matrix.release_groups import Run, runs, spans
+from toolgraft_tools.matrix.failure_kinds import TOPICS, FailureGroup, Kind
+from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line, recommended
+from toolgraft_tools.matrix.release_groups import ReleaseGroup, group_releases, spans
 from toolgraft_tools.matrix.verdicts import Serving, Verdict
 
 _KINDS_IN_FULL = 2
 _CASES_NAMED = 3
 _LISTED = {True: "listed", False: "not listed", None: "unknown whether listed"}
-_ANSWERS = {True: "will do", False: "will not do", None: "may do"}
+_ANSWERS = {True: "is usable", False: "is not usable", None: "may be usable"}
 Pick = Callable[[Verdict], Serving | None]
 
 
@@ -26,37 +26,41 @@ def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict
         return
     for verdicts in surveyed.values():
         print_line()
-        for run in runs(verdicts):
-            _print_run(identity, run, in_detail=False)
+        for group in group_releases(verdicts):
+            _print_group(identity, group, in_detail=False)
     for engine, verdicts in surveyed.items():
         print_line()
         if best := recommended(verdicts):
             _print_launch(identity, best)
         else:
-            print_wrapped(f"No surveyed release of {engine.name} will do.")
-    _print_footer("Add --engine ENGINE==VERSION for one release's failing cases.")
+            print_wrapped(f"No surveyed release of {engine.name} is usable.")
+    _print_footer("Add --engine ENGINE==VERSION to see one release's failing cases.")
 
 
 def print_release(
-    identity: Identity, asked: Verdict, others: Sequence[Verdict], will_do: bool | None, reason: str
+    identity: Identity,
+    asked: Verdict,
+    others: Sequence[Verdict],
+    is_usable: bool | None,
+    reason: str,
 ) -> None:
     _print_identity(identity, [others])
     release = asked.release
     if identity.format:
         print_line()
-        _print_run(identity, [asked], in_detail=True)
+        _print_group(identity, [asked], in_detail=True)
     print_line()
-    print_wrapped(f"{release.engine.name} {release.version} {_ANSWERS[will_do]}: {reason}.")
-    if will_do is not False:
+    print_wrapped(f"{release.engine.name} {release.version} {_ANSWERS[is_usable]}: {reason}.")
+    if is_usable is not False:
         print_line()
         _print_launch(identity, asked)
-        if any(side and side.faults for side in (asked.stock, asked.toolgraft)):
+        if any(side and side.failure_groups for side in (asked.stock, asked.toolgraft)):
             print_line()
             print_wrapped("To see each failing case's expected and actual values:")
-            print_line(f"  toolgraft compat {release} --format {identity.format}")
-    elif usable := [each for each in others if each.will_do]:
-        verb = "will" if all(each.loads for each in usable) else "may"
-        print_wrapped(f"These {verb}: {spans(usable, others)}.")
+            print_line(f"  toolgraft compat {release} --format {identity.format} --details")
+    elif usable := [each for each in others if each.is_usable]:
+        verb = "are" if all(each.loads for each in usable) else "may be"
+        print_wrapped(f"These releases {verb} usable: {spans(usable, others)}.")
     _print_footer()
 
 
@@ -82,20 +86,20 @@ def _listing(verdicts: Sequence[Verdict]) -> str:
     return f"{name} {spans(listed, verdicts)}"
 
 
-def _print_run(identity: Identity, run: Run, in_detail: bool) -> None:
-    first, measured = run[0], [each for each in run if each.is_measured]
+def _print_group(identity: Identity, group: ReleaseGroup, in_detail: bool) -> None:
+    first, measured = group[0], [each for each in group if each.is_measured]
     status = _LISTED[first.loads] if first.is_surveyed else "not surveyed"
     if first.loads is not False and not measured:
         status += ", not measured"
-    print_wrapped(f"{first.release.engine.name} {spans(run, run)}: {status}", hang=2)
+    print_wrapped(f"{first.release.engine.name} {spans(group, group)}: {status}", hang=2)
     if first.loads is False:
         return
-    if 0 < len(measured) < len(run):
-        _print_field("unmeasured", [spans([each for each in run if not each.is_measured], run)])
+    if 0 < len(measured) < len(group):
+        _print_field("unmeasured", [spans([each for each in group if not each.is_measured], group)])
     for side in ("stock", "toolgraft"):
         pick: Pick = attrgetter(side)
         if serving := pick(first):
-            _print_field(side, _side(measured or run, pick, in_detail))
+            _print_field(side, _side(measured or group, pick, in_detail))
             if identity.reasons and not serving.parsers.reasoning:
                 _print_field("", ["- has no parser for this model's reasoning"])
         else:
@@ -104,13 +108,13 @@ def _print_run(identity: Identity, run: Run, in_detail: bool) -> None:
     if in_detail:
         _print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
     else:
-        _print_field("patches", [_patches(run)])
-    problems = (f"{each.release.version}: {each.problem}" for each in run if each.problem)
+        _print_field("patches", [_patches(group)])
+    problems = (f"{each.release.version}: {each.problem}" for each in group if each.problem)
     _print_field("cannot run", problems)
 
 
-def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
-    servings = [serving for each in run if (serving := pick(each))]
+def _side(group: ReleaseGroup, pick: Pick, in_detail: bool) -> Iterator[str]:
+    servings = [serving for each in group if (serving := pick(each))]
     parsers = servings[0].parsers
     names = " and ".join(dict.fromkeys(filter(None, (parsers.tool, parsers.reasoning))))
     scores = [each.score for each in servings if each.score]
@@ -127,74 +131,75 @@ def _side(run: Run, pick: Pick, in_detail: bool) -> Iterator[str]:
         if low_total == total
         else f"{low} of {low_total} to "
     )
-    yield f"{lead}{high} of {total} cases right ({names})"
-    yield from _caveats(run, servings)
+    yield f"{lead}{high} of {total} cases pass ({names})"
+    yield from _caveats(group, servings)
     if in_detail and (score := servings[0].score) and score.failures:
         by_mode = ", ".join(f"{count} {mode}" for mode, count in score.modes.items())
-        yield f"{score.passed_ordinary} right both unstreamed and at one token a step"
+        yield f"{score.passed_ordinary} pass both non-streaming and at one token per step"
         yield f"by mode: {by_mode}"
     if in_detail:
-        yield from (f"- {fault}: {_cases(fault)}" for fault in servings[0].faults)
+        yield from (f"- {failures}: {_cases(failures)}" for failures in servings[0].failure_groups)
     else:
-        yield from _summary(run, [each.faults for each in servings])
+        yield from _summary(group, [each.failure_groups for each in servings])
 
 
-def _caveats(run: Run, servings: Sequence[Serving]) -> Iterator[str]:
+def _caveats(group: ReleaseGroup, servings: Sequence[Serving]) -> Iterator[str]:
     """Which scores were inferred, and which are outdated."""
-    found: dict[str, Run] = {}
-    for verdict, side in zip(run, servings, strict=True):
+    found: dict[str, ReleaseGroup] = {}
+    for verdict, side in zip(group, servings, strict=True):
         if side.score and side.state != "measured":
             source = f"inferred from {side.inferred_from}"
             found.setdefault(side.state.replace("inferred", source), []).append(verdict)
-    return (words + _where(some, run) for words, some in found.items())
+    return (words + _where(some, group) for words, some in found.items())
 
 
-def _summary(run: Run, faults: list[list[Fault]]) -> Iterator[str]:
-    by_kind: dict[Kind, list[tuple[Verdict, Fault]]] = {kind: [] for kind in Kind}
-    for verdict, each in zip(run, faults, strict=True):
-        for fault in each:
-            by_kind[fault.kind].append((verdict, fault))
+def _summary(group: ReleaseGroup, failure_groups: list[list[FailureGroup]]) -> Iterator[str]:
+    by_kind: dict[Kind, list[tuple[Verdict, FailureGroup]]] = {kind: [] for kind in Kind}
+    for verdict, each in zip(group, failure_groups, strict=True):
+        for failures in each:
+            by_kind[failures.kind].append((verdict, failures))
     kinds = [kind for kind in Kind if by_kind[kind]]
     for kind in kinds[:_KINDS_IN_FULL]:
-        wordings = {str(fault) for _, fault in by_kind[kind]}
+        wordings = {str(failures) for _, failures in by_kind[kind]}
         what = wordings.pop() if len(wordings) == 1 else kind.value
-        counts = sorted({len(fault.cases) for _, fault in by_kind[kind]})
+        counts = sorted({len(failures.cases) for _, failures in by_kind[kind]})
         cases = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
-        where = _where([verdict for verdict, _ in by_kind[kind]], run)
+        where = _where([verdict for verdict, _ in by_kind[kind]], group)
         yield f"- {what}: {cases} case{'s' * (counts[-1] > 1)}{where}"
     if rest := kinds[_KINDS_IN_FULL:]:
-        yield f"- more faults: {', '.join(dict.fromkeys(TOPICS[kind] for kind in rest))}"
+        yield f"- also fails on: {', '.join(dict.fromkeys(TOPICS[kind] for kind in rest))}"
 
 
-def _patches(run: Run) -> str:
-    needs: dict[str, Run] = {}
-    for verdict in run:
+def _patches(group: ReleaseGroup) -> str:
+    needs: dict[str, ReleaseGroup] = {}
+    for verdict in group:
         for patch in verdict.patches:
             needs.setdefault(patch.name, []).append(verdict)
     together: dict[str, list[str]] = {}
     for name, verdicts in needs.items():
-        together.setdefault(_where(verdicts, run), []).append(name)
+        together.setdefault(_where(verdicts, group), []).append(name)
     return "; ".join(", ".join(names) + where for where, names in sorted(together.items()))
 
 
-def _where(some: Run, run: Run) -> str:
-    return "" if len(some) == len(run) else f" on {spans(some, run)}"
+def _where(some: ReleaseGroup, group: ReleaseGroup) -> str:
+    return "" if len(some) == len(group) else f" on {spans(some, group)}"
 
 
-def _cases(fault: Fault) -> str:
-    more = len(fault.cases) - _CASES_NAMED
-    return ", ".join(fault.cases[:_CASES_NAMED]) + (f" and {more} more" if more > 0 else "")
+def _cases(failures: FailureGroup) -> str:
+    more = len(failures.cases) - _CASES_NAMED
+    return ", ".join(failures.cases[:_CASES_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _print_launch(identity: Identity, verdict: Verdict) -> None:
     best, (engine, version) = verdict.best, (verdict.release.engine, verdict.release.version)
     assert best is not None
     is_grafted = best is verdict.toolgraft
-    how = "with toolgraft installed beside it" if is_grafted else "with its own parsers"
+    how = "with toolgraft installed" if is_grafted else "with its own parsers"
     print_wrapped(f"Launch on {engine.name} {version}, {how}:")
     if is_grafted and verdict.patches:
         print_line("  toolgraft patch apply")
-    print_line(f"  {launch_line(identity, engine, best.parsers)}")  # in one line, to be pasted
+    # The command is not wrapped, so that it can be pasted.
+    print_line(f"  {launch_line(identity, engine, best.parsers)}")
 
 
 def _print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
@@ -205,4 +210,4 @@ def _print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
 
 def _print_footer(hint: str = "") -> None:
     print_line()
-    print_wrapped(f"{NO_PROMISE} {hint}")
+    print_wrapped(f"{LISTING_CAVEAT} {hint}")

@@ -1,4 +1,4 @@
-"""Text that is fitted to the terminal."""
+"""Wraps text to the width of the terminal."""
 
 import shutil
 import textwrap
@@ -9,7 +9,7 @@ NARROWEST, WIDEST = 40, 100
 
 
 def print_wrapped(text: str, lead: str = "", hang: int = 0) -> None:
-    """Later lines line up after the `lead`. Names are never broken, so that they can be copied."""
+    """Later lines are indented to match `lead`. Names are never split, so they can be copied."""
     width = min(max(shutil.get_terminal_size().columns, NARROWEST), WIDEST)
     lines = textwrap.wrap(
         plain(text),

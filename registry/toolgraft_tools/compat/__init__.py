@@ -1,1 +1,1 @@
-"""Replays cases through an engine's real server, with only token generation scripted."""
+"""Replays test cases through an engine's real server. Only token generation is scripted."""

@@ -1,4 +1,4 @@
-"""Which cases a run replays."""
+"""Selects the cases that a run replays."""
 
 from collections import Counter, defaultdict
 from pathlib import Path

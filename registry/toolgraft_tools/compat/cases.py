@@ -1,4 +1,4 @@
-"""Case files: raw model outputs with their right parse, one JSON object a line."""
+"""Case files: raw model outputs and their expected parse, with one JSON object per line."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,8 @@ class ExpectedCall:
 
 @dataclass(frozen=True)
 class Case:
+    """The names of these fields are part of each case's stamp, so renaming one outdates scores."""
+
     id: str
     format: str
     text: str
@@ -35,9 +37,9 @@ class Case:
     content: str | None
     tool_calls: list[ExpectedCall]
     any_text: bool = False
-    """Whether any reasoning and content will do."""
+    """Whether any reasoning and content are accepted."""
     is_outside: bool = False
-    """Its text is another project's, so ours does not store it."""
+    """Whether it comes from another project, whose text our score files must not contain."""
 
     @property
     def finish_reason(self) -> str:
@@ -61,7 +63,9 @@ def load_cases(path: Path) -> list[Case]:
                 cases.append(_case(json.loads(line)))
             except (ValueError, RecursionError) as error:
                 problem = f"it is not JSON ({error.msg})" if hasattr(error, "msg") else error
-                raise UsageError(f"Line {number} of {path} is not a case: {problem}.") from None
+                raise UsageError(
+                    f"Line {number} of {path} is not a valid case: {problem}."
+                ) from None
     return cases
 
 
@@ -73,7 +77,7 @@ def _case(record: Any) -> Case:
     if not 0 <= prior_calls <= MAX_PRIOR_CALLS:
         raise ValueError(f"`prior_calls` must be from 0 to {MAX_PRIOR_CALLS}")
     text = _field(record, "text", str)
-    text.encode()  # raises for half a surrogate pair, which no tokens can spell
+    text.encode()  # raises for half a surrogate pair, which cannot be tokenized
     return Case(
         id=_field(record, "id", str),
         format=_field(record, "format", str),

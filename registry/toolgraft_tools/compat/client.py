@@ -1,4 +1,4 @@
-"""Asks a scripted server for a case's text through the official client, and collects the reply."""
+"""Sends a case to a scripted server through the official OpenAI client, and reads the reply."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -71,10 +71,10 @@ def connect(port: int, seconds: float = REQUEST_SECONDS) -> openai.OpenAI:
 
 
 def chat(client: openai.OpenAI, body: Json, headers: dict[str, str]) -> tuple[Reply, list[Json]]:
-    """The reply, and the chunks or the one response that it came in."""
+    """Returns the reply, and the raw chunks (or the single response) that it came in."""
 
     def post() -> Any:
-        """As plain dicts: building the client's typed chunks costs as much as serving them."""
+        """Uses plain dicts, as the client's typed chunks are as slow to build as to serve."""
         return client.post(
             "/chat/completions",
             body=body,
@@ -109,7 +109,7 @@ def collect(chunks: Iterable[Json]) -> Reply:
 
 
 def _conversation(case: Case) -> list[Json]:
-    """A question, and one tool turn for each prior call."""
+    """A user message, followed by one tool turn for each prior call."""
     messages: list[Json] = [{"role": "user", "content": "Go ahead."}]
     for number in range(case.prior_calls):
         function = {"name": "earlier", "arguments": "{}"}

@@ -1,4 +1,4 @@
-"""Scores cases on one release, stock beside toolgraft. One server for each side serves them all."""
+"""Scores the stock parsers and toolgraft on one release. Each side's server runs all formats."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +9,12 @@ from toolgraft._patches.patch import series
 from toolgraft.catalog import ParserNames, Release
 from toolgraft_tools.compat.cases import Case, CasesByFormat
 from toolgraft_tools.compat.environment import Report, ensure_environment
-from toolgraft_tools.compat.replay import grafted_names, score
+from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.score_store import ScoreStore
 from toolgraft_tools.compat.server import Server, Setup, serving
 from toolgraft_tools.compat.standin import stand_in
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import Score
 
 
@@ -32,7 +33,7 @@ def patch_names(release: Release) -> list[str]:
 
 
 def stock_setup(release: Release, format: str) -> Setup:
-    """It starts with no parser, since the release may lack any."""
+    """The server starts with no parser, since the release may have none for this format."""
     return Setup("stock", stand_in(format, release.engine.name), ParserNames())
 
 
@@ -72,7 +73,7 @@ def score_missing(
     report: Report,
     use_conda: bool = True,
 ) -> None:
-    """Start a server for each side that lacks a score, and store each score as it comes."""
+    """Starts a server for each side that lacks a score, and stores each score once it is ready."""
     missing = {
         side: formats
         for side in setups
@@ -83,7 +84,7 @@ def score_missing(
     environment = ensure_environment(release, report, use_conda)
     vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
     report(f"{release}: starting the {' and the '.join(missing)} server")
-    # The pool is left last, so that on Ctrl-C its work ends with the servers.
+    # The pool exits last. On Ctrl-C the servers stop first, which ends its pending requests.
     with (
         ThreadPoolExecutor(len(missing)) as pool,
         serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
@@ -104,7 +105,11 @@ def score_missing(
 def _rescore(
     server: Server, side: str, cases: Sequence[Case], stale: Sequence[Case]
 ) -> tuple[Score, bool]:
-    """A score, and whether it is of the stale cases alone. What a refusal means depends on all."""
+    """Returns a score, and whether it covers only the stale cases.
+
+    If the stale cases are refused, all cases are replayed: the others may run under parsers that
+    the server accepts.
+    """
     if 0 < len(stale) < len(cases) and not (part := score(server, stale, side != "stock")).refused:
         return part, True
     return score(server, cases, side != "stock"), False

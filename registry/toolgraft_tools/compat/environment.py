@@ -1,4 +1,4 @@
-"""Builds and caches a Python environment around an engine's official wheel, for use with no GPU."""
+"""Builds and caches a Python environment with an engine's official wheel, for use without a GPU."""
 
 import hashlib
 import platform
@@ -25,7 +25,7 @@ from toolgraft_tools.files import locked
 
 Report = Callable[[str], None]
 
-# One torch serves every release. The index's build carries CUDA, which it does not need to import.
+# Every release gets the same torch. The package index's build has CUDA, but imports without a GPU.
 _CONDA_PACKAGES = ("python=3.11", "pytorch=2.13.0=cpu*", "torchvision=0.28.0=cpu*")
 _INDEX_TORCH = ("torch==2.14.1", "torchvision==0.29.1")
 _PYTHON_RANGE = ">=3.11,<3.14"
@@ -45,7 +45,7 @@ class Environment:
 
     @property
     def home(self) -> Path:
-        """Servers keep their caches here, which takes seconds off each later start."""
+        """Servers keep their caches here, which makes later starts seconds faster."""
         home = self.folder / "home"
         home.mkdir(exist_ok=True)
         return home
@@ -56,7 +56,7 @@ class Environment:
 
 
 def log_path(name: str) -> Path:
-    """An empty log file."""
+    """Creates an empty log file."""
     path = cache_folder() / "logs" / f"{name}.log"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"")
@@ -105,7 +105,7 @@ def ensure_environment(release: Release, report: Report, use_conda: bool = True)
 
 
 def prune(days: float, report: Report, dry_run: bool) -> list[Path]:
-    """Delete the environments that no run has used for so long, and return them."""
+    """Deletes the environments that have not been used for this many days, and returns them."""
     folder = cache_folder() / "envs"
     if not folder.is_dir():
         return []
@@ -117,7 +117,7 @@ def prune(days: float, report: Report, dry_run: bool) -> list[Path]:
         ]
         for each in [] if dry_run else old:
             report(f"deleting {each}")
-            (each / _STAMP).unlink(missing_ok=True)  # first, so that no half of one is ever used
+            (each / _STAMP).unlink(missing_ok=True)  # first, so a partly deleted one is never used
             shutil.rmtree(each)
     return old
 
@@ -145,7 +145,7 @@ class _Builder:
         if not self._install(*wheel):
             shutil.rmtree(folder)
             raise UsageError(
-                f"Your package index gave no wheel of {self._release} for this machine; "
+                f"Your package index has no wheel of {self._release} for this machine; "
                 f"check the version and the connection (log: {self._log})."
             )
         wanted = [*self._requirements(), *server.add, *_TOOLGRAFT_NEEDS]
@@ -162,7 +162,7 @@ class _Builder:
         overrides.write_text(
             "\n".join([*pins, *(f"{name}; python_version<'0'" for name in blocked)])
         )
-        # uv splits this option's value at spaces, so the file goes by its name alone.
+        # uv splits this option's value at spaces, so pass only the file name.
         self._must(self._install(*wheel) and self._install("--overrides", overrides.name, *wanted))
 
     def _make_venv(self) -> None:
@@ -182,7 +182,7 @@ class _Builder:
         return self._run(conda, "create", "--yes", "--prefix", folder, *channel, *_CONDA_PACKAGES)
 
     def _requirements(self) -> list[str]:
-        """What the wheel asks for, less what needs a GPU."""
+        """The wheel's requirements, without those that need a GPU."""
         path = [str(self._environment.site_packages)]
         (wheel,) = distributions(name=self._release.engine.name, path=path)
         leave_out = self._environment.server.leave_out
@@ -206,5 +206,5 @@ class _Builder:
     def _must(self, succeeded: bool) -> None:
         if not succeeded:
             raise ToolgraftError(
-                f"Could not build an environment for {self._release}; see why in {self._log}."
+                f"Could not build an environment for {self._release}; for details, see {self._log}."
             )

@@ -1,4 +1,4 @@
-"""The fixtures of the canitoolcall suite as cases, where that is installed."""
+"""Converts the fixtures of the canitoolcall test suite to cases, if it is installed."""
 
 from importlib.util import find_spec
 from typing import Any

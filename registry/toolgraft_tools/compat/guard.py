@@ -1,7 +1,7 @@
-"""Runs a command, and kills its whole process group when it ends or standard input closes.
+"""Runs a command, and kills its process group when it ends or standard input closes.
 
-The other end of standard input is toolgraft's, so this works even if toolgraft is killed outright.
-Run as a script, in a session of its own.
+toolgraft holds the other end of standard input, so this works even if toolgraft gets SIGKILL. This
+file is run as a script, in a session of its own.
 """
 
 import os

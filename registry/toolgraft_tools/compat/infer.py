@@ -1,4 +1,4 @@
-"""Carries a measured score over to the other releases of its era, marked as inferred."""
+"""Copies a measured score to the other releases of its era, marked as inferred."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,8 +17,8 @@ from toolgraft_tools.matrix.score import Side
 from toolgraft_tools.matrix.score_files import Measurement, Measurements
 
 
-def on_record(engine: Engine) -> list[Release]:
-    """The releases that have a score, or could not be run."""
+def recorded_releases(engine: Engine) -> list[Release]:
+    """The releases that have a score, or are recorded as impossible to run."""
     versions = set(score_files.problems(engine))
     for format in installed().formats:
         versions.update(version for version, _ in score_files.measurements(engine, format.name))
@@ -26,11 +26,11 @@ def on_record(engine: Engine) -> list[Release]:
 
 
 def eras(engine: Engine) -> list[list[Release]]:
-    """The releases on record that can be run. One outside every era is an era to itself."""
+    """The runnable releases, grouped by era. A release outside every era forms its own group."""
     ranges = [SpecifierSet(each, True) for each in (engine.facts.eras if engine.facts else ())]
     problems = score_files.problems(engine)
     found: dict[object, list[Release]] = {}
-    for release in on_record(engine):
+    for release in recorded_releases(engine):
         if release.version not in problems:
             era = next((each for each in ranges if release.version in each), release)
             found.setdefault(era, []).append(release)
@@ -40,7 +40,9 @@ def eras(engine: Engine) -> list[list[Release]]:
 def representatives(
     engine: Engine, by_format: CasesByFormat, sides: Sequence[Side]
 ) -> list[Release]:
-    """Of each era, the release with the least to replay; then a pinned one; then the newest."""
+    """One release per era: that with the fewest cases to replay, then a pinned one, then the
+    newest.
+    """
 
     def cost(release: Release) -> tuple[int, bool]:
         store = ShippedScores(release)
@@ -53,7 +55,7 @@ def representatives(
 def infer(
     engine: Engine, by_format: CasesByFormat, sides: Sequence[Side]
 ) -> dict[Release, list[int]]:
-    """For each release with outdated scores: how many were inferred, and how many were left."""
+    """For each release with outdated scores, counts those inferred and those still outdated."""
     counts: dict[Release, list[int]] = {}
     groups = eras(engine)
     for format, cases in by_format.items():
@@ -97,7 +99,7 @@ def _inferences(
 
 
 def _graft_fits(source: Measurement, own: Measurement | None) -> bool:
-    """A failure that was seen on the release itself is never inferred away."""
+    """An inferred score must not hide a failure that was measured on the release itself."""
     if own is None or own.inferred_from:
         return True
     failing = {each.case for each in own.score.failures if each.case in source.stamps}
@@ -106,7 +108,7 @@ def _graft_fits(source: Measurement, own: Measurement | None) -> bool:
 
 
 def _stock_fits(source: Measurement, own: Measurement | None) -> bool:
-    """Stock parsers change within an era, so the two must agree on every unchanged case."""
+    """Stock parsers change within an era, so both releases must agree on every unchanged case."""
     if own is None:
         return False
     same = {case for case, stamp in own.stamps.items() if source.stamps.get(case) == stamp}

@@ -19,7 +19,7 @@ class Reply:
 
 
 def differences(case: Case, reply: Reply) -> list[Difference]:
-    """Text is compared trimmed, and arguments as parsed JSON."""
+    """Text is compared without surrounding whitespace, and arguments as parsed JSON."""
     if reply.error is not None:
         return [Difference("error", None, reply.error)]
     names = [call.name for call in case.tool_calls], [call.name for call in reply.tool_calls]

@@ -35,7 +35,7 @@ _SETTINGS = {
     "PYTHONNOUSERSITE": "1",
     "PYTHONUNBUFFERED": "1",
 }
-# The rest of the user's environment stays out: it could switch plugins or parsers on or off.
+# No other variables are inherited, because they could switch plugins or parsers on or off.
 _INHERITED = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
@@ -80,11 +80,11 @@ class Running:
         deadline = time.monotonic() + START_SECONDS
         while not self.answers():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise ToolgraftError(f"{self.name} did not start; see why in {self.log}.")
+                raise ToolgraftError(f"{self.name} did not start; for details, see {self.log}.")
             time.sleep(0.25)
 
-    def rebuild(self, wanted: Mapping[str, Any], subject: str) -> str | None:
-        """Have the engine build its serving objects anew. Returns its reason, if it refuses."""
+    def rebuild(self, wanted: Mapping[str, Any], model: str) -> str | None:
+        """Makes the engine rebuild its serving objects. Returns its reason if it refuses."""
         connection = HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
         with suppress(OSError, HTTPException), closing(connection):
             connection.request(
@@ -93,11 +93,13 @@ class Running:
             response = connection.getresponse()
             if response.status in (200, 400):
                 return None if response.status == 200 else response.read().decode()
-        raise ToolgraftError(f"{self.name} failed to take up {subject}; see {self.log}.")
+        raise ToolgraftError(
+            f"{self.name} failed to switch to {model}; for details, see {self.log}."
+        )
 
 
 def base_variables(environment: Environment) -> dict[str, str]:
-    """For any Python that runs in an engine's environment."""
+    """The environment variables for any Python process in an engine's environment."""
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         **_SETTINGS,
@@ -113,9 +115,9 @@ def socket_folder() -> TemporaryDirectory[str]:
 
 @contextmanager
 def _port() -> Iterator[int]:
-    """It stays bound, or another socket could be given it in the minute that a server starts in.
+    """Reserves a free port, so that nothing else takes it during the server's slow start.
 
-    Linux lets the server bind it too, since this one does not listen.
+    Linux lets the server bind it too, because this socket does not listen.
     """
     with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -125,7 +127,7 @@ def _port() -> Iterator[int]:
 
 @contextmanager
 def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
-    """The server is not ready yet, so that several can start at once."""
+    """Does not wait until the server is ready, so that several can start at once."""
     runs = cache_folder() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=runs) as scratch, socket_folder() as sockets, _port() as port:
@@ -142,7 +144,7 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
             **base_variables(environment),
             **plan.variables,
             "TMPDIR": sockets,
-            # The first is relative, since the cache's own path may hold a colon.
+            # The first is relative, since the cache's own path may contain a colon.
             "PYTHONPATH": os.pathsep.join(["path", *map(str, plan.python_path)]),
             PORT_VARIABLE: str(port),
         }

@@ -21,7 +21,7 @@ _RANDOM_ID = re.compile(r"(?<=[-_])[0-9a-f]{16,}\b")
 def measure(
     release: Release, by_format: CasesByFormat, sides: Sequence[str], report: Report
 ) -> str | None:
-    """Run what is missing or outdated. Returns why the release cannot be run, if it cannot."""
+    """Replays what is missing or outdated. If the release cannot be run, returns the reason."""
     first, store = next(iter(by_format)), ShippedScores(release)
     setups = {
         "stock": stock_setup(release, first),
@@ -35,7 +35,8 @@ def measure(
         score_missing(release, by_format, {side: setups[side] for side in sides}, store, report)
     except ToolgraftError as error:
         report(f"{release}: {error}")
-        problem = re.sub(r"; see why in .*| \(log: .*", ".", str(error))
+        # The reason ships with the plugin, so the path of the local log is removed.
+        problem = re.sub(r"; for details, see .*| \(log: .*", ".", str(error))
     score_files.record_problem(release, problem)
     return problem
 

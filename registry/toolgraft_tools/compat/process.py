@@ -17,7 +17,7 @@ def running(
     environment: Mapping[str, str],
     folder: Path | None = None,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a command with its output added to `log`, and end it and its children on leaving."""
+    """Runs a command with its output appended to `log`. On exit, ends it and its children."""
     with log.open("ab") as output:
         output.write(f"$ {shlex.join(map(str, command))}\n".encode())
         output.flush()

@@ -1,4 +1,4 @@
-"""Replays one format's cases on a running server, under stock parsers or under ours."""
+"""Replays one format's cases on a running server, with the stock parsers or with toolgraft's."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from toolgraft._errors import ToolgraftError
-from toolgraft._registry import installed
-from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.judge import Reply, differences
 from toolgraft_tools.compat.server import Server
 from toolgraft_tools.compat.standin import StandIn, stand_in
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import (
     MODES,
     NOT_JUDGED,
@@ -22,14 +21,7 @@ from toolgraft_tools.matrix.score import (
     group_failures,
 )
 
-AT_ONCE = 32
-
-
-def grafted_names(format_name: str) -> ParserNames:
-    format, name = installed().format(format_name), PREFIX + format_name
-    return ParserNames(
-        tool=name if format.tool_calls else None, reasoning=name if format.reasoning else None
-    )
+CONCURRENT_REQUESTS = 32
 
 
 def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
@@ -46,7 +38,7 @@ def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
 
 
 def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
-    """The cases are of one format. Each runs on a family that can write it."""
+    """The cases are of one format. Each runs on a stand-in for a family that can produce it."""
     release, recipe = server.environment.release, server.environment.server
     engine, format = release.engine.name, cases[0].format
     if not grafted and (reason := recipe.unjudged(format, release.version)):
@@ -59,7 +51,7 @@ def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
     left_out: list[str] = []
     for model, group in sorted(by_model.items(), key=lambda item: -len(item[1])):
         offered = [grafted_names(model.format)] if grafted else stock_names(model, engine)
-        names, refusal = _take_up(server, model, offered)
+        names, refusal = _first_accepted(server, model, offered)
         found = replay(server, group) if names else []
         if not grafted and _has_error(found, recipe.stand_in_errors):
             names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
@@ -76,10 +68,10 @@ def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
     return Score.counted(used[0], len(cases) - len(left_out), failures, left_out)
 
 
-def _take_up(
+def _first_accepted(
     server: Server, model: StandIn, offered: Iterable[ParserNames]
 ) -> tuple[ParserNames | None, str | None]:
-    """The first names that the server takes, or else its last refusal."""
+    """The first names that the server accepts, or else its last refusal."""
     refusal = None
     for names in offered:
         if (refusal := server.serve(model, names)) is None:
@@ -93,18 +85,20 @@ def _has_error(failures: Iterable[Failure], parts: Sequence[str]) -> bool:
 
 
 def replay(server: Server, cases: Sequence[Case]) -> list[Failure]:
-    """How the cases fail, with the modes that fail alike put together."""
+    """Sends every case in every mode, and returns the failures."""
     asked = [(case, mode) for case in cases for mode in MODES]
 
     def ask(each: tuple[Case, str]) -> Reply:
         return server.client.send(server.client.request(*each))
 
-    pool = ThreadPoolExecutor(AT_ONCE)
+    pool = ThreadPoolExecutor(CONCURRENT_REQUESTS)
     try:
         replies = list(pool.map(ask, asked))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the server's end frees the rest
+        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the rest end with the server
     if any(reply.error for reply in replies) and not server.answers():
-        raise ToolgraftError(f"{server.name} died at {cases[0].format}; see why in {server.log}.")
+        raise ToolgraftError(
+            f"{server.name} crashed on {cases[0].format}; for details, see {server.log}."
+        )
     results = zip(asked, replies, strict=True)
     return group_failures((case.id, mode, differences(case, x)) for (case, mode), x in results)

@@ -1,4 +1,4 @@
-"""Servers of stand-in models, whose requests bring the tokens of their own answers."""
+"""Servers for stand-in models. Each request contains the tokens that the server will generate."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -25,22 +25,22 @@ class Setup:
     patches: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     arguments: Sequence[str] = ()
-    """More of the engine's flags."""
+    """Additional command-line flags for the engine."""
     python_path: Sequence[Path] = ()
     own_patches: Sequence[Patch] = ()
-    """Patches to apply that no plugin offers."""
+    """Additional patches that do not come from a plugin."""
     special_markers: bool = False
-    """Whether markers are special tokens. That is harder, and a stock parser may not expect it."""
+    """Whether markers are special tokens. This is harder, and a stock parser may not expect it."""
 
 
 @dataclass
 class Server(Running):
     client: Client
     serving: tuple[StandIn, ParserNames] | None
-    """None after a refusal, which may have come halfway."""
+    """None after a refusal, which can leave the server partly switched."""
 
     def serve(self, model: StandIn, parsers: ParserNames) -> str | None:
-        """Take up another model and other parsers. Returns the engine's reason, if it refuses."""
+        """Switches the model and the parsers. Returns the engine's reason if it refuses."""
         wanted = {**asdict(parsers), **model.identity, "chat_template": model.template}
         refusal = self.rebuild(wanted, model.format)
         self.client.model = model

@@ -1,4 +1,4 @@
-"""A stamp for each case, which changes when a replay of it could end differently."""
+"""Computes each case's stamp: a hash that changes when a replay could give another result."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,12 +18,12 @@ from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
 
 def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, str]:
-    """By id, for cases of one format. No code of ours goes into those of the stock side."""
+    """By case id, for cases of one format. Stock stamps do not depend on our parsers."""
     format = installed().format(cases[0].format)
     served = {each: _served(engine, format, each) for each in {case.thinking for case in cases}}
     stamps = {}
     for case in cases:
-        parts = [json.dumps(case, default=_given), served[case.thinking]]
+        parts = [json.dumps(case, default=_set_fields), served[case.thinking]]
         if side != "stock":
             request = case.thinking, json.dumps(case.tools), case.prior_calls, case.truncated
             parts.append(_trace(format, case.text, *request))
@@ -32,7 +32,7 @@ def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, s
 
 
 def engine_stamps(engine: Engine, by_format: CasesByFormat) -> Stamps:
-    """What should ship. An installed format that is not given keeps its entry."""
+    """The stamps to ship. An installed format that is not in `by_format` keeps its entry."""
     shipped, known = shipped_stamps(engine), {each.name for each in installed().formats}
     formats = {k: v for k, v in shipped.formats.items() if k in known} if shipped else {}
     for format, cases in by_format.items():
@@ -40,14 +40,14 @@ def engine_stamps(engine: Engine, by_format: CasesByFormat) -> Stamps:
     return fresh_stamps(engine, dict(sorted(formats.items())))
 
 
-def _given(part: Case) -> dict[str, object]:
-    """Without defaults, so that a new optional field changes no stamp."""
+def _set_fields(part: Case) -> dict[str, object]:
+    """Omits fields with default values, so that a new optional field changes no stamp."""
     values = ((field, getattr(part, field.name)) for field in fields(part))
     return {field.name: value for field, value in values if value != field.default}
 
 
 def _served(engine: Engine, format: Format, thinking: Thinking) -> str:
-    """The model that writes a case, and its stock parser names."""
+    """The stand-in model that a case runs on, and its stock parser names."""
     model = stand_in(format.name, engine.name, thinking)
     names = [(each.tool, each.reasoning) for each in stock_names(model, engine.name)]
     return json.dumps([model.identity, model.switch, names], sort_keys=True)
@@ -57,7 +57,7 @@ def _served(engine: Engine, format: Format, thinking: Thinking) -> str:
 def _trace(
     format: Format, text: str, thinking: Thinking, tools: str, prior_calls: int, truncated: bool
 ) -> str:
-    """Each event and the step that gave it. Steps are characters, so no tokenizer has a say."""
+    """Hashes each event and its step. Steps are characters, so no tokenizer affects the result."""
 
     def steps(pieces: Sequence[str], hold: Hold, verbatim: bool) -> Iterator[list[Event]]:
         stream = Stream(
@@ -82,14 +82,14 @@ def _trace(
         for verbatim in False, True:  # the second is how an engine's reasoning stage reads
             try:
                 for events in steps(pieces, hold, verbatim):
-                    trace.append([_steady(event, format, text) for event in events])
+                    trace.append([_without_random_id(event, format, text) for event in events])
             except Exception as error:  # a plugin's bug, which the replay will show
                 trace.append(type(error).__name__)
     return digest([json.dumps(trace)])
 
 
-def _steady(event: Event, format: Format, text: str) -> tuple[object, ...]:
-    """A random id is known by its template."""
+def _without_random_id(event: Event, format: Format, text: str) -> tuple[object, ...]:
+    """Replaces a random call id with its template, so that the stamp is stable."""
     if isinstance(event, CallStart) and format.tool_calls and event.id not in text:
         template = format.tool_calls.ids.others
         event = replace(event, id=template) if "{random" in template else event

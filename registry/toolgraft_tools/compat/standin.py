@@ -1,4 +1,4 @@
-"""A stand-in for one model family: its type and thinking switch, a chat template, no weights."""
+"""A stand-in for a model family: its model type, thinking switch and chat template, no weights."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class StandIn:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What serving code may go by. The rest of the engine must see a model that it can load."""
+        """What the serving code sees. The rest of the engine sees a model that it can load."""
         if self.family is None:
             return PLAIN
         real = {
@@ -92,7 +92,7 @@ class StandIn:
 
 
 def stand_in(format: str, engine: str, thinking: Thinking | None = None) -> StandIn:
-    """The format's family that the engine has parsers for, and that can start `thinking`."""
+    """Prefers a family that has stock parsers in the engine, and can start in `thinking`."""
 
     def fitness(family: ModelFamily) -> tuple[bool, ...]:
         names = family.builtin.get(engine)

@@ -1,4 +1,4 @@
-"""Replays cases on a release's real server with its own parsers, before and after one patch."""
+"""For `backport --test`: replays cases with a release's stock parsers, before and after a patch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,16 +14,18 @@ from toolgraft_tools.compat.vocabulary import Vocabulary
 from toolgraft_tools.matrix.score import MODES, Score
 
 Modes = dict[str, list[str]]
-"""Modes of request by the id of a case."""
+"""Request modes, by case id."""
 Round = tuple[list[str], list[str]]
 """The modes in which a case failed before the patch, and after it."""
 
 ROUNDS = 3
-"""A busy engine merges steps, and stock parsers depend on the split. So a change must repeat."""
+"""A busy engine merges steps, which affects stock parsers. So a change must be reproducible."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The names of these fields are keys in the output of `backport --json`."""
+
     mended: Modes = field(default_factory=dict)
     broken: Modes = field(default_factory=dict)
     still_failing: Modes = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Gives uv the user's index settings: pip's, which it does not read, and the project's."""
+"""Passes the user's package index settings to uv: the project's, and pip's, which uv ignores."""
 
 import json
 import os
@@ -24,7 +24,7 @@ _FETCHING = {
     *("http-proxy", "https-proxy", "no-proxy", "concurrent-downloads", "link-mode", "no-cache"),
     *("exclude-newer", "exclude-newer-package", "python-downloads", "python-install-mirror"),
 }
-"""Where and how packages are fetched. A project's pins must stay out of our environments."""
+"""Settings for where and how packages are fetched. A project's version pins are not copied."""
 
 
 def uv_environment() -> dict[str, str]:
@@ -35,13 +35,13 @@ def uv_environment() -> dict[str, str]:
     if "UV_FIND_LINKS" in settings:
         settings["UV_FIND_LINKS"] = ",".join(settings["UV_FIND_LINKS"].split())
     if "UV_EXTRA_INDEX_URL" in settings:
-        settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # pip's way with several indexes
+        settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # as pip treats several indexes
     return settings | dict(os.environ)
 
 
 @contextmanager
 def uv_workplace() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A private folder to run uv in, with the project's settings as `uv.toml`; and variables."""
+    """Yields a temporary folder with the project's settings as `uv.toml`, and uv's variables."""
     variables = uv_environment()
     for name in "UV_PROJECT", "UV_WORKING_DIR":
         variables.pop(name, None)
@@ -49,10 +49,10 @@ def uv_workplace() -> Iterator[tuple[Path, dict[str, str]]]:
         variables["UV_CONFIG_FILE"] = str(chosen)
     settings: Table = {}
     if project := project_file():
-        whole = read_settings(project)
-        settings = {**_fetching(whole), "pip": _fetching(whole.get("pip", {}))}
-        if "cache-dir" in whole:
-            settings["cache-dir"] = str(Path(str(whole["cache-dir"])).absolute())
+        table = read_settings(project)
+        settings = {**_fetching(table), "pip": _fetching(table.get("pip", {}))}
+        if "cache-dir" in table:
+            settings["cache-dir"] = str(Path(str(table["cache-dir"])).absolute())
     with TemporaryDirectory(prefix="toolgraft-uv-") as name:
         lines = (f"{key} = {_as_toml(value)}\n" for key, value in settings.items())
         Path(name, "uv.toml").write_text("".join(lines), "utf-8")

@@ -1,8 +1,8 @@
-"""A generated tokenizer that serves every format.
+"""A generated tokenizer that works for every format.
 
-Each tag that a format usually writes is one token, as in most real tokenizers. The other tokens are
-the single bytes, and the words of the texts to replay. Emoji stay bytes, so a character can span
-steps.
+Each of a format's usual tags is one token, as in most real tokenizers. The other tokens are the
+single bytes, and the words of the texts to replay. Emoji are left as bytes, so that one character
+can span several steps.
 """
 
 import copy

@@ -1,1 +1,1 @@
-"""Which release serves which model, from what releases declare and what was measured."""
+"""Which release supports which model, based on what releases declare and what was measured."""

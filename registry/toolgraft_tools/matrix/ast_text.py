@@ -1,6 +1,7 @@
-"""A module's syntax tree as text: blind to comments, docstrings and layout, alike on each Python.
+"""A module's syntax tree as text that ignores comments, docstrings and layout.
 
-`ast.dump` is neither. Python 3.12 added fields, and splits the text of an f-string differently.
+The text is the same on every Python version. That of `ast.dump` is not: Python 3.12 added fields,
+and splits the text of an f-string differently.
 """
 
 import ast
@@ -11,13 +12,13 @@ from itertools import groupby
 def syntax_of(source: str) -> str:
     try:
         return _text(ast.parse(source))
-    except SyntaxError:  # it cannot run, so it is unlike any code that was measured
+    except SyntaxError:  # it cannot run, so it differs from any code that was measured
         return source
 
 
 def _text(node: object) -> str:
     if isinstance(node, ast.Constant):
-        return ascii(node.value)  # `repr` goes by this Python's Unicode tables
+        return ascii(node.value)  # `repr` depends on this Python's Unicode tables
     if isinstance(node, ast.JoinedStr):
         return f"f[{','.join(_pieces(node.values))}]"
     if isinstance(node, ast.FormattedValue):
@@ -34,7 +35,7 @@ def _text(node: object) -> str:
 
 
 def _pieces(parts: Iterable[ast.expr]) -> Iterator[str]:
-    """The parts of an f-string, with each run of plain text as one."""
+    """The parts of an f-string, with adjacent pieces of plain text joined."""
     for is_plain, run in groupby(parts, lambda part: isinstance(part, ast.Constant)):
         if not is_plain:
             yield from map(_text, run)
@@ -43,6 +44,6 @@ def _pieces(parts: Iterable[ast.expr]) -> Iterator[str]:
 
 
 def _does_nothing(node: object) -> bool:
-    """A docstring, or the `pass` that stands where there is none."""
+    """Whether it is a docstring, or the `pass` that an otherwise empty body needs."""
     is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
     return is_constant or isinstance(node, ast.Pass)

@@ -1,4 +1,4 @@
-"""Digests of what a score depends on, cheap enough for `which` to tell when one is outdated."""
+"""Digests of the code that a score depends on, by which `which` detects an outdated score."""
 
 import hashlib
 import json
@@ -14,13 +14,13 @@ from toolgraft.catalog import Engine, Release
 from toolgraft_tools.matrix.ast_text import syntax_of
 from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
-_HOST_ADAPTER = Path(adapter.__file__).parent
-_HOST_TEST_BED = "_script"
-"""How the names begin of the modules there that only a scripted server runs."""
+_RUNTIME_ADAPTER = Path(adapter.__file__).parent
+_SCRIPTED_PREFIX = "_script"
+"""Adapter modules with this prefix run only in a scripted server, so they affect no score."""
 
 
 def code_digest(release: Release, format: str) -> str:
-    """What stands between the parser and a client. The parser itself is in the cases' stamps."""
+    """Covers the adapter and the patches. The parser itself is covered by the cases' stamps."""
     diffs = (patch.diff for patch in patches_for(release))
     return digest([_shared_code(release.engine), _roles(format), *diffs])
 
@@ -51,7 +51,7 @@ _patches = cache(known_patches)
 
 
 def _roles(format: str) -> str:
-    """They decide which parser flags are served, and whether an engine can take the format."""
+    """The format's detectors decide which parser flags are set, and if an engine can serve it."""
     detectors = installed().format(format)
     both = detectors.reasoning, detectors.tool_calls
     return repr([each and bool(each.channels) for each in both])
@@ -59,7 +59,7 @@ def _roles(format: str) -> str:
 
 @cache
 def _shared_code(engine: Engine) -> str:
-    """Parsing the sources is slow, so the shipped stamp stands while their text is the same."""
+    """Parsing the sources is slow, so the shipped digest is reused while their text is the same."""
     sources, shipped = _adapter_sources(engine), shipped_stamps(engine)
     if shipped and shipped.adapter_text == digest(sources):
         return shipped.adapter
@@ -69,10 +69,10 @@ def _shared_code(engine: Engine) -> str:
 def _adapter_sources(engine: Engine) -> list[str]:
     files = [
         file
-        for file in _HOST_ADAPTER.rglob("*.py")
-        if not file.relative_to(_HOST_ADAPTER).parts[0].startswith(_HOST_TEST_BED)
+        for file in _RUNTIME_ADAPTER.rglob("*.py")
+        if not file.relative_to(_RUNTIME_ADAPTER).parts[0].startswith(_SCRIPTED_PREFIX)
     ]
-    tops = [_HOST_ADAPTER]
+    tops = [_RUNTIME_ADAPTER]
     if facts := engine.facts:
         apart = {facts.folder, *facts.test_bed} - {facts.adapter, *facts.adapter.parents}
         files += (f for f in facts.adapter.rglob("*.py") if apart.isdisjoint((f, *f.parents)))

@@ -1,4 +1,4 @@
-"""Failed cases, sorted into kinds of failure that can be said in plain words."""
+"""Sorts failed cases into kinds of failure, each with a short description."""
 
 import json
 import re
@@ -10,11 +10,16 @@ from enum import Enum
 from toolgraft_tools.matrix.score import Difference, Failure
 
 _UNSTREAMED = "unstreamed"
+_ONLY = {None: "", "streamed": " (streaming only)", _UNSTREAMED: " (non-streaming only)"}
 _MARKER = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]{3,}\]")
 
 
 class Kind(Enum):
-    """The gravest first. Each value has the parser as its subject."""
+    """The most serious kind comes first.
+
+    Each value completes the sentence "The parser ...". `which --json` prints the values, so they
+    must not change.
+    """
 
     UNCLOSED = "loses calls made in unclosed reasoning"
     INTO_REASONING = "loses calls into reasoning"
@@ -41,40 +46,42 @@ TOPICS = {
     Kind.TEXT: "text",
     Kind.FINISH: "finish_reason",
 }
-"""Each kind in one word."""
+"""A one-word label for each kind."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class FailureGroup:
+    """The cases that show one kind of failure."""
+
     kind: Kind
     cases: tuple[str, ...]
     only: str | None
-    """`streamed` or `unstreamed`, if it never shows in the other."""
+    """`streamed` or `unstreamed`, if the failure occurs only in those modes."""
 
     def __str__(self) -> str:
-        return self.kind.value + (f" ({self.only} only)" if self.only else "")
+        return self.kind.value + _ONLY[self.only]
 
 
-def faults(failures: Iterable[Failure]) -> list[Fault]:
+def group_by_kind(failures: Iterable[Failure]) -> list[FailureGroup]:
     by_kind: dict[Kind, list[Failure]] = defaultdict(list)
     for failure in failures:
         for kind in set(_kinds(failure)):
             by_kind[kind].append(failure)
-    return [_fault(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
+    return [_group(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
 
 
-def _fault(kind: Kind, failures: list[Failure]) -> Fault:
+def _group(kind: Kind, failures: list[Failure]) -> FailureGroup:
     is_streamed = {mode != _UNSTREAMED for failure in failures for mode in failure.modes}
     only = None if len(is_streamed) > 1 else "streamed" if True in is_streamed else _UNSTREAMED
-    # Those with stored values first: they are the ones that a reader can look up.
+    # Cases with stored values come first, because a user can look those up.
     ordered = sorted(failures, key=lambda each: all(x.actual is None for x in each.differences))
-    return Fault(kind, tuple(dict.fromkeys(failure.case for failure in ordered)), only)
+    return FailureGroup(kind, tuple(dict.fromkeys(failure.case for failure in ordered)), only)
 
 
 def _kinds(failure: Failure) -> Iterator[Kind]:
     wrong = {each.field.rpartition(".")[2]: each for each in failure.differences}
     reasoning, content = wrong.get("reasoning"), wrong.get("content")
-    if "calls" in wrong:  # the other fields only follow from that
+    if "calls" in wrong:  # differences in the other fields follow from this one
         yield _kind_of_calls(wrong["calls"], reasoning, content)
         return
     plain = {
@@ -96,12 +103,12 @@ def _kind_of_calls(
 ) -> Kind:
     try:
         missing = len(json.loads(calls.expected or "")) - len(json.loads(calls.actual or ""))
-    except (ValueError, TypeError):  # not stored, or an excerpt
+    except (ValueError, TypeError):  # the values were not stored, or were shortened
         return Kind.CALLS
     if missing <= 0:
         return Kind.INVENTED if missing else Kind.CALLS
     if reasoning and _grew(reasoning):
-        return Kind.UNCLOSED if _runs_on(reasoning) else Kind.INTO_REASONING
+        return Kind.UNCLOSED if _is_unclosed(reasoning) else Kind.INTO_REASONING
     return Kind.INTO_CONTENT if content and _grew(content) else Kind.DROPPED
 
 
@@ -109,10 +116,10 @@ def _grew(text: Difference) -> bool:
     return len(text.actual or "") > len(text.expected or "")
 
 
-def _runs_on(reasoning: Difference) -> bool:
-    """Whether the right reasoning is followed at once by a marker that closes nothing."""
-    actual, right = reasoning.actual or "", (reasoning.expected or "").removesuffix('"')
-    if not actual.startswith(right):
+def _is_unclosed(reasoning: Difference) -> bool:
+    """Whether the expected reasoning is followed directly by a marker that is not a closer."""
+    actual, correct = reasoning.actual or "", (reasoning.expected or "").removesuffix('"')
+    if not actual.startswith(correct):
         return False
-    marker = _MARKER.match(actual[len(right) :].replace("\\n", "").lstrip())
+    marker = _MARKER.match(actual[len(correct) :].replace("\\n", "").lstrip())
     return marker is not None and not re.search(r"/|end|close", marker[0])

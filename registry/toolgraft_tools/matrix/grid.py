@@ -1,4 +1,4 @@
-"""The catalogue's models by the surveyed releases."""
+"""The table of the catalogue's models against the surveyed releases."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ CellState = State | Literal["not listed", "no parser", "cannot run"]
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """Models of one family and architecture, which every release treats alike."""
+    """Models of one family and architecture. Every release treats them the same way."""
 
     models: list[Identity]
     verdicts: list[Verdict]
@@ -65,10 +65,10 @@ def _matching(words: Sequence[str]) -> list[Identity]:
 
 
 def _matches(word: str, model: Identity) -> bool:
-    """A format or an architecture must be whole, as many are named after another maker's model."""
+    """A format or architecture must match exactly, as many are named after another model."""
     word, family = word.casefold(), model.family.name if model.family else ""
-    is_whole = word == model.format or word in map(str.casefold, model.architectures)
-    return is_whole or word in model.name.casefold() or word in family.casefold()
+    is_exact = word == model.format or word in map(str.casefold, model.architectures)
+    return is_exact or word in model.name.casefold() or word in family.casefold()
 
 
 def _no_match(word: str, models: Sequence[Identity]) -> UsageError:

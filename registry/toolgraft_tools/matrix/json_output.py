@@ -1,4 +1,4 @@
-"""Verdicts as the JSON that `which` and `matrix` print."""
+"""The JSON that `which` and `matrix` print."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from toolgraft_tools.matrix.verdicts import Serving, Verdict
 VERSION = 1
 
 
-def identity_record(identity: Identity) -> dict[str, Any]:
+def identity_json(identity: Identity) -> dict[str, Any]:
     return {
         "model": identity.name,
         "family": identity.family and identity.family.name,
@@ -17,20 +17,20 @@ def identity_record(identity: Identity) -> dict[str, Any]:
     }
 
 
-def verdict_record(verdict: Verdict) -> dict[str, Any]:
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "engine": verdict.release.engine.name,
         "version": str(verdict.release.version),
         "loads": verdict.loads,
-        "stock": verdict.stock and _serving_record(verdict.stock),
-        "toolgraft": verdict.toolgraft and _serving_record(verdict.toolgraft),
+        "stock": verdict.stock and _serving_json(verdict.stock),
+        "toolgraft": verdict.toolgraft and _serving_json(verdict.toolgraft),
         "patches": [patch.name for patch in verdict.patches],
         "problem": verdict.problem,
         "refusal": verdict.refusal,
     }
 
 
-def _serving_record(serving: Serving) -> dict[str, Any]:
+def _serving_json(serving: Serving) -> dict[str, Any]:
     score = serving.score
     return {
         "tool_parser": serving.parsers.tool,

@@ -1,23 +1,35 @@
-"""Which of an engine's own parsers a model takes on a release."""
+"""The tool call parser and reasoning parser names for a model: toolgraft's, and the engine's."""
 
 from functools import cache
 from typing import NamedTuple
 
 from toolgraft._registry import installed
+from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames
 from toolgraft.catalog._models import Role
 from toolgraft_tools.identify.identity import family_reasons
 
 
+@cache
+def grafted_names(format: str, reasons: bool = True) -> ParserNames:
+    """A model that does not reason gets no reasoning parser, unless its format has no other."""
+    detectors = installed().format(format)
+    needs_reasoning = detectors.reasoning and (reasons or not detectors.tool_calls)
+    return ParserNames(
+        tool=PREFIX + format if detectors.tool_calls else None,
+        reasoning=PREFIX + format if needs_reasoning else None,
+    )
+
+
 class StockChoices(NamedTuple):
-    """The names that would do for each flag, best first."""
+    """The names that work for each flag, best first."""
 
     tools: tuple[str, ...]
     reasonings: tuple[str, ...]
     has_calls: bool
 
     def on(self, declared: Declared | None) -> ParserNames | None:
-        """None if the release cannot parse the calls. It can serve without a reasoning parser."""
+        """None if the release cannot parse the tool calls. A reasoning parser is optional."""
         tool = _first(self.tools, declared.tool_parsers if declared else None)
         reasoning = _first(self.reasonings, declared.reasoning_parsers if declared else None)
         can_serve = tool if self.has_calls else reasoning
@@ -28,7 +40,7 @@ class StockChoices(NamedTuple):
 def stock_choices(
     engine: Engine, format: str, family: ModelFamily | None, reasons: bool
 ) -> StockChoices:
-    """The family's own names. Where it has none, those of the format's most typical family."""
+    """The family's own names or, if it has none, those of the format's most typical family."""
     typical = max(
         (each for each in installed().families(format) if engine.name in each.builtin),
         key=lambda each: (family_reasons(each) == reasons, each.thinking_switch is not None),

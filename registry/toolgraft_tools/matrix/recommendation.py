@@ -1,4 +1,4 @@
-"""What to do with a verdict: whether to take the release, and how to launch it."""
+"""Whether a release is usable for a model, which one to choose, and how to launch it."""
 
 import shlex
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from toolgraft.catalog import Engine, ParserNames
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.verdicts import Verdict
 
-NO_PROMISE = (
-    "Listed means that the release's source names the architecture. "
-    "That is no promise that the weights run."
+LISTING_CAVEAT = (
+    '"Listed" means that the architecture is named in the source code of the release. '
+    "It does not guarantee that the weights run."
 )
 
 
@@ -21,23 +21,23 @@ def launch_line(identity: Identity, engine: Engine, parsers: ParserNames) -> str
 
 
 def recommended(verdicts: Sequence[Verdict]) -> Verdict | None:
-    """The newest release that will do, and one with a score if there is any."""
-    usable = [each for each in reversed(verdicts) if each.will_do]
+    """The newest usable release, preferring one that has a score."""
+    usable = [each for each in reversed(verdicts) if each.is_usable]
     return max(usable, key=lambda each: each.is_measured, default=None)
 
 
 def conclusion(
     identity: Identity, verdict: Verdict, surveyed: Sequence[Verdict]
 ) -> tuple[bool | None, str]:
-    """Whether one release will do (None if nobody can tell), and the reason."""
+    """Whether one release is usable (None if that is unknown), and the reason."""
     if identity.format is None:
         return False, "no format was found for the model"
     if verdict.loads is False:
         return False, "it does not list the architecture"
     if verdict.best is None:
-        return False, "neither side has a parser for the model"
-    if not verdict.will_do:
-        return False, "it gets none of the cases right"
+        return False, "neither the engine nor toolgraft has a parser for the model"
+    if not verdict.is_usable:
+        return False, "it passes none of the cases"
     if not verdict.is_surveyed:
         return _unsurveyed(verdict, surveyed)
     if verdict.loads is None:
@@ -54,5 +54,5 @@ def _unsurveyed(verdict: Verdict, surveyed: Sequence[Verdict]) -> tuple[bool | N
     version = verdict.release.version
     later = next((each for each in surveyed if each.release.version > version), None)
     if later and later.loads is False and not version.local:  # a fork may have added it
-        return False, f"even {later.release.version}, which came later, lacks the architecture"
+        return False, f"even the later release {later.release.version} lacks the architecture"
     return None, "it was never surveyed, so its architectures and parsers are unknown"

@@ -1,4 +1,4 @@
-"""Neighbouring releases that serve a model alike."""
+"""Groups consecutive releases that serve a model about equally well, to keep `which` short."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
@@ -6,16 +6,16 @@ from itertools import groupby
 from toolgraft_tools.matrix.verdicts import Serving, Verdict
 
 SPREAD = 0.15
-"""How far the scores in one run may lie apart, as a share of the cases."""
+"""How much the scores in one group may differ, as a fraction of the cases."""
 FEW_CASES = 2
-"""They may always differ by so many, since some formats have only a handful."""
+"""Scores may always differ by this many cases, since some formats have only a few."""
 
-Run = list[Verdict]
+ReleaseGroup = list[Verdict]
 
 
-def runs(verdicts: Sequence[Verdict]) -> list[Run]:
-    """An unmeasured release goes with the next measured one, which is the last of its line."""
-    return [run for _, alike in groupby(verdicts, _setup) for run in _by_score(list(alike))]
+def group_releases(verdicts: Sequence[Verdict]) -> list[ReleaseGroup]:
+    """An unmeasured release joins the next measured one, which is the last of its minor version."""
+    return [group for _, alike in groupby(verdicts, _setup) for group in _by_score(list(alike))]
 
 
 def _setup(verdict: Verdict) -> Hashable:
@@ -25,18 +25,18 @@ def _setup(verdict: Verdict) -> Hashable:
     return verdict.loads, parsers, verdict.refusal
 
 
-def _by_score(verdicts: Run) -> Iterator[Run]:
-    run: Run = []
-    waiting: Run = []
+def _by_score(verdicts: ReleaseGroup) -> Iterator[ReleaseGroup]:
+    group: ReleaseGroup = []
+    waiting: ReleaseGroup = []
     for verdict in verdicts:
         waiting.append(verdict)
         if verdict.loads is False or not verdict.is_measured:
             continue
-        if not all(_alike(verdict, other) for other in run if other.is_measured):
-            yield run
-            run = []
-        run, waiting = run + waiting, []
-    yield run + waiting
+        if not all(_alike(verdict, other) for other in group if other.is_measured):
+            yield group
+            group = []
+        group, waiting = group + waiting, []
+    yield group + waiting
 
 
 def _alike(one: Verdict, other: Verdict) -> bool:
@@ -54,10 +54,10 @@ def _close(one: Serving | None, other: Serving | None) -> bool:
 
 
 def spans(chosen: Sequence[Verdict], among: Sequence[Verdict]) -> str:
-    """Such as `1.0 to 1.3, 1.5`. A span leaves out nothing that is in `among`."""
+    """For example `1.0 to 1.3, 1.5`. A range includes every release of `among` within it."""
     wanted, parts = {each.release for each in chosen}, []
-    for is_chosen, group in groupby(among, lambda each: each.release in wanted):
+    for is_chosen, span in groupby(among, lambda each: each.release in wanted):
         if is_chosen:
-            versions = [str(each.release.version) for each in group]
+            versions = [str(each.release.version) for each in span]
             parts += [f"{versions[0]} to {versions[-1]}"] if len(versions) > 2 else versions
     return ", ".join(parts)

@@ -1,4 +1,4 @@
-"""The scores that ship with an engine's plugin, one file for each format, and today's stamps."""
+"""Reads and writes the scores and stamps that ship with an engine's plugin."""
 
 import json
 from collections import defaultdict
@@ -23,25 +23,27 @@ _version = cache(Version)
 
 @dataclass(frozen=True)
 class Measurement:
+    """A score, and the cases and code that it was measured with."""
+
     score: Score
     cases: str
     """A digest of the cases' stamps."""
     code: str
     """A digest of the adapter and the patches in that server; empty for the stock side."""
     stamps: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """By the id of a case. A score of version 1 has none."""
+    """The stamp of each case, by id. A score from a file of version 1 has none."""
     inferred_from: Version | None = None
-    """The release that was run, if this one was not."""
+    """If the score is inferred, the release that it was measured on."""
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """What a current score carries. They ship, because tracing the cases takes seconds."""
+    """The stamps that an up-to-date score has. They ship because computing them takes seconds."""
 
     adapter: str
-    """A digest of its syntax trees."""
+    """A digest of the adapter's syntax trees."""
     adapter_text: str
-    """A digest of the text that those were read from."""
+    """A digest of the adapter's source text."""
     formats: Mapping[str, Mapping[str, str]]
     """`Measurement.cases`, by format and side."""
 
@@ -68,7 +70,7 @@ def record(release: Release, format: str, side: Side, measurement: Measurement) 
 
 
 def record_all(engine: Engine, format: str, new: Measurements) -> None:
-    """Releases that behave alike share one entry."""
+    """Releases with the same score share one entry in the file."""
     path = _scores_file(engine, format)
     assert path is not None
     path.parent.mkdir(exist_ok=True)
@@ -118,7 +120,7 @@ def problems(engine: Engine) -> dict[Version, str]:
 
 
 def record_problem(release: Release, reason: str | None) -> None:
-    """None says that the release ran."""
+    """A reason of None records that the release ran."""
     assert release.engine.facts is not None
     folder = release.engine.facts.folder
     with locked(folder):
@@ -137,7 +139,7 @@ def _in_facts(engine: Engine, name: str) -> Path | None:
 
 
 def _read(path: Path | None, keys: str, newest: int = 1) -> dict[str, Any]:
-    """A file that has these keys, of any version up to the newest."""
+    """Reads a file that must have these keys, and any version up to `newest`."""
     if path is None or not path.exists():
         return {}
     known = range(1, newest + 1)
@@ -148,4 +150,4 @@ def _read(path: Path | None, keys: str, newest: int = 1) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         pass
     either = " or ".join(map(str, known))
-    raise ToolgraftError(f"{path} is no file of scores of version {either}; reinstall its plugin.")
+    raise ToolgraftError(f"{path} is not a score file of version {either}; reinstall its plugin.")

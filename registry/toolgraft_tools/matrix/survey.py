@@ -1,6 +1,7 @@
-"""What each release declares, as it ships with an engine's plugin.
+"""The survey: the architectures and parsers that each release declares.
 
-The file has each release's changes from the one before it, so a new release only adds lines.
+It ships with the engine's plugin. The file stores each release's changes from the one before, so a
+new release only adds lines.
 """
 
 import json
@@ -18,11 +19,11 @@ VERSION = 1
 TABLES = tuple(field.name for field in fields(Declared))
 NOTHING = Declared(**dict.fromkeys(TABLES, frozenset[str]()))
 Changes = dict[str, dict[str, list[str]]]
-"""The names that were `added` to each table and `removed` from it. Nothing empty is kept."""
+"""The names that were `added` to each table and `removed` from it. Empty lists are omitted."""
 
 
 def surveyed(engine: Engine) -> dict[Version, Declared]:
-    """Oldest first. Empty for an engine that has no survey."""
+    """The oldest release comes first. The result is empty for an engine that has no survey."""
     if engine.facts is None:
         return {}
     path = survey_file(engine.facts)

@@ -1,4 +1,4 @@
-"""Reading the mirror's releases anew, beside the survey that ships."""
+"""Reads the releases' source code again, and compares the result with the shipped survey."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ Status = Literal["same", "differs", "new", "unavailable"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class SurveyEntry:
     release: Release
     shipped: Declared | None
     fresh: Declared | None
-    """None where neither the mirror nor the index has the release."""
+    """None if neither the mirror nor the package index has the release."""
 
     @property
     def declared(self) -> Declared:
@@ -36,10 +36,10 @@ class Reading:
         return "new" if self.fresh else "unavailable"
 
 
-def resurvey(
+def refresh_survey(
     engine: Engine, mirror: Mirror, report: Callable[[str], None], write: bool
-) -> list[Reading]:
-    """Every final release, oldest first. One that is no longer to be had keeps its entry."""
+) -> list[SurveyEntry]:
+    """Every final release, oldest first. One that is no longer available keeps its entry."""
     if (facts := engine.facts) is None:
         return []
     shipped, fresh = surveyed(engine), {}
@@ -49,7 +49,7 @@ def resurvey(
     if write and (survey := shipped | fresh) != shipped:
         save(facts, survey)
     return [
-        Reading(Release(engine, version), shipped.get(version), fresh.get(version))
+        SurveyEntry(Release(engine, version), shipped.get(version), fresh.get(version))
         for version in sorted(shipped | fresh)
     ]
 
@@ -59,5 +59,5 @@ def _read(facts: Facts, snapshot: Snapshot) -> Declared:
         return facts.declared(snapshot)
     except ToolgraftError as error:
         raise ToolgraftError(
-            f"Cannot survey {snapshot.release}: {error}; its plugin must learn the new layout."
+            f"Cannot survey {snapshot.release}: {error}; update its plugin for the new layout."
         ) from None

@@ -1,7 +1,7 @@
-"""How one release serves one model: whether it lists it, and with which parsers, how well.
+"""Whether a release supports a model, with which parsers, and how well they score.
 
-A score belongs to a format on a release. Only `measure --infer` carries one to another release,
-and nothing carries it to other stock parsers than those that were measured.
+A score belongs to one format on one release. Only `measure --infer` copies it to another release,
+and it never applies to stock parsers other than the measured ones.
 """
 
 import re
@@ -16,12 +16,11 @@ from packaging.version import Version
 from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch, final_release
 from toolgraft._registry import installed
-from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ParserNames, Release
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.digests import code_digest, patches_for
-from toolgraft_tools.matrix.failure_kinds import Fault, faults
-from toolgraft_tools.matrix.parser_names import StockChoices, stock_choices
+from toolgraft_tools.matrix.failure_kinds import FailureGroup, group_by_kind
+from toolgraft_tools.matrix.parser_names import StockChoices, grafted_names, stock_choices
 from toolgraft_tools.matrix.score import NOT_JUDGED, OUR_REFUSAL, Score, Side
 from toolgraft_tools.matrix.score_files import Measurement, measurements, problems, shipped_stamps
 from toolgraft_tools.matrix.survey import surveyed
@@ -40,12 +39,12 @@ _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 _surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
 _stamps = cache(shipped_stamps)
 _CODE: dict[tuple[Engine, str, tuple[Patch, ...]], str] = {}
-"""Releases with the same patches run the same code."""
+"""Caches `code_digest`, which is the same for releases with the same patches."""
 
 
 @dataclass(frozen=True, eq=False)
 class Serving:
-    """One side that can serve the model: the engine's own parsers, or toolgraft's."""
+    """One way to serve the model: with the engine's own parsers, or with toolgraft's."""
 
     parsers: ParserNames
     score: Score | None = None
@@ -53,11 +52,11 @@ class Serving:
     is_current: bool = True
     """False if the cases, or the way that toolgraft handles them, have changed since."""
     note: str | None = None
-    """A sentence on why it was not measured, where there is more to say than that."""
+    """Why it was not measured, if there is a particular reason."""
     inferred_from: Version | None = None
-    """The release that was run, if this one was not."""
+    """If the score is inferred, the release that it was measured on."""
     older: Literal["code", "cases"] = "code"
-    """What it was scored with, if it is not current. No code of ours outdates a stock score."""
+    """What has changed, if it is not current. Our code never outdates a stock score."""
 
     @cached_property
     def state(self) -> State:
@@ -67,23 +66,23 @@ class Serving:
         return cast(State, basis if self.is_current else f"{basis} with older {self.older}")
 
     @property
-    def faults(self) -> list[Fault]:
-        return faults(self.score.failures) if self.score else []
+    def failure_groups(self) -> list[FailureGroup]:
+        return group_by_kind(self.score.failures) if self.score else []
 
 
 @dataclass(frozen=True)
 class Verdict:
     release: Release
     loads: bool | None
-    """Whether it lists the architecture, which is no promise that the weights run."""
+    """Whether it lists the architecture. This does not guarantee that the weights run."""
     stock: Serving | None
     toolgraft: Serving | None
     patches: tuple[Patch, ...]
-    """Those that the toolgraft side needs."""
+    """The patches that toolgraft needs on this release."""
     problem: str | None
     """Why the release could not be run."""
     refusal: str | None
-    """Why there is no toolgraft side, although the format is known."""
+    """Why toolgraft cannot serve the model, although the format is known."""
     is_surveyed: bool
 
     @property
@@ -99,8 +98,8 @@ class Verdict:
         return self.toolgraft or self.stock
 
     @property
-    def will_do(self) -> bool:
-        """False only on evidence: what is unknown or unmeasured does not count against it."""
+    def is_usable(self) -> bool:
+        """Anything unknown or unmeasured does not count against the release."""
         best = self.best
         if self.loads is False or best is None:
             return False
@@ -108,12 +107,12 @@ class Verdict:
 
 
 @dataclass(frozen=True, eq=False)
-class _Known:
-    """What holds of a release whatever the model. The matrix asks each one a hundred times."""
+class _ReleaseInfo:
+    """The facts of a release that do not depend on the model, computed once for the matrix."""
 
     release: Release
     version: Version
-    """That under which it would have been surveyed and measured."""
+    """The version to look up in the survey and the scores."""
     declared: Declared | None
     patches: tuple[Patch, ...]
     problem: str | None
@@ -122,16 +121,16 @@ class _Known:
 
 def verdicts(identity: Identity, engine: Engine) -> list[Verdict]:
     """One for each surveyed release, the oldest first."""
-    return _verdicts(identity, engine, _all_known(engine))
+    return _verdicts(identity, engine, _all_infos(engine))
 
 
 def verdict(identity: Identity, release: Release) -> Verdict:
-    """For any version. Of one that was never surveyed, little is known and nothing is denied."""
-    return _verdicts(identity, release.engine, [_know(release)])[0]
+    """Accepts any version. For one that was never surveyed, `loads` is None."""
+    return _verdicts(identity, release.engine, [_release_info(release)])[0]
 
 
 def surveyed_engines(name: str | None = None) -> list[Engine]:
-    """All that have a survey, or the one that a user named."""
+    """All engines that have a survey, or only the named one."""
     if name is None:
         return [engine for engine in installed().engines.values() if _surveyed(engine)]
     engine = installed().engines.named(name.strip().lower())
@@ -141,64 +140,65 @@ def surveyed_engines(name: str | None = None) -> list[Engine]:
 
 
 def releases(engine: Engine) -> list[Release]:
-    return [known.release for known in _all_known(engine)]
+    return [info.release for info in _all_infos(engine)]
 
 
 @cache
-def _all_known(engine: Engine) -> list[_Known]:
-    return [_know(Release(engine, version)) for version in _surveyed(engine)]
+def _all_infos(engine: Engine) -> list[_ReleaseInfo]:
+    return [_release_info(Release(engine, version)) for version in _surveyed(engine)]
 
 
-def _know(release: Release) -> _Known:
+def _release_info(release: Release) -> _ReleaseInfo:
     engine, version = release.engine, release.version
-    if version.local and _HARDWARE_BUILD.fullmatch(version.local):  # any other may be a fork
+    if version.local and _HARDWARE_BUILD.fullmatch(version.local):  # others may be forks
         version = Version(version.public)
     first = engine.facts.grafts_from if engine.facts else "0"
     is_too_old = final_release(version) < Version(first)
-    return _Known(
+    return _ReleaseInfo(
         release=release,
         version=version,
         declared=_surveyed(engine).get(version),
         patches=tuple(patches_for(release)),
         problem=_problems(engine).get(version),
-        too_old=f"It grafts into {engine.name} from {first} on." if is_too_old else None,
+        too_old=f"It supports {engine.name} {first} and later." if is_too_old else None,
     )
 
 
-def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_Known]) -> list[Verdict]:
+def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_ReleaseInfo]) -> list[Verdict]:
     format, reasons, found = identity.format, identity.reasons, []
     choices = stock_choices(engine, format, identity.family, reasons) if format else None
-    # A config's architectures are tried in turn, but a family's are those of different models.
+    # An engine needs only one of a config's architectures. But a family's architectures belong
+    # to different models, so if only some are listed, the answer is unknown.
     is_one_of = identity.family and identity.architectures == identity.family.architectures
     names = frozenset(identity.architectures)
-    for known in asked:
+    for info in asked:
         loads = stock = toolgraft = refusal = None
-        if known.declared and names:
-            listed = len(names & known.declared.architectures)
+        if info.declared and names:
+            listed = len(names & info.declared.architectures)
             loads = None if is_one_of and 0 < listed < len(names) else listed > 0
         if format and choices:
-            stock = _stock(known, format, choices)
-            toolgraft, refusal = _grafted(known, format, reasons)
-        patches, is_surveyed = known.patches if toolgraft else (), known.declared is not None
+            stock = _stock(info, format, choices)
+            toolgraft, refusal = _grafted(info, format, reasons)
+        patches, is_surveyed = info.patches if toolgraft else (), info.declared is not None
         found.append(
             Verdict(
-                known.release, loads, stock, toolgraft, patches, known.problem, refusal, is_surveyed
+                info.release, loads, stock, toolgraft, patches, info.problem, refusal, is_surveyed
             )
         )
     return found
 
 
 @cache
-def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
-    engine = known.release.engine
-    if known.declared:
-        names = choices.on(known.declared)
+def _stock(info: _ReleaseInfo, format: str, choices: StockChoices) -> Serving | None:
+    engine = info.release.engine
+    if info.declared:
+        names = choices.on(info.declared)
     else:
-        near = _nearest(list(_surveyed(engine)), known.version)
+        near = _nearest(list(_surveyed(engine)), info.version)
         names = (near and choices.on(_surveyed(engine)[near])) or choices.on(None)
     if names is None:
         return None
-    measured = _measurements(engine, format).get((known.version, "stock"))
+    measured = _measurements(engine, format).get((info.version, "stock"))
     if measured is None:
         return Serving(names)
     score = measured.score
@@ -214,41 +214,31 @@ def _stock(known: _Known, format: str, choices: StockChoices) -> Serving | None:
 
 
 @cache
-def _grafted(known: _Known, format: str, reasons: bool) -> tuple[Serving | None, str | None]:
-    if known.too_old:
-        return None, known.too_old
-    engine, names = known.release.engine, _graft_names(format, reasons)
-    measured = _measurements(engine, format).get((known.version, "toolgraft"))
+def _grafted(info: _ReleaseInfo, format: str, reasons: bool) -> tuple[Serving | None, str | None]:
+    if info.too_old:
+        return None, info.too_old
+    engine, names = info.release.engine, grafted_names(format, reasons)
+    measured = _measurements(engine, format).get((info.version, "toolgraft"))
     if measured is None:
-        refusal = _refusal_near(engine, format, known.version)
+        refusal = _refusal_near(engine, format, info.version)
         return (None, refusal) if refusal else (Serving(names), None)
     if refused := " ".join((measured.score.refused or "").split()):
         return None, _our_refusal(refused) or f"The server did not start with it: {refused}"
-    code = _CODE.get(key := (engine, format, known.patches))
-    code = code or _CODE.setdefault(key, code_digest(known.release, format))
+    code = _CODE.get(key := (engine, format, info.patches))
+    code = code or _CODE.setdefault(key, code_digest(info.release, format))
     is_current = measured.code == code and _has_todays_cases(engine, format, "toolgraft", measured)
     return Serving(names, measured.score, is_current, inferred_from=measured.inferred_from), None
 
 
 def _has_todays_cases(engine: Engine, format: str, side: Side, measured: Measurement) -> bool:
-    """Without stamps on both hands, nothing says otherwise."""
+    """If either set of stamps is missing, the cases are assumed to be unchanged."""
     shipped = _stamps(engine)
     today = shipped.formats.get(format, {}).get(side) if shipped and measured.stamps else None
     return today in (None, measured.cases)
 
 
-@cache
-def _graft_names(format: str, reasons: bool) -> ParserNames:
-    detectors = installed().format(format)
-    needs_reasoning = detectors.reasoning and (reasons or not detectors.tool_calls)
-    return ParserNames(
-        tool=PREFIX + format if detectors.tool_calls else None,
-        reasoning=PREFIX + format if needs_reasoning else None,
-    )
-
-
 def _refusal_near(engine: Engine, format: str, version: Version) -> str | None:
-    """Our own refusal is by design, so it also holds for the unmeasured releases around."""
+    """toolgraft refuses by design, so a refusal also applies to nearby unmeasured releases."""
     near = _nearest(_grafted_versions(engine, format), version)
     score = near and _measurements(engine, format)[near, "toolgraft"].score
     return _our_refusal(score.refused or "") if score else None
@@ -264,5 +254,5 @@ def _our_refusal(refused: str) -> str | None:
 
 
 def _nearest(ordered: Sequence[Version], version: Version) -> Version | None:
-    """The last one up to this version, or else the first."""
+    """The last version that is not later than this one, or else the first."""
     return ordered[max(bisect(ordered, version) - 1, 0)] if ordered else None

@@ -14,9 +14,9 @@ from support import install_plugin
 from toolgraft._registry import installed
 from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.environment import ensure_environment
-from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.server import Server, serving
 from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.matrix.parser_names import grafted_names
 
 ENDS_OF_THE_RANGE = ["vllm==0.13.0", "vllm==0.35.0", "sglang==0.5.9", "sglang==1.0.1"]
 

@@ -24,8 +24,8 @@ from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import ExpectedCall
 from toolgraft_tools.compat.client import collect
 from toolgraft_tools.compat.judge import differences
-from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.standin import StandIn
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine

@@ -28,9 +28,9 @@ from toolgraft_tools.cache import cache_folder
 from toolgraft_tools.compat.client import MODEL_NAME
 from toolgraft_tools.compat.compare import grafted_setup, patch_names
 from toolgraft_tools.compat.judge import differences
-from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.server import serving
 from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine(only="sglang")

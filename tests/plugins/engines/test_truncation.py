@@ -23,8 +23,8 @@ from engine_support import (
 )
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.client import MODEL_NAME, collect
-from toolgraft_tools.compat.replay import grafted_names
 from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.matrix.parser_names import grafted_names
 from toolgraft_tools.matrix.score import MODES
 
 pytestmark = pytest.mark.engine

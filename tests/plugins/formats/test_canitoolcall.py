@@ -60,7 +60,7 @@ def test_the_docs_list_each_fixture_that_differs():
     statuses = {
         fixture.id: judge(fixture, "truncated" in fixture.tags) for fixture in load_fixtures()
     }
-    page = (ROOT / "docs" / "conformance.md").read_text()
+    page = (ROOT / "docs" / "compat.md").read_text()
     listed = dict(re.findall(r"^\| `(\S+/\S+)` \| (\w+) \|", page, re.MULTILINE))
     assert {id: status for id, status in statuses.items() if status != "pass"} == listed
 

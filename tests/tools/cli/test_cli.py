@@ -18,7 +18,7 @@ def test_parse_reads_files_as_people_save_them(tmp_path, encoding):
     assert message["tool_calls"][0]["id"] == "functions.weather:0"
 
 
-def test_parse_leaves_out_only_a_call_that_was_cut():
+def test_parse_leaves_out_only_a_call_that_was_truncated():
     text = '<tool_call>{"name": "f", "arguments": {"a": "ha'
     for flags, content in (((), text), (("--truncated",), None)):
         result = cli("parse", "--format", "hermes", *flags, stdin=text.encode())
@@ -48,12 +48,12 @@ def test_list_needs_no_git():
         ("parse latin --format kimi", "latin is not UTF-8"),
         ("parse --format kimi --tools prose", "prose is not JSON"),
         ("parse --format kimi --tools deep", "deep is nested too deeply"),
-        ("parse --format kimi --tools number", "must hold a list of tools"),
+        ("parse --format kimi --tools number", "must contain a list of tools"),
         ("compat tgi==1.0", "Unknown engine 'tgi'; choose from sglang, vllm"),
         ("compat vllm", "write it like vllm==0.35.0"),
         ("compat vllm==0.6.0", "too old"),
         ("compat vllm==0.13.0 --format nope", "Unknown format 'nope'"),
-        ("compat vllm==0.13.0 --cases prose", "Line 1 of prose is not a case"),
+        ("compat vllm==0.13.0 --cases prose", "Line 1 of prose is not a valid case"),
         ("patch status --target .", "holds no sglang or vllm package"),
         ("patch status --python prose", "does not run as Python"),
     ],

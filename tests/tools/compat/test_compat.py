@@ -18,7 +18,7 @@ from toolgraft_tools.compat.uv_settings import uv_environment
 
 CALL = {"id": "a", "name": "f", "arguments": {"x": 1, "y": "\u2028"}}
 RECORD = {"id": "one", "format": "hermes", "text": "", "expected": {"tool_calls": [CALL]}}
-RIGHT = Reply(" ", "", [ToolCall("a", "f", '{"y": "\u2028", "x": 1.0}')], "tool_calls")
+CORRECT = Reply(" ", "", [ToolCall("a", "f", '{"y": "\u2028", "x": 1.0}')], "tool_calls")
 
 
 def load(folder, *records):
@@ -36,7 +36,7 @@ def load(folder, *records):
         ({"finish_reason": "stop"}, ["finish_reason"]),
         ({"error": "HTTP 500"}, ["error"]),
         ({"tool_calls": []}, ["calls"]),
-        ({"tool_calls": [replace(RIGHT.tool_calls[0], id="b")]}, ["calls[0].id"]),
+        ({"tool_calls": [replace(CORRECT.tool_calls[0], id="b")]}, ["calls[0].id"]),
         (
             {"tool_calls": [ToolCall("a", "f", '{"x": true, "y": "\u2028"}')]},
             ["calls[0].arguments"],
@@ -46,7 +46,7 @@ def load(folder, *records):
 )
 def test_the_judge(tmp_path, change, fields):
     (case,) = load(tmp_path, RECORD)
-    assert [each.field for each in differences(case, replace(RIGHT, **change))] == fields
+    assert [each.field for each in differences(case, replace(CORRECT, **change))] == fields
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from toolgraft_tools.compat.model.traced_server import Exchange
 from toolgraft_tools.scripted._mailbox import Given, Step, Trace
 
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% endfor %}"
-WHOLE = {"tokenizer.json": "{}", "chat_template.jinja": TEMPLATE}
+COMPLETE = {"tokenizer.json": "{}", "chat_template.jinja": TEMPLATE}
 OWN_CODE = {"tokenizer_config.json": json.dumps({"auto_map": {"AutoTokenizer": ["own.T", None]}})}
 
 
@@ -22,15 +22,15 @@ OWN_CODE = {"tokenizer_config.json": json.dumps({"auto_map": {"AutoTokenizer": [
         ({}, "", "has no tokenizer"),
         ({"chat_template.jinja": TEMPLATE}, "", "has no tokenizer"),
         ({"tokenizer.json": "{}"}, "", "has no chat template"),
-        (WHOLE | {"tokenizer.json": "version https://git-lfs.github.com/spec/v1"}, "", "LFS"),
-        (WHOLE | {"config.json": "\ufeff{}"}, "", "UTF-8 BOM"),
-        (WHOLE | {"generation_config.json": "{"}, "", "generation_config.json"),
-        (WHOLE, "", "No known format fits"),
-        (WHOLE, "--format hermes --generate", "has no weights"),
-        (WHOLE | OWN_CODE, "--format hermes", "add --trust-remote-code"),
-        (WHOLE, "--format hermes --prompt nope", "Unknown prompt 'nope'"),
-        (WHOLE, "--format nope", "Unknown format 'nope'"),
-        (WHOLE, "--results out", "drop --cases and --results"),
+        (COMPLETE | {"tokenizer.json": "version https://git-lfs.github.com/spec/v1"}, "", "LFS"),
+        (COMPLETE | {"config.json": "\ufeff{}"}, "", "UTF-8 BOM"),
+        (COMPLETE | {"generation_config.json": "{"}, "", "generation_config.json"),
+        (COMPLETE, "", "No known format fits"),
+        (COMPLETE, "--format hermes --generate", "has no weights"),
+        (COMPLETE | OWN_CODE, "--format hermes", "add --trust-remote-code"),
+        (COMPLETE, "--format hermes --prompt nope", "Unknown prompt 'nope'"),
+        (COMPLETE, "--format nope", "Unknown format 'nope'"),
+        (COMPLETE, "--results out", "omit --cases and --results"),
     ],
 )
 def test_a_folder_that_cannot_be_run(tmp_path, files, options, words):
@@ -49,12 +49,12 @@ def test_a_folder_that_cannot_be_run(tmp_path, files, options, words):
     ("options", "words"),
     [
         ("--model acme/absent", "acme/absent cannot be downloaded"),
-        ("--model ./absent/folder/here", "is no folder and no hub id"),
+        ("--model ./absent/folder/here", "is neither a folder nor a hub id"),
         ("--model pyproject.toml", "is a file"),
         ("--generate", "--generate needs a model"),
     ],
 )
-def test_a_model_that_cannot_be_had(tmp_path, options, words):
+def test_a_model_that_cannot_be_found(tmp_path, options, words):
     variables = {"TOOLGRAFT_CACHE": tmp_path, "HF_HOME": tmp_path, "HF_HUB_OFFLINE": 1}
     assert_refused(cli("compat", "vllm==0.35.0", *options.split(), cwd=ROOT, **variables), words)
 
@@ -95,6 +95,6 @@ def exchange(content="Hi", counted=2, logprobs=0, masks=(), counters=None, **giv
         ({"counters": {"x:parser_total": 1}}, {}, "x:parser_total", None),
     ],
 )
-def test_a_difference_is_a_fault_unless_it_is_listed(stock, ours, field, expected):
+def test_a_difference_is_unexpected_unless_it_is_listed(stock, ours, field, expected):
     (found,) = divergences("case", "unstreamed", exchange(**stock), exchange(**ours))
     assert (found.field.rpartition(".")[2], found.expected) == (field, expected)

@@ -47,7 +47,7 @@ def test_other_cases_outdate_a_score(record):
     ("file", "outdates"),
     [
         ("parser.py", True),
-        ("patches/mend.patch", True),
+        ("patches/fix.patch", True),
         ("eras/__init__.py", True),
         ("__init__.py", False),
         ("scripted/worker.py", False),
@@ -73,7 +73,7 @@ def test_releases_that_differ_only_in_random_ids_share_an_entry(toy, record):
     assert ["1.1", "2.0"] in [list(entry["releases"]) for entry in entries]
 
 
-def test_an_outside_case_s_text_is_not_stored(toy, record):
+def test_an_external_case_s_text_is_not_stored(toy, record):
     cases = [replace(CASES[0], is_outside=True), *CASES[1:]]
     record.put("stock", cases, failing(cases[0], "their words"))
     assert record.get("stock", cases).failures[0].differences == (Difference("content"),)
@@ -95,6 +95,6 @@ def test_a_release_that_cannot_be_run_is_recorded_with_the_reason(toy, monkeypat
 @pytest.mark.parametrize("content", ["", "[]", '{"version": 2}'])
 def test_a_foreign_file_of_scores_is_left_alone(toy, record, content):
     (toy.facts.folder / "scores" / "kimi_k2.json").write_text(content)
-    with pytest.raises(ToolgraftError, match="no file of scores of version 1"):
+    with pytest.raises(ToolgraftError, match="not a score file of version 1"):
         record.put("stock", CASES, failing(CASES[0], None))
     assert stored_text(toy) == content

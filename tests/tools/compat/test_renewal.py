@@ -1,4 +1,4 @@
-"""What `measure` replays after a change, and what it infers. Only the servers are made up."""
+"""What `measure` replays after a change, and what it infers. Only the servers are fake."""
 
 import json
 from contextlib import nullcontext
@@ -20,7 +20,7 @@ RELEASES = "2.0.1", "2.1", "3.1"
 CACHED = "_stamps", "_measurements", "_stock", "_grafted"
 
 
-class Bed:
+class Harness:
     def __init__(self, monkeypatch, capsys, folder):
         self._fixtures, self.folder = (monkeypatch, capsys), folder
         self.cases, self.replayed, self.failing, self.refuses_new = list(CASES), [], {}, False
@@ -69,89 +69,89 @@ class Bed:
 
 
 @pytest.fixture
-def bed(monkeypatch, capsys, tmp_path):
+def harness(monkeypatch, capsys, tmp_path):
     (tmp_path / "parser.py").write_text("a = 1\n")
-    bed = Bed(monkeypatch, capsys, tmp_path)
+    harness = Harness(monkeypatch, capsys, tmp_path)
     for version in RELEASES:
-        bed.failing[version, "stock", CASES[1].id] = ["step-3"]
-    assert len(bed.measure(*RELEASES)) == 6, bed.result
-    return bed
+        harness.failing[version, "stock", CASES[1].id] = ["step-3"]
+    assert len(harness.measure(*RELEASES)) == 6, harness.result
+    return harness
 
 
-def test_a_comment_outdates_nothing(bed):
-    (bed.folder / "parser.py").write_text("a = 1  # one\n")
-    assert bed.states("toolgraft") == 3 * ["measured"]
-    assert bed.measure(*RELEASES) == []
+def test_a_comment_outdates_nothing(harness):
+    (harness.folder / "parser.py").write_text("a = 1  # one\n")
+    assert harness.states("toolgraft") == 3 * ["measured"]
+    assert harness.measure(*RELEASES) == []
 
 
-def test_a_new_case_outdates_both_sides_and_is_replayed_alone(bed):
-    bed.cases.append(NEW)
-    bed.failing["2.1", "stock", "new"] = ["step-1", "step-3"]
-    assert bed.measure(flags=["--stamps"]) == []
-    assert bed.states("stock") == 3 * ["measured with older cases"]
-    assert bed.states("toolgraft") == 3 * ["measured with older code"]
-    assert bed.measure("2.1") == [("2.1", "stock", 1), ("2.1", "toolgraft", 1)]
-    stock = bed.shown("stock")["2.1"]
+def test_a_new_case_outdates_both_sides_and_is_replayed_alone(harness):
+    harness.cases.append(NEW)
+    harness.failing["2.1", "stock", "new"] = ["step-1", "step-3"]
+    assert harness.measure(flags=["--stamps"]) == []
+    assert harness.states("stock") == 3 * ["measured with older cases"]
+    assert harness.states("toolgraft") == 3 * ["measured with older code"]
+    assert harness.measure("2.1") == [("2.1", "stock", 1), ("2.1", "toolgraft", 1)]
+    stock = harness.shown("stock")["2.1"]
     assert (stock.state, stock.passed, stock.passed_ordinary, stock.total) == ("measured", 3, 4, 5)
     assert stock.modes == {"unstreamed": 5, "step-1": 4, "step-3": 3, "step-all": 5}
     assert stock.faults[0]["cases"] == [CASES[1].id, "new"]
 
 
-def test_a_changed_case_loses_its_old_result(bed):
-    bed.cases[1], bed.failing = replace(CASES[1], text="Other."), {}
-    assert bed.measure("2.1", flags=["--side", "stock"]) == [("2.1", "stock", 1)]
-    assert bed.shown("stock")["2.1"].passed == 4
+def test_a_changed_case_loses_its_old_result(harness):
+    harness.cases[1], harness.failing = replace(CASES[1], text="Other."), {}
+    assert harness.measure("2.1", flags=["--side", "stock"]) == [("2.1", "stock", 1)]
+    assert harness.shown("stock")["2.1"].passed == 4
 
 
-def test_a_removed_case_needs_no_server(bed):
-    del bed.cases[1]
-    assert bed.measure("2.1") == []
-    stock = bed.shown("stock")["2.1"]
+def test_a_removed_case_needs_no_server(harness):
+    del harness.cases[1]
+    assert harness.measure("2.1") == []
+    stock = harness.shown("stock")["2.1"]
     assert (stock.state, stock.passed, stock.total, stock.faults) == ("measured", 3, 3, [])
 
 
-def test_a_refusal_of_the_new_cases_does_not_stand_for_all(bed):
-    bed.cases.append(NEW)
-    bed.refuses_new = True
-    assert [count for *_, count in bed.measure("2.1", flags=["--side", "stock"])] == [1, 5]
-    assert bed.shown("stock")["2.1"].total == 5
+def test_a_refusal_of_the_new_cases_does_not_stand_for_all(harness):
+    harness.cases.append(NEW)
+    harness.refuses_new = True
+    assert [count for *_, count in harness.measure("2.1", flags=["--side", "stock"])] == [1, 5]
+    assert harness.shown("stock")["2.1"].total == 5
 
 
-def test_after_an_adapter_s_change_one_release_of_each_era_is_run(bed, monkeypatch):
-    (bed.folder / "parser.py").write_text("a = 2\n")
-    assert bed.measure(flags=["--infer"]) == [("2.1", "toolgraft", 4), ("3.1", "toolgraft", 4)]
-    assert "Scores inferred: 1." in bed.result.stdout
-    assert bed.states("toolgraft") == ["inferred", "measured", "measured"]
-    assert bed.states("stock") == 3 * ["measured"]
-    shown = bed.shown("toolgraft")
+def test_after_an_adapter_s_change_one_release_of_each_era_is_run(harness, monkeypatch):
+    (harness.folder / "parser.py").write_text("a = 2\n")
+    assert harness.measure(flags=["--infer"]) == [("2.1", "toolgraft", 4), ("3.1", "toolgraft", 4)]
+    assert "Scores inferred: 1." in harness.result.stdout
+    assert harness.states("toolgraft") == ["inferred", "measured", "measured"]
+    assert harness.states("stock") == 3 * ["measured"]
+    shown = harness.shown("toolgraft")
     assert (shown["2.0.1"].inferred_from, shown["2.0"].state) == ("2.1", "not measured")
-    assert "inferred from 2.1 on 2.0.1" in bed.run("which", "acme/Toy-7B").stdout
-    assert "4/4i" in bed.run("matrix", "--engine", "toy==2.0.1").stdout.split("\n")[1]
+    assert "inferred from 2.1 on 2.0.1" in harness.run("which", "acme/Toy-7B").stdout
+    assert "4/4i" in harness.run("matrix", "--engine", "toy==2.0.1").stdout.split("\n")[1]
     monkeypatch.setenv("COLUMNS", "60")
-    assert ". - ? ? = # x #" in bed.run("matrix").stdout
-    assert bed.measure(flags=["--infer"]) == []
-    assert bed.measure("2.0.1") == [("2.0.1", "toolgraft", 4)]
-    assert bed.states("toolgraft") == 3 * ["measured"]
+    assert ". - ? ? = # x #" in harness.run("matrix").stdout
+    assert harness.measure(flags=["--infer"]) == []
+    assert harness.measure("2.0.1") == [("2.0.1", "toolgraft", 4)]
+    assert harness.states("toolgraft") == 3 * ["measured"]
 
 
-def test_nothing_is_inferred_from_another_era(bed):
-    (bed.folder / "parser.py").write_text("a = 2\n")
-    bed.measure("3.1", flags=["--infer", "--json"])
-    assert bed.states("toolgraft") == [*2 * ["measured with older code"], "measured"]
-    left = json.loads(bed.result.stdout)["inferred"]
+def test_nothing_is_inferred_from_another_era(harness):
+    (harness.folder / "parser.py").write_text("a = 2\n")
+    harness.measure("3.1", flags=["--infer", "--json"])
+    assert harness.states("toolgraft") == [*2 * ["measured with older code"], "measured"]
+    left = json.loads(harness.result.stdout)["inferred"]
     assert left[0] == {"release": "toy==2.0.1", "inferred": 0, "outdated": 1}
 
 
 @pytest.mark.parametrize("differing", [None, "stock", "toolgraft"])
-def test_a_release_that_was_seen_to_differ_is_not_inferred(bed, differing):
-    bed.cases[2] = replace(CASES[2], text="Other.")
-    bed.failing["2.0.1", differing, CASES[2].id] = ["unstreamed"]
-    bed.measure(*RELEASES)
-    bed.cases.append(NEW)
-    bed.measure("2.1", flags=["--infer"])
+def test_a_release_that_was_seen_to_differ_is_not_inferred(harness, differing):
+    harness.cases[2] = replace(CASES[2], text="Other.")
+    harness.failing["2.0.1", differing, CASES[2].id] = ["unstreamed"]
+    harness.measure(*RELEASES)
+    harness.cases.append(NEW)
+    harness.measure("2.1", flags=["--infer"])
     for side in "stock", "toolgraft":
-        assert (bed.states(side)[0] == "inferred") == (side != differing)
+        assert (harness.states(side)[0] == "inferred") == (side != differing)
 
 
-def test_stamps_take_no_release(bed):
-    assert_refused(bed.run("measure", "toy==2.1", "--stamps"), "--stamps measures nothing")
+def test_stamps_take_no_release(harness):
+    assert_refused(harness.run("measure", "toy==2.1", "--stamps"), "--stamps measures nothing")

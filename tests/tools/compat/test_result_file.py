@@ -82,7 +82,7 @@ def test_a_foreign_result_file_is_left_alone(tmp_path, content):
     assert file.read_text() == content
 
 
-def test_prune_deletes_only_environments_that_lay_unused(tmp_path):
+def test_prune_deletes_only_environments_that_were_not_used(tmp_path):
     for name, days in ("old", 40), ("recent", 3):
         stamp = tmp_path / "envs" / name / "toolgraft-recipe"
         stamp.parent.mkdir(parents=True)

@@ -31,7 +31,7 @@ def test_each_state_has_its_own_sign(toy, matrix):
     stock = matrix("--side", "stock")
     assert cells(stock, "acme/Toy-70B") == [list(".-??11x9")]
     assert cells(stock, "beta/Other-1B") == [list(".--???x?")]
-    assert "no promise" in " ".join(stock.stdout.split())
+    assert "does not guarantee" in " ".join(stock.stdout.split())
 
 
 def test_versions_read_downwards(toy, matrix):
@@ -49,7 +49,7 @@ def test_scores_are_spelled_out_where_they_fit(toy, matrix):
     assert "Toy-70B" not in result.stdout
 
 
-def test_a_format_or_an_architecture_matches_only_whole(toy, matrix):
+def test_a_format_or_an_architecture_must_match_exactly(toy, matrix):
     for word in ("KIMI_K2", "toyforcausallm"):
         assert len(json.loads(matrix(word, "--json").stdout)["models"]) == 3
     assert_refused(matrix("kimi"), "did you mean kimi_k2?")
@@ -119,12 +119,12 @@ def test_the_page_is_one_file_that_can_be_written_again(toy, matrix, tmp_path, t
     assert text.count("</script>") == 2
     assert not re.search(r"https?:|<link|<img|innerHTML", text)
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', text)[1])
-    actual = [json.loads(each["wrong"][0][2] or "null") for each in data["misses"]]
+    actual = [json.loads(x["differences"][0][2] or "null") for x in data["failures"]]
     assert f"Hi{MARKUP}" in actual
 
 
-def test_the_page_replaces_nobodys_file(toy, matrix, tmp_path):
+def test_the_page_does_not_replace_other_files(toy, matrix, tmp_path):
     (tmp_path / "index.html").write_text("mine")
-    assert_refused(matrix("--html", tmp_path), "index.html is not a page of toolgraft's")
+    assert_refused(matrix("--html", tmp_path), "index.html was not written by toolgraft")
     assert_refused(matrix("--html", tmp_path / "index.html" / "x"), "index.html")
     assert (tmp_path / "index.html").read_text() == "mine"

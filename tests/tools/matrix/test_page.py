@@ -64,7 +64,7 @@ def test_the_switch(page):
     assert signs(page) == ["·", DASH, "?", "?", "✓", "✓", CROSS, "✓"]
     page.get_by_role("radio", name="stock").check()
     assert signs(page) == ["·", DASH, "?", "?", "10", "15", CROSS, "90"]
-    assert "no promise that the weights run" in page.inner_text("header")
+    assert "does not guarantee that the weights run" in page.inner_text("header")
 
 
 def test_the_states_differ_without_colour(page):
@@ -94,20 +94,20 @@ def test_a_cell_shows_flags_patches_and_cases(page):
         "toolgraft patch apply\nvllm serve acme/Toy-7B --enable-auto-tool-choice"
         " --tool-call-parser graft_kimi_k2 --reasoning-parser graft_kimi_k2 --config '{\"a\": 1}'"
     )
-    assert "mend: Mend the serving code" in page.inner_text("aside")
+    assert "fix: Fix the serving code" in page.inner_text("aside")
     page.get_by_role("button", name="stock").click()
     assert "--tool-call-parser toy_calls" in page.text_content(".launch")
     assert "loses calls made in unclosed reasoning" in page.inner_text("aside")
     assert page.locator("aside details[open] dd").all_inner_texts()[:2] == ['["f"]', "[]"]
     outside = page.text_content("aside details:has-text('suite/one')")
-    assert "Wrong: calls[0].arguments" in outside
+    assert "Incorrect fields: calls[0].arguments" in outside
     assert "toolgraft compat toy==2.0.1 --format kimi_k2" in outside
 
 
 def test_cells_without_a_score_say_why(page):
     for version, words in [
         ("0.9", "does not list"),
-        ("1.0", "from 1.1 on"),
+        ("1.0", "1.1 and later"),
         ("2.0", "not measured"),
         ("2.1", "code has changed"),
         ("3.0", "Its wheel needs a GPU."),

@@ -1,4 +1,4 @@
-"""A stamp follows behaviour, and is blind to text."""
+"""A stamp changes with behaviour, but not with comments or layout."""
 
 import json
 import shutil
@@ -63,7 +63,7 @@ def test_only_code_changes_the_syntax(old, new, is_same):
     assert (syntax_of(SOURCE.replace(old, new)) == syntax_of(SOURCE)) == is_same
 
 
-def test_an_edited_adapter_is_noticed_before_the_stamps_are_renewed(monkeypatch, tmp_path):
+def test_an_edited_adapter_is_noticed_before_the_stamps_are_updated(monkeypatch, tmp_path):
     toy = toy_engine(monkeypatch, tmp_path)
 
     def after(text):
@@ -106,7 +106,7 @@ def test_no_parser_of_ours_outdates_a_stock_score(monkeypatch):
     assert changed_by(monkeypatch, "hermes", "stock", call=Tags("<a>", "</a>"))[0] == []
 
 
-def test_a_file_of_version_1_opens_whole_and_survives_a_new_score(monkeypatch, tmp_path):
+def test_a_file_of_version_1_loads_completely_and_survives_a_new_score(monkeypatch, tmp_path):
     toy, old = toy_engine(monkeypatch, tmp_path), RELEASED_FILES / "scores.json"
     file = Path(shutil.copy(old, tmp_path / "scores" / "hunyuan.json"))
 

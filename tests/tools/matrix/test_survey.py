@@ -160,7 +160,7 @@ def test_sglang_names_each_entry_class_as_it_names_itself(source):
 
 
 @pytest.mark.parametrize("source", ["EntryClass = make()", "from .b import EntryClass"])
-def test_an_entry_class_that_cannot_be_told_is_an_error(source):
+def test_an_entry_class_that_cannot_be_determined_is_an_error(source):
     with pytest.raises(ToolgraftError, match=r"EntryClass in .*b\.py"):
         sglang_architectures(models__b=source)
 
@@ -253,7 +253,7 @@ def test_survey_adds_final_releases_and_keeps_one_that_is_gone(index, engine):
     assert list(surveyed(engine).values()) == [names(name, "t", "r") for name in ("A", "Kept", "B")]
 
 
-def test_check_finds_a_typed_cell_and_survey_mends_it(index, engine):
+def test_check_finds_an_edited_entry_and_survey_corrects_it(index, engine):
     save(engine.facts, {Version("0.5.6"): names("A Typed", "t", "r")})
     checked = index.survey("--check")
     assert checked.returncode == 1

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 from packaging.version import Version
 
-from matrix_support import GRAFTED, LEAK, MODES, OUTSIDE, STOCK, record, toy_engine, wrong
+from matrix_support import EXTERNAL, GRAFTED, LEAK, MODES, STOCK, difference, record, toy_engine
 from toolgraft.catalog import ParserNames, Release
 from toolgraft_tools.identify import identify
-from toolgraft_tools.matrix.failure_kinds import TOPICS, Kind, faults
-from toolgraft_tools.matrix.release_groups import runs, spans
+from toolgraft_tools.matrix.failure_kinds import TOPICS, Kind, group_by_kind
+from toolgraft_tools.matrix.release_groups import group_releases, spans
 from toolgraft_tools.matrix.score import Difference, Failure
 from toolgraft_tools.matrix.verdicts import verdict, verdicts
 
@@ -38,28 +38,28 @@ def test_a_model_that_does_not_reason_gets_no_reasoning_parser(toy):
     assert found.toolgraft.parsers == ParserNames(tool="graft_kimi_k2")
 
 
-def test_a_score_is_not_lent_to_a_neighbour_or_to_other_parsers(toy):
+def test_a_score_does_not_apply_to_a_neighbour_or_to_other_parsers(toy):
     assert judge(toy, "2.0").stock.state == judge(toy, "2.0").toolgraft.state == "not measured"
     other = judge(toy, "3.1", "beta/Other-1B")
     assert (other.stock.state, other.toolgraft.state) == ("not measured", "measured")
     assert "(tool parser toy_calls, reasoning parser toy_think) passed 18 of 20" in other.stock.note
 
 
-def test_only_toolgraft_scores_grow_old(toy):
+def test_only_toolgraft_scores_are_outdated_by_our_code(toy):
     found = judge(toy, "2.1")
     assert (found.stock.state, found.toolgraft.state) == ("measured", "measured with older code")
 
 
 def test_patches_and_problems(toy):
-    assert [patch.name for patch in judge(toy, "2.1").patches] == ["mend"]
+    assert [patch.name for patch in judge(toy, "2.1").patches] == ["fix"]
     assert judge(toy, "3.0").patches == ()
     assert judge(toy, "3.0").problem == "Its wheel needs a GPU."
 
 
 def test_no_graft_before_the_adapter_begins(toy):
     found = judge(toy, "1.0")
-    assert (found.loads, found.toolgraft, found.will_do) == (True, None, False)
-    assert "from 1.1" in found.refusal
+    assert (found.loads, found.toolgraft, found.is_usable) == (True, None, False)
+    assert "1.1 and later" in found.refusal
 
 
 @pytest.mark.parametrize("version", ["1.1", "2.0.1", "3.0", "9.0"])
@@ -69,7 +69,7 @@ def test_a_refusal_by_design_holds_on_unmeasured_releases(toy, version):
     found = judge(toy, version)
     assert (found.toolgraft, found.refusal, found.patches) == (None, "Use the stock names.", ())
     assert found.best is found.stock
-    assert found.will_do
+    assert found.is_usable
 
 
 def test_a_failure_to_start_holds_only_where_it_was_seen(toy):
@@ -92,10 +92,10 @@ def test_the_better_side_is_launched(toy):
     assert judge(toy, "2.1").best.parsers == GRAFTED
 
 
-def test_no_case_right_will_not_do(toy):
+def test_a_release_that_passes_no_case_is_not_usable(toy):
     for side in ("stock", "toolgraft"):
         record(toy, "3.1", side, 0)
-    assert not judge(toy, "3.1").will_do
+    assert not judge(toy, "3.1").is_usable
 
 
 @pytest.mark.parametrize("version", ["9.0", "3.1+acme", "0.9+acme", "2.1rc1", "2.0.5"])
@@ -119,49 +119,52 @@ def test_several_architectures(toy):
     assert judge(toy, "3.1", architectures=two[:1]).loads is False
 
 
-def test_runs_survive_small_differences_and_gaps(toy):
+def test_groups_survive_small_differences_and_gaps(toy):
     found = verdicts(identify("acme/Toy-7B"), toy)
     expected = ["0.9", "1.0", "1.1", "2.0 to 2.1", "3.0, 3.1"]
-    assert [spans(run, found) for run in runs(found)] == expected
+    assert [spans(run, found) for run in group_releases(found)] == expected
 
 
-def test_a_large_difference_ends_a_run(toy):
+def test_a_large_difference_ends_a_group(toy):
     record(toy, "2.1", "stock", 12)
     found = verdicts(identify("acme/Toy-7B"), toy)
-    assert [spans(run, found) for run in runs(found)][3:5] == ["2.0, 2.0.1", "2.1"]
+    assert [spans(run, found) for run in group_releases(found)][3:5] == ["2.0, 2.0.1", "2.1"]
 
 
-LOST = wrong("calls", ["f"], [])
+LOST = difference("calls", ["f"], [])
 
 
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [
-        (Kind.UNCLOSED, [LOST, wrong("reasoning", "So.", "So.\n<tool_call>{}")]),
-        (Kind.UNCLOSED, [LOST, wrong("reasoning", "So.", "So.[TOOL_CALLS]f")]),
-        (Kind.INTO_REASONING, [LOST, wrong("reasoning", "So.", "So.</think><tool_call>")]),
-        (Kind.INTO_REASONING, [LOST, wrong("reasoning", None, "<tool_call>{}")]),
-        (Kind.INTO_CONTENT, [LOST, wrong("content", None, "<tool_call>{}")]),
-        (Kind.DROPPED, [LOST, wrong("reasoning", "So.", None), wrong("finish_reason", "a", "b")]),
-        (Kind.INVENTED, [wrong("calls", [], ["f"])]),
-        (Kind.CALLS, [wrong("calls", ["a.f"], ["f"])]),
+        (Kind.UNCLOSED, [LOST, difference("reasoning", "So.", "So.\n<tool_call>{}")]),
+        (Kind.UNCLOSED, [LOST, difference("reasoning", "So.", "So.[TOOL_CALLS]f")]),
+        (Kind.INTO_REASONING, [LOST, difference("reasoning", "So.", "So.</think><tool_call>")]),
+        (Kind.INTO_REASONING, [LOST, difference("reasoning", None, "<tool_call>{}")]),
+        (Kind.INTO_CONTENT, [LOST, difference("content", None, "<tool_call>{}")]),
+        (
+            Kind.DROPPED,
+            [LOST, difference("reasoning", "So.", None), difference("finish_reason", "a", "b")],
+        ),
+        (Kind.INVENTED, [difference("calls", [], ["f"])]),
+        (Kind.CALLS, [difference("calls", ["a.f"], ["f"])]),
         (Kind.CALLS, [Difference("calls"), Difference("reasoning")]),
         (Kind.CALLS, [Difference("calls", '["a", ...', '["b", ...')]),
-        (Kind.ERROR, [wrong("error", None, "500")]),
-        (Kind.ARGUMENTS, [wrong("calls[1].arguments", {"a": 1}, {})]),
-        (Kind.IDS, [wrong("calls[0].id", "a", "b")]),
-        (Kind.LEAK, [wrong("content", "Hi", "</think>Hi")]),
-        (Kind.MIXED, [wrong("reasoning", "So.", None), wrong("content", None, "So.")]),
-        (Kind.TEXT, [wrong("content", "a <b> c", "a <b>")]),
-        (Kind.FINISH, [wrong("finish_reason", "length", "tool_calls")]),
+        (Kind.ERROR, [difference("error", None, "500")]),
+        (Kind.ARGUMENTS, [difference("calls[1].arguments", {"a": 1}, {})]),
+        (Kind.IDS, [difference("calls[0].id", "a", "b")]),
+        (Kind.LEAK, [difference("content", "Hi", "</think>Hi")]),
+        (Kind.MIXED, [difference("reasoning", "So.", None), difference("content", None, "So.")]),
+        (Kind.TEXT, [difference("content", "a <b> c", "a <b>")]),
+        (Kind.FINISH, [difference("finish_reason", "length", "tool_calls")]),
     ],
 )
 def test_kinds_of_failure(kind, fields):
-    (fault,) = faults([Failure("case", MODES, tuple(fields))])
-    assert (fault.kind, fault.cases, fault.only) == (kind, ("case",), None)
+    (group,) = group_by_kind([Failure("case", MODES, tuple(fields))])
+    assert (group.kind, group.cases, group.only) == (kind, ("case",), None)
     assert TOPICS[kind]
 
 
-def test_a_fault_says_when_it_shows_only_in_streams():
-    said = list(map(str, faults([LEAK, OUTSIDE])))
-    assert said == ["gets arguments wrong", "leaks markers into the text (streamed only)"]
+def test_a_failure_that_occurs_only_when_streaming_says_so():
+    said = list(map(str, group_by_kind([LEAK, EXTERNAL])))
+    assert said == ["gets arguments wrong", "leaks markers into the text (streaming only)"]

@@ -27,37 +27,41 @@ def flowing(result):
     return " ".join(result.stdout.split())
 
 
-def test_runs_of_releases(toy, which):
+def test_groups_of_releases(toy, which):
     result = which("TOY-7b")
     assert result.returncode == 0
     assert result.stdout.split("\n\n")[1].splitlines() == [
         "toy 0.9: not listed",
         "toy 1.0: listed, not measured",
         "  stock       no parser for this model",
-        "  toolgraft   cannot serve it. It grafts into toy from 1.1 on.",
+        "  toolgraft   cannot serve it. It supports toy 1.1 and later.",
         "toy 1.1: listed, not measured",
         "  stock       not measured (toy_old)",
         "              - has no parser for this model's reasoning",
         "  toolgraft   not measured (graft_kimi_k2)",
-        "  patches     mend",
+        "  patches     fix",
         "toy 2.0 to 2.1: listed",
         "  unmeasured  2.0",
-        "  stock       2 to 3 of 20 cases right (toy_calls and toy_think)",
+        "  stock       2 to 3 of 20 cases pass (toy_calls and toy_think)",
         "              - loses calls made in unclosed reasoning: 1 case on 2.0.1",
         "              - gets arguments wrong: 1 case",
-        "              - more faults: markers",
-        "  toolgraft   20 of 20 cases right (graft_kimi_k2)",
+        "              - also fails on: markers",
+        "  toolgraft   20 of 20 cases pass (graft_kimi_k2)",
         "              measured with older code on 2.1",
-        "  patches     mend",
+        "  patches     fix",
         "toy 3.0, 3.1: listed",
         "  unmeasured  3.0",
-        "  stock       18 of 20 cases right (toy_calls and toy_think)",
+        "  stock       18 of 20 cases pass (toy_calls and toy_think)",
         "              - gets arguments wrong: 1 case",
-        "              - leaks markers into the text (streamed only): 1 case",
-        "  toolgraft   20 of 20 cases right (graft_kimi_k2)",
+        "              - leaks markers into the text (streaming only): 1 case",
+        "  toolgraft   20 of 20 cases pass (graft_kimi_k2)",
         "  cannot run  3.0: Its wheel needs a GPU.",
     ]
-    for words in ("listed by toy from 1.0", "Launch on toy 3.1", "no promise that the weights run"):
+    for words in (
+        "listed by toy from 1.0",
+        "Launch on toy 3.1",
+        "does not guarantee that the weights run",
+    ):
         assert words in flowing(result)
 
 
@@ -65,8 +69,8 @@ def test_one_release_in_detail(toy, which):
     result = which("acme/Toy-7B", "--engine", "toy==2.0.1")
     for words in (
         "loses calls made in unclosed reasoning: no-closer",
-        "mend: Mend the serving code",
-        "toy 2.0.1 will do",
+        "fix: Fix the serving code",
+        "toy 2.0.1 is usable",
         "toolgraft compat toy==2.0.1 --format kimi_k2",
     ):
         assert words in flowing(result)
@@ -77,28 +81,28 @@ def test_one_release_in_detail(toy, which):
 
 
 @pytest.mark.parametrize(
-    ("version", "will_do", "reason"),
+    ("version", "is_usable", "reason"),
     [
-        ("0.5", False, "even 0.9"),
+        ("0.5", False, "later release 0.9"),
         ("0.9", False, "does not list the architecture"),
-        ("1.0", False, "neither side has a parser"),
+        ("1.0", False, "nor toolgraft has a parser"),
         ("1.1", True, "not measured"),
         ("2.1", True, "20 of 20 cases (measured with older code)"),
         ("0.5+fork", None, "never surveyed"),
         ("9.0", None, "never surveyed"),
     ],
 )
-def test_exit_status(toy, which, version, will_do, reason):
+def test_exit_status(toy, which, version, is_usable, reason):
     arguments = "acme/Toy-7B", "--engine", f"toy=={version}"
     text, as_json = which(*arguments), which(*arguments, "--json")
-    assert text.returncode == as_json.returncode == int(will_do is False)
+    assert text.returncode == as_json.returncode == int(is_usable is False)
     assert reason in flowing(text)
-    assert ("Launch on" in text.stdout) == (will_do is not False)
-    assert ("These will: 1.1 to 3.1." in text.stdout) == (will_do is False)
+    assert ("Launch on" in text.stdout) == (is_usable is not False)
+    assert ("These releases are usable: 1.1 to 3.1." in text.stdout) == (is_usable is False)
     answer = json.loads(as_json.stdout)
-    assert answer["will_do"] is will_do
+    assert answer["will_do"] is is_usable
     (release,) = answer["releases"]
-    assert (release["launch"] is None) == (will_do is False)
+    assert (release["launch"] is None) == (is_usable is False)
 
 
 def test_where_toolgraft_refuses_the_launch_line_is_stock(toy, which):

@@ -1,1 +1,1 @@
-"""`compat --model`: stock beside toolgraft, over one model's real tokenizer and chat template."""
+"""`compat --model`: compares stock and toolgraft on a model's real tokenizer and template."""

@@ -1,6 +1,6 @@
-"""Compares all that the two servers did with one request, which stock got right.
+"""Compares everything that the two servers did with a request that stock handled correctly.
 
-A difference is a fault of toolgraft's unless it is one of `EXPECTED`.
+A difference is a bug in toolgraft unless one of the tests in `EXPECTED` accepts it.
 """
 
 import json
@@ -25,11 +25,11 @@ class Divergence:
     stock: Any
     toolgraft: Any
     expected: str | None
-    """Its name in `EXPECTED`. None for a fault."""
+    """Its name in `EXPECTED`, or None if it is unexpected."""
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _Pair:
     field: str
     stock: Any
     ours: Any
@@ -37,83 +37,83 @@ class _Seen:
     is_streamed: bool
 
 
-def _is_whitespace(seen: _Seen) -> bool:
-    if seen.field.rpartition(".")[2] not in _TEXTS:
+def _is_whitespace(pair: _Pair) -> bool:
+    if pair.field.rpartition(".")[2] not in _TEXTS:
         return False
-    stock, ours = seen.stock or "", seen.ours or ""
-    return bool(stock.strip() == ours.strip()) and ours in seen.our_side.text
+    stock, ours = pair.stock or "", pair.ours or ""
+    return bool(stock.strip() == ours.strip()) and ours in pair.our_side.text
 
 
-def _is_json_layout(seen: _Seen) -> bool:
-    if not seen.field.endswith(".arguments"):
+def _is_json_layout(pair: _Pair) -> bool:
+    if not pair.field.endswith(".arguments"):
         return False
     try:
-        return json.dumps(json.loads(seen.stock)) == json.dumps(json.loads(seen.ours))
+        return json.dumps(json.loads(pair.stock)) == json.dumps(json.loads(pair.ours))
     except (TypeError, ValueError):
         return False
 
 
-def _is_better_id(seen: _Seen) -> bool:
-    """Random ids are alike by now. Stock's may be random where the model or its format has one."""
-    if not re.search(r"tool_calls\.\d+\.id$", seen.field) or None in (seen.stock, seen.ours):
+def _is_better_id(pair: _Pair) -> bool:
+    """Stock's id may be random where the model wrote one, or its format has a style for ids."""
+    if not re.search(r"tool_calls\.\d+\.id$", pair.field) or None in (pair.stock, pair.ours):
         return False
-    return seen.stock not in seen.our_side.text and seen.ours != "random"
+    return pair.stock not in pair.our_side.text and pair.ours != "random"
 
 
-def _counts_calls(seen: _Seen) -> bool:
-    return seen.field.endswith(f"message.tool_calls.{seen.ours}.index")
+def _counts_calls(pair: _Pair) -> bool:
+    return pair.field.endswith(f"message.tool_calls.{pair.ours}.index")
 
 
-def _keeps_markers(seen: _Seen) -> bool:
-    return seen.field in ("sampling.skip_special_tokens", "sampling.spaces_between_special_tokens")
+def _keeps_markers(pair: _Pair) -> bool:
+    return pair.field in ("sampling.skip_special_tokens", "sampling.spaces_between_special_tokens")
 
 
-def _has_more_logprobs(seen: _Seen) -> bool:
-    steps = seen.our_side.trace.steps if seen.our_side.trace else []
-    return seen.field == "logprobs" and len(seen.stock or ()) < len(seen.ours or ()) == len(steps)
+def _has_more_logprobs(pair: _Pair) -> bool:
+    steps = pair.our_side.trace.steps if pair.our_side.trace else []
+    return pair.field == "logprobs" and len(pair.stock or ()) < len(pair.ours or ()) == len(steps)
 
 
-def _counts_reasoning(seen: _Seen) -> bool:
-    """Ours must be the count of the tokens that wrote it, with or without the spaces around it."""
-    reasoning = re.escape((seen.our_side.reply.reasoning or "").strip())
-    found = reasoning and re.search(rf"\s*({reasoning})\s*", seen.our_side.text)
-    if not (seen.field.endswith("reasoning_tokens") and found and seen.our_side.trace):
+def _counts_reasoning(pair: _Pair) -> bool:
+    """Ours must count the reasoning's tokens, with or without the whitespace around it."""
+    reasoning = re.escape((pair.our_side.reply.reasoning or "").strip())
+    found = reasoning and re.search(rf"\s*({reasoning})\s*", pair.our_side.text)
+    if not (pair.field.endswith("reasoning_tokens") and found and pair.our_side.trace):
         return False
-    ends = [len(step.text) for step in seen.our_side.trace.steps]
+    ends = [len(step.text) for step in pair.our_side.trace.steps]
     least, most = (
         sum(start < end and before < stop for before, end in pairwise([0, *ends]))
         for start, stop in (found.span(1), found.span())
     )
-    return bool(least <= (seen.ours or 0) <= most)
+    return bool(least <= (pair.ours or 0) <= most)
 
 
-def _counts_chunks(seen: _Seen) -> bool:
-    """Such a counter goes by the chunk, and two right parsers cut a stream differently."""
-    is_counted = any("parser" in name for name in seen.our_side.counters)
-    is_counter = seen.field.startswith("metrics.") and "parser" in seen.field
-    return seen.is_streamed and is_counter and is_counted
+def _counts_chunks(pair: _Pair) -> bool:
+    """This counter counts chunks, and two correct parsers can split a stream differently."""
+    is_counted = any("parser" in name for name in pair.our_side.counters)
+    is_counter = pair.field.startswith("metrics.") and "parser" in pair.field
+    return pair.is_streamed and is_counter and is_counted
 
 
-def _masks_sooner(seen: _Seen) -> bool:
-    """A model that may skip its reasoning is held to the opener or the answer from the start."""
-    if seen.field != "masks" or not seen.our_side.trace:
+def _masks_sooner(pair: _Pair) -> bool:
+    """A model that may skip reasoning must start with the reasoning opener or the answer."""
+    if pair.field != "masks" or not pair.our_side.trace:
         return False
-    reasoning, steps = (seen.our_side.reply.reasoning or "").strip(), seen.our_side.trace.steps
-    start = seen.our_side.text.find(reasoning) if reasoning else len(seen.our_side.text)
-    rows = zip(seen.stock, seen.ours, steps, strict=True)
+    reasoning, steps = (pair.our_side.reply.reasoning or "").strip(), pair.our_side.trace.steps
+    start = pair.our_side.text.find(reasoning) if reasoning else len(pair.our_side.text)
+    rows = zip(pair.stock, pair.ours, steps, strict=True)
     return all(
         stock == ours or (ours and len(step.text) <= start and (reasoning or not stock))
         for stock, ours, step in rows
     )
 
 
-def _lets_it_think(seen: _Seen) -> bool:
-    """Stock's grammar began at once, and left the model no room for its reasoning."""
-    has_reasoning = bool(seen.our_side.reply.reasoning)
-    return seen.field == "text" and has_reasoning and bool(seen.ours.endswith(seen.stock))
+def _lets_it_think(pair: _Pair) -> bool:
+    """Stock applied the grammar from the first token, so the model could not reason."""
+    has_reasoning = bool(pair.our_side.reply.reasoning)
+    return pair.field == "text" and has_reasoning and bool(pair.ours.endswith(pair.stock))
 
 
-EXPECTED: dict[str, Callable[[_Seen], bool]] = {
+EXPECTED: dict[str, Callable[[_Pair], bool]] = {
     "whitespace": _is_whitespace,
     "argument-layout": _is_json_layout,
     "call-ids": _is_better_id,
@@ -130,13 +130,13 @@ EXPECTED: dict[str, Callable[[_Seen], bool]] = {
 def divergences(case: str, mode: str, stock: Exchange, ours: Exchange) -> Iterator[Divergence]:
     is_streamed = len(ours.chunks) > 1
     theirs, mine = _observed(stock), _observed(ours)
-    if theirs.get("tokens") != mine.get("tokens"):  # all that follows from them differs too
+    if theirs.get("tokens") != mine.get("tokens"):  # then everything derived from them differs too
         theirs, mine = ({**_given(side), "text": side.text} for side in (stock, ours))
     for field in dict.fromkeys([*theirs, *mine]):
-        seen = _Seen(field, theirs.get(field), mine.get(field), ours, is_streamed)
-        if seen.stock != seen.ours:
-            expected = next((name for name, test in EXPECTED.items() if test(seen)), None)
-            yield Divergence(case, mode, field, seen.stock, seen.ours, expected)
+        pair = _Pair(field, theirs.get(field), mine.get(field), ours, is_streamed)
+        if pair.stock != pair.ours:
+            expected = next((name for name, test in EXPECTED.items() if test(pair)), None)
+            yield Divergence(case, mode, field, pair.stock, pair.ours, expected)
 
 
 def _given(exchange: Exchange) -> dict[str, Any]:
@@ -152,6 +152,7 @@ def _given(exchange: Exchange) -> dict[str, Any]:
 
 
 def _observed(exchange: Exchange) -> dict[str, Any]:
+    """Everything to compare, by field name. Values that differ in every run are normalized."""
     steps = exchange.trace.steps if exchange.trace else []
     response = accumulate(exchange.chunks)
     for unique in ("id", "created", "system_fingerprint"):

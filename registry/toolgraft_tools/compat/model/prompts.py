@@ -1,4 +1,4 @@
-"""The requests that a model is tried with, and what a good answer to each says."""
+"""The requests that a model is tested with, and the expected answer to each."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ class Prompt:
     messages: list[dict[str, Any]]
     calls: Sequence[ExpectedCall] = ()
     content: str | None = None
-    """What a script says. A real model may say anything."""
+    """The content of a scripted answer. A real model may answer anything."""
     options: dict[str, Any] = field(default_factory=dict)
     """The request's other fields."""
     without_thinking: bool = False
@@ -137,7 +137,7 @@ PROMPTS = (
 
 
 def select_prompts(ids: Iterable[str]) -> list[Prompt]:
-    """All of them, if none is named."""
+    """Returns all prompts if `ids` is empty."""
     known = {prompt.id: prompt for prompt in PROMPTS}
     for id in (wanted := dict.fromkeys(ids)):
         if id not in known:

@@ -1,5 +1,7 @@
-"""What a scripted model answers. Its own chat template is asked first, since a model writes a turn
-as its template renders one. toolgraft's `render` fills in only what the template leaves out.
+"""Builds the answers of a scripted model.
+
+A model writes a turn the way its chat template renders one, so the template is the first source.
+toolgraft's `render` fills in only what the template leaves out.
 """
 
 import json
@@ -19,8 +21,8 @@ from toolgraft_tools.compat.model.prompts import (
     arguments_of,
     turn_with_results,
 )
-from toolgraft_tools.compat.model.tested_model import Subject
-from toolgraft_tools.compat.model.traced_server import Side
+from toolgraft_tools.compat.model.tested_model import TestedModel
+from toolgraft_tools.compat.model.traced_server import TracedServer
 
 _RESULT = "The tool's result."
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -34,17 +36,17 @@ class Script:
 
 
 class Scripts:
-    def __init__(self, subject: Subject, side: Side) -> None:
-        self._subject, self._side = subject, side
-        self._format = installed().format(subject.format)
+    def __init__(self, model: TestedModel, side: TracedServer) -> None:
+        self._model, self._side = model, side
+        self._format = installed().format(model.format)
 
     def of(self, prompt: Prompt) -> list[Script]:
-        """The most natural answer, and then what a model writes if a grammar forbids that.
+        """The most natural answer, followed by fallbacks for when a grammar forbids it.
 
-        There are none where the model's template cannot express the answer.
+        The list is empty if the model's chat template cannot express the answer.
         """
         thinking = self._thinking(prompt)
-        thinks = thinking == "open" or (thinking == "auto" and self._subject.reasons)
+        thinks = thinking == "open" or (thinking == "auto" and self._model.reasons)
         thinks = thinks and not (prompt.without_thinking and thinking == "auto")
         sample = replace(PROMPTS[0], without_thinking=prompt.without_thinking)
         turn, stop = self._turn(sample, thinks)
@@ -54,11 +56,11 @@ class Scripts:
                 return []
         detector = self._format.tool_calls or self._format.reasoning
         assert detector is not None
-        is_whole = detector.channels or detector.answer  # its parts cannot be put together
-        if is_whole and not (prompt.calls and turn and (THOUGHT in turn) == thinks):
+        is_indivisible = detector.channels or detector.answer  # it cannot be built from parts
+        if is_indivisible and not (prompt.calls and turn and (THOUGHT in turn) == thinks):
             turn = self._render(prompt, thinking, thinks)
         thought, answer = self._split(turn, thinking) if thinks else ("", turn)
-        if not (is_whole or (prompt.calls and turn)):
+        if not (is_indivisible or (prompt.calls and turn)):
             answer = self._render(prompt, "off", False)
         bare = _under_a_grammar(prompt)
         answers = [answer, answer.lstrip(), *self._without_header(answer, prompt)]
@@ -67,7 +69,7 @@ class Scripts:
         leads = (thought, thought.rstrip()) if thought else ()
         scripts = [Script(lead + each, THOUGHT) for each in answers for lead in leads]
         scripts += (Script(each, None) for each in ([*bare, answer.lstrip()] if leads else answers))
-        # No grammar has room for the id that a template puts in a call's JSON.
+        # No grammar allows the id that a template puts in a call's JSON.
         scripts += [replace(each, text=_ID_MEMBER.sub("", each.text)) for each in scripts]
         return list(dict.fromkeys(scripts))
 
@@ -102,7 +104,9 @@ class Scripts:
         return "", ""
 
     def _split(self, turn: str, thinking: Thinking) -> tuple[str, str]:
-        """Reasoning that says `THOUGHT`, in the turn's own spelling if it has one, and the rest."""
+        """Splits a turn into reasoning that contains `THOUGHT`, in the turn's own tags, and the
+        rest.
+        """
         detector = self._format.reasoning
         assert detector is not None
         closers = "|".join(map(re.escape, detector.any_tags.closers))
@@ -122,7 +126,7 @@ class Scripts:
 
 
 def says(text: str, calls: Sequence[ExpectedCall]) -> bool:
-    """Whether a text has each call's name and values, in whatever markup."""
+    """Whether a text contains each call's name and argument values, in any markup."""
     values = (value for call in calls for value in (call.name, *call.arguments.values()))
     text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
     spellings = ({str(value), json.dumps(value)} for value in values)
@@ -130,7 +134,7 @@ def says(text: str, calls: Sequence[ExpectedCall]) -> bool:
 
 
 def _under_a_grammar(prompt: Prompt) -> list[str]:
-    """The bare JSON that engines force, each under its own keys."""
+    """The bare JSON that engines force for a constrained request. Their keys differ."""
     if "response_format" in prompt.options and prompt.content:
         return [prompt.content]
     if not prompt.is_forced:

@@ -1,4 +1,4 @@
-"""The model under test: its files, from a folder or the hub, and the format that it writes."""
+"""Finds the model under test, in a folder or on the Hugging Face Hub, and detects its format."""
 
 import json
 import os
@@ -28,11 +28,11 @@ _SMALL_FILES = (*_TOKENIZERS, "*.json", "*.jinja", "*.py", "merges.txt")
 _WEIGHTS = "model*.safetensors"
 _LFS_POINTER = b"version https://git-lfs"
 _ANY_VOCABULARY = 2**19
-"""An engine takes a size above the tokenizer's for padding."""
+"""An engine treats a vocabulary size above the tokenizer's as padding."""
 
 
 @dataclass(frozen=True)
-class Subject:
+class TestedModel:
     name: str
     """As the user gave it."""
     served_name: str
@@ -45,7 +45,7 @@ class Subject:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What serving code may go by. The rest of the engine must see a model that it can load."""
+        """What the serving code sees. The rest of the engine sees a model that it can load."""
         return {key: self.config.get(key) or plain for key, plain in PLAIN.items()}
 
     def write_stand_in(self, folder: Path) -> None:
@@ -64,9 +64,9 @@ class Subject:
             shutil.copyfile(self.folder / _GENERATION, folder / _GENERATION)
 
 
-def find_subject(
+def find_model(
     model: str, format: str | None, generate: bool, trust_remote_code: bool, report: Report
-) -> Subject:
+) -> TestedModel:
     folder = _folder(model, generate, report)
     _refuse_unloadable(folder, generate)
     contents = model_files.read_folder(folder)
@@ -80,24 +80,24 @@ def find_subject(
             f"{model} has no chat template; put one beside it as {model_files.TEMPLATE}."
         )
     if generate and not _has(folder, _WEIGHTS):
-        raise UsageError(f"{model} has no weights as {_WEIGHTS}; add them, or drop --generate.")
+        raise UsageError(f"{model} has no weights as {_WEIGHTS}; add them, or omit --generate.")
     if (
         model_files.json_object(contents, model_files.TOKENIZER, model).get("auto_map")
         and not trust_remote_code
     ):
         raise UsageError(
-            f"The tokenizer of {model} is Python code of its own; read it, and then add "
+            f"The tokenizer of {model} is custom Python code; review it, and then add "
             "--trust-remote-code."
         )
-    # Engines and toolgraft go by the model's name too. It is also a word of a command.
+    # Engines and toolgraft also look at the model's name. It must be safe as a command argument.
     served_name = re.sub(r"^(?:\W|path$)|[^\w.-]", "_", own_name(str(folder)))[:200] or "model"
     config = model_files.json_object(contents, model_files.CONFIG, model)
     found = _format(model, folder, format)
-    return Subject(model, served_name, folder, *found, config, trust_remote_code)
+    return TestedModel(model, served_name, folder, *found, config, trust_remote_code)
 
 
 def _refuse_unloadable(folder: Path, generate: bool) -> None:
-    """An engine would say so only after a minute, deep in its log."""
+    """Fails early. An engine would report these problems only after a minute, deep in its log."""
     patterns = *_TOKENIZERS, *[_WEIGHTS] * generate
     try:
         for path in (path for each in patterns for path in folder.glob(each) if path.is_file()):
@@ -124,7 +124,7 @@ def _format(model: str, folder: Path, given: str | None) -> tuple[str, ModelFami
             return identity.format, identity.family, identity.reasons
     if given is None:
         raise UsageError(
-            f"No known format fits {model}; `toolgraft which` says why, and --format names one."
+            f"No known format fits {model}; run `toolgraft which` to see why, or pass --format."
         )
     installed().format(given)
     family = next(iter(installed().families(given)), None)
@@ -136,7 +136,7 @@ def _folder(model: str, generate: bool, report: Report) -> Path:
     if model and os.path.isdir(path):  # noqa: PTH112 (Path raises for a name that is too long)
         snapshots = list(path.glob("snapshots/*/"))
         if len(snapshots) > 1:
-            raise UsageError(f"{model} holds several snapshots; give the folder of one.")
+            raise UsageError(f"{model} contains several snapshots; give the folder of one.")
         return snapshots[0] if snapshots else path
     if os.path.isfile(path):  # noqa: PTH113
         raise UsageError(f"{model} is a file; give the model's folder.")
@@ -145,21 +145,21 @@ def _folder(model: str, generate: bool, report: Report) -> Path:
         repo = row[1].id
     if not HUB_ID.fullmatch(repo):
         raise UsageError(
-            f"{model!r} is no folder and no hub id; give the model's folder, or OWNER/NAME."
+            f"{model!r} is neither a folder nor a hub id; give the model's folder, or OWNER/NAME."
         )
     return _served_copy(repo, generate) or _download(repo, generate, report)
 
 
 def _served_copy(repo: str, generate: bool) -> Path | None:
-    """The revision that an engine on this machine downloaded is the one that it serves."""
+    """Prefers the revision that an engine on this machine has downloaded, and so serves."""
     config = huggingface_hub.try_to_load_from_cache(repo, model_files.CONFIG)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    is_whole = _has(folder, *_TOKENIZERS) and _has(
+    is_complete = _has(folder, *_TOKENIZERS) and _has(
         folder, _WEIGHTS if generate else "*.safetensors"
     )
-    return folder if is_whole else None
+    return folder if is_complete else None
 
 
 def _download(repo: str, generate: bool, report: Report) -> Path:

@@ -1,4 +1,4 @@
-"""One of the two servers: sends it a request, and gathers all that can be seen of the answer."""
+"""A server of `compat --model`. It records everything observable about each request."""
 
 import re
 import time
@@ -18,7 +18,7 @@ from toolgraft_tools.compat.environment import Environment
 from toolgraft_tools.compat.judge import Reply
 from toolgraft_tools.compat.launch import Plan, Running, launch
 from toolgraft_tools.compat.model.prompts import Prompt
-from toolgraft_tools.compat.model.tested_model import Subject
+from toolgraft_tools.compat.model.tested_model import TestedModel
 from toolgraft_tools.matrix.score import MODES
 from toolgraft_tools.scripted._mailbox import MAILBOX_VARIABLE, Mailbox, Order, Trace
 
@@ -38,7 +38,7 @@ class Exchange:
 
     @property
     def text(self) -> str:
-        """What the model wrote."""
+        """The raw text that the model generated."""
         return self.trace.steps[-1].text if self.trace and self.trace.steps else ""
 
     @property
@@ -46,20 +46,20 @@ class Exchange:
         return self.trace.steps[-1].choice if self.trace and self.trace.steps else None
 
 
-class Side:
+class TracedServer:
     def __init__(
-        self, server: Running, subject: Subject, parsers: ParserNames, mailbox: Mailbox
+        self, server: Running, model: TestedModel, parsers: ParserNames, mailbox: Mailbox
     ) -> None:
         self.server, self.parsers = server, parsers
         self.client = connect(server.port, _REQUEST_SECONDS)
         self.refusal: str | None = None
-        self._subject, self._mailbox, self._numbers = subject, mailbox, count()
+        self._model, self._mailbox, self._numbers = model, mailbox, count()
 
-    def take_up_model(self) -> None:
-        """It started as a model that every release can load. Now it is told which it is."""
+    def load_model(self) -> None:
+        """The server starts as a model that every release can load. This gives it the real type."""
         self.server.wait_until_ready()
-        wanted = {**asdict(self.parsers), **self._subject.identity}
-        self.refusal = self.server.rebuild(wanted, self._subject.name)
+        wanted = {**asdict(self.parsers), **self._model.identity}
+        self.refusal = self.server.rebuild(wanted, self._model.name)
 
     def ask(self, prompt: Prompt, mode: str, order: Order) -> Exchange:
         before = self._counters()
@@ -76,28 +76,30 @@ class Side:
     def _send(
         self, prompt: Prompt, stream: bool, order: Order
     ) -> tuple[Reply, list[dict[str, Any]], Trace | None]:
-        subject, order = self._subject, replace(order, name=str(next(self._numbers)))
+        model, order = self._model, replace(order, name=str(next(self._numbers)))
         body = {
-            "model": subject.served_name,
+            "model": model.served_name,
             "messages": prompt.messages,
             "temperature": 0,
-            "max_tokens": _TOKENS_WITH_REASONING if subject.reasons else _TOKENS,
+            "max_tokens": _TOKENS_WITH_REASONING if model.reasons else _TOKENS,
             "stream": stream,
             **({"stream_options": {"include_usage": True}} if stream else {}),
             **prompt.options,
         }
-        if subject.family and subject.family.thinking_switch:
-            is_on = subject.reasons and not prompt.without_thinking
-            body["chat_template_kwargs"] = {subject.family.thinking_switch: is_on}
+        if model.family and model.family.thinking_switch:
+            is_on = model.reasons and not prompt.without_thinking
+            body["chat_template_kwargs"] = {model.family.thinking_switch: is_on}
         self._mailbox.place(order)
         reply, chunks = chat(self.client, body, {})
         if reply.error and not self.server.answers():
             server = self.server
-            raise ToolgraftError(f"{server.name} died at {prompt.id}; see why in {server.log}.")
+            raise ToolgraftError(
+                f"{server.name} crashed on {prompt.id}; for details, see {server.log}."
+            )
         return reply, chunks, self._mailbox.trace(order)
 
     def _counters(self) -> Counter[str]:
-        """An engine counts a request just after it has answered, so wait until they rest."""
+        """An engine counts a request just after answering it, so wait until the counters settle."""
         last = None
         for _ in range(20):
             found = _COUNTER.findall(self.server.get("/metrics") or "")
@@ -112,29 +114,29 @@ class Side:
 @contextmanager
 def started(
     environment: Environment,
-    subject: Subject,
+    model: TestedModel,
     label: str,
     parsers: ParserNames,
     patches: Sequence[str],
-) -> Iterator[Side]:
+) -> Iterator[TracedServer]:
     recipe = environment.server.on_tokenizer
     assert recipe is not None
     with TemporaryDirectory(prefix="toolgraft-") as mailbox:
         plan = Plan(
-            label=f"{label}-{subject.served_name}",
-            model_name=subject.served_name,
-            write_model=subject.write_stand_in,
+            label=f"{label}-{model.served_name}",
+            model_name=model.served_name,
+            write_model=model.write_stand_in,
             parsers=parsers,
             with_toolgraft=label != "stock",
             with_tools=True,
             variables={**recipe.environment, MAILBOX_VARIABLE: mailbox},
             arguments=[
-                *recipe.arguments(subject.folder),
-                *[recipe.trust_argument] * subject.trust_remote_code,
+                *recipe.arguments(model.folder),
+                *[recipe.trust_argument] * model.trust_remote_code,
             ],
             patches=patches,
         )
         with launch(environment, plan) as server:
-            side = Side(server, subject, parsers, Mailbox(Path(mailbox)))
+            side = TracedServer(server, model, parsers, Mailbox(Path(mailbox)))
             with closing(side.client):
                 yield side

@@ -9,27 +9,27 @@ from pathlib import Path
 from toolgraft._errors import ToolgraftError
 from toolgraft_tools.compat.environment import Environment, log_path
 from toolgraft_tools.compat.launch import base_variables, socket_folder
-from toolgraft_tools.compat.model.tested_model import Subject
+from toolgraft_tools.compat.model.tested_model import TestedModel
 from toolgraft_tools.compat.process import running
 
 _PROGRAM = Path(__file__).with_name("weights_process.py")
 
 
 @contextmanager
-def loaded(environment: Environment, subject: Subject) -> Iterator[str]:
-    """The socket at which they answer. They use this environment's torch and Transformers."""
+def loaded(environment: Environment, model: TestedModel) -> Iterator[str]:
+    """Yields the socket of a process that runs them with this environment's Transformers."""
     log = log_path(f"{environment.folder.name}-weights")
     variables = base_variables(environment) | {"OMP_NUM_THREADS": str(os.cpu_count() or 1)}
     with socket_folder() as folder:
         socket = Path(folder, "weights")
-        trust = ["--trust-remote-code"] * subject.trust_remote_code
-        command = [environment.python, "-P", _PROGRAM, subject.folder, socket, *trust]
+        trust = ["--trust-remote-code"] * model.trust_remote_code
+        command = [environment.python, "-P", _PROGRAM, model.folder, socket, *trust]
         with running(list(map(str, command)), log, variables) as process:
             while not socket.exists():
                 if process.poll() is not None:
                     raise ToolgraftError(
-                        f"The Transformers of {environment.release} cannot load {subject.name}; "
-                        f"name a newer release first, or see why in {log}."
+                        f"The Transformers of {environment.release} cannot load {model.name}; "
+                        f"name a newer release first, or see the log in {log}."
                     )
                 time.sleep(0.25)
             yield str(socket)

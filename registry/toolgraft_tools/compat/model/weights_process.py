@@ -1,7 +1,7 @@
-"""A process that gives a real model's greedy next token, on the CPU, through Transformers.
+"""A process that computes a real model's greedy next token on the CPU, with Transformers.
 
 All servers of a run share it, so a token is computed once for each prompt and mask. It runs in an
-engine's environment but apart from the engine, which replaces parts of Transformers.
+engine's environment, but in its own process, because the engine replaces parts of Transformers.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 _KEPT = 32
-"""So many of the likeliest tokens are remembered. Most masks allow one of them."""
+"""This many of the likeliest tokens are cached. Most masks allow one of them."""
 
 
 class Model:
@@ -42,11 +42,11 @@ class Model:
         return self._likeliest[key][0]
 
     def _logits(self, ids: list[int]) -> Any:
-        goes_on = ids[:-1] == self._ids
+        continues = ids[:-1] == self._ids
         inputs = self._model.prepare_inputs_for_generation(
-            torch.tensor([ids[-1:] if goes_on else ids]),
-            past_key_values=self._past if goes_on else None,
-            cache_position=torch.arange(len(ids) - 1 if goes_on else 0, len(ids)),
+            torch.tensor([ids[-1:] if continues else ids]),
+            past_key_values=self._past if continues else None,
+            cache_position=torch.arange(len(ids) - 1 if continues else 0, len(ids)),
             use_cache=True,
         )
         with torch.inference_mode():

@@ -50,7 +50,7 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         diagnosis.notes.append(
             f"The stock parsers for this model were not measured on {deployment.title}."
         )
-    if stock.score is None or not stock.faults:
+    if stock.score is None or not stock.failure_groups:
         return
     is_mendable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
     changes = _changes_to(diagnosis, verdict.toolgraft) if is_mendable else []
@@ -60,7 +60,7 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         "measured-faults",
         f"The stock parsers of {deployment.title} fail {total - passed} of {total} cases of the "
         f"format {deployment.identity.format}.",
-        f"In such cases the server {'; '.join(map(str, stock.faults))}.",
+        f"In such cases the server {'; '.join(map(str, stock.failure_groups))}.",
         f"{lead} `{' '.join(map(str, changes))}`." if changes else _WHICH,
         "warning",
     )

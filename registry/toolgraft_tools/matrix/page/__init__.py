@@ -1,4 +1,4 @@
-"""The matrix as one static page, which holds its own style, script and data."""
+"""The matrix as one static HTML page, which contains its own style, script and data."""
 
 import base64
 import hashlib
@@ -17,13 +17,13 @@ _SIGNATURE = b'<meta name="generator" content="toolgraft">'
 
 
 def write_page(target: Path, rows: Sequence[Row], side: Side) -> Path:
-    """Into a folder, or under a name that ends in `.html`."""
+    """`target` is a folder, or a file name that ends in `.html`."""
     is_file = target.suffix.lower() in (".html", ".htm") and not target.is_dir()
     path = target if is_file else target / "index.html"
     if path.parent.exists() and not path.parent.is_dir():
         raise UsageError(f"{path.parent} is a file; give --html a folder.")
     if path.exists() and not _is_replaceable(path):
-        raise UsageError(f"{path} is not a page of toolgraft's; move it, or give another folder.")
+        raise UsageError(f"{path} was not written by toolgraft; move it, or give another folder.")
     text = _render(rows, side)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode())
@@ -42,7 +42,7 @@ def _render(rows: Sequence[Row], side: Side) -> str:
     page, style, script = (
         (_SOURCES / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
     )
-    # With no `<` in it, nothing that a model wrote can end the element that holds the data.
+    # Escaping `<` keeps model output from closing the script element that holds the data.
     data = json.dumps(page_data(rows, side), separators=(",", ":")).replace("<", "\\u003c")
     return Template(page).substitute(
         style=style, style_hash=_hash(style), script=script, script_hash=_hash(script), data=data

@@ -1,14 +1,14 @@
-"""What the page shows, as JSON. Whatever many cells share stands once, in a table."""
+"""The page's data as JSON. Values that many cells share are stored once, in lookup tables."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from toolgraft.catalog import Engine, ParserNames
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.failure_kinds import faults
+from toolgraft_tools.matrix.failure_kinds import group_by_kind
 from toolgraft_tools.matrix.grid import Row, cell_state, serving
-from toolgraft_tools.matrix.json_output import VERSION, identity_record
-from toolgraft_tools.matrix.recommendation import NO_PROMISE, launch_line
+from toolgraft_tools.matrix.json_output import VERSION, identity_json
+from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line
 from toolgraft_tools.matrix.score import SIDES, Failure, Score, Side
 from toolgraft_tools.matrix.verdicts import Verdict
 
@@ -44,7 +44,7 @@ class _Tables:
             "state": cell_state(verdict, side),
             "loads": verdict.loads,
             "parsers": found and self._parsers(verdict.release.engine, found.parsers),
-            "outcome": found and found.score and self._score(found.score),
+            "score": found and found.score and self._score(found.score),
             "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
         }
@@ -55,23 +55,23 @@ class _Tables:
 
     def _score(self, score: Score) -> int:
         def make() -> dict[str, Any]:
-            found = faults(score.failures)
-            gravest = dict.fromkeys(case for fault in found for case in fault.cases)
-            rank = {case: place for place, case in enumerate(gravest)}
+            found = group_by_kind(score.failures)
+            by_severity = dict.fromkeys(case for group in found for case in group.cases)
+            rank = {case: place for place, case in enumerate(by_severity)}
             failures = sorted(score.failures, key=lambda failure: rank.get(failure.case, len(rank)))
             return {
                 "passed": score.passed,
                 "total": score.total,
-                "faults": [(str(each), len(each.cases)) for each in found],
-                "misses": [self._failure(failure) for failure in failures],
+                "kinds": [(str(each), len(each.cases)) for each in found],
+                "failures": [self._failure(failure) for failure in failures],
             }
 
         return self.scores.number(id(score), make)  # hashing one would read all its failures
 
     def _failure(self, failure: Failure) -> int:
         def make() -> dict[str, Any]:
-            wrong = [(each.field, each.expected, each.actual) for each in failure.differences]
-            return {"case": failure.case, "modes": failure.modes, "wrong": wrong}
+            differences = [(each.field, each.expected, each.actual) for each in failure.differences]
+            return {"case": failure.case, "modes": failure.modes, "differences": differences}
 
         return self.failures.number(failure, make)
 
@@ -83,22 +83,22 @@ def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
         for row in rows
     ]
     models = [
-        {**identity_record(model), "row": number, "launch": _launches(model, cells[number], tables)}
+        {**identity_json(model), "row": number, "launch": _launches(model, cells[number], tables)}
         for number, row in enumerate(rows)
         for model in row.models
     ]
     return {
         "version": VERSION,
         "side": side,
-        "caveat": NO_PROMISE,
+        "caveat": LISTING_CAVEAT,
         "releases": [
             _release(column) for column in zip(*(row.verdicts for row in rows), strict=True)
         ],
         "models": models,
         "rows": cells,
         "cells": tables.cells.items,
-        "outcomes": tables.scores.items,
-        "misses": tables.failures.items,
+        "scores": tables.scores.items,
+        "failures": tables.failures.items,
     }
 
 

@@ -48,13 +48,13 @@ function isUnknown(model) {
 
 function appearance(cell) {
   if (!isScored(cell)) return STATES[cell.state];
-  const { passed, total } = data.outcomes[cell.outcome];
+  const { passed, total } = data.scores[cell.score];
   const percent = Math.floor((100 * passed) / total);
   const hue = passed === total ? "all" : percent >= 75 ? "most" : percent >= 50 ? "half" : "few";
   return {
     look: `${STATES[cell.state].look} ${hue}`,
     sign: passed === total ? "✓" : String(percent),
-    words: `${passed} of ${total} right${STATES[cell.state].words}`,
+    words: `${passed} of ${total} passed${STATES[cell.state].words}`,
   };
 }
 
@@ -139,8 +139,8 @@ function filterRows() {
   let count = 0;
   for (const [row, model] of modelOfRow) {
     const name = `${model.model} ${model.family}`.toLowerCase();
-    const whole = [model.format, ...model.architectures].map((each) => each.toLowerCase());
-    row.hidden = !words.every((word) => name.includes(word) || whole.includes(word));
+    const exact = [model.format, ...model.architectures].map((each) => each.toLowerCase());
+    row.hidden = !words.every((word) => name.includes(word) || exact.includes(word));
     if (!row.hidden) count += 1;
   }
   byId("count").textContent = `${count} of ${data.models.length} models`;
@@ -184,7 +184,7 @@ function neighbour(cell, key) {
   }[key];
 }
 
-// One cell's facts
+// The details of one cell
 
 function choose(cell) {
   chosen = { model: modelOfRow.get(cell.parentNode), column: columns[cell.cellIndex - 1] };
@@ -213,7 +213,7 @@ function drawFacts() {
     element("div", "sides", SIDES.map(sideButton)),
     ...explanations(release, cell).filter(Boolean).map((text) => element("p", "", text)),
     ...(cell.loads === false || cell.parsers === null ? [] : launch(model, release, cell)),
-    ...(isScored(cell) ? failures(model, release, data.outcomes[cell.outcome]) : []),
+    ...(isScored(cell) ? failureReport(model, release, data.scores[cell.score]) : []),
   ]);
   byId("facts").replaceChildren(facts);
 }
@@ -234,7 +234,7 @@ function explanations(release, cell) {
   if (cell.loads === false) return ["This release does not list the model's architecture."];
   const reasons = {
     "no parser": `There is no ${side} parser for this model on this release.`,
-    "not measured": "The parser is there, but it was not measured on this release.",
+    "not measured": "The parser exists, but it was not measured on this release.",
     "cannot run": `This release could not be run: ${release.problem}`,
   };
   const changes = {
@@ -243,7 +243,7 @@ function explanations(release, cell) {
   };
   const changed = changes[cell.state.split(" with older ")[1]];
   const inferred =
-    cell.inferred_from && `Inferred from ${release.engine} ${cell.inferred_from}, which was run.`;
+    cell.inferred_from && `Inferred from the score of ${release.engine} ${cell.inferred_from}.`;
   const unknown = cell.loads === null && "It is unknown whether this release lists the model.";
   return [unknown, reasons[cell.state], inferred, changed, cell.note];
 }
@@ -259,23 +259,23 @@ function launch(model, release, cell) {
     element("pre", "launch", patches.length ? "toolgraft patch apply\n" : null, command),
     side === "toolgraft" && element("h3", "", "Patches"),
     side === "toolgraft" &&
-      (patches.length ? element("ul", "", patches.map(item)) : element("p", "", "None is needed.")),
+      (patches.length ? element("ul", "", patches.map(item)) : element("p", "", "No patch is needed.")),
   ];
 }
 
-function failures(model, release, outcome) {
-  if (!outcome.misses.length) return [];
+function failureReport(model, release, score) {
+  if (!score.failures.length) return [];
   const byCase = new Map();
-  for (const miss of outcome.misses.map((number) => data.misses[number])) {
-    byCase.set(miss.case, [...(byCase.get(miss.case) ?? []), miss]);
+  for (const failure of score.failures.map((number) => data.failures[number])) {
+    byCase.set(failure.case, [...(byCase.get(failure.case) ?? []), failure]);
   }
-  const command = `toolgraft compat ${release.engine}==${release.version} --format ${model.format}`;
+  const command = `toolgraft compat ${release.engine}==${release.version} --format ${model.format} --details`;
   const kind = ([what, count]) => element("li", "", what, element("span", "faint", `\u00a0×${count}`));
-  const cases = [...byCase].map(([name, misses]) => failingCase(name, misses, command));
+  const cases = [...byCase].map(([name, failures]) => failingCase(name, failures, command));
   (cases.find((each) => each.querySelector("dl")) ?? cases[0]).open = true;
   return [
     element("h3", "", "What fails"),
-    element("ul", "", outcome.faults.map(kind)),
+    element("ul", "", score.kinds.map(kind)),
     element("h3", "", `Failing cases (${byCase.size})`),
     ...cases,
   ];
@@ -284,12 +284,13 @@ function failures(model, release, outcome) {
 function describeModes(modes) {
   const steps = modes.filter((mode) => mode.startsWith("step-")).map((mode) => mode.slice(5));
   const unit = steps.join() === "1" ? "token" : "tokens";
-  const streamed = steps.length ? [`streamed at ${steps.join(", ")} ${unit} a step`] : [];
-  return `${[...modes.filter((mode) => !mode.startsWith("step-")), ...streamed].join(", and ")}:`;
+  const streamed = steps.length ? [`streaming at ${steps.join(", ")} ${unit} per step`] : [];
+  const unstreamed = modes.includes("unstreamed") ? ["non-streaming"] : [];
+  return `${[...unstreamed, ...streamed].join(", and ")}:`;
 }
 
-function failingCase(name, misses, command) {
-  const hasValues = (miss) => miss.wrong.some(([, ...values]) => values.some((x) => x !== null));
+function failingCase(name, failures, command) {
+  const hasValues = (failure) => failure.differences.some(([, ...values]) => values.some((x) => x !== null));
   const difference = ([field, expected, actual]) => [
     element("dt", "field", field),
     element("dt", "", "expected"),
@@ -297,14 +298,14 @@ function failingCase(name, misses, command) {
     element("dt", "", "actual"),
     element("dd", "actual", element("pre", "", actual ?? "null")),
   ];
-  const parts = misses.flatMap((miss) => [
-    element("p", "faint", describeModes(miss.modes)),
-    hasValues(miss)
-      ? element("dl", "", miss.wrong.flatMap(difference))
-      : element("p", "", `Wrong: ${miss.wrong.map(([field]) => field).join(", ")}`),
+  const parts = failures.flatMap((failure) => [
+    element("p", "faint", describeModes(failure.modes)),
+    hasValues(failure)
+      ? element("dl", "", failure.differences.flatMap(difference))
+      : element("p", "", `Incorrect fields: ${failure.differences.map(([field]) => field).join(", ")}`),
   ]);
-  const outside = "This case is an outside suite's, so its text is not stored here. To see it, run ";
-  const hint = !misses.some(hasValues) && element("p", "faint", outside, element("code", "", command));
+  const external = "This case is from an external test suite, so its text is not stored here. To see it, run ";
+  const hint = !failures.some(hasValues) && element("p", "faint", external, element("code", "", command));
   return element("details", "", element("summary", "", name), parts, hint);
 }
 
@@ -357,7 +358,7 @@ for (const engine of new Set(data.releases.map((release) => release.engine))) {
   byId("engine").append(element("option", "", engine));
 }
 byId("caveat").textContent =
-  `${data.caveat} The cases were written to show faults, so a score is no rate of failure in production.`;
+  `${data.caveat} The cases were written to expose bugs, so a score is not a failure rate in production.`;
 byId("unknown").hidden = !data.models.some(isUnknown);
 byId("legend").open = !matchMedia("(max-width: 760px)").matches;
 setSide(side);
