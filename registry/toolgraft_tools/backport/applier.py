@@ -28,6 +28,10 @@ class Evidence:
     lacks_old_code: int = 0
     unclear: int = 0
 
+    @property
+    def only_old_code(self) -> bool:
+        return not (self.has_new_code or self.lacks_old_code or self.unclear)
+
 
 class Applier:
     def __init__(self, fix: Fix, outcome: Outcome, locator: Callable[[Change], Locator]) -> None:
@@ -102,27 +106,23 @@ class Applier:
         if main_file and change.old_path != change.new_path:
             paths = [each for each in paths if each != main_file]
             main_file = self._move(change, main_file)
-        if (
-            main_file is None
-            and not paths
-            and all(e.is_imports_only or e.is_cosmetic for e in edits)
-        ):
+        is_minor = all(edit.is_imports_only or edit.is_cosmetic for edit in edits)
+        if main_file is None and not paths and is_minor:
             self._conflict(Conflict(change.path, None, "the release has no such file"))
         for path in dict.fromkeys(filter(None, [main_file, *paths])):
             self.origins[path].append(change)
 
-    def _move(self, change: Change, main_file: str) -> str:
-        if main_file == change.path:
+    def _move(self, change: Change, old_path: str) -> str:
+        if old_path == change.path:
             self.evidence.lacks_old_code += 1
         elif self._target.has(change.path):
-            self._conflict(Conflict(main_file, None, f"the release has another {change.path}"))
-            return main_file
+            self._conflict(Conflict(old_path, None, f"the release has another {change.path}"))
+            return old_path
         else:
             self.evidence.has_old_code += 1
-            self._target.edits |= {change.path: self._target.read(main_file), main_file: None}
-            self._outcome.placements.append(
-                Placement(main_file, None, change.path, None, ["renamed"])
-            )
+            self._target.edits |= {change.path: self._target.read(old_path), old_path: None}
+            renamed = Placement(old_path, None, change.path, None, ["renamed"])
+            self._outcome.placements.append(renamed)
         return change.path
 
     def _place(
@@ -150,8 +150,7 @@ class Applier:
             how = ["left out, as it changes only comments or formatting"]
             self._outcome.placements.append(Placement(change.path, edit.line, "", None, how))
         elif not edit.is_imports_only:  # those are made by name afterwards
-            old, new = _text(edit.removed), _text(edit.added)
-            self._conflict(Conflict(change.path, edit.line, reason, old, new, where, edit=edit))
+            self._conflict(_edit_conflict(change, edit, reason, where))
         return None
 
     def _apply(self, change: Change, path: str, placed: list[tuple[Edit, Splice]]) -> None:
@@ -164,8 +163,7 @@ class Applier:
             in_function = not all(each.is_declaration for each in edit.removed + edit.added)
             if overlap or (first.scope == edit.scope and first.line > edit.line and in_function):
                 reason = "the release has these lines in another order"
-                old, new = _text(edit.removed), _text(edit.added)
-                self._conflict(Conflict(change.path, edit.line, reason, old, new, path, edit=edit))
+                self._conflict(_edit_conflict(change, edit, reason, path))
                 return
         pieces, done = [], 0
         for _, splice in making:
@@ -221,6 +219,11 @@ class Applier:
     def _conflict(self, conflict: Conflict) -> None:
         self.evidence.unclear += 1
         self._outcome.conflicts.append(conflict)
+
+
+def _edit_conflict(change: Change, edit: Edit, reason: str, path: str | None) -> Conflict:
+    old, new = _text(edit.removed), _text(edit.added)
+    return Conflict(change.path, edit.line, reason, old, new, path, edit=edit)
 
 
 def _text(statements: list[Statement]) -> str:

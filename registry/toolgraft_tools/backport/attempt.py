@@ -15,6 +15,7 @@ from toolgraft_tools.releases import Snapshot
 class Attempt:
     def __init__(self, fix: Fix, upstream: ReferenceTrees, snapshot: Snapshot) -> None:
         self._fix, self._upstream = fix, upstream
+        self._is_after_base = fix.is_after_base(snapshot.release)
         self._target = Workspace(Sources(snapshot, upstream.package))
         self.outcome = Outcome(snapshot.release, self._target)
         self._applier = Applier(fix, self.outcome, self._locator)
@@ -25,22 +26,19 @@ class Attempt:
         else:
             self._fix_imports()
             if self._applier.evidence == Evidence():  # a fix of imports or comments alone
-                is_later = fix.is_after_base(snapshot.release)
-                unchanged: Presence = "present" if is_later else "unknown"
+                unchanged: Presence = "present" if self._is_after_base else "unknown"
                 self.outcome.fix = "absent" if self._target.changed() else unchanged
 
     @property
     def is_partly_there(self) -> bool:
-        is_later = self._fix.is_after_base(self.outcome.release)
-        return is_later and self._applier.evidence.has_new_code > 0
+        return self._is_after_base and self._applier.evidence.has_new_code > 0
 
     @property
     def certainly_lacks_fix(self) -> bool:
         """True even if an earlier release has the fix, as one from a release branch may."""
         fix, evidence = self._fix, self._applier.evidence
-        is_earlier = fix.base is not None and not fix.is_after_base(self.outcome.release)
-        is_untouched = evidence == Evidence(has_old_code=evidence.has_old_code)
-        return self.outcome.fix == "absent" and (is_earlier or is_untouched)
+        is_earlier = fix.base is not None and not self._is_after_base
+        return self.outcome.fix == "absent" and (is_earlier or evidence.only_old_code)
 
     def check(self) -> Outcome:
         checker = Checker(self._target, self._applier.origins, self._upstream)
@@ -52,9 +50,8 @@ class Attempt:
         ]
         if not self.outcome.conflicts:
             self.outcome.is_checked = True
-            self.outcome.warnings += (
-                () if problems else dict.fromkeys(static_warnings(self._target))
-            )
+            if not problems:
+                self.outcome.warnings += dict.fromkeys(static_warnings(self._target))
         return self.outcome
 
     def _locator(self, change: Change) -> Locator:
@@ -78,13 +75,10 @@ class Attempt:
 
     def _presence(self, evidence: Evidence) -> Presence:
         """Missing old code proves little, since the release may never have had it."""
-        is_later = self._fix.is_after_base(self.outcome.release)
         if not evidence.has_old_code and not evidence.unclear:
-            has_it = evidence.has_new_code or (evidence.lacks_old_code and is_later)
+            has_it = evidence.has_new_code or (evidence.lacks_old_code and self._is_after_base)
             return "present" if has_it else "unknown"
-        if is_later:
-            return (
-                "absent" if evidence == Evidence(has_old_code=evidence.has_old_code) else "unknown"
-            )
+        if self._is_after_base:
+            return "absent" if evidence.only_old_code else "unknown"
         lacks_it = evidence.has_old_code or (self._fix.base and not evidence.has_new_code)
         return "absent" if lacks_it else "unknown"

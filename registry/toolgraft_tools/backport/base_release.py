@@ -40,9 +40,8 @@ def find_base(fix: Fix, mirror: Mirror, targets: Sequence[Release], stated: Rele
 
     seen: list[Snapshot] = []
     fits: dict[int, _Fit | None] = dict.fromkeys(range(len(chains)))
-    for batch in (
-        [[mirror.open(stated)]] if stated else _candidates(mirror, targets) if chains else ()
-    ):
+    batches = [[mirror.open(stated)]] if stated else _candidates(mirror, targets) if chains else ()
+    for batch in batches:
         seen += batch
         fits = {at: fits[at] or _best(chains[at], batch, Match.EXACT) for at in fits}
         if all(fits.values()):

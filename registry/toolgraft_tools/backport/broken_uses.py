@@ -36,9 +36,9 @@ def check_use(tree: Workspace, path: str, use: Use) -> BrokenUse | None:
     owner = symbols.find_global(tree, path, use.root)
     if not isinstance(owner, Symbol):
         return None
-    return (
-        _check_abstract(tree, owner) if use.kind == "subclass" else _check_member(tree, owner, use)
-    )
+    if use.kind == "subclass":
+        return _check_abstract(tree, owner)
+    return _check_member(tree, owner, use)
 
 
 def is_attribute(tree: Workspace, name: str) -> bool:
@@ -132,10 +132,8 @@ def _check_construction(tree: Workspace, title: str, owner: Symbol, call: Call) 
     is_decorated = isinstance(owner.node, ast.ClassDef) and bool(owner.node.decorator_list)
     if init is None or (is_decorated and "__init__" not in bindings(owner.node)):
         # A dataclass or a model, which takes its fields.
-        lacking = [key for key in call.keywords if not symbols.class_member(tree, classes, key)]
-        return (
-            BrokenUse(lacking[0], f"{title} has no field {lacking[0]}", False) if lacking else None
-        )
+        unknown = (key for key in call.keywords if not symbols.class_member(tree, classes, key))
+        return next((BrokenUse(key, f"{title} has no field {key}", False) for key in unknown), None)
     broken = None if init is UNKNOWN else _check_call(tree, title, init, call, is_bound=True)
     return broken and BrokenUse(broken.name, broken.message, not is_decorated)
 

@@ -1,12 +1,11 @@
 """Writes a git work tree for a failed backport, with the placed edits and conflict markers."""
 
-from difflib import SequenceMatcher
 from itertools import count
 from pathlib import Path
 
 from toolgraft_tools.backport.outcome import Conflict, Outcome
 from toolgraft_tools.backport.statement_edits import Edit
-from toolgraft_tools.backport.statements import Statement, span_of, split
+from toolgraft_tools.backport.statements import Statement, matching_pairs, span_of, split
 from toolgraft_tools.backport.workspace import Workspace
 from toolgraft_tools.files import creating_folder
 from toolgraft_tools.releases import Snapshot
@@ -77,8 +76,7 @@ def _nearest(edit: Edit, there: list[Statement]) -> range | None:
     if ours is None or theirs is None:
         return None
     keys = [edit.old[at].key for at in ours], [there[at].key for at in theirs]
-    blocks = SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks()
-    pairs = [(ours[a + n], theirs[b + n]) for a, b, size in blocks for n in range(size)]
+    pairs = [(ours[a], theirs[b]) for a, b in matching_pairs(*keys)]
     start = max((b + 1 for a, b in pairs if a < edit.old_span.start), default=theirs.start)
     stop = min((b for a, b in pairs if a >= edit.old_span.stop), default=theirs.stop)
     return range(start, stop)

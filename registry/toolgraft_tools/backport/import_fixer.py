@@ -79,11 +79,8 @@ class ImportFixer:
                 self._drop(removed.binds)
         for each in new:
             changed = not any(each == one and each.typing_only == one.typing_only for one in old)
-            wanted = self._is_used(self._text, each.binds) or (
-                is_main_file
-                and not self._is_used(change.new, each.binds)  # others import it from here
-            )
-            if changed and wanted:
+            is_reexport = is_main_file and not self._is_used(change.new, each.binds)
+            if changed and (is_reexport or self._is_used(self._text, each.binds)):
                 self._bind(each, replaces=any(one.binds == each.binds for one in old))
         # Where the file was split, its own names may be in the other half.
         own = [

@@ -74,9 +74,8 @@ class Backport:
             later = self._mirror.releases(release.engine, f">={release.version}")
             later = [each for each in later if each != release]
             if base:
-                later = later[
-                    : sum(each.version <= base.version for each in later) + RELEASES_AFTER_BASE
-                ]
+                up_to_base = sum(each.version <= base.version for each in later)
+                later = later[: up_to_base + RELEASES_AFTER_BASE]
             for snapshot in (each for batch in self._mirror.in_batches(later) for each in batch):
                 if snapshot.release not in self._findings:
                     attempt = Attempt(self._fix, self._upstream, snapshot)

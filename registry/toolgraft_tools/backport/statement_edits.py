@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import lru_cache
 
-from toolgraft_tools.backport.statements import Scope, Statement, span_of, split
+from toolgraft_tools.backport.statements import Scope, Statement, matching_pairs, span_of, split
 
 _MAX_PAIRS = 40_000
 """A larger rewrite becomes one edit, and is not searched for pairs of similar statements."""
@@ -72,11 +71,7 @@ def edits_between(old_text: str, new_text: str) -> list[Edit]:
     old, new = split(old_text), split(new_text)
     # With the scope in the key, a new function never borrows lines from its neighbour.
     keys = [[(each.scope, each.text) for each in side] for side in (old, new)]
-    pairs = [
-        (block.a + step, block.b + step)
-        for block in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_matching_blocks()
-        for step in range(block.size)
-    ]
+    pairs = matching_pairs(*keys)
     _slide(pairs, old, new)
     edits, i, j = [], 0, 0
     for a, b in pairs:

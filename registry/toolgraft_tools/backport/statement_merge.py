@@ -82,15 +82,12 @@ class Merger:
 
     def _merge_items(self, base: str, fixed: str, target: str) -> str:
         old, new = _items(base), _items(fixed)
-        keys = [[item.key for item in side] for side in (old, new)]
-        for kind, a, a_end, b, b_end in SequenceMatcher(
-            None, keys[0], keys[1], False
-        ).get_opcodes():
+        old_keys, new_keys = ([item.key for item in side] for side in (old, new))
+        opcodes = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
+        for kind, a, a_end, b, b_end in opcodes:
             removed, added = old[a:a_end], new[b:b_end]
-            unlabelled = len(removed) == len(added) and not any(
-                item.label for item in removed + added
-            )
-            if kind == "equal" or unlabelled:
+            labelled = any(item.label for item in removed + added)
+            if kind == "equal" or (len(removed) == len(added) and not labelled):
                 for step, (item, changed) in enumerate(zip(removed, added, strict=True)):
                     if _plain(item.text) != _plain(changed.text):
                         place = a + step if len(_items(target)) == len(old) else None

@@ -6,10 +6,12 @@ also takes a file that is half changed, or written for a newer Python.
 
 import ast
 import re
-import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
+
+from toolgraft_tools.patching.compile_check import try_compiling
 
 _STRING = (
     r'"""(?:[^\\"]|\\.|"(?!""))*"""'
@@ -173,13 +175,15 @@ def shift_line(line: str, shift: int) -> str:
     return " " * shift + line if shift >= 0 else line[min(-shift, indent_of(line)) :]
 
 
+def matching_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The index in `old` and in `new` of each item that a diff of the two leaves unchanged."""
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    return [(a + step, b + step) for a, b, size in blocks for step in range(size)]
+
+
 def parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # such as for invalid escapes in someone else's code
-            return ast.parse(source.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    tree = try_compiling(ast.parse, source.removeprefix("\ufeff"))
+    return None if isinstance(tree, Exception) else tree
 
 
 _PROSE = "a docstring"

@@ -3,12 +3,12 @@
 import ast
 import builtins
 import symtable
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
 from toolgraft_tools.backport.statements import Statement, split
 from toolgraft_tools.backport.symbols import Function, bindings, own_nodes, tree_of
+from toolgraft_tools.patching.compile_check import try_compiling
 
 _ALWAYS = {*dir(builtins), "__file__", "__path__", "__class__", "__module__", "__qualname__"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -19,11 +19,8 @@ Place = tuple[str, str]
 
 @lru_cache(maxsize=32)
 def undefined(text: str) -> set[Place]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            top = symtable.symtable(text.removeprefix("\ufeff"), "", "exec")
-    except (SyntaxError, ValueError, RecursionError):
+    top = try_compiling(symtable.symtable, text.removeprefix("\ufeff"), "", "exec")
+    if isinstance(top, Exception):
         return set()
     tables = [top]
     for table in tables:

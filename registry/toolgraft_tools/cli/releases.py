@@ -10,9 +10,7 @@ from toolgraft_tools.releases import Mirror
 
 
 def releases(
-    offline: Annotated[
-        bool, typer.Option("--offline", help="Do not query the package index.")
-    ] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not query the index.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show each engine's tested releases, and any newer ones in your package index.

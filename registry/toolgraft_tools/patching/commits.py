@@ -13,6 +13,7 @@ from toolgraft._patches.tree import as_bytes
 from toolgraft_tools.git import GitError
 from toolgraft_tools.patching.checkout import INDEX, Checkout
 from toolgraft_tools.patching.draft import Changes
+from toolgraft_tools.patching.patch_set import executable_paths
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
 _BUSY = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
@@ -29,14 +30,10 @@ class Commits:
         self._checkout, self._git = checkout, checkout.repository.text
         self._folder = Path(self._git("rev-parse", "--absolute-git-dir"))
         for file in filter(Path.exists, (self._folder / name for name in _BUSY)):
-            raise UsageError(
-                f"Another git operation is in progress ({file} exists); finish that first."
-            )
+            raise UsageError(f"A git operation is in progress ({file} exists); finish it first.")
         self._head = self._git("rev-parse", "--verify", "HEAD")
         head, index = (stack.over(checkout.reader(revision)) for revision in (self._head, INDEX))
-        self._executables = {
-            change.path for patch in head.series for change in patch.changes if change.executable
-        }
+        self._executables = executable_paths(head.series)
         self._steps: list[tuple[str, Changes]] = []
         self.names: set[str] = set()
         """The patches that get a commit."""

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from toolgraft._errors import ToolgraftError
 from toolgraft._patches.tree import Tree, read_bytes, real
-from toolgraft_tools.files import replace_text
+from toolgraft_tools.files import replace_text, replacing
 from toolgraft_tools.patching import package_files
 
 FORMAT = 1
@@ -139,7 +139,8 @@ class Journal:
             if edit.old is not None:
                 package_files.keep_copy(edit.path, move.backup)
             if edit.new is not None:
-                package_files.write_durably(move.staged, edit.new)
+                with replacing(move.staged) as file:
+                    file.write_bytes(edit.new)
                 if edit.old is not None:
                     package_files.copy_permissions(move.staged, edit.path)
                     package_files.make_newer(move.staged, edit.path)

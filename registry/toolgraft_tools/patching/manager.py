@@ -16,7 +16,7 @@ from toolgraft_tools.files import locked
 from toolgraft_tools.patching.commits import Commits
 from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.journal import Edit, Journal
-from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
+from toolgraft_tools.patching.patch_set import executable_paths, is_upstream_in, with_requirements
 from toolgraft_tools.patching.stack import Conflict, Goal, Stack
 
 __all__ = ["Conflict", "Status", "apply", "open_stack", "out_of_range", "revert", "status"]
@@ -40,14 +40,12 @@ class Status:
         return self.state in ("conflict", "edited")
 
 
-def status(
-    tree: Tree, patches: Sequence[Patch], names: Collection[str] = (), *, dry_run: bool = False
-) -> list[Status]:
-    """The state of the named patches, or else of all for the tree's engine."""
+def status(tree: Tree, patches: Sequence[Patch], *, dry_run: bool = False) -> list[Status]:
+    """The state of each patch for the tree's engine."""
     with open_stack(tree, patches, dry_run) as stack:
         statuses = _statuses(stack)
     others = [each for each in out_of_range(tree, patches) if each.patch.name not in statuses]
-    return [each for each in (*statuses.values(), *others) if not names or each.patch.name in names]
+    return [*statuses.values(), *others]
 
 
 def apply(
@@ -142,14 +140,12 @@ def _statuses(stack: Stack) -> dict[str, Status]:
             each = Status(patch, "edited", f"its lines in {path} were edited after it was applied")
         elif revision := stack.applied.get(patch.name):
             draft.apply(revision)
-            each = Status(
-                patch, "applied" if revision is patch else "outdated", _note(stack, revision)
-            )
+            state: State = "applied" if revision is patch else "outdated"
+            each = Status(patch, state, _note(stack, revision))
         else:
-            above = (stack.applied.get(later.name) for later in stack.series[position + 1 :])
-            problem = _unknown_requirement(patch, stack) or _apply_below(
-                draft, patch, list(filter(None, above))
-            )
+            later = (stack.applied.get(other.name) for other in stack.series[position + 1 :])
+            above = list(filter(None, later))
+            problem = _unknown_requirement(patch, stack) or _apply_below(draft, patch, above)
             each = Status(patch, "conflict" if problem else "not-applied", problem)
         statuses[patch.name] = each
     return statuses
@@ -187,10 +183,7 @@ def _change_tree(stack: Stack, goal: Goal, dry_run: bool, commit: bool) -> Colle
     wanted = stack.wanted(goal)
     tree, journal = stack.tree, Journal(stack.tree)
     changes = stack.with_only(wanted).changes()
-    revisions = (*stack.applied.values(), *wanted.values())
-    executables = {
-        each.path for revision in revisions for each in revision.changes if each.executable
-    }
+    executables = executable_paths([*stack.applied.values(), *wanted.values()])
     edits = [
         Edit(tree.locate(path), as_bytes(old), as_bytes(new), path in executables)
         for path, (old, new) in changes.items()

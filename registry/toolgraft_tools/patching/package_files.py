@@ -34,13 +34,6 @@ def check_replaceable(path: Path) -> None:
             )
 
 
-def write_durably(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # not every file system supports this
         descriptor = os.open(folder, os.O_RDONLY)

@@ -40,5 +40,9 @@ def with_requirements(ordered: Sequence[Patch], names: Iterable[str]) -> list[Pa
     return [patch for patch in ordered if patch.name in wanted]
 
 
+def executable_paths(patches: Iterable[Patch]) -> set[str]:
+    return {change.path for patch in patches for change in patch.changes if change.executable}
+
+
 def is_upstream_in(patch: Patch, release: Release) -> bool:
     return patch.fixed_in is not None and release.version >= patch.fixed_in

@@ -83,10 +83,8 @@ class Stack:
                     "applied, so nothing was changed; undo those edits, keep them with "
                     f"`toolgraft patch new {name}`, or reinstall the engine."
                 )
-        revisions = {**self.applied, **goal}
-        return {
-            patch.name: revision for patch in self.series if (revision := revisions.get(patch.name))
-        }
+        chosen = {**self.applied, **goal}
+        return {each.name: revision for each in self.series if (revision := chosen.get(each.name))}
 
     def records_with(self, wanted: Mapping[str, Patch]) -> dict[str, Patch]:
         """A record is kept while its lines may be in the files, as after a wrong --engine."""
@@ -118,12 +116,10 @@ class Stack:
         released = Draft(self._released.texts.__getitem__)
         for patch in top_down:
             revision = self._revisions(patch.name)[-1]
-            was_released = (
-                self._is_known(revision) and released.apply(revision, reverse=True) is None
-            )
-            if (
-                was_released and self.unpatched.copy().apply(revision) is not None
-            ):  # and not undone since
+            if not self._is_known(revision) or released.apply(revision, reverse=True):
+                continue
+            # If it applies cleanly to today's files, somebody has removed the fix since.
+            if self.unpatched.copy().apply(revision) is not None:
                 self.shipped.add(revision.name)
 
     def _is_known(self, patch: Patch) -> bool:

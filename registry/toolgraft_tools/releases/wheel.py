@@ -50,9 +50,7 @@ def _sources(
                 need(span)
             return {member.filename: wheel.read(member) for member in members}
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ToolgraftError(
-            f"{origin} is not a usable wheel ({error}); check your index."
-        ) from None
+        raise ToolgraftError(f"{origin} is an invalid wheel ({error}); check your index.") from None
 
 
 def _is_source(name: str, package: str) -> bool:

@@ -84,7 +84,7 @@ def test_uv_s_index_comes_before_pip_s(index, monkeypatch, tmp_path):
 
 def test_a_damaged_wheel_is_not_mirrored(index):
     index.wheel = index.wheel[:1000]
-    with pytest.raises(ToolgraftError, match="not a usable wheel"):
+    with pytest.raises(ToolgraftError, match="an invalid wheel"):
         Mirror(print).open(release("9.0"))
     assert Mirror(print).mirrored(release("9").engine) == []
 

@@ -50,20 +50,21 @@ def test_an_edit_to_its_lines_stops_only_that_patch(site):
     manager.apply(site.tree, site.patches)
     edited = site.file.read_text().replace(site.added_line, site.added_line[:-1] + "  # mine\n")
     rewrite(site.file, edited)
-    assert states(manager.status(site.tree, site.patches, [name])) == {name: "edited"}
+    assert states(manager.status(site.tree, site.patches))[name] == "edited"
     for operation in (manager.apply, manager.revert):
         with pytest.raises(manager.Conflict, match="edited after it was applied"):
             operation(site.tree, site.patches)
     manager.revert(site.tree, site.patches, ["whole-files"])
     assert site.file.read_text() == edited
-    assert states(manager.status(site.tree, site.patches, [name])) == {name: "edited"}
+    assert states(manager.status(site.tree, site.patches))[name] == "edited"
 
 
 def test_an_edit_elsewhere_in_its_file_is_mentioned_and_kept(site):
     original = site.file.read_text()
     manager.apply(site.tree, site.patches)
     rewrite(site.file, "mine = 1\n" + site.file.read_text())
-    (status,) = manager.status(site.tree, site.patches, [site.patches[0].name])
+    statuses = manager.status(site.tree, site.patches)
+    (status,) = (each for each in statuses if each.patch.name == site.patches[0].name)
     assert (status.state, "was edited elsewhere" in status.detail) == ("applied", True)
     manager.revert(site.tree, site.patches)
     assert site.file.read_text() == "mine = 1\n" + original
