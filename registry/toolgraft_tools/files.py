@@ -1,5 +1,6 @@
-"""Replacing files atomically, and locking folders."""
+"""Replacing files atomically, locking folders, and detecting encodings."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +45,12 @@ def creating_folder(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(dir=path.parent, prefix=".toolgraft-") as scratch:
         yield Path(scratch, "new")
         Path(scratch, "new").rename(path)
+
+
+def encoding_of(data: bytes) -> str:
+    """Return a codec that keeps the byte order mark, so that the text encodes to the same bytes."""
+    utf16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    return utf16.get(data[:2], "utf-8")
 
 
 @contextmanager

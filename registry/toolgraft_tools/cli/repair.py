@@ -23,15 +23,15 @@ def repair(
         typer.Option("--output", "-o", help="The file to write; gzip if it ends in .gz."),
     ] = None,
     format: Annotated[str | None, typer.Option(help="A name from `toolgraft list`.")] = None,
-    model: Annotated[str | None, typer.Option(help="A model's id, in place of a format.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model id, instead of --format.")] = None,
     tools: Annotated[
         Path | None, typer.Option(help="A JSON file with the tools, for records that have none.")
     ] = None,
     field: Annotated[
-        str | None, typer.Option(help="Where a record has its text or message, like result.text.")
+        str | None, typer.Option(help="The path to a record's text or message, e.g. result.text.")
     ] = None,
     reasoning_key: Annotated[
-        str, typer.Option(help="Where reasoning goes: reasoning_content or reasoning.")
+        str, typer.Option(help="The key for reasoning: reasoning_content or reasoning.")
     ] = "reasoning_content",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Write nothing; show the counts and a few changes.")
@@ -40,7 +40,7 @@ def repair(
 ) -> None:
     """Re-parse saved responses into reasoning, content and tool calls.
 
-    Example: toolgraft repair responses.jsonl -o mended.jsonl --format FORMAT
+    Example: toolgraft repair responses.jsonl -o repaired.jsonl --format FORMAT
     """
     if dry_run:
         output = None
@@ -66,23 +66,21 @@ def repair(
     if found_nothing and field:
         complain(f"No record has assistant text or a message at {field}; check --field.")
     elif found_nothing:
-        complain("No record has an assistant message; say where the text is with --field.")
+        complain("No record has an assistant message; give the path to the text with --field.")
     if found_nothing or summary.bad.count:
         raise typer.Exit(1)
 
 
 def _print_summary(summary: pipeline.Summary, output: Path | None) -> None:
     share = f"{summary.records_mended:,} of {summary.records:,} records"
-    print_line(
-        f"Mended {share} into {output}." if output else f"Would mend {share}; nothing was written."
-    )
+    print_line(f"Repaired {share} into {output}." if output else f"Would repair {share} (dry run).")
     print_line(f"  Assistant messages: {summary.messages:,}")
-    print_line(f"  Reasoning taken out of content: {summary.reasoning_recovered:,}")
+    print_line(f"  Reasoning moved out of content: {summary.reasoning_recovered:,}")
     print_line(f"  Tool calls recovered: {summary.calls_recovered:,}")
     for label, lines in {
         "Records whose content still has a marker": summary.still_marked,
         "Records with no assistant message": summary.without_messages,
-        "Bad lines, copied as they were": summary.bad,
+        "Bad lines, copied unchanged": summary.bad,
     }.items():
         if lines.count:
             numbers = ", ".join(map(str, lines.first[:_LINES_SHOWN]))

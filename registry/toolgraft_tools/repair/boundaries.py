@@ -1,7 +1,8 @@
-"""What stands on each side of a marker.
+"""Classifies the text on each side of a marker, to tell real markup from a mention of it.
 
-A model puts a marker between two texts that are each whole. A writer who names one puts it inside
-a sentence. So a marker is markup only where its sides show a break, and in doubt it is text.
+A model writes a marker between two complete texts. Someone who mentions a marker writes it inside a
+sentence. So a marker counts as markup only if the text around it shows a break; in doubt, it stays
+text.
 """
 
 import re
@@ -9,9 +10,9 @@ import unicodedata
 from enum import Enum, auto
 from typing import NamedTuple
 
-_REACH = 256
+_MAX_DISTANCE = 256
 _SHORT = 24
-_STOPS = ".!?…。\uff01\uff1f\uff0e\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
+_SENTENCE_ENDS = ".!?…。\uff01\uff1f\uff0e\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
 _CLOSING = "\"'`)]}*_$%”\u2019»」』\uff09】\ufe0f"
 _ITEM_OR_INITIAL = re.compile(r"(?:(?:^|\n)[ \t#*]*\d+|[ .(][^\W\d])\.\Z")
 _WILDCARD = re.compile(r"\.\*\)?\Z")
@@ -23,12 +24,12 @@ _OPENING = re.compile(
 
 class Kind(Enum):
     NOTHING = auto()
-    WHOLE = auto()
+    SENTENCE = auto()
     """A sentence ends before the marker, or one begins after it."""
     WORD = auto()
-    """A word of a script that has capitals; after the marker, in lower case."""
+    """A word in a script that has capitals. After the marker, it is in lower case."""
     CASELESS = auto()
-    """A word of a script with no capitals, and often no spaces, which shows nothing."""
+    """A word in a script without capitals, and often without spaces, which is no evidence."""
     COLON = auto()
     OTHER = auto()
 
@@ -39,111 +40,115 @@ _NO_BEGINNING = (Kind.NOTHING, Kind.WORD)
 class Side(NamedTuple):
     kind: Kind
     gap: str
-    """What parts it from the marker: nothing, a space, or one or two line breaks."""
+    """What separates it from the marker: nothing, a space, or one or two line breaks."""
 
     @property
     def is_break(self) -> bool:
-        return self.kind in (Kind.NOTHING, Kind.WHOLE)
+        return self.kind in (Kind.NOTHING, Kind.SENTENCE)
 
     @property
-    def begins(self) -> bool:
-        """Whether this, after a marker, begins a text of its own."""
-        return self.kind is Kind.WHOLE or ("\n" in self.gap and self.kind not in _NO_BEGINNING)
+    def begins_text(self) -> bool:
+        """For the side after a marker: whether a new text begins there."""
+        return self.kind is Kind.SENTENCE or ("\n" in self.gap and self.kind not in _NO_BEGINNING)
 
     @property
-    def goes_on(self) -> bool:
-        """Whether this, after a marker, is more of the marker's sentence."""
+    def continues(self) -> bool:
+        """For the side after a marker: whether it continues the marker's sentence."""
         return "\n" not in self.gap and (
             self.kind in (Kind.COLON, Kind.OTHER) or (self.gap == " " and not self.is_break)
         )
 
 
 def before(text: str, at: int, start: int = 0) -> Side:
-    near = text[max(start, at - _REACH) : at]
+    """Classify the text between `start` and the marker at `at`."""
+    near = text[max(start, at - _MAX_DISTANCE) : at]
     words = near.rstrip()
     space = near[len(words) :]
     gap = _gap(space) if space.endswith("\n") else " " * bool(space)
     if not words:
-        return Side(Kind.NOTHING if at - start <= _REACH else Kind.OTHER, gap)
+        return Side(Kind.NOTHING if at - start <= _MAX_DISTANCE else Kind.OTHER, gap)
+    # Indented code, an emoji used as a bullet, and the pattern `.*` are not sentence ends.
     is_indented = "\n" in space and space.endswith(("  ", "\t"))
-    is_bullet = gap == " " and _kind(words.rstrip(_CLOSING)[-1:] or " ") is Kind.WHOLE
+    is_bullet = gap == " " and _kind(words.rstrip(_CLOSING)[-1:] or " ") is Kind.SENTENCE
     if is_indented or is_bullet or (not gap and _WILDCARD.search(words[-3:])):
         return Side(Kind.OTHER, gap)
+    # The end of a code block, a formula or a table row counts as the end of a sentence.
     if words.endswith(("\n```", "\n~~~", "\n$$", "\n\\]")) or (gap == "\n" and words[-2:] == " |"):
-        return Side(Kind.WHOLE, gap)
+        return Side(Kind.SENTENCE, gap)
     words = words.rstrip(_CLOSING)
-    stem = words.rstrip(_STOPS)
+    stem = words.rstrip(_SENTENCE_ENDS)
     if stem == words:
         return Side(_kind(words[-1:] or " "), gap)
-    # Not the full stops of a pattern, an omission, a list's number or an abbreviation.
+    # The dots of a pattern, an ellipsis, a list number or an abbreviation end no sentence.
     is_stop = stem.rstrip(" " + _CLOSING)[-1:] not in ("", ".", "(", "[", "\\")
     is_omission = stem[-1:].isspace() and words.endswith(("..", "…", " ."))
     is_label = gap == " " and _ITEM_OR_INITIAL.search(words[-16:])
-    return Side(Kind.WHOLE if is_stop and not (is_omission or is_label) else Kind.OTHER, gap)
+    return Side(Kind.SENTENCE if is_stop and not (is_omission or is_label) else Kind.OTHER, gap)
 
 
 def after(text: str, at: int) -> Side:
-    near = text[at : at + _REACH]
+    """Classify the text after the marker that ends at `at`."""
+    near = text[at : at + _MAX_DISTANCE]
     words = near.lstrip()
     gap = _gap(near[: len(near) - len(words)])
     if not words:
-        return Side(Kind.NOTHING if len(text) - at <= _REACH else Kind.OTHER, gap)
-    is_whole = words[0].isupper() or _OPENING.match(words)
-    return Side(Kind.WHOLE if is_whole else _kind(words[0]), gap)
+        return Side(Kind.NOTHING if len(text) - at <= _MAX_DISTANCE else Kind.OTHER, gap)
+    is_sentence_start = words[0].isupper() or _OPENING.match(words)
+    return Side(Kind.SENTENCE if is_sentence_start else _kind(words[0]), gap)
 
 
 def ends_reasoning(text: str, start: int, end: int) -> bool:
-    """Whether a closer's sides are proof enough, with no opener to vouch for it."""
+    """Whether the text around a closer proves that it ends reasoning, though no opener came."""
     left, right = before(text, start), after(text, end)
     if text[0] == right.gap == " " and left.is_break:
-        # Some models pad each part with spaces, the first one too.
-        return right.kind in (Kind.WHOLE, Kind.CASELESS)
-    if right.goes_on:
+        # Some models pad every part with spaces, including the first.
+        return right.kind in (Kind.SENTENCE, Kind.CASELESS)
+    if right.continues:
         return False
     if left.kind is Kind.NOTHING:
-        return right.begins and right.gap != " "
+        return right.begins_text and right.gap != " "
     if "\n" in left.gap:
         return _ends_at_a_new_line(text, start, left, right)
-    if left.kind is Kind.WHOLE:
+    if left.kind is Kind.SENTENCE:
         trails_off = right == (Kind.WORD, "") and text.endswith(("..", "…"), 0, start)
-        return right.begins or not (left.gap or trails_off)
-    # Where words have spaces, nobody writes a tag up against one.
+        return right.begins_text or not (left.gap or trails_off)
+    # In a language with spaces, someone who mentions a tag does not attach it to a word.
     return left == (Kind.WORD, "") and (
-        right.begins or (right.kind is Kind.WORD and _has_no_capitals(text[:start]))
+        right.begins_text or (right.kind is Kind.WORD and _has_no_capitals(text[:start]))
     )
 
 
 def may_end_reasoning(text: str, start: int, end: int) -> bool:
-    """The same in a text that began with the opener. It is enough that no sentence runs through."""
+    """The weaker test for a text that began with the opener: no sentence may run through it."""
     left, right = before(text, start), after(text, end)
-    if right.goes_on:
+    if right.continues:
         return left == right == (Kind.WORD, " ") and _has_no_capitals(text[:start])
     if "\n" in left.gap + right.gap:
         return True
-    # With no capital to show that a sentence begins, a few words may be one that names both tags.
+    # Without a capital to mark a sentence's start, a few words may just mention both tags.
     is_short = after(text, 0).kind is Kind.CASELESS and start < _SHORT
     return bool(text[:start].strip(" .…")) and not (is_short or left.kind is Kind.COLON)
 
 
 def _ends_at_a_new_line(text: str, start: int, left: Side, right: Side) -> bool:
     if "\n" not in right.gap and right.kind is not Kind.NOTHING:
-        return left.kind is Kind.WHOLE and right == (Kind.WHOLE, "")
-    if left.kind is Kind.WHOLE:
+        return left.kind is Kind.SENTENCE and right == (Kind.SENTENCE, "")
+    if left.kind is Kind.SENTENCE:
         return True
     if left not in ((Kind.WORD, "\n"), (Kind.CASELESS, "\n")) or right.kind is Kind.NOTHING:
         return False
-    # The line before has no full stop, so it may be a heading, or part of a sample.
-    paragraph = text[max(0, start - _REACH) : start].rpartition("\n\n")[2]
+    # The previous line has no full stop, so it may be a heading or part of an example.
+    paragraph = text[max(0, start - _MAX_DISTANCE) : start].rpartition("\n\n")[2]
     if paragraph.startswith("#") and paragraph.count("\n") == 1:
         return False
-    if right.begins and right.gap == "\n\n":
+    if right.begins_text and right.gap == "\n\n":
         return True
     is_introduced = ":\n" in paragraph or "\uff1a\n" in paragraph
-    return not is_introduced and (right.kind is Kind.WHOLE or _has_no_capitals(text[:start]))
+    return not is_introduced and (right.kind is Kind.SENTENCE or _has_no_capitals(text[:start]))
 
 
 def _has_no_capitals(text: str) -> bool:
-    """Whether these are plain words by a writer whose sentences begin in lower case."""
+    """Whether the text is plain words from a writer who starts sentences in lower case."""
     return text[0].islower() and text.islower() and bool(_WORDS.fullmatch(text))
 
 
@@ -154,7 +159,7 @@ def _kind(character: str) -> Kind:
         return Kind.WORD
     category = unicodedata.category(character)
     if category in ("So", "Cs"):  # an emoji ends a sentence as well as a full stop does
-        return Kind.WHOLE
+        return Kind.SENTENCE
     return Kind.CASELESS if category[0] in "LM" else Kind.OTHER
 
 

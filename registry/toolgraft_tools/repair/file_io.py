@@ -1,6 +1,5 @@
-"""The input as text that encodes back to the same bytes, and an output that appears whole."""
+"""Opens the input as text that encodes back to the same bytes, and writes the output atomically."""
 
-import codecs
 import gzip
 import io
 import os
@@ -14,12 +13,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from toolgraft._errors import ToolgraftError, UsageError
-from toolgraft_tools.files import replacing
+from toolgraft_tools.files import encoding_of, replacing
 
 STANDARD_STREAM = Path("-")
 _BUFFER_BYTES = 1 << 20
 _GZIP_LEVEL = 3  # the default, 9, would take longer than the repair
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _OTHER_KINDS = {
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\xfd7zXZ": "xz",
@@ -36,7 +34,7 @@ class Input:
 
     @property
     def share_read(self) -> float | None:
-        """None for a pipe."""
+        """The fraction read so far, or None for a pipe."""
         size = os.fstat(self.stored.fileno()).st_size
         return self.stored.tell() / size if size and self.stored.seekable() else None
 
@@ -56,22 +54,22 @@ def reading(path: Path) -> Iterator[Input]:
             start = data.peek(8)
             for magic, kind in _OTHER_KINDS.items():
                 if start.startswith(magic):
-                    raise UsageError(f"{path} is a {kind} file; give JSONL, plain or in gzip.")
+                    raise UsageError(f"{path} is a {kind} file; give JSONL, plain or gzipped.")
             # A byte order mark stays in the text, and so do bytes that are not UTF-8.
-            encoding = _UTF16.get(start[:2], "utf-8")
+            encoding = encoding_of(start)
             errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
             text = stack.enter_context(io.TextIOWrapper(data, encoding, errors, newline=""))
             yield Input(text, stored)
         except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError) as error:
             raise UsageError(
-                f"{path} is cut or damaged ({error}), so nothing was written; get a whole copy, "
-                "or unpack what is left of it."
+                f"{path} is truncated or corrupt ({error}), so nothing was written; get a "
+                "complete copy, or unpack what is left of it."
             ) from None
 
 
 @contextmanager
 def writing(path: Path, source: Input) -> Iterator[IO[str]]:
-    """In the input's encoding. The file takes its name only if the block ends well."""
+    """Open the output in the input's encoding. It appears only if the block succeeds."""
     target = _checked_target(path, source)
     try:
         with (
@@ -86,20 +84,20 @@ def writing(path: Path, source: Input) -> Iterator[IO[str]]:
             with io.TextIOWrapper(data, source.text.encoding, source.text.errors, "") as text:
                 yield text
     except gzip.BadGzipFile:
-        raise  # the input's
+        raise  # it comes from the input, and `reading` reports it
     except OSError as error:
         raise ToolgraftError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def _mode(source: Input) -> int:
-    """A new output is open to no more users than the input is."""
+    """Return permissions for a new output that are no wider than those of the input."""
     mode = os.fstat(source.stored.fileno()).st_mode
     return (mode & 0o666) | 0o600 if stat.S_ISREG(mode) else 0o666
 
 
 def _checked_target(path: Path, source: Input) -> Path:
     if path == STANDARD_STREAM:
-        raise UsageError("The output appears only when it is complete, so give -o a file's name.")
+        raise UsageError("Standard output is not supported; give -o a file name.")
     target = Path(os.path.realpath(path))
     try:
         existing = target.stat()
@@ -110,5 +108,5 @@ def _checked_target(path: Path, source: Input) -> Path:
     if os.path.samestat(existing, os.fstat(source.stored.fileno())):
         raise UsageError(f"{path} is the input, which is never overwritten; give -o another file.")
     if not stat.S_ISREG(existing.st_mode):
-        raise UsageError(f"{path} is not a regular file; give -o a file's name.")
+        raise UsageError(f"{path} is not a regular file; give -o a file name.")
     return target

@@ -1,4 +1,4 @@
-"""Cuts a file's text into records and the rest. The pieces add up to exactly that text."""
+"""Splits a file's text into records and the text between them, without losing a character."""
 
 import io
 import json
@@ -22,6 +22,8 @@ _DECODER_OF_HUGE_INTEGERS = json.JSONDecoder(parse_int=float)
 
 
 class Piece(NamedTuple):
+    """A stretch of the file: a record, a bad line (`problem`), or separators."""
+
     text: str
     line: int
     record: dict[str, Any] | list[Any] | None = None
@@ -36,7 +38,7 @@ def pieces_of(source: IO[str]) -> Iterator[Piece]:
 
 
 def _is_document(head: str) -> bool:
-    """Whether this is an array or indented JSON. Lines of JSONL may be arrays too."""
+    """Whether the file is an array or indented JSON. A line of JSONL may also be an array."""
     text = head.lstrip(BLANK)
     line = _matched(_FIRST_LINE, text, 0)
     more_follows = bool(text[len(line) :].strip(BLANK))
@@ -47,6 +49,7 @@ def _lines(source: IO[str], head: str) -> Iterator[Piece]:
     read_line = partial(source.readline, MAX_RECORD + 1)
     number, is_too_long = 1, False
     for text in chain(io.StringIO(head + read_line(), newline=""), iter(read_line, "")):
+        # An overlong line arrives in several reads, and is reported only for the first.
         if is_too_long:
             yield Piece(text, number)
         elif is_too_long := len(text) > MAX_RECORD:
@@ -101,7 +104,8 @@ class _Document:
                 problem = _not_json(error)
             except json.JSONDecodeError as error:
                 problem = f"begins a record that is not JSON ({error.msg.removesuffix(' at')})"
-                # No token spans lines, so only an error on the last can be for lack of text.
+                # No JSON token spans lines, so only an error on the last line can mean that more
+                # text is needed.
                 if self._text.find("\n", error.pos) < 0:
                     if len(self._text) - self._at > MAX_RECORD:
                         problem = _too_long()
@@ -111,13 +115,14 @@ class _Document:
                 piece = self._take(end - self._at)
                 yield _checked(piece.text, piece.line, value, 0)
                 return
+            # Copy the bad record through, up to the next line that begins an element.
             yield self._take(1)._replace(problem=problem)
             yield from self._skip_to(re.compile(rf"(?=\n{re.escape(indent)}[{{\[]|\n\])"))
             return
 
-    def _skip_to(self, place: re.Pattern[str]) -> Iterator[Piece]:
-        while not (found := place.search(self._text, self._at)):
-            # The end stays, since it may be half of what we look for.
+    def _skip_to(self, pattern: re.Pattern[str]) -> Iterator[Piece]:
+        while not (found := pattern.search(self._text, self._at)):
+            # Keep the end of the text, which may hold the first half of a match.
             yield self._take(max(0, len(self._text) - self._at - 512))
             if not self._read_more():
                 break
@@ -130,7 +135,7 @@ class _Document:
         return piece
 
     def _read_more(self) -> bool:
-        """It doubles what is unread, so that a long record is decoded only a few times."""
+        """Double the unread text, so that a long record is decoded only a few times."""
         unread = self._text[self._at :]
         more = self._source.read(max(CHUNK, len(unread)))
         self._text, self._at = unread + more, 0
@@ -151,6 +156,7 @@ def _checked(text: str, line: int, value: object, start: int) -> Piece:
         return Piece(text, line, problem="is neither an object nor a list")
     if not text.isascii():
         try:
+            # Invalid bytes were decoded as surrogates, which cannot be encoded.
             text.encode()
         except UnicodeEncodeError:
             return Piece(text, line, problem="is not UTF-8")

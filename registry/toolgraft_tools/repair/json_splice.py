@@ -1,4 +1,4 @@
-"""Changes members of objects in JSON text, and leaves every other character where it is."""
+"""Edits values in JSON text, and leaves every other character as it is."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from toolgraft_tools.repair.message_finder import JsonPath
 
 
 class Edits(dict[str | int, Any]):
-    """By key or index: a new value, or the Edits inside the value that is there."""
+    """Maps a key or index to a new value, or to the Edits inside its current value."""
 
     def at(self, path: JsonPath) -> "Edits":
         edits = self
@@ -19,8 +19,8 @@ class Edits(dict[str | int, Any]):
         return edits
 
 
-class MoreItems(NamedTuple):
-    """A value that goes at the end of a list that has some items."""
+class Append(NamedTuple):
+    """Items to add to the end of a list that is not empty."""
 
     items: list[Any]
 
@@ -29,7 +29,7 @@ _Change = tuple[int, int, str]
 _SPACE = r"[ \t\r\n]*"
 _KEY = re.compile(rf'{_SPACE}[{{,]({_SPACE})"([^"\\]*(?:\\.[^"\\]*)*)"({_SPACE}:{_SPACE})')
 _ITEM = re.compile(rf"{_SPACE}[\[,]{_SPACE}(?![ \t\r\n\]])")
-# What UTF-8 cannot hold, and what some readers take for the end of a line.
+# Always escaped: surrogates, and characters that some readers treat as line ends.
 _NEVER_RAW = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
 _skip = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _ENCODERS = {
@@ -42,7 +42,7 @@ _ENCODERS = {
 
 
 def spliced(text: str, edits: Edits) -> str:
-    """The text must begin with valid JSON, which has the objects and lists that `edits` has."""
+    """Apply the edits. The text must begin with valid JSON that has the paths in `edits`."""
     changes: list[_Change] = []
     _walk(text, 0, edits, changes)
     parts: list[str] = []
@@ -55,7 +55,7 @@ def spliced(text: str, edits: Edits) -> str:
 
 
 def _walk(text: str, at: int, edits: Edits, changes: list[_Change]) -> int:
-    """Adds the changes inside the value at `at`, in order, and returns where it ends."""
+    """Add the changes inside the value at `at`, in order, and return where the value ends."""
     if text[at] == "{":
         return _walk_object(text, at, edits, changes)
     if text[at] != "[":  # an earlier member with the same key
@@ -69,7 +69,7 @@ def _walk(text: str, at: int, edits: Edits, changes: list[_Change]) -> int:
 
 
 def _walk_object(text: str, at: int, edits: Edits, changes: list[_Change]) -> int:
-    # Of two members with one key, only the last counts.
+    # If a key occurs twice, only the last one counts, as in `json.loads`.
     found: dict[str, list[_Change]] = {}
     end, last = at + 1, None
     while member := _KEY.match(text, at):
@@ -90,6 +90,7 @@ def _walk_object(text: str, at: int, edits: Edits, changes: list[_Change]) -> in
             inner.append(_replacement(text, start, end, edit, member[3]))
     for inner in found.values():
         changes += inner
+    # New keys go last, with the same spacing as the member before them.
     if len(found) < len(edits):
         lead, colon = (last[1], last[3]) if last else ("", ": ")
         added = "".join(
@@ -102,14 +103,14 @@ def _walk_object(text: str, at: int, edits: Edits, changes: list[_Change]) -> in
 
 
 def _replacement(text: str, start: int, end: int, value: object, colon: str) -> _Change:
-    if not isinstance(value, MoreItems):
+    if not isinstance(value, Append):
         return start, end, _dump(value, text, colon)
     last = start + len(text[start : end - 1].rstrip())
     return last, last, "," + colon.partition(":")[2] + _dump(value.items, text, colon)[1:-1]
 
 
 def _dump(value: object, text: str, colon: str) -> str:
-    """Spaced and escaped as the text around it is."""
+    """Serialize a value with the spacing and escaping of the text around it."""
     written = _ENCODERS[text.isascii(), colon == ":"](value)
     if written.isascii():
         return written

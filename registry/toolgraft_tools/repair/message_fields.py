@@ -1,60 +1,61 @@
-"""Reads a message's members, and says which of them change."""
+"""Reads a message's fields, and works out the edits that turn it into the repaired message."""
 
 import json
 from typing import Any
 
 from toolgraft._events import Message, ToolCall
-from toolgraft_tools.repair.json_splice import Edits, MoreItems
-from toolgraft_tools.repair.message_finder import Object, Place
+from toolgraft_tools.repair.json_splice import Append, Edits
+from toolgraft_tools.repair.message_finder import FoundMessage, Object
 from toolgraft_tools.repair.turn import Turn
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
-class Unmendable(Exception):
-    """Mending would overwrite something else."""
+class Unrepairable(Exception):
+    """The repair would overwrite a field that holds something else."""
 
 
-def reasoning_of(place: Place, key: str) -> str:
+def reasoning_of(place: FoundMessage, key: str) -> str:
     for each in _reasoning_keys(place, key):
         if (text := place.message.get(each)) and isinstance(text, str):
             return text
     return ""
 
 
-def content_of(place: Place) -> str:
+def content_of(place: FoundMessage) -> str:
     content = place.message.get(place.text_key)
     if isinstance(content, str):
         return content
     return "".join(part["text"] for part in _text_parts(content).values())
 
 
-def calls_of(place: Place) -> tuple[ToolCall, ...]:
+def calls_of(place: FoundMessage) -> tuple[ToolCall, ...]:
     calls = place.message.get("tool_calls")
     return tuple(map(_call, calls)) if isinstance(calls, list) else ()
 
 
-def add_edits(edits: Edits, place: Place, old: Turn, new: Turn, reasoning_key: str) -> None:
+def add_edits(edits: Edits, place: FoundMessage, old: Turn, new: Turn, reasoning_key: str) -> None:
     message, changes = place.message, edits.at(place.path)
     if new.content != old.content:
         parts = _text_parts(message.get(place.text_key))
+        # The first text part gets all of the new content, and the others are emptied.
         for order, index in enumerate(parts):
             changes.at((place.text_key, index))["text"] = "" if order else new.content
         if not parts:
             _check(message, place.text_key, str)
-            # ShareGPT's readers take no null.
+            # Tools that read ShareGPT do not accept null.
             changes[place.text_key] = new.content or ("" if place.text_key == "value" else None)
     if new.reasoning != old.reasoning:
         _check(message, reasoning_key, str)
-        # A copy under the other key is kept in step, or it would still hold the call.
+        # Update a copy under the other key too, or it would still contain the call.
         for key in _reasoning_keys(place, reasoning_key):
             if key == reasoning_key or (old.reasoning and message.get(key) == old.reasoning):
                 changes[key] = new.reasoning or None
     if added := new.calls[len(old.calls) :]:
         _check(message, "tool_calls", list)
         calls = Message(tool_calls=list(added)).to_openai()["tool_calls"]
-        changes["tool_calls"] = MoreItems(calls) if old.calls else calls
-        # For later messages of the conversation, whose ids count on.
+        changes["tool_calls"] = Append(calls) if old.calls else calls
+        # Update the decoded record too: later messages number their call ids from this count.
         message["tool_calls"] = [*(message.get("tool_calls") or ()), *calls]
     path, ending = place.ending
     is_choice = ending.get("message") is message
@@ -63,8 +64,8 @@ def add_edits(edits: Edits, place: Place, old: Turn, new: Turn, reasoning_key: s
         edits.at(path)["finish_reason"] = "tool_calls"
 
 
-def _reasoning_keys(place: Place, key: str) -> tuple[str, ...]:
-    """Beside a text of the user's own naming, the other key may mean anything."""
+def _reasoning_keys(place: FoundMessage, key: str) -> tuple[str, ...]:
+    """Return the keys to read. Next to a custom text key, the other key may mean anything."""
     if place.text_key != "content":
         return (key,)
     return REASONING_KEYS if key == REASONING_KEYS[0] else REASONING_KEYS[::-1]
@@ -81,7 +82,7 @@ def _text_parts(content: object) -> dict[int, Object]:
 
 
 def _call(saved: Any) -> ToolCall:
-    """Only to compare new calls with; its text in the record stays."""
+    """Convert a saved call for comparison with new ones. Its text in the record is not changed."""
     call = saved if isinstance(saved, dict) else {}
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = function.get("arguments")
@@ -91,4 +92,4 @@ def _call(saved: Any) -> ToolCall:
 
 def _check(message: Object, key: str, kind: type) -> None:
     if message.get(key) and not isinstance(message[key], kind):
-        raise Unmendable(f"has a {key} that is not {'text' if kind is str else 'a list'}")
+        raise Unrepairable(f"has a {key} that is not {'text' if kind is str else 'a list'}")

@@ -1,4 +1,4 @@
-"""Where a record keeps its assistant messages, and what it says of their requests."""
+"""Finds a record's assistant messages, and the tools and earlier calls of their requests."""
 
 import json
 import re
@@ -24,13 +24,13 @@ _NOT_ASSISTANT = re.compile(
 
 
 @dataclass(slots=True)
-class Place:
+class FoundMessage:
     """An assistant message in a record."""
 
     path: JsonPath
     message: Object
     ending: Ending
-    """The object that has its finish_reason, if any does."""
+    """The path and the object that hold its finish_reason, if there is one."""
     tools: list[Object] | None
     prior_calls: int
     text_key: str = "content"
@@ -42,15 +42,17 @@ class _Request:
     calls: int = 0
 
 
-def places_in(record: object, field: str | None) -> Iterator[Place]:
-    """Lazy: a conversation's calls are counted after its earlier messages have been mended."""
+def messages_in(record: object, field: str | None) -> Iterator[FoundMessage]:
+    """Yield lazily, so that a conversation's calls are counted after earlier ones are repaired."""
     if field is None:
         return _in_value(record, (), _Request(), MAX_WRAPPERS)
     steps = [field] if isinstance(record, dict) and field in record else field.split(".")
     return _in_field(record, (), _Request(), steps, ((), {}))
 
 
-def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> Iterator[Place]:
+def _in_value(
+    value: object, path: JsonPath, request: _Request, depth: int
+) -> Iterator[FoundMessage]:
     if depth < 0:
         return
     if isinstance(value, list):
@@ -62,7 +64,7 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
     has_role = value.get("role") or (value.get("from") and (is_sharegpt or "content" in value))
     if has_role and _may_be_assistant(value):
         tools, key = _request_in(value, request).tools, "value" if is_sharegpt else "content"
-        yield Place(path, value, (path, value), tools, request.calls, key)
+        yield FoundMessage(path, value, (path, value), tools, request.calls, key)
         return
     for key in _CONVERSATIONS:
         if isinstance(messages := value.get(key), list):
@@ -71,7 +73,7 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
                 if place.message is messages[-1] and "finish_reason" in value:
                     place.ending = path, value
                 yield place
-    if _names_another(value):
+    if _has_other_role(value):
         return
     request = _request_in(value, request)
     if isinstance(choices := value.get("choices"), list):
@@ -83,15 +85,17 @@ def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> I
             yield from _in_value(value[key], (*path, key), request, depth - 1)
 
 
-def _in_choice(choice: object, path: JsonPath, request: _Request) -> Sequence[Place]:
+def _in_choice(choice: object, path: JsonPath, request: _Request) -> Sequence[FoundMessage]:
     if not (isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)):
         return ()
     if not _may_be_assistant(message):
         return ()
-    return [Place((*path, "message"), message, (path, choice), request.tools, request.calls)]
+    return [FoundMessage((*path, "message"), message, (path, choice), request.tools, request.calls)]
 
 
-def _in_list(items: list[Any], path: JsonPath, request: _Request, depth: int) -> Iterator[Place]:
+def _in_list(
+    items: list[Any], path: JsonPath, request: _Request, depth: int
+) -> Iterator[FoundMessage]:
     calls = 0
     for index, item in enumerate(items):
         yield from _in_value(item, (*path, index), _Request(request.tools, calls), depth - 1)
@@ -100,17 +104,19 @@ def _in_list(items: list[Any], path: JsonPath, request: _Request, depth: int) ->
 
 def _in_field(
     value: object, path: JsonPath, request: _Request, steps: list[str], ending: Ending
-) -> Iterator[Place]:
-    """A step into a list is an index, or `*`, or else applies to each of its items."""
+) -> Iterator[FoundMessage]:
+    """Follow `--field`. In a list, a step is an index or `*`, or else applies to every item."""
     if isinstance(value, dict):
         is_turn = bool(path) and isinstance(path[-1], int)
-        if _names_another(value) or (is_turn and not _may_be_assistant(value)):
+        if _has_other_role(value) or (is_turn and not _may_be_assistant(value)):
             return
         if "finish_reason" in value:
             ending = path, value
     if not steps:
         if isinstance(value, dict) and "content" in value and _may_be_assistant(value):
-            yield Place(path, value, ending, _request_in(value, request).tools, request.calls)
+            yield FoundMessage(
+                path, value, ending, _request_in(value, request).tools, request.calls
+            )
         else:
             yield from _in_value(value, path, request, MAX_WRAPPERS)
     elif isinstance(value, list):
@@ -124,19 +130,19 @@ def _in_field(
         if len(steps) > 1 or not isinstance(value[key], str | None):
             yield from _in_field(value[key], (*path, key), request, steps[1:], ending)
         elif _may_be_assistant(value, ("role", "from") if key == "value" else ("role",)):
-            yield Place(path, value, ending, request.tools, request.calls, key)
+            yield FoundMessage(path, value, ending, request.tools, request.calls, key)
 
 
 def _may_be_assistant(message: Object, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:
-    """The first key that it has decides, and a role that we do not know is someone else's."""
+    """The first role key that is present decides. An unknown role is not the assistant."""
     for key in keys:
         if role := message.get(key):
             return role == "assistant" or _role(role) in _ASSISTANT
     return True
 
 
-def _names_another(holder: Object) -> bool:
-    """Outside a conversation's turns these keys may mean anything, so only known roles count."""
+def _has_other_role(holder: Object) -> bool:
+    """Outside a conversation these keys may mean anything, so only known roles count."""
     keys = _KEYS_OF_ANY_ROLE.intersection(holder)
     return bool(keys) and any(_NOT_ASSISTANT.fullmatch(_role(holder[key])) for key in keys)
 
@@ -146,7 +152,7 @@ def _role(value: object) -> str:
 
 
 def _request_in(record: Object, outer: _Request) -> _Request:
-    """The tools and earlier calls that an object, or the request saved in it, shows."""
+    """Read the tools and earlier calls from an object, or from the request saved in it."""
     holder, found = record, outer
     for key in (None, *_REQUESTS):
         if key is not None:
@@ -161,7 +167,7 @@ def _request_in(record: Object, outer: _Request) -> _Request:
 
 
 def _tools(value: object) -> list[Object] | None:
-    if isinstance(value, str):  # as data sets with a fixed schema store them
+    if isinstance(value, str):  # datasets with a fixed schema store tools as JSON text
         try:
             value = json.loads(value)
         except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""One pass over a file, a record at a time."""
+"""Repairs a file in one pass, one record at a time."""
 
 import time
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from pathlib import Path
 from toolgraft._api import stream
 from toolgraft._errors import unknown
 from toolgraft._registry import Format, installed
-from toolgraft.catalog._models import find_family
 from toolgraft.grammar import ToolList
+from toolgraft_tools.identify.model_names import family_of
 from toolgraft_tools.repair import file_io, message_fields
 from toolgraft_tools.repair.json_records import Piece, pieces_of
 from toolgraft_tools.repair.json_splice import Edits, spliced
-from toolgraft_tools.repair.message_finder import places_in
+from toolgraft_tools.repair.message_finder import messages_in
 from toolgraft_tools.repair.preview import Sample, Samples
 from toolgraft_tools.repair.reparse import Reparser
 from toolgraft_tools.repair.turn import Context, Turn
@@ -25,7 +25,7 @@ MAX_LISTED = 1000
 
 @dataclass
 class Lines:
-    """A count, with the first of the line numbers."""
+    """A count of lines, and the first `MAX_LISTED` of their numbers."""
 
     count: int = 0
     first: list[int] = field(default_factory=list)
@@ -38,6 +38,8 @@ class Lines:
 
 @dataclass
 class Summary:
+    """The field names are the keys of `--json`, so they must not change."""
+
     format: str
     records: int = 0
     records_mended: int = 0
@@ -48,9 +50,9 @@ class Summary:
     bad: Lines = field(default_factory=Lines)
     without_messages: Lines = field(default_factory=Lines)
     still_marked: Lines = field(default_factory=Lines)
-    """Records whose content still has a marker: a mention, or markup that is malformed."""
+    """Records whose content still has a marker, which is a mention or malformed markup."""
     samples: list[Sample] = field(default_factory=list)
-    """Only from a dry run."""
+    """Filled only by a dry run."""
 
 
 def repair(
@@ -64,14 +66,16 @@ def repair(
     reasoning_key: str = message_fields.REASONING_KEYS[0],
     report: Callable[[str], None] = lambda _: None,
 ) -> Summary:
-    """With no `output` it is a dry run.
+    """Repair `source` into `output`, or do a dry run if there is no output.
 
-    `tools` serve for records that have none. `report` hears of progress and of bad lines.
+    `tools` are used for records that have none. `report` receives progress and bad lines.
     """
     if reasoning_key not in message_fields.REASONING_KEYS:
         raise unknown("reasoning key", reasoning_key, message_fields.REASONING_KEYS)
-    mender = _Mender(_format(format, model), list(tools or ()), field, reasoning_key, not output)
-    summary = mender.summary
+    repairer = _Repairer(
+        _format(format, model), list(tools or ()), field, reasoning_key, not output
+    )
+    summary = repairer.summary
     with (
         file_io.reading(source) as given,
         file_io.writing(output, given) if output else nullcontext() as written,
@@ -82,8 +86,8 @@ def repair(
             text, problem = piece.text, piece.problem
             if piece.record is not None:
                 try:
-                    text = mender.mended(piece)
-                except message_fields.Unmendable as error:
+                    text = repairer.repaired(piece)
+                except message_fields.Unrepairable as error:
                     problem = str(error)
                 except RecursionError:
                     problem = "is nested too deeply"
@@ -91,24 +95,24 @@ def repair(
                 written.write(text)
             if problem:
                 summary.bad.add(piece.line)
-                fate = "is copied" if written else "would stay"
-                report(f"{source}: line {piece.line} {problem}; it {fate} as it is.")
+                action = "was copied" if written else "would be left"
+                report(f"{source}: line {piece.line} {problem}; it {action} unchanged.")
             if time.monotonic() > next_report:
                 next_report = time.monotonic() + PROGRESS_SECONDS
                 share = "" if (read := given.share_read) is None else f"{read:.0%}: "
-                report(f"{share}{summary.records:,} records, {summary.records_mended:,} mended")
-    if mender.samples:
-        summary.samples = mender.samples.chosen()
+                report(f"{share}{summary.records:,} records, {summary.records_mended:,} repaired")
+    if repairer.samples:
+        summary.samples = repairer.samples.chosen()
     return summary
 
 
 def _format(name: str | None, model: str | None) -> Format:
-    stream(name, model=model)  # refuses what `parse` refuses, in the same words
-    family = find_family(model or "", installed().models.values())
+    stream(name, model=model)  # raises the same errors as `parse`
+    family = family_of(model or "")
     return installed().format(name or (family.format if family else ""))
 
 
-class _Mender:
+class _Repairer:
     def __init__(
         self, format: Format, tools: ToolList, field: str | None, reasoning_key: str, is_dry: bool
     ) -> None:
@@ -119,12 +123,12 @@ class _Mender:
         self._field = field
         self._reasoning_key = reasoning_key
 
-    def mended(self, piece: Piece) -> str:
+    def repaired(self, piece: Piece) -> str:
         summary, reparser = self.summary, self._reparser
         changes, first_change = Edits(), None
-        messages = thoughts = calls = 0
+        messages = reasonings = calls = 0
         is_marked = False
-        for place in places_in(piece.record, self._field):
+        for place in messages_in(piece.record, self._field):
             messages += 1
             reasoning = message_fields.reasoning_of(place, self._reasoning_key)
             content, tools = message_fields.content_of(place), place.tools or self._tools
@@ -132,12 +136,12 @@ class _Mender:
                 continue
             old = Turn(reasoning, content, message_fields.calls_of(place))
             is_cut = place.ending[1].get("finish_reason") == "length"
-            new = reparser.settled(old, Context(tools, place.prior_calls, is_cut))
+            new = reparser.reparse(old, Context(tools, place.prior_calls, is_cut))
             is_marked = is_marked or bool(reparser.has_marker(new.content))
             if new != old:
                 message_fields.add_edits(changes, place, old, new, self._reasoning_key)
                 first_change = first_change or (old, new)
-                thoughts += len(new.reasoning) > len(old.reasoning)
+                reasonings += len(new.reasoning) > len(old.reasoning)
                 calls += len(new.calls) - len(old.calls)
         text = piece.text
         if changes:
@@ -147,7 +151,7 @@ class _Mender:
         summary.records += 1
         summary.records_mended += bool(changes)
         summary.messages += messages
-        summary.reasoning_recovered += thoughts
+        summary.reasoning_recovered += reasonings
         summary.calls_recovered += calls
         if not messages:
             summary.without_messages.add(piece.line)

@@ -1,4 +1,4 @@
-"""A few changes, cut short, for a dry run to show."""
+"""Short excerpts of a few changes, for a dry run to show."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,7 @@ Search = Callable[[str], re.Match[str] | None]
 
 @dataclass(frozen=True)
 class Sample:
-    """Excerpts of the members that change, by name."""
+    """Excerpts of the fields that change, by field name."""
 
     line: int
     before: dict[str, str]
@@ -23,7 +23,7 @@ class Sample:
 
 
 class Samples:
-    """The first of each kind of change come first, since a rare kind is likelier to be wrong."""
+    """Prefers one change of each kind, because a rare kind is the likeliest to be wrong."""
 
     def __init__(self, find_marker: Search) -> None:
         self._find_marker = find_marker

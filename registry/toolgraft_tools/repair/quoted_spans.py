@@ -1,26 +1,27 @@
-"""The parts of a text that show something: code, quotes, brackets, tables and HTML elements."""
+"""Finds the quoted parts of a text: code, quotation marks, brackets, tables and HTML elements."""
 
 import re
 from bisect import bisect_left
 
 from toolgraft._registry import Format
 from toolgraft.grammar._markers import Markers
+from toolgraft_tools.repair.turn import all_markers
 
 _ELEMENTS = "pre|code|kbd|samp|tt|blockquote|q|details|textarea|script|td|th|li|p|div|span|b|i|em"
 _MAX_UNCLOSED = 64
-_REACH = 1024
+_MAX_DISTANCE = 1024
 _BLOCK = re.compile(
     rf"""````*|~~~~*|\"\"\"|'''|<!--|<<-?\ ?['"]?(?P<word>[A-Z_]{{2,32}})\b"""
     rf"|<(?P<element>{_ELEMENTS}|strong)(?:\ [^<>\n]*)?>"
 )
-_BLOCK_SIGNS = ("```", "~~~", '"""', "'''")
+_BLOCK_DELIMITERS = ("```", "~~~", '"""', "'''")
 _TAG_START = re.compile("<[<!a-z]")
 _LINE_START = re.compile(r"[\s>*+\-\d.)]*")
 _INFO = re.compile(r"[\w+#.-]*[ \t\r]*\n")
 _FENCE_LINE_END = r"(?P<info>[ \t]?\w[\w+#.-]*)?[ \t\r]*$"
 _QUOTED_LINE = re.compile(r"[ \t]*[>|]|(?: {4}|\t)(?![ \t]*(?:[*+-]|\d+[.)]) )")
 _PAIRS = "() [] {} “” „“ \u2018\u2019 «» »« 「」 『』 \uff08\uff09 【】 《》"
-# No span runs past another of its own openers, so a line is read in linear time.
+# No span can contain its own opener, so a line is scanned in linear time.
 _SPANS = re.compile(
     "|".join(
         (
@@ -36,16 +37,14 @@ _SPANS = re.compile(
 
 
 def fences_in(format: Format) -> re.Pattern[str]:
-    """A fence ends its line, unless the model goes straight on to a marker."""
-    markers = [m for each in (format.reasoning, format.tool_calls) if each for m in each.markers]
-    markers += format.tool_calls.openers if format.tool_calls else ()
-    # A marker that is a word would be the fence's language.
-    signs = Markers(marker for marker in markers if not marker[0].isalnum()).whole
+    """Return a pattern for code fences. A fence ends its line, unless a marker follows at once."""
+    # A marker that is a word would be mistaken for the fence's language.
+    signs = Markers(marker for marker in all_markers(format) if not marker[0].isalnum()).whole
     return re.compile(rf"(````*|~~~~*)(?:{_FENCE_LINE_END}|(?=<|{signs.pattern}))", re.M)
 
 
-class Quotations:
-    """Of the text from `start` on. Ask about markers in their order."""
+class QuotedSpans:
+    """The quoted parts of `text[start:]`. It scans lazily, so ask about positions in order."""
 
     def __init__(self, text: str, fences: re.Pattern[str], start: int = 0) -> None:
         self._text = text
@@ -55,16 +54,16 @@ class Quotations:
         self._spans: list[tuple[int, int]] = []
         self._unclosed: set[str] = set()
 
-    def cover(self, start: int, end: int) -> bool:
+    def covers(self, start: int, end: int) -> bool:
         return self._in_block(start) or self._in_line(start, end) or self._in_string(start, end)
 
     def _in_string(self, start: int, end: int) -> bool:
-        """Quotes that span lines. Prose leaves some open, so only the nearest two count."""
+        """Check quotes that span lines. Prose leaves some open, so only the nearest count."""
         text = self._text
         for opener, closer in ('""', "''", "“”"):
-            first = text.rfind(opener, max(self._block_end, start - _REACH), start)
+            first = text.rfind(opener, max(self._block_end, start - _MAX_DISTANCE), start)
             if first >= 0 and text[first - 1 : first] in " \n(=:\uff1a":
-                last = text.find(closer, end, end + _REACH)
+                last = text.find(closer, end, end + _MAX_DISTANCE)
                 if last >= 0 and not text[last + 1 : last + 2].isalnum():
                     return True
         return False
@@ -72,7 +71,7 @@ class Quotations:
     def _in_block(self, at: int) -> bool:
         unread = self._text[self._read : at]
         # Most prose has no block, and these searches are far faster than the pattern's.
-        if not (any(map(unread.__contains__, _BLOCK_SIGNS)) or _TAG_START.search(unread)):
+        if not (any(map(unread.__contains__, _BLOCK_DELIMITERS)) or _TAG_START.search(unread)):
             self._read = max(self._read, at)
         while self._block_end <= at and (opener := _BLOCK.search(self._text, self._read, at)):
             end = self._end_of(opener)
@@ -94,7 +93,7 @@ class Quotations:
         if not (found := re.compile(closer).search(self._text, opener.end())):
             self._unclosed.add(closer)
             return None
-        # Where the element opens again, the first was only named.
+        # If the element opens again before it closes, the first tag was only a mention.
         return None if name and found[0][1] != "/" else found.end()
 
     def _end_of_fence(self, opener: re.Match[str]) -> int | None:
@@ -109,7 +108,7 @@ class Quotations:
         depth = 1
         for fence in self._fences.finditer(text, end):
             if fence[1].startswith(opener[0]):
-                # Models nest fences of one length, and the inner one names its language.
+                # Models nest fences of equal length; an inner opening fence names its language.
                 depth += 1 if fence["info"] else -1
                 if not depth:
                     return fence.end()

@@ -1,4 +1,4 @@
-"""Divides a text whose reasoning stands between tags."""
+"""Splits text in a format that puts reasoning between tags, such as <think> and </think>."""
 
 import re
 
@@ -8,11 +8,11 @@ from toolgraft.grammar._markup import NO_TAGS
 from toolgraft_tools.repair import boundaries
 from toolgraft_tools.repair.boundaries import Kind
 from toolgraft_tools.repair.call_finder import CallFinder
-from toolgraft_tools.repair.quoted_spans import Quotations, fences_in
-from toolgraft_tools.repair.turn import MAX_MARKERS, Context, Turn
+from toolgraft_tools.repair.quoted_spans import QuotedSpans
+from toolgraft_tools.repair.turn import MAX_MARKERS, Context, Turn, without_closer
 
 
-class Tagged:
+class TagSplitter:
     def __init__(self, format: Format) -> None:
         reasoning, calls = format.reasoning, format.tool_calls
         tags = reasoning.any_tags if reasoning else NO_TAGS
@@ -20,14 +20,14 @@ class Tagged:
         answer_openers = [opener for each in answer for opener in each.openers]
         answer_closers = [closer for each in answer for closer in each.closers]
         self._calls = CallFinder(format)
-        self._fences = fences_in(format)
+        self._fences = self._calls.fences
         self._framing = reasoning.framing if reasoning else ""
         self._openers, self._closers = tags.openers, tags.closers
         self._is_reserved = bool(reasoning and reasoning.reserved)
         self._call_closers = (*calls.outer.closers, *calls.call.closers) if calls else ()
         ends = [*tags.closers, *(answer_openers if self._is_reserved else ())]
         self._opener = re.compile(rf"\s*({Markers(tags.openers).whole.pattern})")
-        # Where an opener is a token and a word, a decoder that skips tokens leaves the word.
+        # If an opener is a special token plus a word, skipping special tokens leaves only the word.
         words = (each.removeprefix(token) for each in tags.openers for token in tags.openers)
         word = Markers(filter(str.isalpha, words)).whole
         self._opener_word = re.compile(rf"({word.pattern})(?=\r?\n)")
@@ -36,96 +36,102 @@ class Tagged:
         self._answer_opener = re.compile(rf"\s*(?:{Markers(answer_openers).whole.pattern})")
         self._answer_closers = sorted(set(answer_closers), key=len, reverse=True)
 
-    def of_content(self, text: str, known: str, context: Context) -> Turn:
-        """`known` is the reasoning that the message has already."""
+    def split_content(self, text: str, known: str, context: Context) -> Turn:
+        """Split a message's content. `known` is the reasoning that the message already has."""
         word = self._opener_word.match(text)
         if opener := self._opener.match(text) or (word and self._end.search(text) and word):
             parts = self._after_opener(text[opener.end() :], opener[1], context)
         elif not (end := self._end.search(text)):
             parts = None
         elif not known:
-            parts = self._divided(text, self._closer(text, context))
-        else:  # the reasoning has ended, so a closer can only be a leftover or end a copy
+            parts = self._split_at(text, self._closer(text, context))
+        else:  # the reasoning was parsed, so a closer is left over or ends a copy of it
             head = text[: end.start()].strip()
             is_markup = head == known or (not head and boundaries.ends_reasoning(text, *end.span()))
-            parts = self._divided(text, end if is_markup else None)
+            parts = self._split_at(text, end if is_markup else None)
         reasoning, answer = parts or ("", text)
         return self._with_answer(reasoning, answer, context, is_raw=parts is not None)
 
-    def of_reasoning(self, text: str, context: Context, is_alone: bool) -> Turn:
-        """`is_alone`: the message has no answer, so the reasoning may have swallowed it."""
-        if is_alone and (parts := self._divided(text, self._closer(text, context))):
+    def split_reasoning(self, text: str, context: Context, is_alone: bool) -> Turn:
+        """Split a message's reasoning. If `is_alone`, it may contain the missing answer."""
+        if is_alone and (parts := self._split_at(text, self._closer(text, context))):
             return self._with_answer(*parts, context, is_raw=True)
-        rest, calls = self._calls.taken_out(text, context, only_last=True, is_wary=not is_alone)
+        rest, calls = self._calls.extract(text, context, only_last=True, strict=not is_alone)
         return Turn(rest, "", calls) if calls or is_alone else Turn(text, "")
 
     def _after_opener(self, text: str, opener: str, context: Context) -> tuple[str, str] | None:
         first, is_phrase = boundaries.after(text, 0), opener[0].isalpha()
-        closer = self._closer(text, context, is_opened=is_phrase or not first.goes_on)
-        if parts := self._divided(text, closer):
+        closer = self._closer(text, context, is_opened=is_phrase or not first.continues)
+        if parts := self._split_at(text, closer):
             return parts[0].lstrip(self._framing), parts[1]
-        is_begun = not is_phrase and ("\n" in first.gap or first == (Kind.WHOLE, ""))
-        is_cut = context.truncated and not first.goes_on
+        # With no closer, the text is all reasoning if it starts like reasoning or was truncated.
+        is_begun = not is_phrase and ("\n" in first.gap or first == (Kind.SENTENCE, ""))
+        is_cut = context.truncated and not first.continues
         if (is_begun or is_cut) and text.strip() and not self._end.search(text):
             return text.lstrip(self._framing), ""
         return None
 
     def _closer(self, text: str, context: Context, is_opened: bool = False) -> re.Match[str] | None:
-        """The tag that ends the reasoning with which the text begins."""
-        at, quotations, calls_end = 0, Quotations(text, self._fences), None
-        opener = second_best = None
+        """Find the tag that ends the reasoning at the start of the text.
+
+        The first closer with clear evidence wins. After an opener (`is_opened`), the first one with
+        weak evidence is the fallback.
+        """
+        at, quoted, calls_end = 0, QuotedSpans(text, self._fences), None
+        opener = fallback = None
         reads_calls = True
         for _ in range(MAX_MARKERS):
             if not (marker := self._marker.search(text, at)):
                 break
             start, at = marker.span()
             is_end = self._end.fullmatch(marker[0]) and (is_opened or not marker[0][0].isalpha())
-            if quotations.cover(start, at):
+            if quoted.covers(start, at):
                 # The reasoning may have left a fence open.
                 is_line = text[start - 1 : start] == text[at : at + 1] == "\n"
                 if is_end and is_opened and is_line and not context.truncated:
-                    second_best = second_best or marker
+                    fallback = fallback or marker
             elif marker[0] in self._openers:
                 opener = marker
             elif is_end:
                 follows_calls = calls_end is not None and not text[calls_end:start].strip()
-                if not (opener and self._are_a_sample(opener, marker)) and (
+                if not (opener and self._is_example(opener, marker)) and (
                     follows_calls
                     or boundaries.ends_reasoning(text, start, at)
                     or self._only_calls_follow(text, at, context)
                 ):
                     return marker
-                if is_opened and not second_best and boundaries.may_end_reasoning(text, start, at):
-                    second_best = marker
+                if is_opened and not fallback and boundaries.may_end_reasoning(text, start, at):
+                    fallback = marker
                 opener = None
             elif reads_calls and self._calls.opener.match(text, start):
+                # Skip over calls, because a closer inside their arguments is only a value.
                 if not self._end.search(text, at):
                     break
                 run = self._calls.run_at(text, start, context._replace(truncated=False))
                 if run.end > start:
                     at = calls_end = run.end
-                    quotations = Quotations(text, self._fences, at)
+                    quoted = QuotedSpans(text, self._fences, at)
                 if run.is_unfinished and boundaries.before(text, start).is_break:
                     break
-                reads_calls = not run.is_unfinished  # each would be read to the end again
-        return second_best
+                reads_calls = not run.is_unfinished  # or each rescans to the end
+        return fallback
 
-    def _are_a_sample(self, opener: re.Match[str], closer: re.Match[str]) -> bool:
-        """Whether the closer belongs to an opener in the middle of the text."""
+    def _is_example(self, opener: re.Match[str], closer: re.Match[str]) -> bool:
+        """Whether the closer pairs with an opener in mid-text, as in a quoted example."""
         text = opener.string
-        if not boundaries.after(text, opener.end()).goes_on:
+        if not boundaries.after(text, opener.end()).continues:
             return True
-        # The text speaks of these tags, so a closer needs both of its sides.
+        # The text mentions these tags, so a real closer needs a break on both sides.
         left, right = boundaries.before(text, closer.start()), boundaries.after(text, closer.end())
-        return left.gap == " " or not (right.begins or right.kind is Kind.NOTHING)
+        return left.gap == " " or not (right.begins_text or right.kind is Kind.NOTHING)
 
     def _only_calls_follow(self, text: str, at: int, context: Context) -> bool:
         if not self._calls.opener.match(text[at : at + 256].lstrip()):
             return False
-        rest, calls = self._calls.taken_out(text[at:], context)
+        rest, calls = self._calls.extract(text[at:], context)
         return bool(calls) and not rest
 
-    def _divided(self, text: str, closer: re.Match[str] | None) -> tuple[str, str] | None:
+    def _split_at(self, text: str, closer: re.Match[str] | None) -> tuple[str, str] | None:
         if closer is None:
             return None
         reasoning = text[: closer.start()].rstrip(self._framing)
@@ -133,33 +139,32 @@ class Tagged:
         return reasoning if reasoning.strip() else "", answer.lstrip(self._framing)
 
     def _with_answer(self, reasoning: str, text: str, context: Context, is_raw: bool) -> Turn:
-        """`is_raw`: other markup has shown that no parser read this text."""
+        """Unwrap the answer and extract its calls. `is_raw`: the text is known to be unparsed."""
         if opener := self._answer_opener.match(text):
             inside = text[opener.end() :]
             first = boundaries.after(text, len(opener[0].rstrip()))  # it may end in a line break
             is_closed = inside.rstrip().endswith(tuple(self._answer_closers))
-            if is_raw or (is_closed and not first.goes_on):
+            if is_raw or (is_closed and not first.continues):
                 text, is_raw = inside.lstrip(self._framing), True
-            elif first.gap != " " and not first.goes_on:
-                rest, calls = self._calls.taken_out(inside.lstrip(self._framing), context)
+            elif first.gap != " " and not first.continues:
+                rest, calls = self._calls.extract(inside.lstrip(self._framing), context)
                 has_closer = any(closer in rest for closer in self._answer_closers)
-                if calls or (first.begins and not has_closer):
+                if calls or (first.begins_text and not has_closer):
                     return Turn(reasoning, self._unwrapped(rest, True), calls)
-        text, calls = self._calls.taken_out(self._unwrapped(text, is_raw), context)
+        text, calls = self._calls.extract(self._unwrapped(text, is_raw), context)
         return Turn(reasoning, text, calls)
 
     def _unwrapped(self, text: str, is_raw: bool) -> str:
-        """Without the closers that end the answer."""
+        """Remove the closing tags at the end of the answer."""
         rest = text
         for _ in self._answer_closers:
-            if closer := next(filter(rest.rstrip().endswith, self._answer_closers), None):
-                rest = rest.rstrip().removesuffix(closer).rstrip(self._framing)
+            rest = without_closer(rest, self._answer_closers, self._framing)
         if rest == text or is_raw:
             return rest
         # With no opener, only a reserved token is known not to be the answer's own XML.
         is_markup = self._is_reserved and (
             rest.endswith(self._call_closers)
-            or boundaries.before(text, len(rest)) == (Kind.WHOLE, "")
+            or boundaries.before(text, len(rest)) == (Kind.SENTENCE, "")
         )
-        is_shown = Quotations(text, self._fences).cover(len(rest), len(rest) + 1)
-        return rest if is_markup and not is_shown else text
+        is_quoted = QuotedSpans(text, self._fences).covers(len(rest), len(rest) + 1)
+        return rest if is_markup and not is_quoted else text

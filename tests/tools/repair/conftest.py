@@ -22,7 +22,7 @@ def repaired(tmp_path):
 
 
 @pytest.fixture
-def mended(repaired):
+def repaired_record(repaired):
     """The same for one record."""
     return lambda record, *args, **options: json.loads(
         repaired(json.dumps(record).encode(), *args, **options)

@@ -139,7 +139,7 @@ def test_the_input_is_never_the_output(source, tmp_path, link):
 
 
 @pytest.mark.parametrize(("name", "words"), [(".", "not a regular file"), ("a/b", "Cannot write")])
-def test_an_output_that_cannot_be(source, tmp_path, name, words):
+def test_an_unusable_output_path_is_refused(source, tmp_path, name, words):
     with pytest.raises(ToolgraftError, match=words):
         repair(source, tmp_path / name, "kimi_k2")
 
@@ -167,7 +167,7 @@ def test_a_dry_run_shows_a_few_changes_and_writes_nothing(source, tmp_path):
     text = CliRunner().invoke(app, [*command, "--dry-run"]).stdout
     as_json = CliRunner().invoke(app, [*command, "--dry-run", "--json", "-o", f"{source}2"]).stdout
     assert list(tmp_path.iterdir()) == [source]
-    assert text.startswith("Would mend 51 of 51 records")
+    assert text.startswith("Would repair 51 of 51 records")
     assert len(text.splitlines()) < 24
     assert (text + as_json).replace("\n", "").isprintable()
     summary = json.loads(as_json)
@@ -184,7 +184,7 @@ def test_the_summary_and_the_exit_status(source, tmp_path):
         return CliRunner().invoke(app, [*arguments, *more])
 
     result = command()
-    assert (result.exit_code, result.stdout[:21]) == (0, "Mended 1 of 1 records")
+    assert (result.exit_code, result.stdout[:23]) == (0, "Repaired 1 of 1 records")
     result = command("--field", "text")
     assert (result.exit_code, "check --field" in result.stderr) == (1, True)
     assert "Unknown reasoning key" in str(command("--reasoning-key", "x").exception)

@@ -1,4 +1,4 @@
-"""A sound answer stays as it is, whatever it says of markers; a misparsed one does not."""
+"""A correct answer is unchanged, even if it mentions markers. A misparsed one is repaired."""
 
 import json
 from functools import cache
@@ -81,8 +81,8 @@ def reparser_of(format):
     return Reparser(installed().format(format))
 
 
-def settled(text, format="hermes", tools=(), truncated=False):
-    return reparser_of(format).settled(Turn("", text), Context(tools, 0, truncated))
+def reparse(text, format="hermes", tools=(), truncated=False):
+    return reparser_of(format).reparse(Turn("", text), Context(tools, 0, truncated))
 
 
 def changed(texts, format):
@@ -90,7 +90,7 @@ def changed(texts, format):
         (text, found)
         for text in texts
         for tools, truncated in (((), False), ([tool("f")], text[:3] in ("See", "The", "You")))
-        if (found := settled(text, format, tools, truncated)) != ("", text, ())
+        if (found := reparse(text, format, tools, truncated)) != ("", text, ())
     ]
 
 
@@ -107,7 +107,7 @@ def outputs(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_marker_that_is_named_stays(name):
+def test_a_mentioned_marker_stays(name):
     format = installed().format(name)
     markers = {m for each in (format.reasoning, format.tool_calls) if each for m in each.markers}
     texts = [
@@ -120,7 +120,7 @@ def test_a_marker_that_is_named_stays(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_an_output_that_is_shown_stays(name):
+def test_a_quoted_output_stays(name):
     texts = []
     for output in outputs(name):
         texts += (text.replace("@", output) for text in SHOWN)
@@ -168,20 +168,20 @@ def test_a_sample_in_prose_stays(text):
     "text", [f"Let me check:\n\n{CALL}", f"Checking\n{CALL}", f"Wait.\n{CALL}\nOne moment."]
 )
 def test_a_call_that_could_be_a_sample_must_name_an_offered_tool(text):
-    found = [len(settled(text, tools=tools).calls) for tools in ([], [tool("g")], [tool("f")])]
+    found = [len(reparse(text, tools=tools).calls) for tools in ([], [tool("g")], [tool("f")])]
     assert found == [0, 0, 1]
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_text_of_an_unfinished_call_goes_only_where_the_limit_cut_it(name):
+def test_an_unfinished_call_is_dropped_only_if_truncated(name):
     if installed().format(name).tool_calls:
         *_, whole, cut = outputs(name)
         for end in range(len(cut) - 6, len(cut) + 1):
-            found = settled(whole[:end], name, [tool("f")])
+            found = reparse(whole[:end], name, [tool("f")])
             assert "Look." in found.content
             assert found.content.endswith(whole[max(end - 20, whole.index("Look.")) : end])
             assert not found.calls
-        assert settled(cut, name, [tool("f")], truncated=True) == ("", "Look.", ())
+        assert reparse(cut, name, [tool("f")], truncated=True) == ("", "Look.", ())
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -209,7 +209,7 @@ def test_a_raw_output_is_repaired(name, reasoning, content):
         text = toolgraft.render(
             toolgraft.Message(reasoning, content, calls), name, thinking=thinking
         )
-        found = settled(text, name, [tool("f")])
+        found = reparse(text, name, [tool("f")])
         assert (*found[:2], len(found.calls)) == (reasoning, content, len(calls)), text
 
 
@@ -224,17 +224,17 @@ def test_a_raw_output_is_repaired(name, reasoning, content):
     ],
 )
 def test_a_marker_may_end_in_whitespace(name, text, content, calls):
-    found = settled(text, name, [tool("f")])
+    found = reparse(text, name, [tool("f")])
     assert (found.content, len(found.calls)) == (content, calls)
 
 
 def test_a_repair_keeps_what_the_answer_shows():
     answer = f"Split on `</think>`, as in\n```\n{CALL}\n{CALL[:-16]}\n```\nI will try."
-    found = settled(f"Of </think> tags.\n</think>\n\n{answer}\n{CALL}")
+    found = reparse(f"Of </think> tags.\n</think>\n\n{answer}\n{CALL}")
     assert (*found[:2], len(found.calls)) == ("Of </think> tags.", answer, 1)
 
 
 def test_a_value_may_hold_many_openers():
     arguments = json.dumps({"a": "<tool_call>x" * 500})
-    (call,) = settled("Saving.\n" + hermes_call("f", arguments)).calls
+    (call,) = reparse("Saving.\n" + hermes_call("f", arguments)).calls
     assert call.arguments == arguments

@@ -31,8 +31,8 @@ def reparser_of(format):
     return Reparser(installed().format(format))
 
 
-def settled(text, format, tools=(), prior_calls=0, truncated=False):
-    return reparser_of(format).settled(Turn("", text, ()), Context(tools, prior_calls, truncated))
+def reparse(text, format, tools=(), prior_calls=0, truncated=False):
+    return reparser_of(format).reparse(Turn("", text, ()), Context(tools, prior_calls, truncated))
 
 
 def test_2900_responses_with_reasoning_in_content_and_no_opening_tag(repaired):
@@ -48,10 +48,10 @@ def test_2900_responses_with_reasoning_in_content_and_no_opening_tag(repaired):
     assert repaired.summary.reasoning_recovered == 2900
 
 
-def test_shipped_cases_come_out_right_without_being_told_how_reasoning_starts():
+def test_shipped_cases_are_repaired_without_knowing_how_reasoning_starts():
     wrong = []
     for case in shipped_cases():
-        found = settled(case.text, case.format, case.tools, case.prior_calls, case.truncated)
+        found = reparse(case.text, case.format, case.tools, case.prior_calls, case.truncated)
         calls = [(call.name, json.loads(call.arguments)) for call in found.calls]
         is_right = calls == [(call.name, call.arguments) for call in case.tool_calls]
         detector = installed().format(case.format).reasoning
@@ -70,7 +70,7 @@ def test_shipped_cases_come_out_right_without_being_told_how_reasoning_starts():
 def test_shipped_cases_stay_where_an_answer_shows_them():
     for case in shipped_cases():
         text = f"See.\n\n`````\n{case.text}\n`````\n"
-        assert settled(text, case.format, case.tools) == ("", text, ()), (case.format, case.id)
+        assert reparse(text, case.format, case.tools) == ("", text, ()), (case.format, case.id)
 
 
 @pytest.mark.parametrize(
@@ -92,8 +92,8 @@ def test_shipped_cases_stay_where_an_answer_shows_them():
         ("Try ```a``` or ``` b.</think>```c```", "Try ```a``` or ``` b.", "```c```"),
     ],
 )
-def test_reasoning_is_taken_out_of_content(mended, text, reasoning, content):
-    found = mended(assistant(text))
+def test_reasoning_is_taken_out_of_content(repaired_record, text, reasoning, content):
+    found = repaired_record(assistant(text))
     assert (found.get("reasoning_content"), found["content"]) == (reasoning, content)
 
 
@@ -116,8 +116,8 @@ def test_reasoning_is_taken_out_of_content(mended, text, reasoning, content):
         f"{CALL} is a marker.",
     ],
 )
-def test_an_answer_stays_an_answer(mended, text):
-    assert mended(assistant(text), None, model="Kimi-K2.5") == assistant(text)
+def test_an_answer_stays_an_answer(repaired_record, text):
+    assert repaired_record(assistant(text), None, model="Kimi-K2.5") == assistant(text)
 
 
 def test_no_format_takes_a_quoted_marker_for_markup():
@@ -130,57 +130,57 @@ def test_no_format_takes_a_quoted_marker_for_markup():
             *(calls.markers if calls else ()),
         ):
             for text in (f"Write `{marker}` there.", f"The {marker} marker comes first, you see."):
-                assert settled(text, format.name, [tool("f")]) == ("", text, ()), format.name
+                assert reparse(text, format.name, [tool("f")]) == ("", text, ()), format.name
 
 
-def test_a_closer_in_arguments_ends_no_reasoning(mended):
+def test_a_closer_in_arguments_does_not_end_reasoning(repaired_record):
     arguments = '{"text": "a</think>b"}'
-    found = mended(assistant("Saving." + kimi_calls(("f", arguments))))
+    found = repaired_record(assistant("Saving." + kimi_calls(("f", arguments))))
     assert found == assistant("Saving.", tool_calls=[call(arguments=arguments)])
 
 
 @pytest.mark.parametrize("key", ["reasoning_content", "reasoning"])
 @pytest.mark.parametrize("content", [None, "", "Wait."])
-def test_reasoning_that_swallowed_a_call(mended, key, content):
-    found = mended(assistant(content, **{key: "Hm." + CALLS}), reasoning_key=key)
+def test_reasoning_that_swallowed_a_call(repaired_record, key, content):
+    found = repaired_record(assistant(content, **{key: "Hm." + CALLS}), reasoning_key=key)
     assert found == assistant(content, **{key: "Hm."}, tool_calls=[call()])
 
 
-def test_a_closer_that_reasoning_mentions_hides_no_call(mended):
-    found = mended(assistant(None, reasoning_content="Of `</think>`, hm." + CALLS))
+def test_a_closer_that_reasoning_mentions_hides_no_call(repaired_record):
+    found = repaired_record(assistant(None, reasoning_content="Of `</think>`, hm." + CALLS))
     assert found == assistant(None, reasoning_content="Of `</think>`, hm.", tool_calls=[call()])
 
 
-def test_both_keys_are_kept_in_step(mended):
-    found = mended(assistant(None, reasoning="Hm." + CALLS))
+def test_both_reasoning_keys_are_updated(repaired_record):
+    found = repaired_record(assistant(None, reasoning="Hm." + CALLS))
     assert (found["reasoning"], found["reasoning_content"]) == ("Hm.", "Hm.")
 
 
-def test_reasoning_that_swallowed_the_answer(mended):
-    found = mended(assistant(None, reasoning_content="Hm.</think>Four."))
+def test_reasoning_that_swallowed_the_answer(repaired_record):
+    found = repaired_record(assistant(None, reasoning_content="Hm.</think>Four."))
     assert found == assistant("Four.", reasoning_content="Hm.")
 
 
 @pytest.mark.parametrize("size", [1, 500])
-def test_a_draft_in_finished_reasoning_is_no_call(mended, size):
+def test_a_draft_in_finished_reasoning_is_not_a_call(repaired_record, size):
     thought = "Like " + hermes_call("f", json.dumps({"a": "b" * size})) + "? No."
     message = assistant("Four.", reasoning_content=thought)
-    assert mended(message, "hermes") == message
+    assert repaired_record(message, "hermes") == message
 
 
 @pytest.mark.parametrize(
     ("content", "reasoning"),
     [("<think>New.</think>A", "Old.\n\nNew."), ("Old.</think>A", "Old."), ("</think>A", "Old.")],
 )
-def test_existing_reasoning_is_kept(mended, content, reasoning):
-    found = mended(assistant(content, reasoning_content="Old."))
+def test_existing_reasoning_is_kept(repaired_record, content, reasoning):
+    found = repaired_record(assistant(content, reasoning_content="Old."))
     assert found == assistant("A", reasoning_content=reasoning)
 
 
-def test_existing_calls_are_kept_and_not_doubled(mended):
+def test_existing_calls_are_kept_and_not_doubled(repaired_record):
     known = call(arguments='{"n":1.0}') | {"extra": 1}
     text = kimi_calls(("f", '{"n": 1.0}')) + kimi_calls(("f", "{}"))
-    found = mended(assistant(text, tool_calls=[known]))
+    found = repaired_record(assistant(text, tool_calls=[known]))
     assert found == assistant(None, tool_calls=[known, call("functions.f:1", arguments="{}")])
 
 
@@ -188,32 +188,32 @@ def test_existing_calls_are_kept_and_not_doubled(mended):
     ("before", "after"),
     [("stop", "tool_calls"), (None, "tool_calls"), ("length", "length"), ("abort", "abort")],
 )
-def test_finish_reason(mended, before, after):
+def test_finish_reason(repaired_record, before, after):
     unfinished = kimi_call("functions.f:1")[:-20]
     text = SECTION + kimi_call("functions.f:0", '{"n": 1.0}') + unfinished
-    (choice,) = mended({"choices": [{"message": assistant(text), "finish_reason": before}]})[
-        "choices"
-    ]
+    (choice,) = repaired_record(
+        {"choices": [{"message": assistant(text), "finish_reason": before}]}
+    )["choices"]
     content = None if before == "length" else unfinished
     assert choice == {"message": assistant(content, tool_calls=[call()]), "finish_reason": after}
 
 
-def test_content_in_parts(mended):
+def test_content_in_parts(repaired_record):
     image = {"type": "image_url", "image_url": {"url": "x"}}
-    found = mended(assistant([image, {"type": "text", "text": "Hm.</think>Four."}]))
+    found = repaired_record(assistant([image, {"type": "text", "text": "Hm.</think>Four."}]))
     assert found == assistant([image, {"type": "text", "text": "Four."}], reasoning_content="Hm.")
 
 
-def test_a_member_of_another_kind_is_not_overwritten(mended, repaired):
+def test_a_field_of_another_type_is_not_overwritten(repaired_record, repaired):
     message = assistant("Hm.</think>Four.", reasoning_content={"steps": 3})
-    assert mended(message) == message
+    assert repaired_record(message) == message
     assert "line 1 has a reasoning_content that is not text" in repaired.reports[1]
 
 
 @pytest.mark.parametrize("name", ["kimi_k2", "hermes", "gpt_oss", "llama3_json"])
 @settings(max_examples=settings.default.max_examples // 5)
 @given(data=st.data())
-def test_any_text_is_settled_by_one_run(name, data):
+def test_a_second_run_changes_nothing(name, data):
     format = installed().format(name)
     whole = toolgraft.render(
         toolgraft.Message(tool_calls=[toolgraft.ToolCall("", "f", "{}")]), name
@@ -223,14 +223,14 @@ def test_any_text_is_settled_by_one_run(name, data):
         "".join
     )
     reparser, context = reparser_of(name), Context([tool("f")], 0, data.draw(st.booleans()))
-    once = reparser.settled(Turn(data.draw(texts), data.draw(texts), ()), context)
-    assert reparser.settled(once, context) == once
+    once = reparser.reparse(Turn(data.draw(texts), data.draw(texts), ()), context)
+    assert reparser.reparse(once, context) == once
 
 
 @pytest.mark.parametrize("name", [format.name for format in installed().formats])
 @settings(max_examples=settings.default.max_examples // 5)
 @given(data=st.data())
-def test_no_word_is_lost_unless_the_limit_cut_it(name, data):
+def test_no_word_is_lost_unless_truncated(name, data):
     format = installed().format(name)
     parts = [m for each in (format.reasoning, format.tool_calls) if each for m in each.markers]
     if format.tool_calls:
@@ -242,5 +242,5 @@ def test_no_word_is_lost_unless_the_limit_cut_it(name, data):
     parts += ["Some Zebra.", "A Zebra:", " ", "\n", "\n```\n"] * 3
     drawn = data.draw(st.lists(st.sampled_from(parts), max_size=7))
     text = "".join(part.replace("Zebra", f"Zebra{n}") for n, part in enumerate(drawn))
-    found = repr(settled(text, name, [tool("f")]))
+    found = repr(reparse(text, name, [tool("f")]))
     assert [word for word in re.findall(r"Zebra\d", text) if word not in found] == []

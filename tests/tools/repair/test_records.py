@@ -41,11 +41,11 @@ def typed(kind):
         (lambda m: {"a": [USER, m]}, "a.*.content"),
     ],
 )
-def test_shapes(mended, shape, field):
-    assert mended(shape(SPOILED), field=field) == shape(RIGHT)
+def test_shapes(repaired_record, shape, field):
+    assert repaired_record(shape(SPOILED), field=field) == shape(RIGHT)
 
 
-def test_sound_answers_come_out_byte_for_byte(repaired):
+def test_correct_answers_come_out_byte_for_byte(repaired):
     data = b"\xef\xbb\xbf" + (CASES / "leave-unchanged.jsonl").read_bytes().replace(b"\n", b" \r\n")
     assert repaired(data, "hermes") == data
 
@@ -71,21 +71,21 @@ def test_only_the_gpt_turn_of_a_sharegpt_conversation_changes(repaired, field):
         (lambda role, text: {"role": role, "message": {"content": text}}, "conversations.message"),
     ],
 )
-def test_only_the_model_s_turns_change(mended, turn, field):
+def test_only_the_model_s_turns_change(repaired_record, turn, field):
     models = ["gpt", "assistant", "model", "Assistant", "AI"]
     others = ["human", "User", "system", "tool", "observation", "function_response", "narrator"]
     turns = [turn(role, SPOILED["content"]) for role in models + others]
-    found = mended({"conversations": turns}, field=field)["conversations"]
+    found = repaired_record({"conversations": turns}, field=field)["conversations"]
     assert [new != old for new, old in zip(found, turns, strict=True)] == [
         role in models for role in models + others
     ]
 
 
 @pytest.mark.parametrize(("key", "field"), [("from", "text"), ("type", "data.content")])
-def test_outside_a_conversation_only_a_known_role_protects_a_text(mended, key, field):
+def test_outside_a_conversation_only_a_known_role_protects_a_text(repaired_record, key, field):
     def is_changed(value):
         record = {key: value, "text": SPOILED["content"], "data": {"content": SPOILED["content"]}}
-        return mended(record, field=field) != record
+        return repaired_record(record, field=field) != record
 
     assert [is_changed(value) for value in ("human", "ToolMessage", "run-7")] == [
         False,
@@ -94,20 +94,22 @@ def test_outside_a_conversation_only_a_known_role_protects_a_text(mended, key, f
     ]
 
 
-def test_a_named_text_keeps_its_key(mended):
-    found = mended({"out": {"text": "Hm.</think>Four.", "reasoning": "gold"}}, field="out.text")
+def test_a_named_text_keeps_its_key(repaired_record):
+    found = repaired_record(
+        {"out": {"text": "Hm.</think>Four.", "reasoning": "gold"}}, field="out.text"
+    )
     assert found == {"out": {"text": "Four.", "reasoning": "gold", "reasoning_content": "Hm."}}
 
 
 @pytest.mark.parametrize("field", ["choices", "choices.message", "choices.0.message.content"])
-def test_a_named_field_has_its_choice_s_finish_reason(mended, field):
+def test_a_named_field_has_its_choice_s_finish_reason(repaired_record, field):
     record = completion({"role": "Assistant", "content": kimi_call("functions.f:0")})
-    assert mended(record, field=field)["choices"][0]["finish_reason"] == "tool_calls"
+    assert repaired_record(record, field=field)["choices"][0]["finish_reason"] == "tool_calls"
 
 
-def test_a_failed_batch_request_is_no_bad_line(mended, repaired):
+def test_a_failed_batch_request_is_not_a_bad_line(repaired_record, repaired):
     record = {"custom_id": "a", "response": None, "error": {"message": "Too long."}}
-    assert mended(record) == record
+    assert repaired_record(record) == record
     assert (repaired.summary.without_messages.first, repaired.summary.bad.count) == ([1], 0)
 
 
@@ -120,15 +122,15 @@ def test_a_failed_batch_request_is_no_bad_line(mended, repaired):
         ({"request": {"body": {"tools": typed("integer")}}}, {"n": 3}),
     ],
 )
-def test_a_record_s_tools_come_before_the_given_ones(mended, more, arguments):
+def test_a_record_s_tools_come_before_the_given_ones(repaired_record, more, arguments):
     record = {"response": completion({"role": "assistant", "content": XML_CALL}), **more}
-    (choice,) = mended(record, "qwen3_xml", tools=typed("string"))["response"]["choices"]
+    (choice,) = repaired_record(record, "qwen3_xml", tools=typed("string"))["response"]["choices"]
     assert json.loads(choice["message"]["tool_calls"][0]["function"]["arguments"]) == arguments
 
 
-def test_ids_count_on_through_a_conversation(mended):
+def test_ids_are_numbered_across_a_conversation(repaired_record):
     turn = {"role": "assistant", "content": kimi_call("f")}
-    messages = mended({"messages": [turn, USER, turn], "tools": [tool("f")]})["messages"]
+    messages = repaired_record({"messages": [turn, USER, turn], "tools": [tool("f")]})["messages"]
     assert [m["tool_calls"][0]["id"] for m in messages[::2]] == ["functions.f:0", "functions.f:1"]
 
 

@@ -1,6 +1,5 @@
 """The files of a launch, read once, with the edits that are not saved yet."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -11,10 +10,10 @@ from pathlib import Path
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.launch.text import MAX_CHARACTERS, Span, Text
+from toolgraft_tools.files import encoding_of
 
 MAX_DEPTH = 64
 MAX_STEPS = 200_000
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _load(path: Path, name: str) -> Source:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_CHARACTERS:
         raise UsageError(f"{path} is over the limit of {MAX_CHARACTERS >> 20} MB for a launch.")
-    encoding = _UTF16.get(data[:2], "utf-8")
+    encoding = encoding_of(data)
     try:
         content = data.decode(encoding, "surrogateescape")
     except UnicodeDecodeError:
