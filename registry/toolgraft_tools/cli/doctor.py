@@ -8,8 +8,9 @@ import typer
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.cli.output import JsonFlag, complain, print_json, print_line, report
+from toolgraft_tools.doctor.finding import Server
 from toolgraft_tools.doctor.launch.target import Target
-from toolgraft_tools.doctor.launch_report import Report, Server, examine
+from toolgraft_tools.doctor.launch_report import Report, check_launches
 
 JSON_VERSION = 1
 
@@ -17,42 +18,42 @@ JSON_VERSION = 1
 def doctor(
     file: Annotated[
         Path | None,
-        typer.Argument(help="A script, a systemd unit, a Compose, Kubernetes or config file."),
+        typer.Argument(help="A script, systemd unit, or Compose, Kubernetes or config file."),
     ] = None,
     command: Annotated[str | None, typer.Option(help="A command line, as one string.")] = None,
     pid: Annotated[int | None, typer.Option(help="A running server's process id.")] = None,
-    url: Annotated[str | None, typer.Option(help="A live server to probe.")] = None,
+    url: Annotated[str | None, typer.Option(help="The URL of a live server to probe.")] = None,
     api_key_env: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The variable that holds the key for --url.")
+        str | None, typer.Option(metavar="NAME", help="The variable with the API key for --url.")
     ] = None,
     engine: Annotated[
-        str | None, typer.Option(help="ENGINE or ENGINE==VERSION, where it cannot be detected.")
+        str | None, typer.Option(help="ENGINE or ENGINE==VERSION, if it cannot be detected.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="The model's hub id or folder, where it cannot be detected.")
+        str | None, typer.Option(help="The model's hub id or folder, if it cannot be detected.")
     ] = None,
     fix: Annotated[
-        bool, typer.Option("--fix", help="Mend the parser flags, and keep a backup.")
+        bool, typer.Option("--fix", help="Fix the parser flags, and keep a backup.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find what is wrong with a server's parsers.
+    """Check a server's tool call and reasoning parsers.
 
-    It runs nothing from a launch. With no argument, it reads the servers that are running here.
+    It never runs the launch. With no argument, it checks the servers running on this machine.
 
     Example: toolgraft doctor /etc/systemd/system/llm.service --fix
     """
     if sum(each is not None for each in (file, command, pid, url)) > 1:
         raise UsageError("Give only one of a file, --command, --pid and --url.")
     if api_key_env is not None and url is None:
-        raise UsageError("--api-key-env is for --url; give that too, or leave it out.")
+        raise UsageError("--api-key-env only applies to --url; give both or neither.")
     release = installed().release(engine) if engine and "==" in engine else None
     named = engine and installed().engines.named(engine.partition("==")[0].strip().lower())
     if url is None:
         target = Target(file, command, pid, named or None)
-        result = examine(target, release.version if release else None, model, fix)
+        result = check_launches(target, release.version if release else None, model, fix)
     elif fix:
-        raise UsageError("--fix edits a launch, and a URL is none; give the file that starts it.")
+        raise UsageError("--fix cannot edit a URL; give the file that starts the server.")
     else:
         result = _probe(url, api_key_env, model)
 
@@ -63,8 +64,9 @@ def doctor(
     for problem in result.problems:
         complain(problem)
     findings = [each for server in result.servers for each in server.findings]
-    is_unwell = any(each.severity == "error" or not fix for each in findings)
-    raise typer.Exit(2 if result.problems else int(is_unwell))
+    # After --fix, warnings alone are not a failure.
+    has_failed = any(each.severity == "error" or not fix for each in findings)
+    raise typer.Exit(2 if result.problems else int(has_failed))
 
 
 def _probe(url: str, variable: str | None, model: str | None) -> Report:
@@ -73,10 +75,8 @@ def _probe(url: str, variable: str | None, model: str | None) -> Report:
     key = None if variable is None else os.environ.get(variable)
     if variable is not None and not key:
         # The name is not repeated, in case it is the key itself.
-        raise UsageError("The variable that --api-key-env names is not set; export the key in it.")
-    seen = probe(url, api_key=key, model=model, report=report)
-    server = Server(seen.url, seen.engine, None, seen.model, seen.format, seen.findings, seen.notes)
-    return Report([server])
+        raise UsageError("The variable named by --api-key-env is not set; set it to the API key.")
+    return Report([probe(url, api_key=key, model=model, report=report)])
 
 
 def _print(result: Report, fix: bool) -> None:
@@ -117,6 +117,6 @@ def _print_server(server: Server) -> None:
         print_line(f"    {finding.effect}")
         print_line(f"    Fix: {finding.fix}")
     if not server.findings:
-        print_line("  Nothing wrong was found.")
+        print_line("  No problems found.")
     for note in server.notes:
         print_line(f"  note: {note}")

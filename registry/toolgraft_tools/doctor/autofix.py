@@ -1,4 +1,4 @@
-"""Makes a diagnosis's changes in memory, and proves each by reading the launch again."""
+"""Applies a diagnosis's changes in memory, and verifies each by reading the launch again."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,16 +19,18 @@ Wanted = Sequence[dict[str, Change]]
 
 @dataclass
 class Draft:
+    """The launches and their files, with the edits made so far."""
+
     target: Target
     files: Files
     launches: list[Launch]
     refusals: list[str] = field(default_factory=list)
 
-    def mend(self, diagnoses: Sequence[Diagnosis | None]) -> None:
-        """A launch gets all of its changes or none, since half of them may stop it starting."""
+    def apply(self, diagnoses: Sequence[Diagnosis | None]) -> None:
+        """Make all of a launch's changes or none, because half of them may stop it starting."""
         for number, diagnosis in enumerate(diagnoses):
             changes, line = diagnosis.changes if diagnosis else {}, _line(self.launches[number])
-            # A path to the same line on which the model is unknown has no say of its own.
+            # Another path to the same line, on which the model is unknown, may change too.
             wanted = [
                 each.changes if each else changes if _line(launch) == line else {}
                 for each, launch in zip(diagnoses, self.launches, strict=True)
@@ -46,6 +48,7 @@ class Draft:
         return ((self.files.on_disk[name], new) for name, new in self.files.edited.items())
 
     def _make(self, change: Change, number: int, wanted: Wanted) -> str | None:
+        """Make one change. Return why it cannot be made, or None on success."""
         while left := change.steps_left(launch := self.launches[number]):
             hidden = [word.value for word in launch.hidden if "@" not in word.value]
             if hidden and (unread := launch.context.unread):
@@ -72,7 +75,9 @@ class Draft:
 
     def _cause(self, launch: Launch, was_tried: bool) -> str:
         if was_tried:
-            return "each place for it also changes another launch or another flag; edit it by hand"
+            return (
+                "every possible edit also changes another launch or another flag; edit it by hand"
+            )
         if self.target.file or self.target.command:
             return "that part of the command is not written in a file; edit it by hand"
         return f"{launch.context.label} is a running process; give the file that starts it"
@@ -83,20 +88,20 @@ def _line(launch: Launch) -> object:
 
 
 def _is_harmless(old: Launch, new: Launch, changes: dict[str, Change]) -> bool:
-    """Nothing differs but the flags that are to change, and those only for the better."""
-    if _fixed_part(old, changes) != _fixed_part(new, changes):
+    """Whether only the intended flags differ, and each of those is closer to its goal."""
+    if _unchanged_part(old, changes) != _unchanged_part(new, changes):
         return False
     for change in changes.values():
-        before, after = ([f for f in each.flags if f.name == change.flag] for each in (old, new))
-        is_same = list(map(_meaning, before)) == list(map(_meaning, after))
+        before, after = old.flags_named(change.flag), new.flags_named(change.flag)
+        is_same = list(map(_comparable, before)) == list(map(_comparable, after))
         is_better = change.steps_left(new) < change.steps_left(old)
-        is_whole = bool(before) or change.steps_left(new) == 0
-        if not (is_same or (is_better and is_whole and len(after) <= max(len(before), 1))):
+        is_complete = bool(before) or change.steps_left(new) == 0
+        if not (is_same or (is_better and is_complete and len(after) <= max(len(before), 1))):
             return False
     return True
 
 
-def _fixed_part(launch: Launch, changes: dict[str, Change]) -> tuple[object, ...]:
+def _unchanged_part(launch: Launch, changes: dict[str, Change]) -> tuple[object, ...]:
     own: set[int] = set()
     for flag in (each for each in launch.flags if each.name in changes):
         takes_value = (
@@ -108,15 +113,15 @@ def _fixed_part(launch: Launch, changes: dict[str, Change]) -> tuple[object, ...
         launch.model and launch.model.value,
         launch.context.image,
         [word.value for word in launch.words if id(word) not in own],
-        [_meaning(flag) for flag in launch.flags if flag.name not in changes],
+        [_comparable(flag) for flag in launch.flags if flag.name not in changes],
     )
 
 
-def _meaning(flag: Flag) -> tuple[object, ...]:
+def _comparable(flag: Flag) -> tuple[object, ...]:
     return flag.spelling.value, [word.value for word in flag.values]
 
 
 def diff(old: Source, new: Source) -> list[str]:
-    """With no lines of context: the less of a launch is shown, the fewer secrets can be."""
+    """Return a diff with no context lines, which could show secrets."""
     lines = (each.text.value.expandtabs(4).split("\n") for each in (old, new))
     return list(unified_diff(next(lines), next(lines), old.name, new.name, n=0, lineterm=""))

@@ -1,4 +1,4 @@
-"""Puts words into a file and takes them out, laid out as their neighbours are."""
+"""Inserts and removes words in a file, matching the layout of the words around them."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _LOOK_BACK = 500
 
 
 def words_after(spot: Spot, words: list[str], files: Files, like: Word | None) -> Iterator[Edit]:
-    """They copy the flag `like`, if that is written in the same place."""
+    """Yield ways to insert words after `spot`, in the style of the flag `like` if it is nearby."""
     place, end = (spot.span.source, spot.style), _end(spot.span)
     others = like.spots if like else ()
     model = next((each for each in others if (each.span.source, each.style) == place), spot)
@@ -28,13 +28,13 @@ def words_after(spot: Spot, words: list[str], files: Files, like: Word | None) -
         if gap.startswith(("\r", "\n")):
             has_comment = re.match(r"[ \t]+#", files[end.source].content[end.end :])
             yield _line_end(end, files) if has_comment else end, gap + text
-            gap = f" \\{gap}"  # the line before was a comment inside a continuation
+            gap = f" \\{gap}"  # the previous line was a comment inside a continuation
         yield end, (gap or " ") + text
         yield end, f" {text}"
 
 
 def entry_after(key: Spot, last: Spot, name: str, value: str | None, files: Files) -> Edit:
-    """`key` and `last` begin and end an entry of a mapping."""
+    """Insert a mapping entry after the one that begins at `key` and ends at `last`."""
     written = quoted_like(key, value, files) if value else "true"
     entry, gap = f"{quoted_like(key, name, files)}: {written}", _break(key, files)
     if key.style == "flow mapping":
@@ -46,7 +46,7 @@ def entry_after(key: Spot, last: Spot, name: str, value: str | None, files: File
 
 
 def removals(span: Span, files: Files) -> Iterator[Edit]:
-    """With its whole line, or else with what parts it from one neighbour."""
+    """Yield ways to remove a span: with its entire line, or with the separator on one side."""
     before, after = _before(span, files), files[span.source].content[span.end :]
     head = re.search(rf"(\\?)(?:{_LINE_END}|\A)({_LEAD})\Z", before)
     tail = re.match(rf",?[ \t]*(\\?)(?:{_LINE_END})", after)
@@ -58,7 +58,7 @@ def removals(span: Span, files: Files) -> Iterator[Edit]:
 
 
 def quoted_like(spot: Spot, word: str, files: Files) -> str:
-    """Quotes that are there for a shell's variable are not copied."""
+    """Quote a word like the one at `spot`, unless those quotes only protect a shell variable."""
     written = files[spot.span.source].content[spot.span.start : spot.span.end]
     match = re.fullmatch(r"""(["'])[^"']*\1""", written)
     quote = match[1] if match and (spot.style != "line" or "$" not in written) else ""
@@ -66,7 +66,7 @@ def quoted_like(spot: Spot, word: str, files: Files) -> str:
 
 
 def _break(spot: Spot, files: Files) -> str:
-    """What stands between the line before and this word, if the word begins its line."""
+    """Return the line break and indentation before this word, if the word begins its line."""
     match = re.search(rf"(\\?)((?:{_LINE_END}){_LEAD})\Z", _before(spot.span, files))
     if match is None:
         return ""

@@ -1,6 +1,7 @@
-"""The ways in which one change to a flag could be written, the best first.
+"""Proposes text edits that could make one change to a flag, the best first.
 
-None of them is trusted: `fix.py` reads each result again, and keeps the first that is right.
+The proposals are not trusted. `autofix.py` reads the launch again after each one, and keeps the
+first that has the intended effect.
 """
 
 import re
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 
 from toolgraft_tools.doctor import edit_layout
 from toolgraft_tools.doctor.edit_layout import Edit
-from toolgraft_tools.doctor.launch.arguments import Flag, Launch
+from toolgraft_tools.doctor.launch.arguments import Flag, Launch, parser_flags
 from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Text
 
@@ -18,6 +19,8 @@ _NEAR_THE_END = 3
 
 @dataclass(frozen=True)
 class Change:
+    """A flag to add, set or remove."""
+
     flag: str
     value: str | None = None
     """None for a switch."""
@@ -27,18 +30,19 @@ class Change:
         return " ".join(filter(None, (self.flag, self.value)))
 
     def steps_left(self, launch: Launch) -> int:
-        flags = [flag for flag in launch.flags if flag.name == self.flag]
+        """How far the launch is from this change; 0 means done. Each edit must lower it."""
+        flags = launch.flags_named(self.flag)
         if self.removes:
             return len(flags)
         if not flags:
-            return 3
-        is_right = flags[-1].is_on if self.value is None else flags[-1].value == self.value
-        return any(flag.is_refused for flag in flags) + (not is_right)
+            return 3  # more than for a flag that is both misspelled and wrong
+        is_correct = flags[-1].is_on if self.value is None else flags[-1].value == self.value
+        return any(flag.is_refused for flag in flags) + (not is_correct)
 
 
 def edits(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
-    """Each is one step towards the change."""
-    flags = [flag for flag in launch.flags if flag.name == change.flag]
+    """Yield alternative edits, each of which is one step towards the change."""
+    flags = launch.flags_named(change.flag)
     if not flags:
         yield from _additions(change, launch, files)
     elif change.removes:
@@ -65,7 +69,7 @@ def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
     word = flag.values[0]
     at_source, is_shared = list(_replacing(word.text, value, files)), _is_shared(word.text, files)
     yield from () if is_shared else at_source
-    # Where a variable that holds the old value has other uses, only this use is replaced.
+    # If the variable that holds the old value has other uses, replace only this use.
     new = f"{flag.spelling.value}={value}" if word.spots == flag.word.spots else value
     yield from ((spot.span, edit_layout.quoted_like(spot, new, files)) for spot in word.spots)
     yield from at_source if is_shared else ()
@@ -76,7 +80,7 @@ def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
 
 
 def _is_shared(value: Text, files: Files) -> bool:
-    """Whether it comes from a variable that may also name a log, say, or a container."""
+    """Whether the value comes from a variable that is also used elsewhere, as in a log name."""
     via = next((each.via for each in value.origins[:1] if each), None)
     content = files[via.source].content if via else ""
     name = via and re.search(r"\w+", content[via.start : via.end])
@@ -99,10 +103,8 @@ def _removals(flag: Flag, files: Files) -> Iterator[Edit]:
 
 
 def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
-    """Flags go where the other parser flags are, or else where the model is."""
-    launcher = launch.launcher
-    parsers = (launcher.tool_flag, launcher.reasoning_flag, launcher.tool_switch)
-    home = launch.flag(*parsers) or launch.flag(*launcher.model_flags)
+    """Add a flag next to the other parser flags, or else next to the model."""
+    home = launch.flag(*parser_flags(launch.launcher)) or launch.flag(*launch.launcher.model_flags)
     ways = (_to_config, _to_command) if home and home.is_in_config else (_to_command, _to_config)
     for way in ways:
         yield from way(change, launch, files)
@@ -110,6 +112,7 @@ def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
 
 def _to_config(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     flags, name = [flag for flag in launch.flags if flag.is_in_config], change.flag[2:]
+    # Follow the file's own style of keys: dashes or underscores.
     keys = "".join(flag.spelling.value for flag in flags)
     if launch.launcher.takes_underscores and "_" in keys and "-" not in keys:
         name = name.replace("-", "_")
@@ -119,13 +122,13 @@ def _to_config(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
 
 
 def _to_command(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
-    """After the last word, but before what is hidden: `"$@"` is meant to outrank the rest."""
+    """Add after the last word, but before hidden words: `"$@"` should override the rest."""
     hidden = set(map(id, launch.hidden))
     program = launch.words[0].spots if launch.words else ()
     written = (flag.word for flag in reversed(launch.flags) if not flag.is_in_config)
     like = next((word for word in written if word.spots and word.spots[0] not in program), None)
     new = [str(change).replace(" ", "=")] if like and "=" in like.value else str(change).split()
-    # Where a variable holds the whole command, the flags go in that.
+    # If a variable holds the entire command, add the flags inside that variable.
     places = [
         word.spots[::-1] if word.spots[:1] == program[:1] else word.spots
         for word in reversed(launch.words)

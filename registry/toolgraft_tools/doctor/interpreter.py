@@ -1,4 +1,4 @@
-"""What is installed for a launch's own Python, from files alone. That Python is never run."""
+"""Finds what is installed for a launch's Python by reading files. That Python is never run."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from toolgraft_tools.doctor.launch.arguments import Launch
 from toolgraft_tools.doctor.launch.context import Context
 from toolgraft_tools.patching import find
 
-# The second form is what installers write where a path is too long for a shebang.
+# Installers write the `'''exec'` form if the path is too long for a shebang.
 _SHEBANG = r"""#!.*\n'''exec' (?:"([^"$]+)"|'([^']+)')|#! *(?:\S*/env +(?:-S +)?)?(\S*python\S*)"""
 
 
@@ -44,7 +44,7 @@ class Interpreter:
         return found
 
     def root(self, engine: Engine) -> Path | None:
-        """The folder that holds the engine's package."""
+        """Return the folder that holds the engine's package, which may be an editable install."""
         folders = list(self.path)
         installed = self.distribution(engine.name)
         with suppress(ValueError, LookupError, TypeError):
@@ -58,7 +58,7 @@ class Interpreter:
 
     def version(self, engine: Engine) -> Version | None:
         root, installed = self.root(engine), self.distribution(engine.name)
-        if root and not (installed and installed.locate_file("") == root):  # a checkout
+        if root and not (installed and installed.locate_file("") == root):  # a source checkout
             with suppress(ToolgraftError):
                 return find.in_folder(root, [engine], None)[0].release.version
         with suppress(InvalidVersion, TypeError, KeyError):
@@ -67,7 +67,7 @@ class Interpreter:
 
 
 def interpreter(launch: Launch) -> Interpreter | None:
-    """None unless it is on this machine and has the engine."""
+    """Return the launch's Python, or None unless it is on this machine and has the engine."""
     context = launch.context
     python = launch.words and context.which(launch.words[0].value)
     if not python:
@@ -88,7 +88,7 @@ def interpreter(launch: Launch) -> Interpreter | None:
 
 
 def _real(context: Context, path: str) -> str:
-    """Links are followed here, since in a container they do not lead where they would outside."""
+    """Follow symlinks within the launch's own file system, which may be a container's."""
     for _ in range(16):
         folder = context.locate(posixpath.dirname(path))
         link = folder and folder / posixpath.basename(path)
@@ -99,6 +99,7 @@ def _real(context: Context, path: str) -> str:
 
 
 def _sites(context: Context, python: str) -> Iterator[str]:
+    """Yield the site-packages folders, in the order in which that Python searches them."""
     real = _real(context, python)
     prefix, base = (posixpath.dirname(posixpath.dirname(each)) for each in (python, real))
     settings = context.head(f"{prefix}/pyvenv.cfg")
@@ -119,6 +120,7 @@ def _sites(context: Context, python: str) -> Iterator[str]:
 
 
 def _with_path_files(context: Context, sites: list[str]) -> Iterator[str]:
+    """Yield each site folder, followed by the folders that its `.pth` files add."""
     for site in sites:
         yield site
         found = context.locate(site)

@@ -1,4 +1,4 @@
-"""The doctor as a whole: read the launches, judge them, and mend them if asked."""
+"""Reads the launches, diagnoses them, and fixes them if asked."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -10,25 +10,14 @@ from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.autofix import Draft, diff
 from toolgraft_tools.doctor.checks import Diagnosis, diagnose
 from toolgraft_tools.doctor.deployment import deployment_of
-from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.finding import Finding, Server
 from toolgraft_tools.doctor.launch.arguments import Launch
 from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.target import Target
 from toolgraft_tools.doctor.launch.text import shown
 from toolgraft_tools.doctor.saving import save
 from toolgraft_tools.doctor.secrets import Secrets
-from toolgraft_tools.doctor.served_model import Models
-
-
-@dataclass(frozen=True)
-class Server:
-    where: str
-    engine: str | None
-    version: str | None
-    model: str
-    format: str | None
-    findings: list[Finding]
-    notes: list[str]
+from toolgraft_tools.doctor.served_model import ModelFinder
 
 
 @dataclass(frozen=True)
@@ -41,46 +30,47 @@ class Edited:
 
 @dataclass
 class Report:
-    """All of its text is free of secrets."""
+    """The field names are the keys of `--json`. Secrets are masked in all of its text."""
 
     servers: list[Server] = field(default_factory=list)
-    """After `fix`, as they are then."""
+    """With `--fix`, their state after the changes."""
     fixed: list[Finding] = field(default_factory=list)
     edited: list[Edited] = field(default_factory=list)
     command: str | None = None
-    """The mended command, if it was given as text."""
+    """The fixed command, if it was given as text."""
     restart: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """Why a launch could not be judged, or not be mended."""
+    """Why a launch could not be checked or fixed."""
 
 
-def examine(target: Target, version: Version | None, model: str | None, fix: bool) -> Report:
+def check_launches(target: Target, version: Version | None, model: str | None, fix: bool) -> Report:
     files, secrets = Files(), Secrets()
     try:
         launches = target.launches(files)
         secrets = Secrets(launches)
-        return _Examination(target, version, Models(model), secrets).run(files, launches, fix)
+        return _LaunchCheck(target, version, ModelFinder(model), secrets).run(files, launches, fix)
     except UsageError as error:
         raise UsageError(secrets.hide(shown(str(error)))) from None
 
 
 @dataclass
-class _Examination:
+class _LaunchCheck:
     target: Target
     version: Version | None
-    models: Models
+    models: ModelFinder
     secrets: Secrets
 
     def run(self, files: Files, launches: list[Launch], fix: bool) -> Report:
-        report, diagnoses = self._judge(files, launches)
+        report, diagnoses = self._diagnose(files, launches)
         if not fix:
             return report
         draft = Draft(self.target, files, launches)
-        draft.mend(diagnoses)
-        after = self._judge(draft.files, draft.launches)[0]
-        after.problems += dict.fromkeys(map(self._say, draft.refusals))
+        draft.apply(diagnoses)
+        after = self._diagnose(draft.files, draft.launches)[0]
+        after.problems += dict.fromkeys(map(self._redact, draft.refusals))
         left = [each for server in after.servers for each in server.findings]
         after.fixed = [f for server in report.servers for f in server.findings if f not in left]
+        # A source without an encoding is a `--command`, which is printed and not saved.
         backups: dict[str, Path] = save([pair for pair in draft.changed() if pair[0].encoding])
         for old, new in draft.changed():
             lines = diff(old, new)
@@ -90,33 +80,36 @@ class _Examination:
             after.edited.append(Edited(file, kept, lines))
             if backup is None:
                 after.command = self.secrets.hide_line(new.content)
-        mended = (each for each in diagnoses if each and each.changes and backups)
-        restarts = (each.deployment.launch.context.restart for each in mended)
-        after.restart = list(dict.fromkeys(map(self._say, filter(None, restarts))))
+        changed = (each for each in diagnoses if each and each.changes and backups)
+        restarts = (each.deployment.launch.context.restart for each in changed)
+        after.restart = list(dict.fromkeys(map(self._redact, filter(None, restarts))))
         return after
 
-    def _judge(self, files: Files, launches: list[Launch]) -> tuple[Report, list[Diagnosis | None]]:
+    def _diagnose(
+        self, files: Files, launches: list[Launch]
+    ) -> tuple[Report, list[Diagnosis | None]]:
         report, modelless = Report(), {}
         diagnoses: list[Diagnosis | None] = []
         for launch in launches:
-            where, deployment, diagnosis = self._say(self._where(launch, files)), None, None
+            where, deployment, diagnosis = self._redact(self._where(launch, files)), None, None
             try:
                 deployment = deployment_of(launch, self.version, self.models)
                 diagnosis = diagnose(deployment)
             except UsageError as error:
                 if deployment is None:
-                    modelless[where] = self._say(f"{where}: {error}")
+                    modelless[where] = self._redact(f"{where}: {error}")
                 else:
-                    report.problems.append(self._say(f"{where}: {error}"))
+                    report.problems.append(self._redact(f"{where}: {error}"))
             diagnoses.append(diagnosis)
             if diagnosis:
                 _add(report.servers, self._server(where, diagnosis))
-        # On one path through a script, such as past every arm of a `case`, no model may be set.
+        # Some paths through a script set no model, such as the one that matches no `case` arm.
+        # Report that only if no path to the same line has a model.
         paths = Counter(server.where for server in report.servers)
         report.problems += (problem for where, problem in modelless.items() if not paths[where])
         report.problems = list(dict.fromkeys(report.problems))
         for server in (each for each in report.servers if paths[each.where] > 1):
-            server.notes.append(f"This is one of {paths[server.where]} ways that the line may run.")
+            server.notes.append(f"This is one of {paths[server.where]} ways the command may run.")
         return report, diagnoses
 
     def _where(self, launch: Launch, files: Files) -> str:
@@ -127,26 +120,31 @@ class _Examination:
 
     def _server(self, where: str, diagnosis: Diagnosis) -> Server:
         deployment, launch = diagnosis.deployment, diagnosis.deployment.launch
-        say = self._say
+        redact = self._redact
         return Server(
             where=where,
             engine=launch.engine.name,
             version=str(deployment.version) if deployment.version else None,
-            model=say(launch.model.value if launch.model else deployment.identity.name),
+            model=redact(launch.model.value if launch.model else deployment.identity.name),
             format=deployment.identity.format,
             findings=[
-                replace(each, problem=say(each.problem), effect=say(each.effect), fix=say(each.fix))
+                replace(
+                    each,
+                    problem=redact(each.problem),
+                    effect=redact(each.effect),
+                    fix=redact(each.fix),
+                )
                 for each in dict.fromkeys(diagnosis.findings)
             ],
-            notes=list(map(say, diagnosis.notes)),
+            notes=list(map(redact, diagnosis.notes)),
         )
 
-    def _say(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         return self.secrets.hide(shown(text))
 
 
 def _add(servers: list[Server], new: Server) -> None:
-    """Paths through a script that differ only in their notes are one server."""
+    """Merge paths through a script that differ only in their notes into one server."""
     for server in servers:
         if replace(server, notes=new.notes) == new:
             server.notes[:] = dict.fromkeys([*server.notes, *new.notes])

@@ -13,12 +13,12 @@ from toolgraft_tools.files import replacing
 
 
 def save(changed: Sequence[tuple[Source, Source]]) -> dict[str, Path]:
-    """Returns the backup of each file. Nothing is written unless all can be."""
+    """Write the files and return their backups. Nothing is written unless all are writable."""
     for old, _ in changed:
         path = Path(old.name)
         if not (path.is_file() and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
             raise UsageError(
-                f"Cannot write {path} and a backup beside it; run --fix as a user who may."
+                f"Cannot write {path} and a backup beside it; run --fix with write access."
             )
         if path.read_bytes() != old.data:
             raise UsageError(f"{path} changed while it was being read; run --fix again.")
@@ -35,17 +35,17 @@ def _back_up(path: Path, data: bytes) -> Path:
             _write(os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), data)
             break
     with suppress(PermissionError):  # a backup that cannot have that owner stays private
-        _copy_rights(path, backup)
+        _copy_permissions(path, backup)
     return backup
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """A new file takes the old one's name, since a shell may still be reading the old one."""
+    """Rename a new file into place, because a shell may still be reading the old one."""
     if path.stat().st_nlink == 1:
         try:
             with replacing(path, 0o600) as temporary:
                 temporary.write_bytes(data)
-                _copy_rights(path, temporary)
+                _copy_permissions(path, temporary)
                 os.utime(temporary)  # so that systemd sees that it has changed
             return
         except OSError as error:
@@ -63,7 +63,7 @@ def _write(descriptor: int, data: bytes) -> None:
         os.fsync(file)
 
 
-def _copy_rights(original: Path, copy: Path) -> None:
+def _copy_permissions(original: Path, copy: Path) -> None:
     status = original.stat()
     os.chown(copy, status.st_uid, status.st_gid)
     shutil.copystat(original, copy)

@@ -1,7 +1,7 @@
-"""Keeps a launch's secrets out of what is printed.
+"""Masks a launch's secrets in everything that the doctor prints.
 
-A secret is known by its value, once a flag or a variable with a telling name has held it, and
-else by how the text around it looks.
+A secret is recognized by its value, if a flag or variable with a name like `key` or `token` held
+it, and otherwise by the text around it.
 """
 
 import re
@@ -32,8 +32,8 @@ _IN_FILES = [
     ),
     re.compile(rf"""(?P<lead>(?<![\w.-])(?=--){_NAME}{_BETWEEN})(?!["']?-){_VALUE}"""),
 ]
-# A short value may also be a word of ours, or a part of one.
-_SHORTEST, _SURE = 4, 8
+# A short value may also be a word in our own messages, or part of one.
+_SHORTEST, _UNAMBIGUOUS = 4, 8
 
 
 class Secrets:
@@ -42,16 +42,20 @@ class Secrets:
         self._values = sorted(filter(str.strip, values), key=len, reverse=True)
 
     def hide(self, text: str, shortest: int = _SHORTEST) -> str:
-        """For the doctor's own sentences, which quote only names, paths and images."""
+        """Mask the doctor's own sentences, which quote only names, paths and images."""
         for pattern in _PATTERNS:
             text = pattern.sub(rf"\g<lead>{MASK}", text)
         for value in (each for each in self._values if len(each) >= shortest):
             alone = rf"(?<![\w/.]){re.escape(value)}(?![\w/])"
-            text = text.replace(value, MASK) if len(value) >= _SURE else re.sub(alone, MASK, text)
+            text = (
+                text.replace(value, MASK)
+                if len(value) >= _UNAMBIGUOUS
+                else re.sub(alone, MASK, text)
+            )
         return text
 
     def hide_line(self, line: str) -> str:
-        """For a line of the operator's."""
+        """Mask a line from the user's file or command, which needs stricter rules."""
         line = self.hide(line, shortest=2)
         for pattern in _IN_FILES:
             line = pattern.sub(rf"\g<lead>{MASK}", line)

@@ -1,4 +1,4 @@
-"""Which model a launch serves: by its folder, or else by its name."""
+"""Identifies the model that a launch serves: by its folder, or else by its name."""
 
 import os
 import re
@@ -13,19 +13,19 @@ from toolgraft_tools.doctor.launch.text import shown, unknowns
 from toolgraft_tools.identify import Identity, identify
 
 
-class Models:
-    """It remembers them, since reading a folder's template takes a while."""
+class ModelFinder:
+    """Caches its answers, because rendering a folder's chat template is slow."""
 
-    def __init__(self, told: str | None) -> None:
-        self._told = told
+    def __init__(self, requested: str | None) -> None:
+        self._requested = requested
         self._identify = cache(lambda name: identify(name, online=False))
 
     def of(self, launch: Launch) -> tuple[Identity, str | None]:
-        """With a note, if it is in doubt."""
-        if self._told:
-            return self._identify(self._told), None
+        """Return the launch's model, and a note if the answer is uncertain."""
+        if self._requested:
+            return self._identify(self._requested), None
         if launch.model is None:
-            raise UsageError("it names no model; say which it serves with --model.")
+            raise UsageError("it names no model; give the model with --model.")
         name = launch.model.value
         folder = launch.context.locate(name)
         by_files = self._known(str(folder)) if folder and folder.is_dir() else None
@@ -35,12 +35,12 @@ class Models:
             if (identity := self._known(each)) and identity.format:
                 if by_files is None:
                     return identity, None
-                note = f"The files of {name} show no format, so its name was taken on trust."
+                note = f"The files of {name} show no format, so the format comes from its name."
                 return replace(identity, architectures=by_files.architectures), note
         if missing := unknowns(name):
             raise UsageError(
                 f"its model is {shown(name)}, and the value of {missing[0]} cannot be read from "
-                "the launch; say which model it serves with --model."
+                "the launch; give the model with --model."
             )
         return by_files or Identity(name, None, None, None, (), False, ()), None
 
@@ -56,5 +56,6 @@ def _names(model: str, launch: Launch, is_here: bool) -> Iterator[str]:
     served = launch.flag(launch.launcher.served_name_flag)
     for name in (model, served.value if served else ""):
         known_end = re.sub(r"\A.*\ue001|\?.*", "", name)
-        # No folder is under this one. One of that name here might not be the launch's.
+        # Nothing exists under /dev/null, so this identifies by name only. A local folder with the
+        # same name might not be the one that the launch uses.
         yield f"{os.devnull}/{known_end}"

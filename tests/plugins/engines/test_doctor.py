@@ -86,7 +86,7 @@ def doctor(*arguments):
 
 
 @pytest.mark.slow
-def test_no_parser_flags_are_found_fixed_and_gone_after_a_restart(unit, environment):
+def test_missing_parser_flags_are_found_fixed_and_gone_after_a_restart(unit, environment):
     status, codes, server = doctor(unit)
     assert (status, codes, server["version"]) == (1, ["missing-parser"] * 2, "0.5.9")
     with started(unit, environment) as url:

@@ -16,7 +16,7 @@ def test_the_encoding_stays(doctor, tmp_path, encoding):
     assert (tmp_path / "run.sh").read_bytes() == f"{text}_k2".encode(encoding)
 
 
-def test_links_rights_and_earlier_backups_stay(doctor, tmp_path):
+def test_links_permissions_and_earlier_backups_stay(doctor, tmp_path):
     script = write(tmp_path / "real/run.sh", f"sglang serve {KIMI}\n", 0o750)
     earlier = write(tmp_path / "real/run.sh.bak", "earlier")
     (tmp_path / "link.sh").symlink_to(script)
@@ -49,7 +49,7 @@ def test_it_shows_the_diff_and_how_to_restart(doctor, tmp_path):
     assert lines[-1] == "  sudo systemctl daemon-reload && sudo systemctl restart llm.service"
 
 
-def test_a_command_is_printed_mended(doctor):
+def test_a_fixed_command_is_printed(doctor):
     result = doctor("--command", f"vllm serve {KIMI} {REASONING}", "--fix")
     assert (
         result.report["command"] == f"vllm serve {KIMI} {REASONING} kimi_k2 {SWITCH} {TOOL} kimi_k2"
@@ -61,7 +61,7 @@ def test_a_flag_that_two_models_share_is_left_alone(doctor, tmp_path):
     write(tmp_path / "run.sh", text)
     result = doctor("run.sh", "--fix")
     assert result.returncode == 2
-    assert f"`{TOOL} kimi_k2`: each place for it also changes another launch" in result.stderr
+    assert f"`{TOOL} kimi_k2`: every possible edit also changes another launch" in result.stderr
     assert [each.read_text() for each in tmp_path.iterdir()] == [text]
 
 

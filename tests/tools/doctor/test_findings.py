@@ -6,7 +6,7 @@ import pytest
 from launch_support import KIMI, REASONING, SWITCH, TOOL, venv, write
 from toolgraft._registry import installed
 from toolgraft_tools.doctor.launch.target import Target
-from toolgraft_tools.doctor.launch_report import examine
+from toolgraft_tools.doctor.launch_report import check_launches
 from toolgraft_tools.identify import of_catalogue
 from toolgraft_tools.matrix.verdicts import verdict
 
@@ -34,8 +34,8 @@ def test_kimi_k2_5_under_systemd_with_no_parser_flags(doctor, tmp_path):
 @pytest.mark.parametrize(
     ("launch", "release", "code", "reason"),
     [
-        ("sglang serve", "sglang==0.5.9", "wrong-parser", "reads the format kimi, but"),
-        (f"vllm serve {SWITCH}", "vllm==0.35.0", "other-engine-parser", "that name is sglang's"),
+        ("sglang serve", "sglang==0.5.9", "wrong-parser", "parses the format kimi, but"),
+        (f"vllm serve {SWITCH}", "vllm==0.35.0", "other-engine-parser", "it belongs to sglang"),
     ],
 )
 def test_kimi_or_kimi_k2_for_k2_6(doctor, launch, release, code, reason):
@@ -90,7 +90,7 @@ def test_a_name_that_comes_with_a_later_release(doctor):
     command = f"vllm serve zai-org/GLM-4.7 {SWITCH} {TOOL} glm47 {REASONING} glm45"
     (finding, *_) = doctor("--command", command, "--engine", "vllm==0.13.0").findings
     assert finding["code"] == "parser-not-in-release"
-    assert "it comes with 0.14.0" in finding["problem"]
+    assert "it was added in 0.14.0" in finding["problem"]
     assert f"{TOOL} graft_glm47" in finding["fix"]
 
 
@@ -114,13 +114,13 @@ def test_what_keeps_a_graft_out(doctor, tmp_path, release, is_installed, variabl
     assert fix in result.fixes[0]
 
 
-def test_a_right_launch_has_no_finding(doctor, tmp_path):
+def test_a_correct_launch_has_no_finding(doctor, tmp_path):
     venv(tmp_path / "env", "vllm==0.35.0", with_toolgraft=True)
     result = doctor("--command", f"env/bin/{VLLM} {GRAFTS}")
     assert (result.returncode, result.findings, result.server["notes"]) == (0, [], [])
 
 
-def test_measured_faults_are_mended_by_a_graft_or_an_override(doctor, tmp_path):
+def test_measured_bugs_are_fixed_by_a_graft_or_an_override(doctor, tmp_path):
     venv(tmp_path / "env", "vllm==0.15.1", with_toolgraft=True)
     launch = f"env/bin/vllm serve moonshotai/Kimi-K2-Thinking {SWITCH}"
     command = f"{launch} {TOOL} kimi_k2 {REASONING} kimi_k2"
@@ -132,7 +132,7 @@ def test_measured_faults_are_mended_by_a_graft_or_an_override(doctor, tmp_path):
     assert doctor("--command", f"TOOLGRAFT_OVERRIDE=all {command}").codes == ["missing-patches"]
 
 
-def test_a_makers_image_has_no_toolgraft_unless_the_launch_installs_it(doctor):
+def test_an_official_image_has_no_toolgraft_unless_the_launch_installs_it(doctor):
     run = "docker run --entrypoint sh vllm/vllm-openai:v0.35.0 -c"
     assert doctor("--command", f"{run} '{VLLM} {GRAFTS}'").errors == ["not-installed"]
     assert doctor("--command", f"{run} 'pip install /wheel && {VLLM} {GRAFTS}'").errors == []
@@ -158,7 +158,7 @@ def test_the_launches_that_the_catalogue_gives_have_no_mistakes(doctor, name):
         judged = verdict(of_catalogue(family, family.models[0]), release)
         for side in filter(None, (judged.stock, judged.toolgraft)):
             words = release.engine.facts.launcher.command(family.models[0].id, side.parsers)
-            (server,) = examine(
+            (server,) = check_launches(
                 Target(command=shlex.join(words)), release.version, None, False
             ).servers
             codes = {

@@ -61,7 +61,7 @@ def test_another_python_is_not_taken_for_the_launchs(doctor, tmp_path, command):
     assert f"Add `{TOOL} kimi_k2`." in result.fixes
 
 
-def test_pythonpath_outranks_the_environment_and_the_option_both(doctor, tmp_path):
+def test_pythonpath_overrides_the_environment_and_the_option_overrides_both(doctor, tmp_path):
     venv(tmp_path, "vllm==0.13.0")
     install(tmp_path / "own", "vllm", "0.26.0")
     command = f"PYTHONPATH=own {SERVE}"
@@ -146,8 +146,8 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
         ("a.sh", f"{SERVE} {TOOL} $(cat s3cret)", f"{TOOL} comes from $(...)"),
         ("a.sh", f"{SERVE} --config absent.yaml", "config file absent.yaml cannot be read"),
         ("a.sh", "if true; then", "ends before `fi`"),
-        ("a.sh", "echo hello", "launches no sglang or vllm server"),
-        ("a.sh", "", "launches no sglang or vllm server"),
+        ("a.sh", "echo hello", "starts no sglang or vllm server"),
+        ("a.sh", "", "starts no sglang or vllm server"),
         ("a.sh", "\0", "is not text"),
         pytest.param("a.sh", "$(" * 99, "limit of 64 levels", id="deep script"),
         pytest.param(
@@ -169,10 +169,10 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
         ),
         ("a.yaml", "api-key: *s3cret", "undefined alias"),
         ("a.yaml", "kind: Pod\n{{- if .Values.a }}", "helm template"),
-        ("a.yaml", f"kind: Pod\ncontainers: [{{args: {SERVE}}}]", "only as lists"),
+        ("a.yaml", f"kind: Pod\ncontainers: [{{args: {SERVE}}}]", "to be lists"),
         ("a.yaml", "services: &a {<<: *a}", "limit of 64 levels"),
         pytest.param("a.yaml", "- " * 99, "limit of 64 levels", id="deep YAML"),
-        pytest.param("a.yaml", f"kind: Pod\na0: &a0 []\n{BOMB}", "launches no", id="aliases"),
+        pytest.param("a.yaml", f"kind: Pod\na0: &a0 []\n{BOMB}", "starts no", id="aliases"),
     ],
 )
 def test_what_cannot_be_read_names_the_cause(doctor, tmp_path, name, text, cause):
@@ -193,7 +193,7 @@ def test_what_cannot_be_read_names_the_cause(doctor, tmp_path, name, text, cause
         (["--pid", "0"], "no process 0"),
         (["--command", SERVE, "--engine", "sglang"], "launches vllm, not sglang"),
         (["--command", SERVE, "--engine", "vllm==new"], "names no version"),
-        (["--command", SERVE, "--api-key-env", "KEY"], "is for --url"),
+        (["--command", SERVE, "--api-key-env", "KEY"], "only applies to --url"),
         (["--url", "http://127.0.0.1:1", "--fix"], "give the file"),
         (["--url", "http://127.0.0.1:1", "--api-key-env", "KEY"], "is not set"),
     ],

@@ -34,7 +34,7 @@ def test_urls_as_people_write_them(ending, path):
     "url",
     ["", "ftp://127.0.0.1", "http://", "http://127.0.0.1:99999", "http://127.0.0.1:1/hunter2@x"],
 )
-def test_a_wrong_url_is_refused_and_not_repeated(url):
+def test_an_invalid_url_is_refused_and_not_printed(url):
     with pytest.raises(UsageError, match="write it like") as error:
         probe(url)
     assert "hunter2" not in str(error.value)
@@ -105,7 +105,7 @@ def test_a_reply_is_bounded_in_size():
     assert "over 4 MB" in found.findings[0].problem
 
 
-def test_a_reply_that_drips_is_bounded_in_time(monkeypatch):
+def test_a_slow_reply_is_bounded_in_time(monkeypatch):
     monkeypatch.setattr(connection, "REQUEST_SECONDS", 0.2)
     with http_server(endless(b" ", 0.02)) as url:
         server = connection.Connection(connection.Address(url, None))
@@ -127,7 +127,7 @@ def test_the_key_goes_to_no_proxy_and_follows_no_redirect(monkeypatch):
     assert elsewhere == []
 
 
-def test_a_key_that_fits_no_header_is_not_repeated():
+def test_a_key_that_is_invalid_in_a_header_is_not_printed():
     with http_server(chat()) as url, pytest.raises(UsageError) as error:
         probe(url, api_key="hunter2\nX: y")
     assert "hunter2" not in str(error.value)

@@ -120,7 +120,7 @@ def test_a_failure_leaves_the_old_output(source, tmp_path, data, words):
 def test_progress_shows_and_an_interrupted_run_leaves_nothing(source, tmp_path, monkeypatch):
     def interrupt(line):
         assert not (tmp_path / "out").exists()
-        if line == "100%: 1 records, 1 mended":
+        if line == "100%: 1 records, 1 repaired":
             raise KeyboardInterrupt
 
     monkeypatch.setattr(pipeline, "PROGRESS_SECONDS", -1)

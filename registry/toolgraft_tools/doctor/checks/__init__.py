@@ -1,4 +1,4 @@
-"""A deployment's findings, and the changes to its flags that mend them."""
+"""Runs every check on a deployment, collecting findings and the flag changes that fix them."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,10 @@ __all__ = ["Diagnosis", "diagnose"]
 def diagnose(deployment: Deployment) -> Diagnosis:
     diagnosis, launch = Diagnosis(deployment), deployment.launch
     if any(map(launch.has, launch.launcher.worker_flags)):
-        diagnosis.notes.append("It serves no clients, so it needs no parsers.")
+        diagnosis.notes.append("It is a worker that serves no clients, so it needs no parsers.")
         return diagnosis
     release.check_model(diagnosis)
+    # Order matters: later checks see the parser names that earlier ones propose.
     for role in ROLES:
         flags.check_parser(diagnosis, role)
     flags.check_switch(diagnosis)
@@ -32,15 +33,15 @@ def _unknowns(diagnosis: Diagnosis) -> Iterator[str]:
     deployment, launch, grafting = diagnosis.deployment, diagnosis.launch, diagnosis.grafting
     if deployment.version is None:
         yield (
-            f"The version of {launch.engine.name} is unknown, so what depends on it is unchecked; "
+            f"The version of {launch.engine.name} is unknown, so some checks were skipped; "
             f"give it with --engine {launch.engine.name}==VERSION."
         )
     elif not deployment.verdict.is_surveyed:
-        yield f"{deployment.title} was not surveyed, so its architectures and faults are unchecked."
+        yield f"{deployment.title} was not surveyed, so its architectures and bugs are unchecked."
     if grafting.doubt and not grafting.obstacles:
         yield f"Whether toolgraft will load is unknown: {grafting.doubt}."
     yield from launch.context.notes
     for each in launch.context.unread:
         yield f"{each} was not read, and may set variables."
     for word in launch.hidden:
-        yield f"The value of {word.value} is unknown, and is taken to hold no parser flags."
+        yield f"The value of {word.value} is unknown, and is assumed to hold no parser flags."

@@ -1,4 +1,4 @@
-"""What the checks have found so far."""
+"""Collects the findings, flag changes and notes of the checks."""
 
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
@@ -22,7 +22,7 @@ class Diagnosis:
         self.grafting = grafting(deployment)
         self.names_graft = any(is_graft_name(self.name(role)) for role in ROLES)
         self.needs_graft = False
-        """Whether a graft would mend something that the engine's own parsers do not."""
+        """Whether a graft would fix something that the stock parsers get wrong."""
         words = self.launch.context.get(OVERRIDE_VARIABLE).replace(",", " ").split()
         self.overridden = {word.removeprefix(PREFIX) for word in words if not unknowns(word)}
 
@@ -35,7 +35,7 @@ class Diagnosis:
         return launcher.tool_flag if role == "tool" else launcher.reasoning_flag
 
     def name(self, role: Role) -> str | None:
-        """The parser's name, once the changes so far are made."""
+        """Return the parser's name as it will be after the changes so far."""
         if change := self.changes.get(self.flag(role)):
             return change.value
         flag = self.launch.flag(self.flag(role))
@@ -47,6 +47,7 @@ class Diagnosis:
         return flag.value if flag else None
 
     def is_stock(self, role: Role) -> bool:
+        """Whether a stock parser will handle this role, with no graft overriding it."""
         families = installed().builtin(self.launch.engine.name, role).get(self.name(role) or "")
         if not families:
             return False

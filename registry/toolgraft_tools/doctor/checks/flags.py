@@ -1,4 +1,6 @@
-"""Checks of the flags themselves."""
+"""Checks the parser flags: missing, wrong, unnecessary or misspelled."""
+
+from dataclasses import replace
 
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
@@ -6,7 +8,7 @@ from toolgraft.catalog._models import Role
 from toolgraft_tools.doctor.checks import parser_names
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
 from toolgraft_tools.doctor.checks.graft_status import is_native
-from toolgraft_tools.doctor.checks.parser_names import KINDS, REFUSES, Mistake
+from toolgraft_tools.doctor.checks.parser_names import KINDS, NO_START
 from toolgraft_tools.doctor.finding import Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.doctor.launch.arguments import Flag
@@ -35,12 +37,10 @@ def check_parser(diagnosis: Diagnosis, role: Role) -> None:
             f"This release has no {KINDS[role]} for the model. Once toolgraft loads, use `{flag} "
             f"{PREFIX}{deployment.identity.format}`; `toolgraft which` shows other releases."
         )
-    diagnosis.add(
-        Finding(mistake.code, mistake.problem, mistake.effect, fix, mistake.severity), *changes
-    )
+    diagnosis.add(replace(mistake, fix=fix), *changes)
 
 
-def _missing(diagnosis: Diagnosis, role: Role) -> Mistake | None:
+def _missing(diagnosis: Diagnosis, role: Role) -> Finding | None:
     deployment, switch = diagnosis.deployment, diagnosis.launch.launcher.tool_switch
     if not parser_names.is_needed(deployment, role) or (
         role == "reasoning" and is_native(deployment)
@@ -48,10 +48,10 @@ def _missing(diagnosis: Diagnosis, role: Role) -> Mistake | None:
         return None
     effect = parser_names.unparsed(deployment, role)
     if role == "tool" and diagnosis.launch.has(switch):
-        effect = REFUSES
+        effect = NO_START
     elif role == "tool" and switch:
-        effect = f"{_NO_AUTO} Where the model writes a call anyway, its raw markers are in content."
-    return Mistake("missing-parser", f"There is no {diagnosis.flag(role)}.", effect)
+        effect = f"{_NO_AUTO} If the model writes a call anyway, its raw markers are in content."
+    return Finding("missing-parser", f"{diagnosis.flag(role)} is missing.", effect)
 
 
 def _proposal(diagnosis: Diagnosis, role: Role) -> str | None:
@@ -68,18 +68,18 @@ def check_switch(diagnosis: Diagnosis) -> None:
     if not (name := launch.launcher.tool_switch):
         return
     if parser and not launch.has(name):
-        problem = f"{name} is turned off." if launch.flag(name) else f"There is no {name}."
+        problem = f"{name} is turned off." if launch.flag(name) else f"{name} is missing."
         diagnosis.add(Finding("missing-switch", problem, _NO_AUTO, f"Add `{name}`."), Change(name))
     elif (
         launch.has(name) and not parser and not parser_names.is_needed(diagnosis.deployment, "tool")
     ):
         problem = f"{name} needs {diagnosis.flag('tool')}."
         if diagnosis.deployment.identity.format:
-            finding = Finding("needless-parser", problem, REFUSES, f"Remove {name}.")
+            finding = Finding("needless-parser", problem, NO_START, f"Remove {name}.")
             diagnosis.add(finding, Change(name, removes=True))
         else:
-            fix = "Add the one that `toolgraft which` gives for the model."
-            diagnosis.add(Finding("missing-parser", problem, REFUSES, fix))
+            fix = "Add the parser that `toolgraft which` gives for the model."
+            diagnosis.add(Finding("missing-parser", problem, NO_START, fix))
 
 
 def check_spelling(diagnosis: Diagnosis) -> None:
@@ -88,30 +88,29 @@ def check_spelling(diagnosis: Diagnosis) -> None:
     switches = {name for each in launchers for name in (each.tool_switch, *each.removed_flags)}
     for flag in diagnosis.launch.flags:
         if flag.name in switches - {launcher.tool_switch}:
-            finding = Finding(
-                "unknown-flag", f"{title} has no flag {flag.name}.", REFUSES, "Remove it."
-            )
+            problem = f"{title} has no flag {flag.name}."
+            finding = Finding("unknown-flag", problem, NO_START, "Remove it.")
             diagnosis.add(finding, Change(flag.name, removes=True))
         elif flag.is_refused:
-            _misspelt(diagnosis, flag)
+            _misspelled(diagnosis, flag)
         elif flag.name == launcher.config_flag and flag.word.value.startswith(f"{flag.name}="):
             finding = Finding(
                 "config-ignored",
-                f"{title} reads no file from {flag.name}=FILE.",
-                "The server runs with none of that file's flags, or does not start.",
+                f"{title} ignores {flag.name}=FILE.",
+                "The server runs without that file's flags, or does not start.",
                 f"Write `{flag.name} {flag.value}`, as two words.",
             )
             diagnosis.add(finding)
 
 
-def _misspelt(diagnosis: Diagnosis, flag: Flag) -> None:
+def _misspelled(diagnosis: Diagnosis, flag: Flag) -> None:
     title, spelling = diagnosis.deployment.title, flag.spelling.value
     if spelling == flag.name:
-        problem = f"{flag.name} and what follows it are one word, which {title} does not take."
+        problem = f"{flag.name} and its value are a single word, which {title} rejects."
         fix = f"Write {flag.name}=VALUE, or give each word on its own."
     else:
-        problem, fix = f"{title} does not take {spelling} for {flag.name}.", f"Write {flag.name}."
+        problem, fix = f"{title} does not accept {spelling} for {flag.name}.", f"Write {flag.name}."
     value = None if flag.name == diagnosis.launch.launcher.tool_switch else flag.value
     last = diagnosis.launch.flag(flag.name) or flag
     change = diagnosis.changes.get(flag.name, Change(flag.name, value and last.value))
-    diagnosis.add(Finding("misspelt-flag", problem, REFUSES, fix), change)
+    diagnosis.add(Finding("misspelt-flag", problem, NO_START, fix), change)

@@ -1,4 +1,4 @@
-"""Whether toolgraft will load into a launch, and which patches its engine lacks."""
+"""Works out whether toolgraft will load in a launch, and which patches its engine lacks."""
 
 import shlex
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from toolgraft._patches.tree import as_text, from_root, read_bytes
 from toolgraft._registry import installed
 from toolgraft.catalog import PluginLoader, Release
 from toolgraft_tools.doctor.deployment import Deployment
-from toolgraft_tools.doctor.launch.containers import makers_entrypoint
+from toolgraft_tools.doctor.launch.containers import official_entrypoint
 from toolgraft_tools.doctor.launch.text import shown, unknowns
 from toolgraft_tools.matrix.digests import patches_for
 
@@ -21,17 +21,19 @@ _OFF = ("", "0", "false", "no", "n", "off")
 
 @dataclass(frozen=True)
 class Obstacle:
+    """Something that stops toolgraft from loading, or from serving the model."""
+
     code: str
     problem: str
     fix: str
 
 
 @dataclass(frozen=True)
-class Grafting:
+class GraftStatus:
     obstacles: list[Obstacle]
     doubt: str | None
-    """Why it cannot be told whether toolgraft will load."""
-    lacking: list[Patch]
+    """Why it is unknown whether toolgraft will load."""
+    missing: list[Patch]
     patch_advice: str
 
     @property
@@ -42,22 +44,22 @@ class Grafting:
         return any(each.code in codes for each in self.obstacles)
 
 
-def grafting(deployment: Deployment) -> Grafting:
+def grafting(deployment: Deployment) -> GraftStatus:
     python, loader = deployment.python, deployment.launch.launcher.plugins
-    lacking = _lacking(deployment)
-    advice = "Run `toolgraft patch apply` in an image of your own, built on that one."
+    missing = _missing_patches(deployment)
+    advice = "Run `toolgraft patch apply` in your own image, based on that one."
     if python:
         advice = f"Run `toolgraft patch apply --python {shlex.quote(python.python)}`."
     obstacles = [*_bypasses(deployment), *_refusal(deployment)]
     if loader:
         obstacles += [*_not_installed(deployment, loader), *_left_out(deployment, loader)]
-        if any(patch.name == loader.patch for patch in lacking or ()):
+        if any(patch.name == loader.patch for patch in missing or ()):
             problem = f"{deployment.title} loads no plugins without the patch {loader.patch}."
             obstacles.append(Obstacle("missing-patches", problem, advice))
-    return Grafting(obstacles, _doubt(deployment, lacking), lacking or [], advice)
+    return GraftStatus(obstacles, _doubt(deployment, missing), missing or [], advice)
 
 
-def _doubt(deployment: Deployment, lacking: list[Patch] | None) -> str | None:
+def _doubt(deployment: Deployment, missing: list[Patch] | None) -> str | None:
     launch, context = deployment.launch, deployment.launch.context
     loader = launch.launcher.plugins
     if loader is None:
@@ -72,21 +74,21 @@ def _doubt(deployment: Deployment, lacking: list[Patch] | None) -> str | None:
     if deployment.version is None:
         return f"the version of {launch.engine.name} is unknown"
     needed = [patch.name for patch in patches_for(deployment.verdict.release)]
-    return (
-        "the engine's files could not be read"
-        if lacking is None and loader.patch in needed
-        else None
-    )
+    if missing is None and loader.patch in needed:
+        return "the engine's files could not be read"
+    return None
 
 
 def _is_stock_image(deployment: Deployment) -> bool:
+    """Whether it is an official image to which the launch adds no packages."""
     context = deployment.launch.context
-    is_makers = makers_entrypoint(deployment.launch.launcher, context.image or "") is not None
+    is_official = official_entrypoint(deployment.launch.launcher, context.image or "") is not None
     has_more = any("-packages" in point for point in context.mounts) or context.get("PYTHONPATH")
-    return is_makers and not (context.adds_packages or has_more)
+    return is_official and not (context.adds_packages or has_more)
 
 
-def _lacking(deployment: Deployment) -> list[Patch] | None:
+def _missing_patches(deployment: Deployment) -> list[Patch] | None:
+    """Return the patches that the engine lacks, or None if that cannot be determined."""
     engine, python = deployment.launch.engine, deployment.python
     if deployment.version is None:
         return None
@@ -110,13 +112,11 @@ def _not_installed(deployment: Deployment, loader: PluginLoader) -> Iterator[Obs
             yield Obstacle(
                 "not-installed",
                 f"toolgraft is not installed in the image {deployment.launch.context.image}.",
-                "Build an image on it that installs toolgraft and runs `toolgraft patch apply`.",
+                "Build your own image that installs toolgraft and runs `toolgraft patch apply`.",
             )
         return
     registry, missing = installed(), None
-    plugin = registry.tool_calls.plugins.get(format or "") or registry.reasoning.plugins.get(
-        format or ""
-    )
+    plugin = (registry.reasoning.plugins | registry.tool_calls.plugins).get(format or "")
     if loader.name not in (each.name for each in python.entry_points(loader.group)):
         missing = "toolgraft"
     elif plugin and plugin not in (each.value for each in python.entry_points("toolgraft")):
@@ -139,7 +139,7 @@ def _left_out(deployment: Deployment, loader: PluginLoader) -> Iterator[Obstacle
         wanted = ",".join(dict.fromkeys([*names, loader.name]))
         yield Obstacle(
             "left-out",
-            f"{variable} is {context.get(variable)!r}, which leaves toolgraft out.",
+            f"{variable} is {context.get(variable)!r}, which excludes toolgraft.",
             f"Set {variable} to {wanted}.",
         )
 
@@ -152,12 +152,13 @@ def _bypasses(deployment: Deployment) -> Iterator[Obstacle]:
         if is_on and (version is None or version >= Version(each.since)):
             yield Obstacle(
                 "passed-by",
-                f"{each.flag or each.variable} turns on {each.name}, which passes toolgraft by.",
+                f"{each.flag or each.variable} turns on {each.name}, which bypasses toolgraft.",
                 f"Remove {each.flag}." if flag else f"Unset {each.variable}.",
             )
 
 
 def is_native(deployment: Deployment) -> bool:
+    """Whether the engine parses this model itself, whichever parser is configured."""
     family, format = deployment.identity.family, deployment.identity.format
     families = [family] if family else installed().families(format or "")
     return any(each.model_type in deployment.launch.launcher.native_types for each in families)
@@ -166,6 +167,6 @@ def is_native(deployment: Deployment) -> bool:
 def _refusal(deployment: Deployment) -> Iterator[Obstacle]:
     refusal = deployment.verdict.refusal
     if refusal or is_native(deployment):
-        reason = refusal or "The engine parses this model in its own way, whatever is named."
+        reason = refusal or "The engine parses this model itself, whichever parser is set."
         problem = f"toolgraft does not serve this model on {deployment.title}. {reason}"
-        yield Obstacle("not-served", problem, "Use the engine's own parsers.")
+        yield Obstacle("not-served", problem, "Use the stock parsers.")

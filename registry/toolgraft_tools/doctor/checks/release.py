@@ -1,17 +1,17 @@
-"""Checks of the release and its environment."""
+"""Checks the engine release and its environment: architectures, known bugs, plugins, patches."""
 
 from toolgraft._registry import installed
 from toolgraft.adapter import is_graft_name
 from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE
 from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
-from toolgraft_tools.doctor.checks.parser_names import REFUSES
+from toolgraft_tools.doctor.checks.parser_names import NO_START
 from toolgraft_tools.doctor.finding import Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.matrix.verdicts import Serving, verdicts
 
-_STOCK = "The engine's own parsers stay in use"
-_WHICH = "Run `toolgraft which` on the model to see how other releases do."
+_STOCK = "The stock parsers stay in use"
+_WHICH = "Run `toolgraft which` on the model to compare other releases."
 
 
 def check_model(diagnosis: Diagnosis) -> None:
@@ -19,9 +19,9 @@ def check_model(diagnosis: Diagnosis) -> None:
     if identity.format is None:
         finding = Finding(
             "unknown-model",
-            "The format of the model cannot be told, so a wrong parser would go unseen.",
-            "With no fitting parser, clients get raw markers in content.",
-            "Give its folder, or the hub id of the model that it was made from, with --model.",
+            "The format of the model is unknown, so a wrong parser would not be detected.",
+            "Without a matching parser, clients get raw markers in content.",
+            "Give its folder, or the hub id of its base model, with --model.",
             "warning",
         )
         diagnosis.add(finding)
@@ -52,8 +52,8 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         )
     if stock.score is None or not stock.failure_groups:
         return
-    is_mendable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
-    changes = _changes_to(diagnosis, verdict.toolgraft) if is_mendable else []
+    is_fixable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
+    changes = _changes_to(diagnosis, verdict.toolgraft) if is_fixable else []
     lead = "Use" if grafting.will_load else "Once toolgraft loads, use"
     passed, total = stock.score.passed, stock.score.total
     finding = Finding(
@@ -65,7 +65,7 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         "warning",
     )
     diagnosis.add(finding, *(changes if grafting.will_load else ()))
-    diagnosis.needs_graft |= is_mendable
+    diagnosis.needs_graft |= is_fixable
 
 
 def _changes_to(diagnosis: Diagnosis, side: Serving | None) -> list[Change]:
@@ -74,16 +74,16 @@ def _changes_to(diagnosis: Diagnosis, side: Serving | None) -> list[Change]:
 
 
 def check_grafting(diagnosis: Diagnosis) -> None:
-    """What keeps toolgraft out is an error only for a launch that asks for it."""
+    """Report what stops toolgraft from loading. It is an error only if the launch needs it."""
     known = {"all", *(each.name for each in installed().formats)}
     for word in sorted(diagnosis.overridden - known):
         problem = f"{OVERRIDE_VARIABLE} names the unknown format {word!r}."
         fix = f"Set it to {diagnosis.deployment.identity.format or 'all'}."
-        diagnosis.add(Finding("unknown-override", problem, REFUSES, fix))
+        diagnosis.add(Finding("unknown-override", problem, NO_START, fix))
     for each in diagnosis.grafting.obstacles:
         if diagnosis.names_graft or diagnosis.overridden:
             is_refused = diagnosis.names_graft or each.code in ("passed-by", "not-served")
-            effect = REFUSES if is_refused else f"{_STOCK}, in spite of {OVERRIDE_VARIABLE}."
+            effect = NO_START if is_refused else f"{_STOCK}, despite {OVERRIDE_VARIABLE}."
             changes = []
             if each.code == "not-served" and any(is_graft_name(diagnosis.name(r)) for r in ROLES):
                 changes = _changes_to(diagnosis, diagnosis.deployment.verdict.stock)
@@ -100,12 +100,13 @@ def check_grafting(diagnosis: Diagnosis) -> None:
 
 def check_patches(diagnosis: Diagnosis) -> None:
     grafting, loader = diagnosis.grafting, diagnosis.launch.launcher.plugins
-    if lacking := [each for each in grafting.lacking if each.name != (loader and loader.patch)]:
-        purposes = " ".join(f"{each.name}: {each.purpose}." for each in lacking)
+    # The patch that loads plugins is reported by `check_grafting` instead.
+    if missing := [each for each in grafting.missing if each.name != (loader and loader.patch)]:
+        purposes = " ".join(f"{each.name}: {each.purpose}." for each in missing)
         finding = Finding(
             "missing-patches",
-            f"{diagnosis.deployment.title} lacks the patches {', '.join(p.name for p in lacking)}.",
-            f"Clients meet the faults that these mend. {purposes}",
+            f"{diagnosis.deployment.title} lacks the patches {', '.join(p.name for p in missing)}.",
+            f"Clients are affected by the bugs that these patches fix. {purposes}",
             grafting.patch_advice,
             "warning",
         )

@@ -1,4 +1,4 @@
-"""A server's flags, from its command line and its config file, as its engine would take them."""
+"""Reads a server's flags from its command line and config file, as its engine would."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,20 +13,20 @@ from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, shown
 from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
-_NO_MODEL = r"name|token|template|parser|key|lora|draft|dir|path|config"
+_NOT_A_MODEL = r"name|token|template|parser|key|lora|draft|dir|path|config"
 
 
 @dataclass(frozen=True)
 class Flag:
     name: str
-    """As the engine's help spells it, if it is one that the doctor knows."""
+    """The canonical name, if the doctor knows the flag."""
     spelling: Text
     word: Word
     values: tuple[Word, ...]
     """What follows `=` in the word, or else the words up to the next flag."""
     is_in_config: bool = False
     is_refused: bool = False
-    """The engine does not take this spelling."""
+    """Whether the engine rejects this spelling."""
 
     @property
     def value(self) -> str:
@@ -44,12 +44,12 @@ class Launch:
     engine: Engine
     context: Context
     words: Sequence[Word]
-    """From the program on. Empty for a config file on its own."""
+    """The command, starting at the program. Empty for a config file on its own."""
     flags: Sequence[Flag]
-    """A later one outranks an earlier one."""
+    """A later flag overrides an earlier one."""
     model: Word | None
     hidden: Sequence[Word] = ()
-    """What may hold more flags, but cannot be known without running the launch."""
+    """Words that may expand to more flags, but are unknown without running the launch."""
     unread_config: str | None = None
 
     @property
@@ -59,6 +59,9 @@ class Launch:
     def flag(self, *names: str | None) -> Flag | None:
         return next((each for each in reversed(self.flags) if each.name in names), None)
 
+    def flags_named(self, name: str) -> list[Flag]:
+        return [each for each in self.flags if each.name == name]
+
     def has(self, switch: str | None) -> bool:
         flag = self.flag(switch)
         return flag is not None and flag.is_on
@@ -67,6 +70,10 @@ class Launch:
 def launcher_of(engine: Engine) -> Launcher:
     assert engine.facts is not None
     return engine.facts.launcher
+
+
+def parser_flags(launcher: Launcher) -> list[str]:
+    return [*filter(None, (launcher.tool_flag, launcher.reasoning_flag, launcher.tool_switch))]
 
 
 def read_arguments(
@@ -83,9 +90,8 @@ def read_arguments(
             launch = replace(launch, unread_config=shown(config.value))
         else:
             root = next(iter(documents(text, files)), None)
-            launch = replace(
-                launch, flags=[*(config_flags(root, launcher) if root else ()), *flags]
-            )
+            from_config = config_flags(root, launcher) if root else ()
+            launch = replace(launch, flags=[*from_config, *flags])
     return replace(launch, model=_model(launch, known))
 
 
@@ -96,7 +102,7 @@ def read_config(engine: Engine, root: Node, context: Context) -> Launch:
 
 def config_flags(root: Node, launcher: Launcher) -> Iterator[Flag]:
     if not root.mapping() and root.raw.value != "{}":
-        raise root.files.error(root.raw, "a config file must map the names of flags to values")
+        raise root.files.error(root.raw, "a config file must map flag names to values")
     for key, node in root.pairs():
         name, is_refused = _recognise(f"--{key.value}", launcher)
         values = tuple(each.word(root.style) for each in node.items() or [node] if each.is_scalar)
@@ -104,6 +110,7 @@ def config_flags(root: Node, launcher: Launcher) -> Iterator[Flag]:
 
 
 def _may_be_flags(before: Word, word: Word, is_first: bool) -> bool:
+    """Whether an unknown word may expand to flags, and is not the model or a flag's value."""
     if not is_unknown(word.value):
         return False
     if re.search(r"(?i)(?<![a-z])(ARG|OPT|FLAG|PARAM)|(ARG|OPT|FLAG)S|EXTRA|[@*]", word.value):
@@ -123,21 +130,22 @@ def _flags(words: Sequence[Word], launcher: Launcher) -> Iterator[Flag]:
             else [replace(word, text=word.text.group(match, 2))]
         )
         name, is_refused = _recognise(match[1], launcher)
-        is_glued = re.match(r"[^=]*\s", word.value) is not None
+        is_one_word = re.match(r"[^=]*\s", word.value) is not None
         yield Flag(
-            name, word.text.group(match, 1), word, tuple(values), False, is_refused or is_glued
+            name, word.text.group(match, 1), word, tuple(values), False, is_refused or is_one_word
         )
 
 
 def _recognise(spelling: str, launcher: Launcher) -> tuple[str, bool]:
-    """The flag that is meant, and whether the engine refuses this spelling of it."""
+    """Return the flag that was meant, and whether the engine rejects this spelling of it."""
     name = spelling.replace("_", "-")
     is_refused = name != spelling and not launcher.takes_underscores
-    ours = [launcher.tool_flag, launcher.reasoning_flag, *filter(None, [launcher.tool_switch])]
+    ours = parser_flags(launcher)
     if launcher.tool_switch and name == f"--no-{launcher.tool_switch[2:]}":
         return launcher.tool_switch, is_refused
     if name in (*ours, *launcher.model_flags, *launcher.own_parser_flags, *launcher.synonyms):
         return launcher.synonyms.get(name, name), is_refused
+    # argparse accepts a prefix of a flag, unless another flag shares it.
     for flag in (*ours, *launcher.abbreviations):
         if flag.startswith(name) and len(name) >= len("--tool"):
             return flag, is_refused or not name.startswith(launcher.abbreviations.get(flag, flag))
@@ -151,10 +159,11 @@ def _model(launch: Launch, arguments: Sequence[Word]) -> Word | None:
         return arguments[0]
     if flag := launch.flag(*launch.launcher.model_flags):
         return next(iter(flag.values), None)
-    # It may follow other flags, and which of those take a value is not known.
+    # A positional model may follow other flags. We do not know which flags take a value, so look
+    # for a word that names a known model or a model folder.
     families = installed().models.values()
     for flag in (each for each in launch.flags if not each.is_in_config):
-        for word in flag.values[bool(re.search(_NO_MODEL, flag.name)) :]:
+        for word in flag.values[bool(re.search(_NOT_A_MODEL, flag.name)) :]:
             if "key" not in flag.name and (
                 find_family(word.value, families)
                 or launch.context.locate(f"{word.value}/config.json")

@@ -1,4 +1,4 @@
-"""What a container runs: its image's entrypoint, and `docker run`."""
+"""Works out what a container runs, from its image's entrypoint or from `docker run`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _SWITCHES = (
     r"|no-healthcheck|oom-kill-disable|sig-proxy|disable-content-trust|env-host|rmi|no-hosts)"
 )
 
-_NO_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
+_NOT_A_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
 """A flag, or a model's id or folder."""
 
 
@@ -24,42 +24,42 @@ _NO_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
 class Container:
     context: Context
     entrypoint: Sequence[Word] | None
-    """None leaves the image's own."""
+    """None keeps the image's own entrypoint."""
     arguments: Sequence[Word]
 
-    def command(self, engines: Mapping[Engine, Launcher], told: Engine | None) -> Command:
+    def command(self, engines: Mapping[Engine, Launcher], requested: Engine | None) -> Command:
         if self.entrypoint is not None:
             return Command([*self.entrypoint, *self.arguments], self.context)
-        own = self._own_entrypoint(engines, told).split()
+        own = self._own_entrypoint(engines, requested).split()
         program = self.arguments[0].value.rpartition("/")[2] if self.arguments else ""
         if own and re.fullmatch(rf"{re.escape(own[0])}|python[\d.]*|(ba)?sh", program):
             note = (
-                f"The image's entrypoint is `{' '.join(own)}`, which would take {program} for the "
-                "model. Set the entrypoint; the command was read as if that were done."
+                f"The image's entrypoint is `{' '.join(own)}`, which would treat {program} as the "
+                "model. Override the entrypoint; the command was checked as if you had."
             )
-            return Command(self.arguments, self.context.noting(note))
+            return Command(self.arguments, self.context.with_note(note))
         return Command([*words_of(own), *self.arguments], self.context)
 
-    def _own_entrypoint(self, engines: Mapping[Engine, Launcher], told: Engine | None) -> str:
+    def _own_entrypoint(self, engines: Mapping[Engine, Launcher], requested: Engine | None) -> str:
         image = self.context.image or ""
         for launcher in engines.values():
-            if (entrypoint := makers_entrypoint(launcher, image)) is not None:
+            if (entrypoint := official_entrypoint(launcher, image)) is not None:
                 return entrypoint
-        # Another image that is given no program is a server if its name or its flags say whose.
+        # A third-party image with no program is a server if its name or flags point to an engine.
         first = self.arguments[0].value if self.arguments else ""
-        if not re.fullmatch(_NO_PROGRAM, first):
+        if not re.fullmatch(_NOT_A_PROGRAM, first):
             return ""
         flags = {word.value.partition("=")[0] for word in self.arguments}
         for engine, launcher in engines.items():
-            is_named = engine is told or engine.name in f"{image} {self.context.label}".lower()
+            is_named = engine is requested or engine.name in f"{image} {self.context.label}".lower()
             has_model = first[0] != "-" or flags & {*launcher.model_flags, launcher.config_flag}
             if (is_named and has_model) or flags & {launcher.tool_switch, *launcher.telltale_flags}:
                 return next(iter(launcher.programs), "") if has_model or is_named else ""
         return ""
 
 
-def makers_entrypoint(launcher: Launcher, image: str) -> str | None:
-    """None unless it is an image of the engine's makers, from any registry."""
+def official_entrypoint(launcher: Launcher, image: str) -> str | None:
+    """Return the entrypoint of an engine's official image, from any registry, or else None."""
     for pattern, entrypoint in launcher.images.items():
         if re.fullmatch(rf"(.*/)?(?:{pattern})([:@][^/]*)?", image):
             return entrypoint
@@ -67,16 +67,16 @@ def makers_entrypoint(launcher: Launcher, image: str) -> str | None:
 
 
 def run(words: Sequence[Word], host: Context, files: Files) -> Container | None:
-    """`words` are those after `docker`."""
+    """Read a `docker run` command. `words` are those after `docker`."""
     values = [word.value for word in words[:4]]
     start = next((n for n, value in enumerate(values) if value in ("run", "create")), None)
     if start is None or "compose" in values[:start]:
         return None
-    rest, inner, entrypoint = list(words[start + 1 :]), host.elsewhere(), None
+    rest, inner, entrypoint = list(words[start + 1 :]), host.remote(), None
     variables: dict[str, Text] = {}
     while rest and rest[0].value.startswith(("-", "\ue000")) and rest[1:]:
         if rest[0].value[0] != "-" and not rest[1].value.startswith("-"):
-            break  # an unknown image
+            break  # an unknown variable that is not followed by an option is the image
         word = rest.pop(0)
         if re.fullmatch(_SWITCHES, word.value) or word.value[0] != "-":
             continue
@@ -92,7 +92,9 @@ def run(words: Sequence[Word], host: Context, files: Files) -> Container | None:
             case "--env-file":
                 text = host.read(files, value.value)
                 inner = (
-                    inner.lacking(value.value) if text is None else inner.setting(assignments(text))
+                    inner.with_unread(value.value)
+                    if text is None
+                    else inner.with_variables(assignments(text))
                 )
             case "-v" | "--volume":
                 inner = mounted(inner, host, *[*value.value.split(":"), ""][:2])
@@ -101,16 +103,18 @@ def run(words: Sequence[Word], host: Context, files: Files) -> Container | None:
                 target = keys.get("target") or keys.get("dst") or keys.get("destination", "")
                 inner = mounted(inner, host, keys.get("source") or keys.get("src", ""), target)
             case "-w" | "--workdir":
-                inner = inner.inside(value.value)
+                inner = inner.with_folder(value.value)
             case "--entrypoint":
                 entrypoint = [Word(value)] if value else []
     if not rest:
         return None
-    return Container(replace(inner.setting(variables), image=rest[0].value), entrypoint, rest[1:])
+    return Container(
+        replace(inner.with_variables(variables), image=rest[0].value), entrypoint, rest[1:]
+    )
 
 
 def mounted(inner: Context, host: Context, source: str, target: str) -> Context:
-    """A source that is no path is a named volume."""
+    """Add a bind mount. A source that is not a path is a named volume, which we cannot see."""
     source = re.sub("^~(?=/|$)", lambda _: host.get("HOME", "/root"), source)
     found: Path | None = host.locate(source) if source.startswith((".", "/")) else None
     if found is None or not target.startswith("/"):

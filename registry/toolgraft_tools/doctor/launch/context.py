@@ -1,4 +1,4 @@
-"""A command, and what surrounds it: variables, folders, a container."""
+"""A command and its environment: variables, working folder and visible file system."""
 
 import os
 import posixpath
@@ -17,44 +17,47 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 class Context:
     variables: Mapping[str, Text] = field(default_factory=dict)
     folders: tuple[str, ...] = ("/",)
-    """The working folder, or each that it may be."""
+    """The working folder, or the candidates if it is not known."""
     mounts: Mapping[str, Path | Text] = field(default_factory=lambda: {"/": Path("/")})
-    """What can be seen of its file system from here: folders, files, and files' contents."""
+    """The parts of its file system that we can see: folders, files or files' contents."""
     image: str | None = None
     adds_packages: bool = False
-    """Whether something is installed on the way to the command."""
+    """Whether packages may be installed before the command runs."""
     unread: tuple[str, ...] = ()
-    """What may set more variables, but could not be read."""
+    """Files and other sources that may set variables, but could not be read."""
     notes: tuple[str, ...] = ()
     label: str | None = None
-    """Which of a file's services or containers it is."""
+    """Which service or container of the file this is."""
     restart: str | None = None
 
     def get(self, name: str, default: str = "") -> str:
         return self.variables[name].value if name in self.variables else default
 
-    def setting(self, variables: Mapping[str, Text]) -> "Context":
+    def with_variables(self, variables: Mapping[str, Text]) -> "Context":
         return replace(self, variables={**self.variables, **variables})
 
-    def lacking(self, what: str) -> "Context":
+    def without_variables(self, *names: str) -> "Context":
+        return replace(self, variables={k: v for k, v in self.variables.items() if k not in names})
+
+    def with_unread(self, what: str) -> "Context":
         return replace(self, unread=(*self.unread, shown(what)))
 
-    def noting(self, note: str) -> "Context":
+    def with_note(self, note: str) -> "Context":
         return replace(self, notes=(*self.notes, note))
 
-    def inside(self, folder: str) -> "Context":
+    def with_folder(self, folder: str) -> "Context":
         return replace(self, folders=(self.absolute(folder),))
 
-    def elsewhere(self, image: str | None = None) -> "Context":
-        """In a container or on another machine, of which nothing can be seen yet."""
-        return Context(mounts={}, image=image, label=self.label, restart=self.restart)
+    def remote(self) -> "Context":
+        """Return the context of a container or another machine, whose files we cannot see."""
+        return Context(mounts={}, label=self.label, restart=self.restart)
 
     def absolute(self, path: str) -> str:
         paths = [posixpath.normpath(posixpath.join(folder, path)) for folder in self.folders]
         return next((each for each in paths if self._find(each) is not None), paths[0])
 
     def locate(self, path: str) -> Path | None:
-        """Where that file or folder is on this machine, if it is."""
+        """Return where the file or folder is on this machine, if it is here."""
         found = self._find(self.absolute(path)) if path else None
         return found if isinstance(found, Path) else None
 
@@ -65,7 +68,7 @@ class Context:
         return found
 
     def head(self, path: str) -> str:
-        """The first lines of a file of any size and kind."""
+        """Return the start of a file, which may be large or binary."""
         found = self._find(self.absolute(path))
         if isinstance(found, Path) and os.access(found, os.R_OK) and found.is_file():
             with found.open("rb") as file:
@@ -83,12 +86,12 @@ class Context:
         return None
 
     def activated(self, prefix: str | None) -> "Context":
-        """With a virtual or conda environment first on PATH. None is one that was not found."""
+        """Put a virtual or conda environment first on PATH. None means one that was not found."""
         if prefix is None or not self.locate(prefix):
-            return self.setting({"PATH": Text.unknown("PATH")})
+            return self.with_variables({"PATH": Text.unknown("PATH")})
         prefix = self.absolute(prefix)
         path = f"{prefix}/bin:{self.get('PATH', SYSTEM_PATH)}"
-        return self.setting({"PATH": Text.of(path), "VIRTUAL_ENV": Text.of(prefix)})
+        return self.with_variables({"PATH": Text.of(path), "VIRTUAL_ENV": Text.of(prefix)})
 
     def conda_prefix(self, name: str) -> str | None:
         if "/" in name:
@@ -116,12 +119,12 @@ class Context:
 class Command:
     words: Sequence[Word]
     context: Context
-    damage: UsageError | None = None
-    """Why it is not the command that its author meant. That matters if it is a launch."""
+    error: UsageError | None = None
+    """Why the command is not what its author meant. It is raised only if it starts a server."""
 
 
 def here(*folders: Path, restart: str | None = None) -> Context:
-    """For what the operator would start from the shell that runs the doctor."""
+    """Return the context of a command started from the shell that runs the doctor."""
     variables = {name: Text.of(value) for name, value in os.environ.items()}
     names = dict.fromkeys(str(folder.absolute()) for folder in (*folders, Path()))
     return Context(variables=variables, folders=tuple(names), restart=restart)

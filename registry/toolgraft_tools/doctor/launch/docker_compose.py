@@ -1,7 +1,7 @@
-"""The services of a Compose file."""
+"""Reads the services of a Docker Compose file."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ def containers(document: Node, path: Path, files: Files) -> Iterator[Container]:
         own = assignments(
             dotenv, lambda text, found: interpolate(text, {**found, **host.variables})
         )
+        # As in Compose, the shell's variables override those of `.env`.
         host = replace(host, variables={**own, **host.variables})
     override = path.with_suffix(f".override{path.suffix}")
     if path.stem in _DEFAULT_STEMS and override.is_file():
@@ -35,7 +36,7 @@ def containers(document: Node, path: Path, files: Files) -> Iterator[Container]:
 
 
 def _layers(root: Node, name: str, host: Context, files: Files) -> list[Node]:
-    """The services that it extends, and then itself."""
+    """Return the services that this one extends, followed by the service itself."""
     service = root["services"][name]
     if not (base := service["extends"]):
         return [service]
@@ -62,7 +63,7 @@ class _Service:
             if not item.is_scalar:
                 source, target = self._text(item["source"]).value, self._text(item["target"]).value
             inner = mounted(inner, self.host, source, target)
-        inner = self._with_variables(inner.inside(self._text(self._last("working_dir")).value))
+        inner = self._with_variables(inner.with_folder(self._text(self._last("working_dir")).value))
         entrypoint = self._last("entrypoint")
         return Container(
             inner,
@@ -74,14 +75,9 @@ class _Service:
         for item in self._all("env_file"):
             name = self._text(item if item.is_scalar else item["path"]).value
             if (text := self.host.read(self.files, name)) is not None:
-                inner = inner.setting(
-                    assignments(
-                        text,
-                        lambda text, found: interpolate(text, {**self.host.variables, **found}),
-                    )
-                )
+                inner = inner.with_variables(assignments(text, self._interpolate))
             elif item["required"].value.lower() != "false":
-                inner = inner.lacking(name)
+                inner = inner.with_unread(name)
         for node in (layer["environment"] for layer in self.layers):
             pairs = [self._text(item).partition("=") for item in node.items()]
             pairs += [
@@ -89,7 +85,7 @@ class _Service:
             ]
             for key, value in pairs:
                 value = self.host.variables.get(key.value) if value is None else value
-                inner = inner if value is None else inner.setting({key.value: value})
+                inner = inner if value is None else inner.with_variables({key.value: value})
         return inner
 
     def _last(self, key: str) -> Node:
@@ -101,6 +97,9 @@ class _Service:
 
     def _text(self, node: Node) -> Text:
         return interpolate(node.text, self.host.variables)
+
+    def _interpolate(self, text: Text, earlier: Mapping[str, Text]) -> Text:
+        return interpolate(text, {**self.host.variables, **earlier})
 
     def _words(self, node: Node) -> list[Word]:
         if node.is_list:

@@ -1,4 +1,4 @@
-"""Quotes and variables outside a shell: in units, Compose files and files of variables."""
+"""Quoting and variable expansion outside a shell: in units, Compose files and env files."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -38,7 +38,7 @@ def unquote(raw: Text) -> Text:
 def assignments(
     text: Text, expand: Callable[[Text, Mapping[str, Text]], Text] | None = None
 ) -> dict[str, Text]:
-    """A file of NAME=VALUE lines. With `expand` it is Compose's, where `#` also ends a value."""
+    """Read NAME=VALUE lines. With `expand`, use Compose's rules, where `#` ends a value."""
     found: dict[str, Text] = {}
     for match in re.finditer(_ASSIGNMENT, text.value):
         raw = text.group(match, 2).strip()
@@ -51,7 +51,7 @@ def assignments(
 
 
 def interpolate(text: Text, variables: Mapping[str, Text]) -> Text:
-    """As Compose does it, but what is not set here is unknown, not empty."""
+    """Expand variables as Compose does, except that an unset one is unknown, not empty."""
 
     def value_of(match: re.Match[str]) -> Text:
         if match[1]:

@@ -15,7 +15,7 @@ from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, joined
 _PYTHON = r"python[\d.]*"
 _SHELL = r"(?:ba|da|z|k|a)?sh"
 _SCRIPT = rf"#![^\n]*\b{_SHELL}\b"
-# These only name a command. Any other unknown program may be a wrapper, such as numactl or srun.
+# These only mention a command. Any other program may be a wrapper, such as numactl or srun.
 _MENTIONS = ("echo", "printf", "pkill", "pgrep", "grep", "sed", "awk", "logger", "git", "killall")
 _MAX_WRAPPER_WORDS = 200
 
@@ -24,14 +24,14 @@ _MAX_WRAPPER_WORDS = 200
 class Finder:
     files: Files
     engines: dict[Engine, Launcher]
-    told: Engine | None
-    """The engine that the operator named."""
+    requested: Engine | None
+    """The engine given with `--engine`."""
 
     def launches(self, command: Command) -> Iterator[Launch]:
         with self.files.step(command.words[0].text if command.words else Text()):
             for launch in self._within(command.words, command.context):
-                if command.damage:
-                    raise command.damage
+                if command.error:
+                    raise command.error
                 if not launch.flag("--help", "-h"):
                     yield launch
 
@@ -46,10 +46,10 @@ class Finder:
             yield from self.launches(command)
 
     def in_container(self, container: containers.Container) -> Iterator[Launch]:
-        return self.launches(container.command(self.engines, self.told))
+        return self.launches(container.command(self.engines, self.requested))
 
     def direct(self, words: Sequence[Word], context: Context) -> Launch | None:
-        """The launch that these words are, with no wrapper."""
+        """Return the launch if these words start a server directly, with no wrapper."""
         values, program = [word.value for word in words], 0
         is_python = re.fullmatch(_PYTHON, _name(values[0])) or (
             is_unknown(values[0]) and "-m" in values[:3]
@@ -67,11 +67,11 @@ class Finder:
             for form in map(str.split, (*launcher.programs, *launcher.modules)):
                 if rest[: len(form)] == form:
                     return read_arguments(engine, words, program + len(form), context, self.files)
-        # The operator's own script, which takes the engine's flags.
-        if self.told and is_python and rest and rest[0].endswith(".py"):
+        # The user's own Python script, which accepts the engine's flags.
+        if self.requested and is_python and rest and rest[0].endswith(".py"):
             flags = {value.partition("=")[0] for value in values}
-            if "--port" in flags and flags & {*self.engines[self.told].model_flags}:
-                return read_arguments(self.told, words, program + 1, context, self.files)
+            if "--port" in flags and flags & {*self.engines[self.requested].model_flags}:
+                return read_arguments(self.requested, words, program + 1, context, self.files)
         return None
 
     def _within(self, words: Sequence[Word], context: Context) -> Iterator[Launch]:
@@ -91,14 +91,14 @@ class Finder:
                 return
             if name == "ssh" and rest[1:]:
                 text = joined((each.text for each in rest), " ")
-                yield from self.in_script(_after_host(text), context.elsewhere())
+                yield from self.in_script(_after_host(text), context.remote())
                 return
             if wrapper in wrappers.TAKES_A_STRING and " " in word.value:
                 yield from self.in_script(word.text.without("^--\\w+="), context)
             elif script := self._script(word.value, rest, context, needs_shebang=True):
                 yield from script
                 return
-            context, wrapper = wrappers.past(word, rest, context, wrapper)
+            context, wrapper = wrappers.apply_word(word, rest, context, wrapper)
 
     def _shell(self, words: Sequence[Word], context: Context) -> Iterator[Launch] | None:
         options = ""
@@ -117,6 +117,7 @@ class Finder:
         if needs_shebang and not is_script:
             return None
         text = context.read(self.files, path)
+        # Skip scripts that cannot lead to a server, so that their syntax causes no errors.
         names = "|".join(re.escape(engine.name) for engine in self.engines)
         if text is None or not re.search(rf"{names}|\$\{{?@|\.sh\b", text.value, re.IGNORECASE):
             return None

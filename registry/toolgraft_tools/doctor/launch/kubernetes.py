@@ -1,4 +1,4 @@
-"""The containers of Kubernetes manifests, in a workload of any kind."""
+"""Reads the containers of Kubernetes manifests, in any kind of workload."""
 
 import posixpath
 import re
@@ -27,7 +27,7 @@ def containers(documents: list[Node], path: Path) -> Iterator[Container]:
         verb = ["replace", "--force"] if kind in ("Pod", "Job") else ["apply"]
         restart = shlex.join(["kubectl", *verb, "-f", str(path)])
         if kind in ("Deployment", "StatefulSet", "DaemonSet") and config_maps:
-            # A change to a ConfigMap alone starts no new pod.
+            # Changing only a ConfigMap does not restart the pods.
             space = resource["metadata"]["namespace"].value
             words = ["kubectl", "rollout", "restart", f"{kind.lower()}/{name}"]
             restart += " && " + shlex.join([*words, *(["-n", space] if space else [])])
@@ -42,14 +42,14 @@ def containers(documents: list[Node], path: Path) -> Iterator[Container]:
                     restart=restart,
                 )
                 context = _with_variables(
-                    context.inside(spec["workingDir"].value), spec, config_maps
+                    context.with_folder(spec["workingDir"].value), spec, config_maps
                 )
                 command = _words(spec["command"], context) or None
                 yield Container(context, command, _words(spec["args"], context))
 
 
 def _pods(node: Node, seen: set[int]) -> Iterator[Node]:
-    """`seen` keeps aliases from multiplying the work."""
+    """Find pod specs at any depth. `seen` keeps YAML aliases from multiplying the work."""
     if node.is_scalar or id(node.node) in seen:
         return
     seen.add(id(node.node))
@@ -78,9 +78,11 @@ def _with_variables(context: Context, spec: Node, config_maps: ConfigMaps) -> Co
     for source in spec["envFrom"].items():
         name, prefix = source["configMapRef"]["name"].value, source["prefix"].value
         if name in config_maps:
-            context = context.setting({prefix + k: v.text for k, v in config_maps[name].items()})
+            context = context.with_variables(
+                {prefix + k: v.text for k, v in config_maps[name].items()}
+            )
         elif name:
-            context = context.lacking(f"the ConfigMap {name}")
+            context = context.with_unread(f"the ConfigMap {name}")
     for variable in spec["env"].items():
         name, reference = variable["name"].value, variable["valueFrom"]["configMapKeyRef"]
         if node := config_maps.get(reference["name"].value, {}).get(reference["key"].value):
@@ -88,14 +90,14 @@ def _with_variables(context: Context, spec: Node, config_maps: ConfigMaps) -> Co
         else:
             is_given = not variable["valueFrom"]
             value = _expanded(variable["value"].text, context) if is_given else Text.unknown(name)
-        context = context.setting({name: value})
+        context = context.with_variables({name: value})
     return context
 
 
 def _words(node: Node, context: Context) -> list[Word]:
     if node and not node.is_list:
         raise node.files.error(
-            node.raw, "Kubernetes takes `command` and `args` only as lists; write one word an item"
+            node.raw, "Kubernetes needs `command` and `args` to be lists, with one word per item"
         )
     words = (item.word(node.style) for item in node.items())
     return [replace(word, text=_expanded(word.text, context)) for word in words]
@@ -105,7 +107,7 @@ def _expanded(text: Text, context: Context) -> Text:
     def value_of(match: re.Match[str]) -> Text:
         if not match[1]:
             return Text.of("$")
-        # What is not set stays as it is, and may be a shell's `$(command)`.
+        # Kubernetes leaves an unset reference as it is, and it may be a shell's `$(command)`.
         is_variable = match[1].isupper()
         absent = Text.unknown(f"({match[1]})") if is_variable else text.group(match)
         return context.variables.get(match[1], absent)

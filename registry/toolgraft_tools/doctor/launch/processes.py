@@ -1,4 +1,4 @@
-"""Running processes, as Linux shows them."""
+"""Reads running processes from Linux's /proc."""
 
 import os
 import re
@@ -24,17 +24,18 @@ def command(pid: int) -> Command:
     try:
         arguments = _strings(folder / "cmdline")
     except OSError:
-        raise UsageError(f"There is no process {pid} that you may read; check --pid.") from None
+        raise UsageError(f"There is no process {pid} that you can read; check --pid.") from None
     context = Context(label=f"process {pid}", restart=_restart(folder))
     try:
         pairs = (each.partition("=") for each in _strings(folder / "environ"))
-        context = context.setting({name: Text.of(value) for name, _, value in pairs})
-        context = context.inside(str((folder / "cwd").readlink()))
+        context = context.with_variables({name: Text.of(value) for name, _, value in pairs})
+        context = context.with_folder(str((folder / "cwd").readlink()))
+        # A process in a container has its own root, which /proc shows.
         if not (folder / "root").samefile("/"):
             context = replace(context, mounts={"/": folder / "root"})
     except OSError:
         hidden = context.activated(None)
-        context = hidden.lacking(f"the environment of process {pid} (run as its user)")
+        context = hidden.with_unread(f"the environment of process {pid} (run as its user)")
     return Command(words_of(arguments), context)
 
 

@@ -1,4 +1,4 @@
-"""The files of a launch, read once, with the edits that are not saved yet."""
+"""The files of a launch, each read once, together with the edits that are not saved yet."""
 
 import os
 import re
@@ -20,9 +20,9 @@ MAX_STEPS = 200_000
 class Source:
     name: str
     content: str
-    """Encoding it gives the file's very bytes back."""
+    """Encoding it gives back exactly the file's bytes."""
     encoding: str | None = None
-    """None if it is no file."""
+    """None if the source is not a file."""
 
     @property
     def data(self) -> bytes:
@@ -30,7 +30,7 @@ class Source:
 
     @cached_property
     def text(self) -> Text:
-        """With no byte order mark, and with Unix line ends."""
+        """The content with its origins, with no byte order mark and with Unix line ends."""
         origins = tuple(Span(self.name, at, at + 1) for at in range(len(self.content)))
         readable = re.sub("\r(?!\n)", "\n", re.sub("[\udc80-\udcff]", "?", self.content))
         whole = Text(readable, origins)[self.content.startswith("\ufeff") :]
@@ -58,7 +58,7 @@ class Files:
         return self[name].text
 
     def edit(self, span: Span, new: str) -> "Files":
-        """A copy with one more edit."""
+        """Return a copy with one more edit."""
         old = self[span.source]
         content = old.content[: span.start] + new + old.content[span.end :]
         return Files(self.on_disk, {**self.edited, old.name: replace(old, content=content)})
@@ -75,7 +75,7 @@ class Files:
 
     @contextmanager
     def step(self, text: Text) -> Iterator[None]:
-        """Every recursion goes through this, so that no file can keep a reader busy for ever."""
+        """Count one step. All recursion goes through here, so no file can make a reader hang."""
         self._steps, self._depth = self._steps + 1, self._depth + 1
         try:
             if self._depth > MAX_DEPTH:

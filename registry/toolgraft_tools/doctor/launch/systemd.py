@@ -1,4 +1,4 @@
-"""A systemd service: its unit, its drop-ins and its files of variables."""
+"""Reads a systemd service: its unit, its drop-ins and its environment files."""
 
 import os
 import re
@@ -13,12 +13,12 @@ from toolgraft_tools.doctor.launch.expansion import NAME, assignments, split
 from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Text, Word
 
-# In the order in which one hides another.
+# In order of precedence.
 SYSTEM_FOLDERS = tuple(
     Path(root, "systemd/system") for root in ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 )
-_CUT = (
-    "systemd ignores this line, so the server never gets its flags; end the line before with a "
+_BROKEN_CONTINUATION = (
+    "systemd ignores this line, so the server never gets its flags; end the previous line with a "
     "backslash, with no space or empty line after it"
 )
 
@@ -28,7 +28,7 @@ def is_unit(text: Text) -> bool:
 
 
 def find_unit(name: str) -> Path | None:
-    """An installed unit. An instance such as `llm@a.service` is its template's."""
+    """Find an installed unit. An instance such as `llm@a.service` falls back to its template."""
     name = name if name.endswith(".service") else f"{name}.service"
     folders = (*SYSTEM_FOLDERS, Path.home() / ".config/systemd/user")
     paths = (folder / each for each in (name, _template(name)) for folder in folders)
@@ -36,7 +36,7 @@ def find_unit(name: str) -> Path | None:
 
 
 def commands(path: Path, name: str, files: Files) -> Iterator[Command]:
-    """`path` may be a drop-in. `name` is the unit's, if `path` is a template."""
+    """Yield the ExecStart= commands. `path` may be a drop-in or a template for the unit `name`."""
     path = path.absolute()
     if path.parent.name.endswith(".service.d"):
         name = path.parent.name.removesuffix(".d")
@@ -59,15 +59,16 @@ def commands(path: Path, name: str, files: Files) -> Iterator[Command]:
     )
     starts = settings.get("ExecStart", [])
     if starts[1:] and "oneshot" not in (each.value for each in settings.get("Type", ())[-1:]):
-        problem = "systemd refuses a second ExecStart=; put an empty `ExecStart=` line before it"
+        problem = "systemd rejects a second ExecStart=; put an empty `ExecStart=` line before it"
         raise files.error(starts[1], problem)
     for line in starts:
         words = [replace(word, text=resolved(word.text)) for word in split(line, files)]
-        damage = files.error(stray, _CUT) if stray else None
-        yield Command(words and _expanded(words, context, files), context, damage)
+        error = files.error(stray, _BROKEN_CONTINUATION) if stray else None
+        yield Command(words and _expanded(words, context, files), context, error)
 
 
 def _resolved(name: str, is_user: bool, text: Text) -> Text:
+    """Expand specifiers such as `%i`."""
     stem = name.rpartition(".")[0]
     prefix, _, instance = stem.partition("@")
     known = {"%": "%", "n": name, "N": stem, "p": prefix}
@@ -87,16 +88,18 @@ def _context(
     variables = {"PATH": Text.of(SYSTEM_PATH), "HOME": Text.of(home)}
     context = Context(variables=variables, folders=(home if is_user else "/",))
     for folder in settings.get("WorkingDirectory", ())[-1:]:
-        context = context.inside(re.sub("^~", lambda _: home, resolved(folder).value.lstrip("-")))
+        context = context.with_folder(
+            re.sub("^~", lambda _: home, resolved(folder).value.lstrip("-"))
+        )
     for line in settings.get("Environment", ()):
         pairs = (resolved(word.text).partition("=") for word in split(line, files))
-        context = context.setting({key.value: value for key, value in pairs if value is not None})
-    for line in settings.get("EnvironmentFile", ()):  # these outrank Environment=
+        context = context.with_variables(
+            {key.value: value for key, value in pairs if value is not None}
+        )
+    for line in settings.get("EnvironmentFile", ()):  # these override Environment=
         context = _with_file(context, resolved(line).value, files)
-    unset = {word for line in settings.get("UnsetEnvironment", ()) for word in line.value.split()}
-    return replace(
-        context, variables={k: v for k, v in context.variables.items() if k not in unset}
-    )
+    unset = (word for line in settings.get("UnsetEnvironment", ()) for word in line.value.split())
+    return context.without_variables(*unset)
 
 
 def _template(name: str) -> str:
@@ -123,7 +126,7 @@ def _with_lines_joined(text: Text) -> Text:
 
 
 def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], Text | None]:
-    """The values of each key of [Service], and a line that fell out of the last ExecStart=."""
+    """Return the values of each [Service] key, and a line cut off from the last ExecStart=."""
     settings: dict[str, list[Text]] = {}
     stray = None
     for path in paths:
@@ -147,18 +150,19 @@ def _with_file(context: Context, setting: str, files: Files) -> Context:
     names = sorted(Path(path).parent.glob(Path(path).name)) if "*" in Path(path).name else [path]
     for name in names:
         if (text := context.read(files, str(name))) is not None:
-            context = context.setting(assignments(text))
+            context = context.with_variables(assignments(text))
         elif path == setting or context.locate(str(name)):
-            context = context.lacking(str(name))
+            context = context.with_unread(str(name))
     return context
 
 
 def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
-    """`$NAME` as a word of its own is split into words. `${NAME}` is not, and may be anywhere."""
+    """Expand variables: `$NAME` as a separate word is split, and `${NAME}` never is."""
 
     def value_of(name: str) -> Text:
         return context.variables.get(name, Text.unknown(name) if context.unread else Text())
 
+    # Of systemd's prefixes, `@` makes the second word argv[0], and `:` turns expansion off.
     program = words[0].text.without(r"^[-@:+!|]+")
     prefixes = words[0].value.removesuffix(program.value)
     words = [replace(words[0], text=program), *words[2 if "@" in prefixes else 1 :]]

@@ -1,4 +1,4 @@
-"""From what the operator points at to the launches in it."""
+"""Finds the launches in what the user pointed the doctor at: a file, a command or a process."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Launcher
 from toolgraft_tools.doctor.launch import docker_compose, kubernetes, processes, systemd
-from toolgraft_tools.doctor.launch.arguments import Launch, read_config
+from toolgraft_tools.doctor.launch.arguments import Launch, parser_flags, read_config
 from toolgraft_tools.doctor.launch.context import here
 from toolgraft_tools.doctor.launch.finder import Finder
 from toolgraft_tools.doctor.launch.sources import Files
@@ -25,7 +25,7 @@ _YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?
 
 @dataclass(frozen=True)
 class Target:
-    """With no file, command or id, it is every server that is running."""
+    """With no file, command or process id, the target is every running server."""
 
     file: Path | None = None
     command: str | None = None
@@ -33,7 +33,7 @@ class Target:
     engine: Engine | None = None
 
     def launches(self, files: Files) -> list[Launch]:
-        """One for each path that leads to a server, so there may be several that are alike."""
+        """Return one launch for each path that leads to a server, so several may be alike."""
         engines = {e: e.facts.launcher for e in installed().engines.values() if e.facts}
         if self.engine and self.engine not in engines:
             raise UsageError(f"The plugin of {self.engine.name} does not say how it is launched.")
@@ -41,7 +41,7 @@ class Target:
         what, each_found = self._read(finder)
         try:
             found = list(each_found)
-        except RecursionError:  # functions within functions, each within its own limit
+        except RecursionError:  # nested functions, each within its own limit
             raise UsageError(f"{what} is nested too deeply; give the server's --command.") from None
         if wanted := [each for each in found if self.engine in (None, each.engine)]:
             return wanted
@@ -53,8 +53,8 @@ class Target:
                 f"{what} launches {found[0].engine.name}, not {names}; check --engine."
             )
         raise UsageError(
-            f"{what} launches no {names} server that can be seen without running it; "
-            "give the script that does, the server's own --command or --pid, or name the --engine."
+            f"{what} starts no {names} server that can be found without running it; "
+            "give the script that starts it, its --command or --pid, or the --engine."
         )
 
     def _read(self, finder: Finder) -> tuple[str, Iterator[Launch]]:
@@ -87,7 +87,7 @@ def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
         runs = [str(path.absolute())] if os.access(path, os.X_OK) else ["bash", str(path)]
         context = here(path.parent, restart=shlex.join(runs))
         if re.match("\ufeff|.*\r\n", files[os.path.realpath(path)].content):
-            context = context.noting(f"{path} is saved for Windows, and a shell may not run it.")
+            context = context.with_note(f"{path} has Windows line ends or a BOM; a shell may fail.")
         yield from finder.in_script(text, context, str(path.absolute()))
 
 
@@ -109,6 +109,7 @@ def _in_yaml(text: Text, path: Path, finder: Finder) -> Iterator[Launch]:
 
 
 def _config_engine(root: Node, path: Path, finder: Finder) -> Engine | None:
+    """Work out from its keys which engine a config file is for."""
     keys = {f"--{key.replace('_', '-')}" for key in root.mapping()}
     owners = {
         key: [engine for engine, launcher in finder.engines.items() if key in _flags(launcher)]
@@ -117,25 +118,24 @@ def _config_engine(root: Node, path: Path, finder: Finder) -> Engine | None:
     if not any(owners.values()):
         return None
     sure = {engines[0] for engines in owners.values() if len(engines) == 1}
-    if finder.told or len(sure) == 1:
-        return finder.told or sure.pop()
+    if finder.requested or len(sure) == 1:
+        return finder.requested or sure.pop()
     raise UsageError(
         f"{path} could be the config file of {' or '.join(each.name for each in finder.engines)}; "
         "say which with --engine, or give the launch that names it."
     )
 
 
-def _flags(launcher: Launcher) -> tuple[str | None, ...]:
-    parsers = (launcher.tool_flag, launcher.reasoning_flag, launcher.tool_switch)
-    return (*parsers, *launcher.model_flags, *launcher.telltale_flags)
+def _flags(launcher: Launcher) -> tuple[str, ...]:
+    return (*parser_flags(launcher), *launcher.model_flags, *launcher.telltale_flags)
 
 
 def _running(finder: Finder) -> Iterator[Launch]:
     found: dict[int, Launch] = {}
     for pid in processes.running():
-        with suppress(UsageError):  # it has ended
+        with suppress(UsageError):  # the process has ended
             command = processes.command(pid)
             if launch := finder.direct(command.words, command.context):
                 found[pid] = launch
-    # A fork has its parent's command line.
+    # A forked worker has its parent's command line, so report only the parent.
     yield from (launch for pid, launch in found.items() if processes.parent(pid) not in found)

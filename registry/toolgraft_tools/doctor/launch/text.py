@@ -13,7 +13,7 @@ from toolgraft._errors import UsageError
 
 MAX_CHARACTERS = 1 << 20
 MAX_VALUE = 1 << 15
-# What only running the launch would tell stands between two private-use characters.
+# A value that is unknown without running the launch is its name between two private-use characters.
 _UNKNOWN = re.compile("\ue000([^\ue001]*)\ue001")
 
 
@@ -36,7 +36,7 @@ class Text:
 
     @classmethod
     def unknown(cls, name: str) -> "Text":
-        """The value of `$name`."""
+        """Return a placeholder for the unknown value of `$name`."""
         return cls.of(f"\ue000{name}\ue001")
 
     def __len__(self) -> int:
@@ -55,12 +55,12 @@ class Text:
 
     @property
     def outer_span(self) -> Span | None:
-        """The same, but with each variable where it is used, not where it is set."""
+        """Like `span`, but counting each variable where it is used, not where it is set."""
         ends = [each and (each.via or each) for each in (*self.origins[:1], *self.origins[-1:])]
         return _between(*ends) if ends else None
 
     def through(self, reference: "Text") -> "Text":
-        """This value, in the place of a reference to it."""
+        """Return this value as substituted for `reference`, which is recorded in its origins."""
         if len(self) > MAX_VALUE:
             raise UsageError(f"A variable grows past the limit of {MAX_VALUE:,} characters.")
         if (via := reference.outer_span) is None:
@@ -121,6 +121,7 @@ def is_unknown(value: str) -> bool:
 
 
 def shown(value: str) -> str:
+    """Replace the placeholders of unknown values with `$name`, for printing."""
     return _UNKNOWN.sub(r"$\1", value)
 
 
@@ -128,7 +129,7 @@ Style = Literal["line", "block list", "flow list", "block mapping", "flow mappin
 
 
 class Spot(NamedTuple):
-    """A word as it is written, with its quotes, and how its neighbours are set apart from it."""
+    """Where a word is written, including its quotes, and how words are separated there."""
 
     span: Span
     style: Style
@@ -138,7 +139,7 @@ class Spot(NamedTuple):
 class Word:
     text: Text
     spots: tuple[Spot, ...] = ()
-    """The best place for a neighbour comes first. One from a variable has several."""
+    """The best place to insert a neighbor comes first. A word from a variable has several."""
 
     @classmethod
     def written(cls, text: Text, raw: Text, style: Style = "line") -> "Word":

@@ -1,4 +1,4 @@
-"""What programs such as `env`, `sudo` and `uv run` do to the command that they start."""
+"""How wrappers such as `env`, `sudo` and `uv run` change the environment of their command."""
 
 import posixpath
 import re
@@ -11,26 +11,27 @@ from toolgraft_tools.doctor.launch.text import Text, Word
 
 TAKES_A_STRING = ("tmux", "screen", "su", "runuser", "sbatch", "flock", "script", "sg")
 CONTAINERS = ("docker", "podman", "nerdctl")
-_ELSEWHERE = (*CONTAINERS, "kubectl", "apptainer", "singularity", "enroot")
+_REMOTE = (*CONTAINERS, "kubectl", "apptainer", "singularity", "enroot")
 
 
-def past(word: Word, rest: Sequence[Word], context: Context, wrapper: str) -> tuple[Context, str]:
-    """What one word of a wrapper does to the command after it, and whose the next words are."""
+def apply_word(
+    word: Word, rest: Sequence[Word], context: Context, wrapper: str
+) -> tuple[Context, str]:
+    """Apply one word of a wrapper. Return the new context, and the wrapper now being read."""
     name, following = posixpath.basename(word.value), rest[0].value if rest else ""
     option, _, value = word.value.partition("=")
     value = value or following
     if re.match(f"{NAME}=", word.value):
-        return context.setting({option: word.text[len(option) + 1 :]}), wrapper
+        return context.with_variables({option: word.text[len(option) + 1 :]}), wrapper
     match wrapper, option:
         case "env", "-i" | "-" | "--ignore-environment":
             return replace(context, variables={}), wrapper
         case "env", "-u" | "--unset":
-            kept = {key: text for key, text in context.variables.items() if key != value}
-            return replace(context, variables=kept), wrapper
+            return context.without_variables(value), wrapper
         case "env", "-C" | "--chdir":
-            return context.inside(value), wrapper
+            return context.with_folder(value), wrapper
         case "uv", "--directory":
-            return _uv_project(context.inside(value), "."), wrapper
+            return _uv_project(context.with_folder(value), "."), wrapper
         case "uv", "--project":
             return _uv_project(context, value), wrapper
         case "uv", "--with" | "--isolated" | "--python" | "-p" | "tool" | "--no-project":
@@ -43,12 +44,13 @@ def past(word: Word, rest: Sequence[Word], context: Context, wrapper: str) -> tu
         return replace(context, variables=variables), name
     if name == "uv":
         return _uv_project(context, "."), name
+    # These run in an environment of their own, which we cannot locate.
     if name in ("uvx", "pipx", "poetry", "pdm", "pixi", "pipenv"):
         return context.activated(None), name
-    if name in _ELSEWHERE or option == "--container-image":
-        return context.elsewhere(), name
+    if name in _REMOTE or option == "--container-image":
+        return context.remote(), name
     if name in ("conda", "mamba", "micromamba") and "/" in word.value:
-        return context.setting({"CONDA_EXE": word.text}), name
+        return context.with_variables({"CONDA_EXE": word.text}), name
     is_known = name in ("env", "conda", "mamba", "micromamba", *TAKES_A_STRING)
     return context, name if is_known else wrapper
 

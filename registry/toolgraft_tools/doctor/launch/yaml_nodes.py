@@ -1,4 +1,4 @@
-"""YAML whose scalars remember where they are written."""
+"""YAML nodes whose scalars remember their position in the file."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _BLANK_ESCAPE = r"\\(?:[\s_nrtvfNLP]|(?:x|u00)(?:0[9aAdD]|20))"
 
 @dataclass(frozen=True)
 class Node:
-    """What is not there is an empty node. An alias is followed only when it is asked for."""
+    """A missing key gives an empty node. Aliases are followed only on demand."""
 
     node: yaml.Node | None
     document: Text
@@ -58,7 +58,7 @@ class Node:
 
     @property
     def text(self) -> Text:
-        """Folding changes only whitespace, so the other characters pair off with the file's."""
+        """The value with its origins. Folding changes only whitespace, so the rest lines up."""
         raw, style = self.raw, getattr(self.node, "style", None)
         body = raw[:-1] if style in _UNITS else raw
         units = [
@@ -78,7 +78,7 @@ class Node:
         return [self._child(each) for each in self.node.value] if self.node and self.is_list else []
 
     def pairs(self) -> Iterator[tuple["Node", "Node"]]:
-        """Those that `<<` brings in come first."""
+        """Yield keys and values. Those merged in with `<<` come first, so others override them."""
         if not isinstance(self.node, yaml.MappingNode):
             return
         pairs = [(self._child(key), self._child(value)) for key, value in self.node.value]
@@ -97,7 +97,7 @@ class Node:
 
 
 def documents(text: Text, files: Files) -> list[Node]:
-    # PyYAML takes a tab nowhere between tokens, but the readers of Compose and Kubernetes do.
+    # PyYAML rejects tabs between tokens, but Compose and Kubernetes accept them.
     readable = re.sub(r"\S.*", lambda match: match[0].replace("\t", " "), text.value)
     readable = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda match: " " * len(match[0]), readable)
     if readable.lstrip().startswith(("{", "[")):

@@ -1,5 +1,5 @@
-"""Asks a live server a few questions, and judges what its parsers made of the answers."""
+"""Sends a live server a few chat requests, and checks how its parsers handled the output."""
 
-from toolgraft_tools.doctor.probe.server_report import Probe, probe
+from toolgraft_tools.doctor.probe.server_report import probe
 
-__all__ = ["Probe", "probe"]
+__all__ = ["probe"]

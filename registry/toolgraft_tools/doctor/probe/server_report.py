@@ -1,12 +1,10 @@
 """The probe as a whole: ask, settle on a format, and put the replies' faults together."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from toolgraft._registry import installed
 from toolgraft.catalog import ModelFamily
-from toolgraft.catalog._models import find_family
-from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.finding import Server
 from toolgraft_tools.doctor.probe import explanations
 from toolgraft_tools.doctor.probe.address import Address
 from toolgraft_tools.doctor.probe.connection import Connection
@@ -14,24 +12,9 @@ from toolgraft_tools.doctor.probe.leaks import Leak, formats_of, leaks_in
 from toolgraft_tools.doctor.probe.questions import Exchange
 from toolgraft_tools.doctor.probe.reply_checks import Fault, faults_in
 from toolgraft_tools.doctor.probe.session import Interview
+from toolgraft_tools.identify.model_names import family_of
 
 _OF_LOST_CALLS = ("leaked-call", "lost-call", "no-answer")
-
-
-@dataclass(frozen=True)
-class Probe:
-    """All of its text is free of secrets."""
-
-    url: str
-    model: str
-    """The id under which it is served."""
-    format: str | None
-    """What leaked markers point to, or else the model's name."""
-    engine: str | None
-    """Where the server names one that a plugin knows."""
-    findings: list[Finding]
-    notes: list[str]
-    """What is no fault, or could not be checked."""
 
 
 def probe(
@@ -40,7 +23,7 @@ def probe(
     api_key: str | None = None,
     model: str | None = None,
     report: Callable[[str], None] = lambda _: None,
-) -> Probe:
+) -> Server:
     """Raises ToolgraftError if the server cannot be reached, or answers no chat request.
 
     `model` picks one of several models. Where there is only one, it may also be its real name.
@@ -50,8 +33,8 @@ def probe(
     served = interview.find_model(model)
     interview.ask_all(served)
 
-    names = (name for name in (model, served.root, served.id) if name)
-    family = next(filter(None, (find_family(n, registry.models.values()) for n in names)), None)
+    names = filter(None, (model, served.root, served.id))
+    family = next(filter(None, map(family_of, names)), None)
     exchanges, notes = interview.exchanges, interview.notes
     leaks = [leaks_in(exchange.reply) for exchange in exchanges]
     format, whose = _settle_format([leak for each in leaks for leak in each], family)
@@ -73,7 +56,7 @@ def probe(
         problem += whose if code.startswith("leaked") else ""
         findings.append(explanations.finding(code, problem, format, family, served.owner))
     engine = served.owner if served.owner in registry.engines else None
-    return Probe(str(address), address.shown(served.id), format, engine, findings, notes)
+    return Server(str(address), engine, None, address.shown(served.id), format, findings, notes)
 
 
 def _settle_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str | None, str]:

@@ -1,4 +1,4 @@
-"""Which commands a shell script would run, worked out without running any."""
+"""Works out which commands a shell script would run, without running any of them."""
 
 from toolgraft_tools.doctor.launch.shell.evaluator import commands
 

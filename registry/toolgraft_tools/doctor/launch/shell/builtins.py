@@ -1,4 +1,4 @@
-"""The commands that change a shell's own state, or test it."""
+"""The shell builtins that change or test the shell's own state."""
 
 import posixpath
 import re
@@ -21,12 +21,12 @@ def is_test(node: Node) -> bool:
 
 
 def installs(words: Sequence[Word]) -> bool:
-    """A script of the operator's may install anything."""
+    """Whether the command may install packages. Any script of the user's may."""
     return any(re.fullmatch(r"install|sync|toolgraft|.*\.sh", word.value) for word in words)
 
 
 def declare(state: State, files: Files, words: Sequence[RawWord]) -> bool:
-    """False if it is another command."""
+    """Run `export`, `local` or the like. Return False if it is some other command."""
     name, *rest = (word.raw.value for word in words)
     if name not in ("export", "local", "declare", "typeset", "readonly"):
         return False
@@ -37,12 +37,12 @@ def declare(state: State, files: Files, words: Sequence[RawWord]) -> bool:
             continue
         listed = re.fullmatch(_FROM_FILE, word.raw.value)
         if listed and (text := state.context.read(files, listed[1])) is not None:
-            state.context = state.context.setting(assignments(text))
+            state.context = state.context.with_variables(assignments(text))
             continue
         for each in state.expand([word]):
             key, value = each.text.partition("=")
             if is_unknown(each.value):
-                state.context = state.context.lacking(f"{name} {each.value}")
+                state.context = state.context.with_unread(f"{name} {each.value}")
             elif value is not None:
                 state.store(key.value, value, export)
             elif old := state.lookup(key.value):
@@ -51,26 +51,26 @@ def declare(state: State, files: Files, words: Sequence[RawWord]) -> bool:
 
 
 def source(state: State, files: Files, path: str, arguments: Sequence[str]) -> Text | None:
-    """The script to go on with. Of an environment's own scripts only the effect is taken."""
+    """Return the script to source. For an activation script, only apply its effect."""
     context, prefix = state.context, posixpath.dirname(posixpath.dirname(path))
     if path.endswith(("/etc/profile.d/conda.sh", "/etc/profile.d/mamba.sh")):
         state.store("CONDA_EXE", Text.of(f"{posixpath.dirname(prefix)}/bin/conda"), export=True)
     elif posixpath.basename(path) == "activate":
         if arguments and prefix:
-            context = context.setting({"CONDA_EXE": Text.of(f"{prefix}/bin/conda")})
+            context = context.with_variables({"CONDA_EXE": Text.of(f"{prefix}/bin/conda")})
         state.context = context.activated(
             context.conda_prefix(arguments[0]) if arguments else prefix or "."
         )
     elif not re.fullmatch(_PROFILES, path) and (text := context.read(files, path)) is not None:
         return text
     else:
-        state.context = context.lacking(path)
+        state.context = context.with_unread(path)
     return None
 
 
 def _cd(state: State, words: Sequence[Word]) -> bool:
     if paths := [word.value for word in words if not word.value.startswith("-")]:
-        state.context = state.context.inside(paths[0])
+        state.context = state.context.with_folder(paths[0])
     return True
 
 

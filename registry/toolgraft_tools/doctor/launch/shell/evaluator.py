@@ -1,7 +1,8 @@
 """Follows each path through a script.
 
-A condition that the text decides is decided. Any other is a fork: the script is read once for
-each of its sides, so every branch is seen once, though not every combination of branches.
+A condition is evaluated if the script's text determines it. Any other condition is a fork: the
+script is read once for each outcome. Every branch is therefore seen once, though not every
+combination of branches.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,12 +29,12 @@ from toolgraft_tools.doctor.launch.shell.syntax_tree import (
 from toolgraft_tools.doctor.launch.sources import Files
 from toolgraft_tools.doctor.launch.text import Span, Text, Word, joined, unknowns, words_of
 
-_CUT = (
-    "a flag begins a new command here, so the server never gets it; end the line before with a "
+_BROKEN_CONTINUATION = (
+    "a flag begins a new command here, so the server never gets it; end the previous line with a "
     "backslash, with no space, comment or empty line after it"
 )
 Fork = tuple[int, int]
-"""A node's identity, and which of its questions it is."""
+"""A node's id, and the index of one of its conditions."""
 
 
 def commands(
@@ -43,7 +44,7 @@ def commands(
     name: str = "sh",
     arguments: Sequence[Word] | None = None,
 ) -> Iterator[Command]:
-    """Without `arguments`, the script's are unknown."""
+    """Yield the commands of every path. With no `arguments`, the script's are unknown."""
     private = {"0": words_of([name])} | ({} if arguments is None else {"@": list(arguments)})
     trees: dict[tuple[str, Span | None], list[Node]] = {}
     plans: list[frozenset[Fork]] = [frozenset()]
@@ -55,17 +56,21 @@ def commands(
         walks.append(walk)
         plans += (walk.taken | {fork} for fork in walk.passed if fork not in tried)
         tried.update(walk.passed)
-    # A command behind `exit` counts only if no other path reaches it, as when a check for a
-    # variable fails here but would pass where the script is run.
-    reached = {id(node) for walk in walks for node, _, is_late in walk.found if not is_late}
+    # A command after `exit` counts only if no other path reaches it. That happens when a check for
+    # a variable fails here but would pass where the script really runs.
+    reached = {id(node) for walk in walks for node, _, after_exit in walk.found if not after_exit}
     for walk in walks:
         yield from (
-            each for node, each, is_late in walk.found if not (is_late and id(node) in reached)
+            each
+            for node, each, after_exit in walk.found
+            if not (after_exit and id(node) in reached)
         )
 
 
 @dataclass
 class _Walk:
+    """One path through the script. It takes the forks in `taken`, and records the rest."""
+
     files: Files
     trees: dict[tuple[str, Span | None], list[Node]]
     taken: frozenset[Fork]
@@ -82,7 +87,7 @@ class _Walk:
         return self.block(self.trees[key])
 
     def block(self, nodes: Sequence[Node]) -> bool | None:
-        """Whether the last command succeeds; None if only running it would tell."""
+        """Return whether the last command succeeds, or None if that is unknown."""
         status: bool | None = True
         for node in nodes:
             status = self.run(node)
@@ -132,7 +137,7 @@ class _Walk:
     def chain(self, node: Chain) -> bool | None:
         last, status = node.links[0][1], self.run(node.links[0][1])
         for number, (operator, link) in enumerate(node.links[1:]):
-            # Before `&&`, what is no test is a step that is meant to succeed.
+            # Before `&&`, a command that is not a test is assumed to succeed.
             if status is None and operator == "&&" and not builtins.is_test(last):
                 status = True
             status = self.holds(status, node, number)
@@ -172,9 +177,9 @@ class _Walk:
             case [name, *_] if name in builtins.SIMPLE:
                 return builtins.SIMPLE[name](self.state, words[1:])
             case _:
-                damage = node.stray and self.files.error(node.stray, _CUT)
+                error = node.stray and self.files.error(node.stray, _BROKEN_CONTINUATION)
                 self.found.append(
-                    (node, Command(words, own.context, damage or None), self.has_exited)
+                    (node, Command(words, own.context, error or None), self.has_exited)
                 )
                 self.has_exited |= words[0].value == "exec" and len(words) > 1
                 if builtins.installs(words):

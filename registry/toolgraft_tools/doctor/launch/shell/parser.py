@@ -1,4 +1,4 @@
-"""Reads a shell script's commands into a tree."""
+"""Parses a shell script's commands into a syntax tree."""
 
 import re
 
@@ -75,6 +75,7 @@ class Parser(Scanner):
             self._redirections()
         if self.at == start:
             raise self.fail(f"a shell does not expect {self.text.value[start : start + 1]!r} here")
+        # A command that starts with a flag means that the line continuation before it is broken.
         if self._last and words and re.match(r"\\?\s*--\w", words[0].raw.value):
             self._last.stray = self._last.stray or words[0].raw
         self._last = Simple(words)
@@ -140,7 +141,7 @@ class Parser(Scanner):
         subject, arms = self.word(), []
         self.lines()
         if subject is None or not self._keyword("in"):
-            raise self.fail("`case` lacks its word or its `in`")
+            raise self.fail("`case` is missing its word or its `in`")
         self.lines()
         while not self._keyword("esac"):
             self.take(r"\(")
@@ -149,7 +150,7 @@ class Parser(Scanner):
                 patterns.append(pattern)
                 self.take(r"[ \t]*\|")
             if not self.take(r"\)"):
-                raise self.fail("a pattern of `case` lacks its `)`")
+                raise self.fail("a `case` pattern is missing its `)`")
             arms.append((patterns, self.block(*_ARM_END.split("|"), "esac")))
             self.take(_ARM_END)
             self.lines()

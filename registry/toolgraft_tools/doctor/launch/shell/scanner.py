@@ -1,4 +1,4 @@
-"""Reads a shell script's words: quotes, escapes and what begins with a dollar sign."""
+"""Scans a shell script's words: quotes, escapes and `$` expansions."""
 
 import re
 from abc import ABC, abstractmethod
@@ -25,11 +25,11 @@ class Scanner(ABC):
     def __init__(self, text: Text, files: Files) -> None:
         self.text, self.files, self.at = text, files, 0
         self.documents: list[str] = []
-        """The words that end the here-documents which begin on the next line."""
+        """The delimiters of the here-documents that begin on the next line."""
 
     @abstractmethod
     def block(self, *ends: str) -> list[Node]:
-        """The commands up to one of these words or operators, which is not consumed."""
+        """Parse commands up to one of these words or operators, which is not consumed."""
 
     def peek(self, pattern: str) -> re.Match[str] | None:
         return re.compile(pattern).match(self.text.value, self.at)
@@ -103,16 +103,8 @@ class Scanner(ABC):
                 parts.append(Parameter(self.text[start : self.at], match[1], is_quoted))
             elif match := self.take(r"\$\{([#!]?\w+|[@*#?]?)(?:\[([^]]*)\])?(:?[-=+?]|##?|%%?)?"):
                 operand = self._enclosed("}", start, is_quoted)
-                parts.append(
-                    Parameter(
-                        self.text[start : self.at],
-                        match[1],
-                        is_quoted,
-                        match[2],
-                        match[3] or "",
-                        operand,
-                    )
-                )
+                raw = self.text[start : self.at]
+                parts.append(Parameter(raw, match[1], is_quoted, match[2], match[3] or "", operand))
             else:
                 self.take(rf"""(?s).[^{re.escape(ends)}\\"'`$]*""")
                 parts.append(Literal(self.text[start : self.at], is_quoted))

@@ -1,4 +1,4 @@
-"""A shell's variables, and how they turn a word as written into the words of a command."""
+"""A shell's variables, and the expansion of written words into a command's arguments."""
 
 import posixpath
 import re
@@ -26,9 +26,9 @@ _MAX_TRIMMED = 4096
 @dataclass
 class State:
     context: Context
-    """It has the exported variables."""
+    """Holds the exported variables."""
     private: dict[str, list[Word]] = field(default_factory=dict)
-    """The others, and arrays. `@` is the script's arguments."""
+    """Unexported variables and arrays. `@` holds the script's arguments."""
     exports_all: bool = False
 
     def copy(self) -> "State":
@@ -47,28 +47,27 @@ class State:
 
     def store(self, name: str, value: Text, export: bool = False) -> None:
         if export or self.exports_all or name in self.context.variables:
-            self.context = self.context.setting({name: value})
+            self.context = self.context.with_variables({name: value})
         else:
             self.private[name] = [Word(value)]
 
     def unset(self, name: str) -> None:
         self.private.pop(name, None)
-        variables = {key: value for key, value in self.context.variables.items() if key != name}
-        self.context = replace(self.context, variables=variables)
+        self.context = self.context.without_variables(name)
 
     def assign(self, word: RawWord, export: bool = False) -> None:
         match = ASSIGNMENT.match(word.raw.value)
         assert match is not None
         name, old = match[1], (self.lookup(match[1]) or []) if match[3] else []
         if word.items is not None:
-            # An addition is often under a condition, so it is no place for more flags.
+            # `+=` is often conditional, so its items are not a safe place to add flags.
             new = [Word(each.text) if match[3] else each for each in self.expand(word.items)]
             items = [*old, *new]
-            joined((item.text for item in items), " ")  # refuses one that has grown too long
+            joined((item.text for item in items), " ")  # raises if the array is too long
             self.unset(name)
             self.private[name] = items
         elif not match[2]:
-            value = self._at_home(self.string(word.parts).partition("=")[1] or Text(), word)
+            value = self._expand_home(self.string(word.parts).partition("=")[1] or Text(), word)
             self.store(name, joined([*(each.text for each in old[:1]), value]), export)
 
     def expand(self, words: Sequence[RawWord]) -> list[Word]:
@@ -86,19 +85,19 @@ class State:
             if piece is not None:
                 pieces.append(piece)
             elif pieces:
-                text = self._at_home(joined(each.text for each in pieces), word)
+                text = self._expand_home(joined(each.text for each in pieces), word)
                 listed = pieces[0].spots[:2] if len(pieces) == 1 else ()  # an array's item
                 inner = () if listed else Word.written(text, text).spots[1:]
                 yield Word(text, (*listed, *spots, *inner))
                 pieces = []
 
-    def _at_home(self, text: Text, word: RawWord) -> Text:
+    def _expand_home(self, text: Text, word: RawWord) -> Text:
         if re.match(r"(\w+=)?~(/|$)", word.raw.value) and text.value.startswith("~"):
             return Text.of(self.context.get("HOME", "/root")) + text[1:]
         return text
 
     def _pieces(self, parts: Sequence[Part], splits: bool) -> Iterator[Word | None]:
-        """None stands between two words."""
+        """Expand the parts of a word. None marks a boundary between two words."""
         for part in parts:
             if isinstance(part, Literal):
                 if part.text or part.is_quoted:
@@ -141,13 +140,13 @@ class State:
         return values
 
     def _output(self, part: Substitution) -> list[Word]:
-        """Only what scripts use to find their own folder, or a program, is worked out."""
+        """Evaluate `$(...)`, but only the idioms that find a script's folder or a program."""
         state, output = self.copy(), None
         for command in _simple_commands(part.body):
             words = state.expand(command.words) if isinstance(command, Simple) else []
             match [word.value for word in words if not word.value.startswith("-")]:
                 case ["cd", folder]:
-                    state.context = state.context.inside(folder)
+                    state.context = state.context.with_folder(folder)
                 case ["pwd"]:
                     output = state.context.folders[0]
                 case ["dirname", path]:

@@ -43,7 +43,7 @@ class RawWord:
 class Simple:
     words: list[RawWord]
     stray: Text | None = None
-    """A flag that begins the next command, and was surely meant for this one."""
+    """A flag that begins the next command, but was clearly meant for this one."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Group:
 @dataclass
 class If:
     branches: list[tuple[list["Node"], list["Node"]]]
-    """Conditions and bodies. That of `else` is empty."""
+    """Conditions and bodies. The condition of `else` is empty."""
 
 
 @dataclass
