@@ -100,8 +100,8 @@ def test_gzip_is_read_by_its_content_and_written_by_its_name(source, tmp_path):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (gzip.compress(LINE * 100)[:-9], "cut or damaged"),
-        (gzip.compress(LINE)[:-8] + bytes(8), "cut or damaged"),
+        (gzip.compress(LINE * 100)[:-9], "truncated or corrupt"),
+        (gzip.compress(LINE)[:-8] + bytes(8), "truncated or corrupt"),
         (b"\x28\xb5\x2f\xfd", "zstd"),
     ],
     ids=["cut", "checksum", "zstd"],
