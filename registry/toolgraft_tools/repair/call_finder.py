@@ -212,12 +212,13 @@ class CallFinder:
         if index == last and (context.truncated or not (is_over(last) and found.tool_calls)):
             # The end of the output may take the place of a missing closer.
             whole = parse(self._format, text[start:], context)
-            if not whole.content and (whole.tool_calls or context.truncated):
+            if not (whole.content or whole.reasoning) and (whole.tool_calls or context.truncated):
                 return CallRun(start, len(text), tuple(whole.tool_calls))
         if not is_over(index):
             return CallRun(start, start, (), is_unfinished=True)
         rest = (found.content or "")[:-1]
-        if not (found.tool_calls and text.endswith(rest, start, cuts[index])):
+        # Reserved tags open reasoning anywhere. A run has no place for it, so that text must stay.
+        if found.reasoning or not (found.tool_calls and text.endswith(rest, start, cuts[index])):
             return CallRun(start, start, ())
         end = start + len(text[start : cuts[index] - len(rest)].rstrip())
         return CallRun(start, end, tuple(found.tool_calls))

@@ -244,3 +244,12 @@ def test_no_word_is_lost_unless_truncated(name, data):
     text = "".join(part.replace("Zebra", f"Zebra{n}") for n, part in enumerate(drawn))
     found = repr(reparse(text, name, [tool("f")]))
     assert [word for word in re.findall(r"Zebra\d", text) if word not in found] == []
+
+
+@pytest.mark.parametrize("name", ["apertus", "cohere", "gemma4", "kimi_k3"])
+@pytest.mark.parametrize("calls_after", [0, 1])
+def test_reasoning_that_opens_after_a_call_is_not_lost(name, calls_after):
+    calls = [toolgraft.ToolCall("", "f", "{}")]
+    call = toolgraft.render(toolgraft.Message(tool_calls=calls), name)
+    text = call + installed().reasoning[name].tags.open + "Some Zebra." + call * calls_after
+    assert "Zebra" in repr(reparse(text, name, [tool("f")]))
