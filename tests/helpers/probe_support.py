@@ -1,4 +1,4 @@
-"""A small chat server for the probe's tests. Each fault is a change to a right server's reply."""
+"""A small chat server for the probe's tests. A bug is simulated by changing a correct reply."""
 
 import json
 
@@ -9,7 +9,7 @@ from toolgraft_tools.doctor.probe import probe
 KIMI = "moonshotai/Kimi-K2.5"
 
 
-def right_choice(request):
+def correct_choice(request):
     message = toolgraft.parse(as_kimi(request), model=KIMI).to_openai()
     return {**message, "finish_reason": "tool_calls" if message["tool_calls"] else "stop"}
 
@@ -22,7 +22,7 @@ def chat(change=lambda choice, request: None, models=({"id": KIMI},), seen=None)
             seen.append((handler.path, handler.headers["Authorization"], request))
         if request is None:
             return handler.answer({"data": list(models)})
-        choice = right_choice(request)
+        choice = correct_choice(request)
         changed = change(choice, request) or {}
         if isinstance(changed, tuple):
             return handler.answer(changed[1], changed[0])

@@ -79,7 +79,7 @@ def before(text: str, at: int, start: int = 0) -> Side:
     stem = words.rstrip(_SENTENCE_ENDS)
     if stem == words:
         return Side(_kind(words[-1:] or " "), gap)
-    # The dots of a pattern, an ellipsis, a list number or an abbreviation end no sentence.
+    # A full stop in a pattern, ellipsis, list number or abbreviation does not end a sentence.
     is_stop = stem.rstrip(" " + _CLOSING)[-1:] not in ("", ".", "(", "[", "\\")
     is_omission = stem[-1:].isspace() and words.endswith(("..", "…", " ."))
     is_label = gap == " " and _ITEM_OR_INITIAL.search(words[-16:])

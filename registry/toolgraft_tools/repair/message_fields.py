@@ -4,11 +4,10 @@ import json
 from typing import Any
 
 from toolgraft._events import Message, ToolCall
+from toolgraft_tools.chat_replies import REASONING_KEYS, Json, as_object
 from toolgraft_tools.repair.json_splice import Append, Edits
-from toolgraft_tools.repair.message_finder import FoundMessage, Object
+from toolgraft_tools.repair.message_finder import FoundMessage
 from toolgraft_tools.repair.turn import Turn
-
-REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
 class Unrepairable(Exception):
@@ -71,7 +70,7 @@ def _reasoning_keys(place: FoundMessage, key: str) -> tuple[str, ...]:
     return REASONING_KEYS if key == REASONING_KEYS[0] else REASONING_KEYS[::-1]
 
 
-def _text_parts(content: object) -> dict[int, Object]:
+def _text_parts(content: object) -> dict[int, Json]:
     return {
         index: part
         for index, part in enumerate(content if isinstance(content, list) else ())
@@ -83,13 +82,13 @@ def _text_parts(content: object) -> dict[int, Object]:
 
 def _call(saved: Any) -> ToolCall:
     """Convert a saved call for comparison with new ones. Its text in the record is not changed."""
-    call = saved if isinstance(saved, dict) else {}
+    call = as_object(saved)
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = function.get("arguments")
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     return ToolCall(str(call.get("id")), str(function.get("name")), text)
 
 
-def _check(message: Object, key: str, kind: type) -> None:
+def _check(message: Json, key: str, kind: type) -> None:
     if message.get(key) and not isinstance(message[key], kind):
         raise Unrepairable(f"has a {key} that is not {'text' if kind is str else 'a list'}")

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from toolgraft_tools.chat_replies import Json
+
 JsonPath = tuple[str | int, ...]
-Object = dict[str, Any]
-Ending = tuple[JsonPath, Object]
+Ending = tuple[JsonPath, Json]
 
 MAX_WRAPPERS = 4
 _WRAPPERS = ("response", "body")
@@ -28,17 +29,17 @@ class FoundMessage:
     """An assistant message in a record."""
 
     path: JsonPath
-    message: Object
+    message: Json
     ending: Ending
     """The path and the object that hold its finish_reason, if there is one."""
-    tools: list[Object] | None
+    tools: list[Json] | None
     prior_calls: int
     text_key: str = "content"
 
 
 @dataclass(frozen=True, slots=True)
 class _Request:
-    tools: list[Object] | None = None
+    tools: list[Json] | None = None
     calls: int = 0
 
 
@@ -133,7 +134,7 @@ def _in_field(
             yield FoundMessage(path, value, ending, request.tools, request.calls, key)
 
 
-def _may_be_assistant(message: Object, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:
+def _may_be_assistant(message: Json, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:
     """The first role key that is present decides. An unknown role is not the assistant."""
     for key in keys:
         if role := message.get(key):
@@ -141,7 +142,7 @@ def _may_be_assistant(message: Object, keys: tuple[str, ...] = _ROLE_KEYS) -> bo
     return True
 
 
-def _has_other_role(holder: Object) -> bool:
+def _has_other_role(holder: Json) -> bool:
     """Outside a conversation these keys may mean anything, so only known roles count."""
     keys = _KEYS_OF_ANY_ROLE.intersection(holder)
     return bool(keys) and any(_NOT_ASSISTANT.fullmatch(_role(holder[key])) for key in keys)
@@ -151,7 +152,7 @@ def _role(value: object) -> str:
     return str((value.get("role") if isinstance(value, dict) else value) or "").strip().lower()
 
 
-def _request_in(record: Object, outer: _Request) -> _Request:
+def _request_in(record: Json, outer: _Request) -> _Request:
     """Read the tools and earlier calls from an object, or from the request saved in it."""
     holder, found = record, outer
     for key in (None, *_REQUESTS):
@@ -166,7 +167,7 @@ def _request_in(record: Object, outer: _Request) -> _Request:
     return found
 
 
-def _tools(value: object) -> list[Object] | None:
+def _tools(value: object) -> list[Json] | None:
     if isinstance(value, str):  # datasets with a fixed schema store tools as JSON text
         try:
             value = json.loads(value)

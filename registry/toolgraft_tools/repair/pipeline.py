@@ -10,6 +10,7 @@ from toolgraft._api import stream
 from toolgraft._errors import unknown
 from toolgraft._registry import Format, installed
 from toolgraft.grammar import ToolList
+from toolgraft_tools.chat_replies import REASONING_KEYS
 from toolgraft_tools.identify.model_names import family_of
 from toolgraft_tools.repair import file_io, message_fields
 from toolgraft_tools.repair.json_records import Piece, pieces_of
@@ -63,15 +64,15 @@ def repair(
     model: str | None = None,
     tools: ToolList | None = None,
     field: str | None = None,
-    reasoning_key: str = message_fields.REASONING_KEYS[0],
+    reasoning_key: str = REASONING_KEYS[0],
     report: Callable[[str], None] = lambda _: None,
 ) -> Summary:
     """Repair `source` into `output`, or do a dry run if there is no output.
 
     `tools` are used for records that have none. `report` receives progress and bad lines.
     """
-    if reasoning_key not in message_fields.REASONING_KEYS:
-        raise unknown("reasoning key", reasoning_key, message_fields.REASONING_KEYS)
+    if reasoning_key not in REASONING_KEYS:
+        raise unknown("reasoning key", reasoning_key, REASONING_KEYS)
     repairer = _Repairer(
         _format(format, model), list(tools or ()), field, reasoning_key, not output
     )

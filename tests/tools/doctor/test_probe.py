@@ -33,11 +33,11 @@ def calling(id=None, name="get_weather", arguments=PARIS, times=1):
 
 
 @pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
-def test_a_right_server_is_clean_after_a_few_bounded_requests(key):
+def test_a_correct_server_has_no_findings_after_a_few_bounded_requests(key):
     seen = []
     found = probed(chat(lambda *_: {"reasoning_content": None, key: "Hm."}, seen=seen))
     assert (found.model, found.format, found.findings) == (KIMI, "kimi_k2", [])
-    assert found.notes == [f"Reasoning comes in {key}."]
+    assert found.notes == [f"Reasoning is in {key}."]
     requests = [request for _, _, request in seen[1:]]
     assert sorted(request["stream"] for request in requests) == [False] * 3 + [True] * 3
     assert {request["max_tokens"] for request in requests} == {1024}
@@ -90,7 +90,7 @@ def test_each_format_is_recognised(format):
             "leaked-call",
             "llama3_json",
         ),
-        ({"content": "Wait.", "finish_reason": "tool_calls"}, "lost-call", "but there is none"),
+        ({"content": "Wait.", "finish_reason": "tool_calls"}, "lost-call", "but there is no call"),
         ({"content": "Wait.", "usage": {"completion_tokens": 60}}, "lost-call", "more tokens"),
         ({}, "no-answer", "only reasoning"),
     ],
@@ -123,14 +123,14 @@ def test_the_model_made_no_call(change):
     ("change", "code"),
     [(NO_CALL, "lost-call"), ({"reasoning_content": None}, "empty-reasoning")],
 )
-def test_a_fault_of_one_mode(change, code):
+def test_a_bug_in_only_one_streaming_mode(change, code):
     def streamed(choice, request):
         return change if request["stream"] else None
 
     (finding,) = probed(chat(streamed, UNNAMED)).findings
     assert finding.code == code
-    assert "a tool call, streamed" in finding.problem
-    assert "not streamed" not in finding.problem
+    assert "a tool call, streaming" in finding.problem
+    assert "non-streaming" not in finding.problem
 
 
 @pytest.mark.parametrize(
@@ -140,18 +140,18 @@ def test_a_fault_of_one_mode(change, code):
         (lambda *_: {"finish_reason": None}, "finish-reason", "no finish_reason"),
         (lambda *_: {"reasoning_content": ""}, "empty-reasoning", "Kimi K2.5 reasons"),
         (lambda *_: {"reasoning_content": "<think>Hm."}, "leaked-reasoning", "in the reasoning"),
-        (calling(arguments='{"city": "Par'), "call-arguments", "no JSON object"),
-        (calling(arguments='"{}"'), "call-arguments", "no JSON object"),
-        (calling(arguments='{"city": NaN}'), "call-arguments", "no JSON object"),
+        (calling(arguments='{"city": "Par'), "call-arguments", "not a JSON object"),
+        (calling(arguments='"{}"'), "call-arguments", "not a JSON object"),
+        (calling(arguments='{"city": NaN}'), "call-arguments", "not a JSON object"),
         (calling(arguments="{}"), "call-arguments", "empty"),
         (calling(arguments={"city": "Paris"}), "call-arguments", "not a string"),
         (calling(name="functions.get_weather"), "call-name", "'functions.get_weather'"),
         (calling(id=""), "call-ids", "no id"),
         (calling(times=2), "call-ids", "share the id"),
-        (calling(id="functions.get_weather:0"), "call-ids", "given again"),
+        (calling(id="functions.get_weather:0"), "call-ids", "is reused"),
     ],
 )
-def test_each_fault_is_one_finding(change, code, words):
+def test_each_bug_is_one_finding(change, code, words):
     found = probed(chat(change))
     assert codes(found) == [code]
     assert words in found.findings[0].problem
@@ -170,11 +170,11 @@ def test_a_model_that_need_not_reason_may_have_no_reasoning():
     assert (found.findings, found.notes) == ([], ["No reply had reasoning."])
 
 
-def test_a_cut_during_reasoning_is_no_fault():
+def test_truncation_during_reasoning_is_not_a_finding():
     cut = {"content": None, "tool_calls": None, "finish_reason": "length"}
     found = probed(chat(lambda *_: cut, [{"id": KIMI, "max_model_len": 512}]))
     assert found.findings == []
-    assert "max_tokens (256) cut the reply during its reasoning" in found.notes[0]
+    assert "max_tokens (256) truncated the reply during its reasoning" in found.notes[0]
     assert not any("made no call" in note for note in found.notes)
 
 

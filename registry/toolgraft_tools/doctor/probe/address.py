@@ -1,4 +1,4 @@
-"""Where a server is, and the secrets that go to it and nowhere else."""
+"""A server's URL and credentials. The credentials go only to that server and are never printed."""
 
 import base64
 import json
@@ -12,7 +12,7 @@ from toolgraft._errors import UsageError
 MAX_QUOTED = 200
 _ENDPOINT = re.compile(r"(/chat/completions|/completions|(?<=/v1)/models)?/*$")
 _SHORT = 4
-"""Shorter text is in many words by chance."""
+"""A secret shorter than this occurs inside many words by chance."""
 
 
 class Address:
@@ -20,7 +20,7 @@ class Address:
         parsed = _parse(url.strip())
         key = (api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise UsageError("The API key has characters that no HTTP header can hold; check it.")
+            raise UsageError("The API key has characters that are invalid in an HTTP header.")
         path = _ENDPOINT.sub("", parsed.path, count=1)
         self._base = parsed.copy_with(
             path=path if re.search(r"/v\d+$", path) else f"{path}/v1", userinfo=b"", fragment=None
@@ -47,30 +47,30 @@ class Address:
         return self._base.copy_with(path=f"{self._base.path}/{endpoint}")
 
     def shown(self, text: str) -> str:
-        """Text from the server, fit to print: short, on one line, and with no secret in it."""
+        """Make text from the server safe to print: short, on one line, with secrets masked."""
         text = " ".join(self._secrets.sub("***", text).split())
         return text if len(text) <= MAX_QUOTED else text[:MAX_QUOTED] + "..."
 
 
 def _parse(url: str) -> httpx.URL:
-    """No message repeats a URL that is wrong, since we cannot tell which part of it is secret."""
+    """Parse the URL. The error never repeats it, because any part of it could be a secret."""
     try:
         parsed = httpx.URL(url if "://" in url else f"http://{url}")
         is_http = parsed.scheme in ("http", "https") and parsed.host
         # An @ after the host is the end of a password that has a /, ? or # in it.
-        is_cut = b"@" in parsed.raw_path or "@" in parsed.fragment
-        if is_http and not is_cut and 0 <= (parsed.port or 0) < 65536:
+        has_raw_password = b"@" in parsed.raw_path or "@" in parsed.fragment
+        if is_http and not has_raw_password and 0 <= (parsed.port or 0) < 65536:
             return parsed
     except (httpx.InvalidURL, ValueError):
         pass
     raise UsageError(
-        "The URL is not that of an HTTP server; write it like http://127.0.0.1:8000, "
+        "The URL is not a valid HTTP URL; write it like http://127.0.0.1:8000, "
         "with any password in it percent-encoded."
     )
 
 
 def _spellings(secret: str) -> set[str]:
-    """As a server may echo it."""
+    """Return the forms in which a server may echo the secret."""
     plain = {secret, unquote(secret)}
     escaped = {json.dumps(each)[1:-1] for each in plain}
     return {

@@ -1,4 +1,4 @@
-"""Requests that are bounded in time and size, and that go to one address only."""
+"""HTTP requests that are limited in time and size, and that go to one address only."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ class Rejected(ToolgraftError):
         super().__init__(message)
         self.status = status
         self.reason = reason
-        """The server's own words, fit to print."""
+        """The server's error message, safe to print."""
 
 
 class Connection:
@@ -33,15 +33,15 @@ class Connection:
         self._tls = ssl.create_default_context() if address.of("").scheme == "https" else False
 
     def send(self, endpoint: str, request: dict[str, Any] | None = None) -> str:
-        """The body of the answer to a POST, or with no request, to a GET."""
+        """POST the request, or GET if there is none, and return the response body."""
         where = f"{self.address}/{endpoint}"
         try:
-            # httpx's own timeouts start anew with each byte, so they bound nothing.
+            # httpx's timeouts restart with each byte, so they do not limit the total time.
             exchange = asyncio.wait_for(self._exchange(endpoint, request), REQUEST_SECONDS)
             status, body = asyncio.run(exchange)
         except asyncio.TimeoutError:
             raise ToolgraftError(
-                f"{where} did not finish its answer in {REQUEST_SECONDS} s; "
+                f"{where} did not finish its response in {REQUEST_SECONDS} s; "
                 "try again when the server is less busy."
             ) from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -74,14 +74,15 @@ class Connection:
                 if len(body) > MAX_REPLY_BYTES:
                     raise ToolgraftError(
                         f"{self.address}/{endpoint} sent over {MAX_REPLY_BYTES >> 20} MB in one "
-                        "answer; check that the URL is that of a chat server."
+                        "response; check that the URL points to a chat server."
                     )
+                # Some servers keep the connection open after the stream's last event.
                 if body[-32:].rstrip().endswith(f"data: {END_OF_STREAM}".encode()):
                     break
         return answer.status_code, body.decode("utf-8-sig", "replace")
 
     def _cause(self, error: BaseException) -> str:
-        """The system's words for it, which httpx wraps several times."""
+        """Return the operating system's error, which httpx wraps several times."""
         while inner := error.__cause__ or error.__context__:
             if (isinstance(error, OSError) and error.errno) or not isinstance(inner, Exception):
                 break
@@ -91,28 +92,28 @@ class Connection:
         return self.address.shown(str(error)) or "timed out"
 
     def _rejection(self, where: str, status: int, body: str) -> Rejected:
-        # A server that refuses a key often quotes a part of it, which we could not recognise.
+        # A server that rejects a key often quotes part of it, which we could not mask.
         reason = "" if status in (401, 403) else self.address.shown(reason_in(body)).rstrip(".")
         if status in (401, 403):
             advice = (
-                "it refused the key or password, so check that"
+                "check the API key or password"
                 if self.address.headers
-                else "it needs an API key, so name the environment variable that holds one"
+                else "it needs an API key, so name the variable that holds one with --api-key-env"
             )
         elif 300 <= status < 400:
-            reason, advice = "a redirect", "none is followed, so give the final URL"
+            reason, advice = "a redirect", "redirects are not followed, so give the final URL"
         elif status in (404, 405):
-            advice = "check that the URL is that of an OpenAI-compatible server, and the model"
+            advice = "check that the URL points to an OpenAI-compatible server, and check the model"
         elif status in (429, 503):
             advice = "try again when the server is ready"
         else:
             advice = "see the server's log"
-        said = f" ({reason})" if reason else ""
-        return Rejected(f"{where} answered HTTP {status}{said}; {advice}.", status, reason)
+        detail = f" ({reason})" if reason else ""
+        return Rejected(f"{where} returned HTTP {status}{detail}; {advice}.", status, reason)
 
 
 def reason_in(body: str) -> str:
-    """The message of an error, wherever the server put it."""
+    """Extract the message from an error response, whichever field the server uses."""
     try:
         found = json.loads(body)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""What the probe asks: a plain question, one that needs a tool, and a second turn of that."""
+"""The probe's requests: a plain question, one that needs a tool, and a second turn after it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,10 +28,10 @@ class Question:
     label: str
     messages: list[dict[str, Any]]
     tool_choice: str | None = None
-    """None where no tools are offered."""
+    """None if no tools are offered."""
 
     def label_when(self, streamed: bool) -> str:
-        return f"{self.label}, {'streamed' if streamed else 'not streamed'}"
+        return f"{self.label}, {'streaming' if streamed else 'non-streaming'}"
 
     def request(self, model: str, streamed: bool, max_tokens: int) -> dict[str, Any]:
         request = {"model": model, "messages": self.messages, "max_tokens": max_tokens}
@@ -46,7 +46,7 @@ class Exchange:
     question: Question
     reply: Reply
     earlier: Reply | None = None
-    """The reply of the turn before."""
+    """The reply in the previous turn."""
 
     @property
     def label(self) -> str:
@@ -62,11 +62,12 @@ FIRST_CALL = Question(
     "a tool call", [_user(f"What is the weather in Paris? Use the {TOOL} tool.")], "auto"
 )
 UNPARSED_CALL = Question('a tool call under tool_choice "none"', FIRST_CALL.messages, "none")
-"""A server that refuses to parse calls may still show the tools to the model."""
+"""A server that rejects tool calling may still show the tools to the model, which reveals its raw
+call."""
 
 
 def second_call(first: Reply) -> Question:
-    """The conversation goes on as a client would carry it on, with the server's own ids."""
+    """Continue the conversation as a client would, with the server's own call ids."""
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in first.calls
@@ -76,7 +77,7 @@ def second_call(first: Reply) -> Question:
         *FIRST_CALL.messages,
         {"role": "assistant", "content": first.content, **thought, "tool_calls": calls},
         *({"role": "tool", "tool_call_id": c.id, "content": "18 C, clear"} for c in first.calls),
-        # Some templates refuse a user's message straight after a tool's.
+        # Some templates reject a user message directly after a tool message.
         {"role": "assistant", "content": "It is 18 C and clear in Paris."},
         _user(f"And in Tokyo? Use the {TOOL} tool again."),
     ]

@@ -1,4 +1,4 @@
-"""The probe as a whole: ask, settle on a format, and put the replies' faults together."""
+"""Runs the probe: sends the requests, determines the format, and merges symptoms into findings."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,11 +10,11 @@ from toolgraft_tools.doctor.probe.address import Address
 from toolgraft_tools.doctor.probe.connection import Connection
 from toolgraft_tools.doctor.probe.leaks import Leak, formats_of, leaks_in
 from toolgraft_tools.doctor.probe.questions import Exchange
-from toolgraft_tools.doctor.probe.reply_checks import Fault, faults_in
-from toolgraft_tools.doctor.probe.session import Interview
+from toolgraft_tools.doctor.probe.reply_checks import Symptom, symptoms_in
+from toolgraft_tools.doctor.probe.session import Session
 from toolgraft_tools.identify.model_names import family_of
 
-_OF_LOST_CALLS = ("leaked-call", "lost-call", "no-answer")
+_LOST_CALL_CODES = ("leaked-call", "lost-call", "no-answer")
 
 
 def probe(
@@ -24,90 +24,95 @@ def probe(
     model: str | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> Server:
-    """Raises ToolgraftError if the server cannot be reached, or answers no chat request.
+    """Probe a server. Raises ToolgraftError if it is unreachable or the first request fails.
 
-    `model` picks one of several models. Where there is only one, it may also be its real name.
+    `model` picks one of several served models. If there is only one, it may give its real name.
     """
     address, registry = Address(url, api_key), installed()
-    interview = Interview(Connection(address), report)
-    served = interview.find_model(model)
-    interview.ask_all(served)
+    session = Session(Connection(address), report)
+    served = session.find_model(model)
+    session.ask_all(served)
 
     names = filter(None, (model, served.root, served.id))
     family = next(filter(None, map(family_of, names)), None)
-    exchanges, notes = interview.exchanges, interview.notes
+    exchanges, notes = session.exchanges, session.notes
     leaks = [leaks_in(exchange.reply) for exchange in exchanges]
-    format, whose = _settle_format([leak for each in leaks for leak in each], family)
+    format, attribution = _choose_format([leak for each in leaks for leak in each], family)
 
-    faults = list(interview.failures)
+    symptoms = list(session.failures)
     detectors = registry.format(format) if format else None
     for exchange, leaked in zip(exchanges, leaks, strict=True):
-        found = list(faults_in(exchange, exchanges, leaked, detectors, address.shown))
-        faults += ((fault, exchange.label) for fault in found)
+        found = list(symptoms_in(exchange, exchanges, leaked, detectors, address.shown))
+        symptoms += ((symptom, exchange.label) for symptom in found)
         notes += _unchecked(exchange, found, served.max_tokens)
-    if all(fault.code != "leaked-reasoning" for fault, _ in faults):
-        faults += _empty_reasoning(exchanges, family)
+    # Leaked reasoning already explains an empty reasoning field.
+    if all(symptom.code != "leaked-reasoning" for symptom, _ in symptoms):
+        symptoms += _empty_reasoning(exchanges, family)
     keys = sorted({exchange.reply.reasoning_key or "" for exchange in exchanges} - {""})
-    notes.append(f"Reasoning comes in {' and '.join(keys)}." if keys else "No reply had reasoning.")
+    notes.append(f"Reasoning is in {' and '.join(keys)}." if keys else "No reply had reasoning.")
 
     findings = []
-    for code in dict.fromkeys(fault.code for fault, _ in faults):
-        problem = _problem([each for each in faults if each[0].code == code])
-        problem += whose if code.startswith("leaked") else ""
+    for code in dict.fromkeys(symptom.code for symptom, _ in symptoms):
+        problem = _problem([each for each in symptoms if each[0].code == code])
+        problem += attribution if code.startswith("leaked") else ""
         findings.append(explanations.finding(code, problem, format, family, served.owner))
     engine = served.owner if served.owner in registry.engines else None
     return Server(str(address), engine, None, address.shown(served.id), format, findings, notes)
 
 
-def _settle_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str | None, str]:
-    """The format, and a sentence on whose the leaked markup is."""
+def _choose_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str | None, str]:
+    """Return the format, and a sentence that says which format the leaked markup belongs to."""
     named = family.format if family else None
-    fitting = formats_of(leaks) if leaks else []
-    if not fitting:
+    candidates = formats_of(leaks) if leaks else []
+    if not candidates:
         return named, ""
-    if named in fitting:
-        return named, f" The markup is that of the format {named}."
-    best, *others = fitting
+    if named in candidates:
+        return named, f" The markup belongs to the format {named}."
+    best, *others = candidates
+    # A marker that many formats share, such as </think>, identifies none of them.
     if others and not any(leak.has_call for leak in leaks):
-        return named, f" {len(fitting)} formats have this markup, such as {', '.join(fitting[:3])}."
-    alike = f" (also read by {', '.join(others)})" if others else ""
+        return (
+            named,
+            f" {len(candidates)} formats have this markup, such as {', '.join(candidates[:3])}.",
+        )
+    alike = f" (also parsed by {', '.join(others)})" if others else ""
     unlike = f", though the model's name points to {named}" if named else ""
-    return best, f" The markup is that of the format {best}{alike}{unlike}."
+    return best, f" The markup belongs to the format {best}{alike}{unlike}."
 
 
-def _problem(faults: list[tuple[Fault, str]]) -> str:
-    """One wording stands for all that have its code."""
-    labels = dict.fromkeys(label for _, label in faults)
-    return f"{faults[0][0].problem} (seen with {'; '.join(labels)})."
+def _problem(symptoms: list[tuple[Symptom, str]]) -> str:
+    """Use the first symptom's wording for all that share its code."""
+    labels = dict.fromkeys(label for _, label in symptoms)
+    return f"{symptoms[0][0].problem} (seen with {'; '.join(labels)})."
 
 
-def _unchecked(exchange: Exchange, faults: list[Fault], max_tokens: int) -> Iterator[str]:
-    reply, is_lost = exchange.reply, any(fault.code in _OF_LOST_CALLS for fault in faults)
+def _unchecked(exchange: Exchange, symptoms: list[Symptom], max_tokens: int) -> Iterator[str]:
+    reply, is_lost = exchange.reply, any(symptom.code in _LOST_CALL_CODES for symptom in symptoms)
     if reply.is_cut:
         during = " during its reasoning" * bool(reply.reasoning and not reply.content)
         yield (
-            f"With {exchange.label}, max_tokens ({max_tokens}) cut the reply{during}. "
-            "That is no fault, but what would have followed is unchecked."
+            f"With {exchange.label}, max_tokens ({max_tokens}) truncated the reply{during}. "
+            "That is not a bug, but the rest of the reply is unchecked."
         )
     elif exchange.question.tool_choice == "auto" and not (reply.calls or is_lost):
         what = "ids over two turns are" if exchange.earlier else "the parsing of calls is"
         yield (
             f"With {exchange.label}, the model made no call. "
-            f"That is no fault of a parser, but {what} unchecked."
+            f"That is not a parser bug, but {what} unchecked."
         )
 
 
 def _empty_reasoning(
     exchanges: list[Exchange], family: ModelFamily | None
-) -> Iterator[tuple[Fault, str]]:
-    """A model that need not reason may choose not to, but not by whether the reply is streamed."""
+) -> Iterator[tuple[Symptom, str]]:
+    """A model may choose not to reason, but that choice cannot depend on streaming."""
     thinking = [exchange for exchange in exchanges if exchange.reply.reasoning.strip()]
     modes = {exchange.reply.streamed for exchange in thinking}
     lacking = [exchange for exchange in exchanges if exchange.reply.streamed not in modes]
     if len(thinking) > 1:
-        problem = "The reasoning is empty in one mode, and not in the other"
+        problem = "The reasoning is empty in one streaming mode but not in the other"
     elif family and family.thinking == "open":
-        problem = f"The reasoning is empty, though {family.name} reasons unless it is told not to"
+        problem = f"The reasoning is empty, though {family.name} reasons by default"
     else:
         return
-    yield from ((Fault("empty-reasoning", problem), exchange.label) for exchange in lacking)
+    yield from ((Symptom("empty-reasoning", problem), exchange.label) for exchange in lacking)

@@ -1,4 +1,4 @@
-"""Puts the questions to a server: at most seven requests."""
+"""Sends the probe's requests to a server: one for its models and at most six chat requests."""
 
 import re
 from collections.abc import Callable
@@ -10,30 +10,30 @@ from toolgraft_tools.doctor.probe import questions
 from toolgraft_tools.doctor.probe.connection import Connection, Rejected
 from toolgraft_tools.doctor.probe.questions import Exchange, Question
 from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object
-from toolgraft_tools.doctor.probe.reply_checks import Fault
+from toolgraft_tools.doctor.probe.reply_checks import Symptom
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedModel:
     id: str
     root: str = ""
-    """Where it was loaded from, which a served name may hide."""
+    """The path or id that it was loaded from, which a served name may hide."""
     owner: str = ""
     """Engines put their own name here."""
     max_tokens: int = questions.MAX_TOKENS
 
 
-class Interview:
+class Session:
     def __init__(self, connection: Connection, report: Callable[[str], None]) -> None:
         self.exchanges: list[Exchange] = []
-        self.failures: list[tuple[Fault, str]] = []
-        """Each with the label of its request."""
+        self.failures: list[tuple[Symptom, str]] = []
+        """Each failure, with the label of its request."""
         self.notes: list[str] = []
         self._connection = connection
         self._shown = connection.address.shown
         self._report = report
 
-    def find_model(self, wanted: str | None) -> Served:
+    def find_model(self, wanted: str | None) -> ServedModel:
         self._report(f"Asking {self._connection.address} for its models")
         try:
             listed = objects_in(json_object(self._connection.send("models")).get("data"))
@@ -42,12 +42,14 @@ class Interview:
         except Rejected as error:
             if not (wanted and error.status in (404, 405)):
                 raise
-            listed = []  # some gateways pass on only chat requests
+            listed = []  # some gateways forward only chat requests
         models = {entry["id"]: entry for entry in listed if isinstance(entry.get("id"), str)}
         if not models:
             if wanted:
-                return Served(wanted)
-            raise ToolgraftError(f"{self._connection.address} lists no model; name one to probe.")
+                return ServedModel(wanted)
+            raise ToolgraftError(
+                f"{self._connection.address} lists no model; give one with --model."
+            )
         names = self._shown(", ".join(models))
         if wanted and wanted not in models and len(models) > 1:
             raise UsageError(f"The server has no model {wanted}; choose from {names}.")
@@ -57,16 +59,16 @@ class Interview:
         context = entry.get("max_model_len")
         room = context // 2 if isinstance(context, int) and context > 1 else questions.MAX_TOKENS
         root, owner = (str(entry.get(key) or "") for key in ("root", "owned_by"))
-        return Served(entry["id"], root, owner, min(room, questions.MAX_TOKENS))
+        return ServedModel(entry["id"], root, owner, min(room, questions.MAX_TOKENS))
 
-    def ask_all(self, model: Served) -> None:
-        """Raises only if the server answers nothing. A later failure is a finding."""
+    def ask_all(self, model: ServedModel) -> None:
+        """Send every question. Raises only if the first fails; a later failure is a finding."""
         try:
             for streamed in (False, True):
                 self._ask(model, questions.PLAIN, streamed)
             for streamed in (False, True):
                 first = self._ask(model, questions.FIRST_CALL, streamed)
-                if first and _can_go_on(first):
+                if first and _can_continue(first):
                     self._ask(model, questions.second_call(first), streamed, first)
                 elif not first and self.failures[-1][0].code == "tools-refused":
                     self._ask(model, questions.UNPARSED_CALL, streamed)
@@ -74,7 +76,7 @@ class Interview:
             self.notes.append("The probe stopped at the request that failed.")
 
     def _ask(
-        self, model: Served, question: Question, streamed: bool, earlier: Reply | None = None
+        self, model: ServedModel, question: Question, streamed: bool, earlier: Reply | None = None
     ) -> Reply | None:
         label = question.label_when(streamed)
         self._report(f"Probing with {label}")
@@ -84,43 +86,43 @@ class Interview:
         except Unreadable as error:
             if not self.exchanges:
                 raise self._no_chat_server("chat/completions", error) from None
-            fault = Fault("request-failed", f"The server sent {self._shown(str(error))}")
+            symptom = Symptom("request-failed", f"The server sent {self._shown(str(error))}")
         except Rejected as error:
             if not self.exchanges:
                 raise
             if question is questions.UNPARSED_CALL:
                 return None
-            fault = _rejection(error, question)
+            symptom = _rejection(error, question)
         except ToolgraftError as error:
             if not self.exchanges:
                 raise
-            self.failures.append((Fault("request-failed", str(error).rpartition("; ")[0]), label))
+            self.failures.append((Symptom("request-failed", str(error).rpartition("; ")[0]), label))
             raise _Unreachable from None
         else:
             self.exchanges.append(Exchange(question, reply, earlier))
             return reply
-        self.failures.append((fault, label))
+        self.failures.append((symptom, label))
         return None
 
     def _no_chat_server(self, endpoint: str, error: Unreadable) -> ToolgraftError:
         return ToolgraftError(
             f"{self._connection.address}/{endpoint} sent {self._shown(str(error))}; "
-            "check that the URL is that of an OpenAI-compatible server."
+            "check that the URL points to an OpenAI-compatible server."
         )
 
 
 class _Unreachable(Exception):
-    """More requests would only wait as long again."""
+    """The server stopped responding, so more requests would only wait just as long."""
 
 
-def _can_go_on(reply: Reply) -> bool:
+def _can_continue(reply: Reply) -> bool:
     """Whether a client could answer the reply's calls."""
     return bool(reply.calls) and all(call.id and call.values is not None for call in reply.calls)
 
 
-def _rejection(error: Rejected, question: Question) -> Fault:
-    said = f"HTTP {error.status}: {error.reason}".removesuffix(": ")
+def _rejection(error: Rejected, question: Question) -> Symptom:
+    detail = f"HTTP {error.status}: {error.reason}".removesuffix(": ")
     is_about_tools = error.status in (400, 422) and re.search("tool", error.reason, re.IGNORECASE)
     if question is questions.FIRST_CALL and is_about_tools:
-        return Fault("tools-refused", f"The server refuses requests with tools, with {said}")
-    return Fault("request-failed", f"The server answered {said}")
+        return Symptom("tools-refused", f"The server rejects requests with tools, with {detail}")
+    return Symptom("request-failed", f"The server returned {detail}")
