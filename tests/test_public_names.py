@@ -17,7 +17,7 @@ PUBLIC = {
     "toolgraft.grammar": """
         DEFAULT_HOLD CallIds Channels DelimitedStrings Hold IdThenJson JsonList JsonObject
         NameThenObject NestedXml OneOf PythonCalls ReasoningDetector Stream TaggedParameters
-        Tags Thinking ToolCallDetector ToolList
+        Tags Thinking ToolCallDetector ToolList ArgumentReader CustomBody Malformed Reading
     """,
     "toolgraft.catalog": """
         Bypass Declared Engine Facts Launcher Model ModelFamily ParserNames PluginLoader Release

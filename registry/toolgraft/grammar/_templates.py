@@ -67,12 +67,14 @@ def fields_of(match: re.Match[str]) -> Fields:
 def _compile(template: str) -> Pattern:
     parts: list[Pattern] = []
     marked = _QUOTED.sub(lambda found: found[1][:-1] + ":quoted}", template)
-    for text, field, quoted, _ in Formatter().parse(marked):
+    for text, field, kind, _ in Formatter().parse(marked):
         pieces = filter(None, re.split(r"(\s+)", text.replace("><", "> <")))
         parts += (SPACE if piece.isspace() else literal(piece) for piece in pieces)
-        if field and quoted:
+        if field and kind == "word":
+            parts.append(_group(field, chars(r"[\w.$@-]", 1, MAX_NAME)))
+        elif field and kind:
             double, single, bare = (
-                _group(field, chars(characters, 1, MAX_NAME), quoted)
+                _group(field, chars(characters, 1, MAX_NAME), kind)
                 for characters in ('[^"<\n]', "[^'<\n]", r"""[^\s"'<>/]""")
             )
             parts += SPACE, '"' + double + '"' | "'" + single + "'" | bare, SPACE

@@ -66,6 +66,11 @@ class Schema:
         """The members that the outermost schema requires."""
         return set(map(str, _list(self._nodes[0].get("required")))) if self._nodes else set()
 
+    @property
+    def keys(self) -> list[str]:
+        """`declared`, in order."""
+        return list({key: 0 for node in self._nodes for key in _mapping(node.get("properties"))})
+
     def member(self, key: str) -> "Schema":
         # Undeclared keys share an entry, so a model cannot make this table grow.
         entry = key if key in self.declared else None

@@ -12,7 +12,7 @@ text       its closing tag, then another tag    ends, unless that closes a sampl
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -24,14 +24,14 @@ from toolgraft.grammar._lookahead import Ahead, Nesting, decide, is_mention
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
 from toolgraft.grammar._patterns import END, SPACE, Pattern, chars
-from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source, TooDeep
+from toolgraft.grammar._source import Cut, Malformed, Reading, Source, TooDeep
 from toolgraft.grammar._templates import MAX_NAME, Fields, fields_of, fill, pattern_of
 from toolgraft.grammar._tools import ANY_TYPE, Schema
 from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.values.containers import Container
 from toolgraft.grammar.values.json import MAX_DEPTH
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.plain_text import PlainText, render_plain
-from toolgraft.grammar.values.strings import quote
 
 _END = SPACE + END
 
@@ -73,23 +73,6 @@ class NestedXml(CallBody):
             f"{self.prefix}<{key}>{self._render(child)}{self.prefix}</{key}>"
             for key, child in children
         )
-
-
-@dataclass
-class _Element:
-    key: str
-    schema: Schema
-    is_array: bool
-    children: int = 0
-    given: set[str] = field(default_factory=set)
-
-    def add(self, key: str, sink: Sink) -> Schema:
-        """Begin a child, and return its schema."""
-        sink((", " if self.children else "") + ("" if self.is_array else f"{quote(key)}: "))
-        self.children += 1
-        if key in self.schema.declared:
-            self.given.add(key)
-        return self.schema.item(self.children - 1) if self.is_array else self.schema.member(key)
 
 
 class _Tag(NamedTuple):
@@ -139,30 +122,29 @@ class _Elements:
     def __init__(self, body: NestedXml, source: Source, calls: Calls) -> None:
         self._body, self._source, self._syntax = body, source, _compile(body)
         self._calls, self._sink = calls, calls.current.arguments.append
-        self._stack = [_Element("", calls.schema, is_array=False)]
+        self._keys, self._stack = [""], [Container(self._sink, calls.schema)]
         closers = calls.markup.call.closers + calls.markup.outer.closers
         self._call_keys = {each.removeprefix(body.prefix).strip("</>") for each in closers}
 
     def read(self) -> Reading[None]:
-        source, sink, stack = self._source, self._sink, self._stack
-        sink("{")
+        source, keys, stack = self._source, self._keys, self._stack
         while tag := (yield from self._next_tag()):
-            if tag.closes and tag.key in self._call_keys and tag.key != stack[-1].key:
+            if tag.closes and tag.key in self._call_keys and tag.key != keys[-1]:
                 break
             source.at += tag.length
             source.repaired |= tag.is_damaged
             if not tag.closes:
-                yield from self._open(tag.key, stack[-1].add(tag.key, sink))
-            elif tag.key == stack[-1].key:
-                sink("]" if stack.pop().is_array else "}")
+                yield from self._open(tag.key, stack[-1].add(tag.key))
+            elif tag.key == keys[-1]:
+                keys.pop()
+                stack.pop().close()
             elif len(stack) == 1:
                 source.repaired = True  # a stray closer
             else:
                 raise Malformed
-        lacks_some = not self._calls.schema.required <= stack[0].given
-        if len(stack) > 1 or (source.repaired and lacks_some):
+        if len(stack) > 1 or (source.repaired and stack[0].lacks_required):
             raise Malformed
-        sink("}")
+        stack[0].close()
 
     def _next_tag(self) -> Reading[_Tag | None]:
         """None where the model stopped after an argument."""
@@ -179,8 +161,8 @@ class _Elements:
 
     def _tag_at(self, ahead: Ahead, at: int) -> _Tag | None:
         parent = self._stack[-1]
-        opens = {self._body.item} if parent.is_array else parent.schema.declared - parent.given
-        return self._syntax.tag_at(ahead, at, opens, {parent.key, *self._call_keys})
+        opens = {self._body.item} if parent.is_array else parent.awaited
+        return self._syntax.tag_at(ahead, at, opens, {self._keys[-1], *self._call_keys})
 
     def _open(self, key: str, schema: Schema) -> Reading[None]:
         """Begin an element with children, or read all of one without."""
@@ -194,8 +176,8 @@ class _Elements:
             raise TooDeep
         by_item = len(containers) > 1 and not tag.closes  # the schema allows both
         is_array = tag.key == self._body.item if by_item else containers[0] == "array"
-        self._sink("[" if is_array else "{")
-        self._stack.append(_Element(key, schema, is_array))
+        self._keys.append(key)
+        self._stack.append(Container(self._sink, schema, is_array))
 
     def _read_leaf(self, key: str, schema: Schema) -> Reading[None]:
         source, syntax, prefix = self._source, self._syntax, self._body.prefix

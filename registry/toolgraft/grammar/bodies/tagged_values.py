@@ -24,8 +24,8 @@ from toolgraft.grammar._source import Cut, Malformed, Reading, Source
 from toolgraft.grammar._templates import Fields, fields_of
 from toolgraft.grammar._tools import ANY_TYPE, Schema
 from toolgraft.grammar.bodies.tagged_syntax import Ending, TaggedSyntax
+from toolgraft.grammar.values.containers import Container
 from toolgraft.grammar.values.plain_text import JSON_STRING, PlainText
-from toolgraft.grammar.values.strings import quote
 
 _ANY_JSON = ANY_TYPE | {JSON_STRING}
 _END, _CRLF = SPACE + END, literal("\r\n")
@@ -44,7 +44,8 @@ class _End(NamedTuple):
 class TaggedValues:
     def __init__(self, source: Source, calls: Calls, syntax: TaggedSyntax) -> None:
         self._source, self._calls, self._syntax, self._schema = source, calls, syntax, calls.schema
-        self._given: set[str] = set()
+        self._arguments = Container(calls.current.arguments.append, calls.schema)
+        self._awaited = self._arguments.awaited
         self._may_have_lost_a_key = False
         # Of the current value:
         self._key, self._depth = "", 0  # `_depth` counts the unmatched parameter openers in it
@@ -53,29 +54,24 @@ class TaggedValues:
         self._sample_is_quoted = self._after_outer_opener = False
 
     def read(self) -> Reading[None]:
-        source, schema = self._source, self._schema
-        sink, before = self._calls.current.arguments.append, ""
-        sink("{")
+        source, schema, arguments = self._source, self._schema, self._arguments
+        sink = self._calls.current.arguments.append
         while fields := (yield from self._read_opener()):
             key = fields["key"]
             if key not in schema.declared and key.strip("\"'") in schema.declared:
                 key, source.repaired = key.strip("\"'"), True
-            if key in schema.declared:
-                self._given.add(key)
-            sink(f"{before}{quote(key)}: ")
-            self._key, self._depth, member = key, 0, schema.member(key)
+            self._key, self._depth, member = key, 0, arguments.add(key)
             self._in_sample = self._sample_is_open = self._names_its_closer = False
             yield from self._read_value(PlainText(sink, _types(fields, member), member.strings, 1))
-            before = ", "
         # With no closer, these are the only signs that more arguments were to come.
         if source.ended and (yield from source.match(_END)):
-            if source.truncated or not schema.required <= self._given:
+            if source.truncated or arguments.lacks_required:
                 raise Cut
-        elif source.repaired and not schema.required <= self._given:
+        elif source.repaired and arguments.lacks_required:
             raise Malformed
-        if self._may_have_lost_a_key and not schema.declared <= self._given:
+        if self._may_have_lost_a_key and self._awaited:
             raise Malformed
-        sink("}")
+        arguments.close()
 
     def _read_opener(self) -> Reading[Fields | None]:
         source, syntax = self._source, self._syntax
@@ -87,10 +83,6 @@ class TaggedValues:
         if fit := (yield from decide(source, lambda a: syntax.opener_at(a, a.start, keys))):
             source.repair(fit.end)
         return fit.fields if fit else None
-
-    @property
-    def _awaited(self) -> Set[str]:
-        return self._schema.declared - self._given
 
     def _read_value(self, value: PlainText) -> Reading[None]:
         source, syntax = self._source, self._syntax

@@ -41,7 +41,8 @@ _CLOSERS = {"{": "}", "[": "]"}
 
 def read_value(source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
     """Read one JSON value of any kind, which is `depth` levels deep."""
-    if flat := _FLAT_OBJECT.match(source.text, source.at, source.at + _MAX_FLAT):
+    flat = _FLAT_OBJECT.match(source.text, source.at, source.at + _MAX_FLAT)
+    if flat and depth < MAX_DEPTH:
         sink(source.skip(flat[0]))
         return
     closers: list[str] = []
@@ -59,7 +60,7 @@ def read_value(source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
         elif char in _QUOTES:
             yield from read_string(source, sink)
         else:
-            yield from _read_scalar(source, sink)
+            yield from read_scalar(source, sink)
 
         while closers and not (yield from _read_comma(source, sink, closers[-1])):
             sink(source.skip(closers.pop()))
@@ -181,9 +182,10 @@ def read_bare_key(source: Source) -> Reading[str]:
     return key
 
 
-def _read_scalar(source: Source, sink: Sink) -> Reading[None]:
+def read_scalar(source: Source, sink: Sink, may_end: bool = False) -> Reading[None]:
+    """`may_end` says that the output may end with it, unless that is truncated."""
     scalar = yield from source.span(_SCALAR_CHARACTERS, MAX_SCALAR)
-    if source.exhausted:
+    if source.exhausted and (source.truncated or not may_end):
         raise Cut
     if scalar in WORDS:
         scalar, source.repaired = WORDS[scalar], True

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from toolgraft.grammar._calls import Calls
@@ -11,8 +12,14 @@ from toolgraft.grammar.values.json import MAX_DEPTH, next_token, read_punctuatio
 from toolgraft.grammar.values.strings import quote
 
 
-class Number(str):
-    """A JSON number, as it was spelled, so that rendering changes none."""
+@dataclass(frozen=True)
+class Number:
+    """A JSON number as it was spelled, so that rendering does not change it."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def load(arguments: str) -> dict[str, Any]:
@@ -86,7 +93,7 @@ class Notation(ABC):
             return f"{{{self.comma.join(members)}}}"
         if isinstance(value, list):
             return f"[{self.comma.join(map(self.render, value))}]"
-        return value if isinstance(value, Number) else self.render_leaf(value)
+        return str(value) if isinstance(value, Number) else self.render_leaf(value)
 
     def render_key(self, key: str) -> str:
         return f"{quote(key)}: "

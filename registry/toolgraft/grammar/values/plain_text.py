@@ -11,7 +11,6 @@ from collections.abc import Set
 from decimal import Decimal, InvalidOperation
 
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, Subreader, TooDeep
-from toolgraft.grammar.values.notation import type_of
 from toolgraft.grammar.values.python import JsonOrPython
 from toolgraft.grammar.values.strings import quote
 
@@ -19,6 +18,7 @@ MAX_UNDECIDED = 2**16
 JSON_STRING = "JSON string"  # a type for a value that is known to be JSON: quotes are markup
 _ONLY_STRING = frozenset({"string"})
 _NOTATION = JsonOrPython()
+render_json = _NOTATION.render
 _TYPE_BY_FIRST = {
     "{": "object",
     "[": "array",
@@ -106,4 +106,4 @@ def _is_integer(number: str) -> bool:
 
 
 def render_plain(value: object) -> str:
-    return str(value) if type_of(value) == "string" else _NOTATION.render(value)
+    return value if isinstance(value, str) else render_json(value)
