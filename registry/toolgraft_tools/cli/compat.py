@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,12 +63,8 @@ def compat(
     for release in wanted:
         check_runnable(release)
     if model is None:
-        only = {
-            "--generate": generate,
-            "--prompt": prompts,
-            "--trust-remote-code": trust_remote_code,
-        }
-        for flag in (flag for flag, given in only.items() if given):
+        flags = "--generate", "--prompt", "--trust-remote-code"
+        if flag := next(compress(flags, (generate, prompts, trust_remote_code)), None):
             raise UsageError(f"{flag} needs a model; add --model DIR or --model OWNER/NAME.")
         found = _replay(wanted, formats or [], cases, results, patches, conda)
     elif cases or results or len(formats or ()) > 1:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from toolgraft_tools.cli.output import print_line, print_table
+from toolgraft_tools.cli.output import first_few, print_line, print_table
 from toolgraft_tools.compat.compare import Comparison
 from toolgraft_tools.compat.model.differential import Divergence
 from toolgraft_tools.compat.model.runner import ModelComparison
 from toolgraft_tools.matrix.score import Difference, Score
 
-_NOTES, _NAMES, _WIDTH = 10, 3, 200
+_NOTES, _WIDTH = 10, 200
 """Limits that keep the summary on one screen."""
 
 
@@ -60,24 +60,18 @@ def _notes(result: Comparison, with_stock: bool) -> Iterator[str]:
     if result.toolgraft.refused:
         yield f"{where} toolgraft has no score: {result.toolgraft.refused}"
     if failed := [failure.case for failure in result.toolgraft.failures]:
-        yield f"{where} toolgraft fails {_some(failed)}."
+        yield f"{where} toolgraft fails {first_few(failed)}."
     if fields := [each.field for each in unexpected_differences(result)]:
-        yield f"{where} toolgraft differs from stock in {_some(fields)}."
+        yield f"{where} toolgraft differs from stock in {first_few(fields)}."
     if with_stock and result.stock.refused:
         yield f"{where} stock has no score: {result.stock.refused}"
     if isinstance(result, ModelComparison):
         if failed := [failure.case for failure in result.stock.failures]:
-            yield f"{where} stock fails {_some(failed)}."
+            yield f"{where} stock fails {first_few(failed)}."
         if left_out := result.toolgraft.left_out:
-            yield f"{where} left out, as there was no answer to judge: {_some(left_out)}."
+            yield f"{where} left out, as there was no answer to judge: {first_few(left_out)}."
         if expected := sorted({each.expected for each in result.divergences if each.expected}):
             yield f"{where} expected differences from stock: {', '.join(expected)}."
-
-
-def _some(names: Sequence[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    rest = f" and {len(unique) - _NAMES} more" if unique[_NAMES:] else ""
-    return ", ".join(unique[:_NAMES]) + rest
 
 
 def print_details(results: Sequence[Comparison]) -> None:

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from toolgraft_tools.cli.output import plain, print_line
 from toolgraft_tools.cli.wrapping import NARROWEST, print_wrapped
-from toolgraft_tools.matrix.grid import Row, cell_state, serving
+from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT
 from toolgraft_tools.matrix.score import Side
 from toolgraft_tools.matrix.verdicts import Verdict
@@ -107,7 +107,7 @@ def _print_pieces(pieces: list[Piece]) -> None:
 
 
 def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
-    state, found = cell_state(verdict, side), serving(verdict, side)
+    state, found = cell_state(verdict, side), verdict.serving(side)
     if state in _SIGNS or found is None or found.score is None:
         return _SIGNS[state], None if state in ("not measured", "cannot run") else _DIM
     passed, total = found.score.passed, found.score.total

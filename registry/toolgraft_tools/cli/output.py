@@ -18,6 +18,13 @@ def plain(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def first_few(names: Iterable[str], shown: int = 3) -> str:
+    """For example `a, b, c and 2 more`."""
+    unique = list(dict.fromkeys(names))
+    rest = f" and {len(unique) - shown} more" if unique[shown:] else ""
+    return ", ".join(unique[:shown]) + rest
+
+
 def print_line(text: str = "") -> None:
     encoding = sys.stdout.encoding or "ascii"
     print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)

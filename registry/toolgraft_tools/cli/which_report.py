@@ -1,22 +1,20 @@
 """The text output of `which`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from toolgraft.catalog import Engine
-from toolgraft_tools.cli.output import print_line
+from toolgraft_tools.cli.output import first_few, print_line
 from toolgraft_tools.cli.wrapping import print_wrapped
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.failure_kinds import TOPICS, FailureGroup, Kind
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line, recommended
 from toolgraft_tools.matrix.release_groups import ReleaseGroup, group_releases, spans
+from toolgraft_tools.matrix.score import SIDES, Side
 from toolgraft_tools.matrix.verdicts import Serving, Verdict
 
 _KINDS_IN_FULL = 2
-_CASES_NAMED = 3
 _LISTED = {True: "listed", False: "not listed", None: "unknown whether listed"}
 _ANSWERS = {True: "is usable", False: "is not usable", None: "may be usable"}
-Pick = Callable[[Verdict], Serving | None]
 
 
 def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict]]) -> None:
@@ -38,11 +36,7 @@ def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict
 
 
 def print_release(
-    identity: Identity,
-    asked: Verdict,
-    others: Sequence[Verdict],
-    is_usable: bool | None,
-    reason: str,
+    identity: Identity, asked: Verdict, others: Sequence[Verdict], usable: bool | None, reason: str
 ) -> None:
     _print_identity(identity, [others])
     release = asked.release
@@ -50,17 +44,17 @@ def print_release(
         print_line()
         _print_group(identity, [asked], in_detail=True)
     print_line()
-    print_wrapped(f"{release.engine.name} {release.version} {_ANSWERS[is_usable]}: {reason}.")
-    if is_usable is not False:
+    print_wrapped(f"{release.engine.name} {release.version} {_ANSWERS[usable]}: {reason}.")
+    if usable is not False:
         print_line()
         _print_launch(identity, asked)
         if any(side and side.failure_groups for side in (asked.stock, asked.toolgraft)):
             print_line()
             print_wrapped("To see each failing case's expected and actual values:")
             print_line(f"  toolgraft compat {release} --format {identity.format} --details")
-    elif usable := [each for each in others if each.is_usable]:
-        verb = "are" if all(each.loads for each in usable) else "may be"
-        print_wrapped(f"These releases {verb} usable: {spans(usable, others)}.")
+    elif alternatives := [each for each in others if each.is_usable]:
+        verb = "are" if all(each.loads for each in alternatives) else "may be"
+        print_wrapped(f"These releases {verb} usable: {spans(alternatives, others)}.")
     _print_footer()
 
 
@@ -96,10 +90,9 @@ def _print_group(identity: Identity, group: ReleaseGroup, in_detail: bool) -> No
         return
     if 0 < len(measured) < len(group):
         _print_field("unmeasured", [spans([each for each in group if not each.is_measured], group)])
-    for side in ("stock", "toolgraft"):
-        pick: Pick = attrgetter(side)
-        if serving := pick(first):
-            _print_field(side, _side(measured or group, pick, in_detail))
+    for side in SIDES:
+        if serving := first.serving(side):
+            _print_field(side, _side(measured or group, side, in_detail))
             if identity.reasons and not serving.parsers.reasoning:
                 _print_field("", ["- has no parser for this model's reasoning"])
         else:
@@ -113,8 +106,8 @@ def _print_group(identity: Identity, group: ReleaseGroup, in_detail: bool) -> No
     _print_field("cannot run", problems)
 
 
-def _side(group: ReleaseGroup, pick: Pick, in_detail: bool) -> Iterator[str]:
-    servings = [serving for each in group if (serving := pick(each))]
+def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
+    servings = [serving for each in group if (serving := each.serving(side))]
     parsers = servings[0].parsers
     names = " and ".join(dict.fromkeys(filter(None, (parsers.tool, parsers.reasoning))))
     scores = [each.score for each in servings if each.score]
@@ -124,21 +117,17 @@ def _side(group: ReleaseGroup, pick: Pick, in_detail: bool) -> Iterator[str]:
         return
     counts = sorted({(each.passed, each.total) for each in scores})
     (low, low_total), (high, total) = counts[0], counts[-1]
-    lead = (
-        ""
-        if len(counts) == 1
-        else f"{low} to "
-        if low_total == total
-        else f"{low} of {low_total} to "
-    )
-    yield f"{lead}{high} of {total} cases pass ({names})"
+    lowest = f"{low} to " if low_total == total else f"{low} of {low_total} to "
+    yield f"{lowest if len(counts) > 1 else ''}{high} of {total} cases pass ({names})"
     yield from _caveats(group, servings)
     if in_detail and (score := servings[0].score) and score.failures:
         by_mode = ", ".join(f"{count} {mode}" for mode, count in score.modes.items())
         yield f"{score.passed_ordinary} pass both non-streaming and at one token per step"
         yield f"by mode: {by_mode}"
     if in_detail:
-        yield from (f"- {failures}: {_cases(failures)}" for failures in servings[0].failure_groups)
+        yield from (
+            f"- {failures}: {first_few(failures.cases)}" for failures in servings[0].failure_groups
+        )
     else:
         yield from _summary(group, [each.failure_groups for each in servings])
 
@@ -183,11 +172,6 @@ def _patches(group: ReleaseGroup) -> str:
 
 def _where(some: ReleaseGroup, group: ReleaseGroup) -> str:
     return "" if len(some) == len(group) else f" on {spans(some, group)}"
-
-
-def _cases(failures: FailureGroup) -> str:
-    more = len(failures.cases) - _CASES_NAMED
-    return ", ".join(failures.cases[:_CASES_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _print_launch(identity: Identity, verdict: Verdict) -> None:

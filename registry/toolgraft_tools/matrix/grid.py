@@ -10,7 +10,7 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.identify import Identity, of_catalogue
 from toolgraft_tools.matrix.score import Side
-from toolgraft_tools.matrix.verdicts import Serving, State, Verdict, releases, verdicts
+from toolgraft_tools.matrix.verdicts import State, Verdict, releases, verdicts
 
 CellState = State | Literal["not listed", "no parser", "cannot run"]
 
@@ -39,14 +39,10 @@ def _verdicts(model: Identity, wanted: Mapping[Engine, list[bool]]) -> list[Verd
     return list(chain.from_iterable(chosen))
 
 
-def serving(verdict: Verdict, side: Side) -> Serving | None:
-    return verdict.stock if side == "stock" else verdict.toolgraft
-
-
 def cell_state(verdict: Verdict, side: Side) -> CellState:
     if verdict.loads is False:
         return "not listed"
-    found = serving(verdict, side)
+    found = verdict.serving(side)
     if found is None:
         return "no parser"
     return "cannot run" if verdict.problem and not found.score else found.state

@@ -85,6 +85,9 @@ class Verdict:
     """Why toolgraft cannot serve the model, although the format is known."""
     is_surveyed: bool
 
+    def serving(self, side: Side) -> Serving | None:
+        return self.stock if side == "stock" else self.toolgraft
+
     @property
     def is_measured(self) -> bool:
         return any(side and side.score for side in (self.stock, self.toolgraft))

@@ -123,17 +123,8 @@ def _compare_release(
     absent = f"{release} has no parser for {model.format}."
     theirs, mine = (tally.score(len(prompts), run.left_out, absent) for tally in tallies)
     ids = [prompt.id for prompt in prompts]
-    return ModelComparison(
-        release,
-        model.format,
-        ids,
-        patches,
-        theirs,
-        mine,
-        run.divergences,
-        run.outputs,
-        run.left_out,
-    )
+    details = run.divergences, run.outputs, run.left_out
+    return ModelComparison(release, model.format, ids, patches, theirs, mine, *details)
 
 
 class _Run:
@@ -157,10 +148,8 @@ class _Run:
         if not (scripts or self._socket):
             self.left_out[prompt.id] = "the chat template cannot render such an answer."
             return
-        order, format = (
-            Order("", [each.text for each in scripts], self._socket),
-            self._model.format,
-        )
+        order = Order("", [each.text for each in scripts], self._socket)
+        format = self._model.format
         is_left_out = True
         for mode in ORDINARY:
             asked = [self._pool.submit(side.ask, prompt, mode, order) for side in self._sides]

@@ -6,7 +6,7 @@ from typing import Any
 from toolgraft.catalog import Engine, ParserNames
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.failure_kinds import group_by_kind
-from toolgraft_tools.matrix.grid import Row, cell_state, serving
+from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.json_output import VERSION, identity_json
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line
 from toolgraft_tools.matrix.score import SIDES, Failure, Score, Side
@@ -31,7 +31,7 @@ class _Tables:
         self._seen: dict[Hashable, int] = {}
 
     def cell(self, verdict: Verdict, side: Side) -> int:
-        found = serving(verdict, side)
+        found = verdict.serving(side)
         # Rows share their servings, so most cells are found without being built.
         key = found or verdict.refusal, side, verdict.loads, verdict.problem
         if key not in self._seen:
@@ -39,7 +39,7 @@ class _Tables:
         return self._seen[key]
 
     def _new_cell(self, verdict: Verdict, side: Side) -> int:
-        found = serving(verdict, side)
+        found = verdict.serving(side)
         cell = {
             "state": cell_state(verdict, side),
             "loads": verdict.loads,
