@@ -1,6 +1,6 @@
 """The command-line option of `toolgraft.testing`.
 
-Every pytest run in the environment loads this module. It stands outside the package so that a
+Every pytest run in the environment loads this module. It is outside the package so that a
 project that does not test formats imports nothing of toolgraft.
 """
 

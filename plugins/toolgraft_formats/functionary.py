@@ -1,4 +1,4 @@
-"""MeetKai's Functionary. Raw code for its code interpreter is no call, and stays in the text.
+"""MeetKai's Functionary. Raw code for its code interpreter is not a call, and stays in the text.
 
 `functionary_v31`:
 

@@ -1,7 +1,7 @@
 """OpenAI's Harmony, and Beam's variant of it. The prompt has the first `<|start|>assistant`, and
 the last closer is the stop token.
 
-`gpt_oss`, with no line breaks. The recipient may also stand before the channel:
+`gpt_oss`, with no line breaks. The recipient may also come before the channel:
 
     <|channel|>analysis<|message|>REASONING<|end|>
     <|start|>assistant<|channel|>final<|message|>CONTENT<|end|>

@@ -1,4 +1,4 @@
-"""Liquid's LFM2. Asked to, it writes a JSON array of calls instead.
+"""Liquid's LFM2. On request, it writes a JSON array of calls instead.
 
 `lfm2`:
 

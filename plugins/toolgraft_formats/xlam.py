@@ -1,4 +1,4 @@
-"""Salesforce's xLAM. The array may also stand in a JSON code fence, or after `[TOOL_CALLS]`. The
+"""Salesforce's xLAM. The array may also be in a JSON code fence, or after `[TOOL_CALLS]`. The
 tags are optional at the start of the answer; without them, a call must name an offered tool.
 
 `xlam`:

@@ -1,4 +1,4 @@
-"""Right reasoning and tool-call parsing for open models, inside and outside inference engines."""
+"""Tool call and reasoning parsers for open models, inside and outside inference engines."""
 
 from typing import TYPE_CHECKING
 

@@ -23,7 +23,7 @@ def stream(
     """Start parsing one response, in a `format` or in that of a `model`.
 
     Reasoning starts as `thinking` says, or else as the end of `prompt` shows, or else as the
-    model does by default. A call is kept back until it is complete or `hold` characters long.
+    model does by default. A call is buffered until it is complete or `hold` characters long.
     `prior_calls` counts the conversation's earlier calls, for formats whose ids count on.
     """
     if thinking is not None:
@@ -71,7 +71,7 @@ def parse(
     prior_calls: int = 0,
     truncated: bool = False,
 ) -> Message:
-    """Parse one whole response. The arguments are those of `stream` and `Stream.finish`."""
+    """Parse one complete response. The arguments are those of `stream` and `Stream.finish`."""
     machine = stream(
         format,
         model=model,

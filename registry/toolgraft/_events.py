@@ -1,4 +1,4 @@
-"""What a stream reports, and the message that those reports add up to."""
+"""What a stream reports, and the message that those events make up."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -30,11 +30,11 @@ class CallArguments:
 
 @dataclass(slots=True)
 class CallEnd:
-    """The call is complete. A call that started and gets no CallEnd was cut or malformed."""
+    """The call is complete. A call that started and gets no CallEnd was truncated or malformed."""
 
     index: int
     repaired: bool = field(default=False, compare=False)
-    """Its markup or JSON was damaged, in a way that has only one reading."""
+    """Its markup or JSON was damaged, but could mean only one thing."""
 
 
 Event = Reasoning | Content | CallStart | CallArguments | CallEnd
@@ -57,7 +57,7 @@ class Message:
 
     @classmethod
     def from_events(cls, events: Iterable[Event]) -> "Message":
-        """Add up a stream's events. Calls that never ended are left out."""
+        """Combine a stream's events. Calls that never ended are left out."""
         reasoning: list[str] = []
         content: list[str] = []
         calls: list[ToolCall] = []

@@ -68,7 +68,7 @@ class Registry:
                 claims = self._ask(plugin)
             except Exception as error:
                 self.broken[plugin.value] = problem = f"{type(error).__name__}: {error}"
-                logger.warning("The toolgraft plugin %s is left out: %s", plugin.value, problem)
+                logger.warning("The toolgraft plugin %s failed to load: %s", plugin.value, problem)
                 continue
             self.loaded.append(plugin)
             for table, name, item in claims:
@@ -89,14 +89,14 @@ class Registry:
             items = [item for answer in getattr(manager.hook, hook)() for item in answer]
             for item in items:
                 if not isinstance(item, kind):
-                    raise TypeError(f"{hook} gave {item!r}, which is no {kind.__name__}")
+                    raise TypeError(f"{hook} gave {item!r}, which is not a {kind.__name__}")
             return items
 
         reasoning = answers("toolgraft_reasoning_detectors", ReasoningDetector)
         tool_calls = answers("toolgraft_tool_call_detectors", ToolCallDetector)
         for name in (*(each.format for each in reasoning), *(each.format for each in tool_calls)):
             if not _FORMAT_NAME.fullmatch(name):
-                raise ValueError(f"the format name {name!r} has more than a-z, 0-9 and _")
+                raise ValueError(f"the format name {name!r} may contain only a-z, 0-9 and _")
         folders = [Path(str(folder)) for folder in answers("toolgraft_patch_dirs", object)]
         return [
             *((self.reasoning, detector.format, detector) for detector in reasoning),
@@ -135,7 +135,7 @@ class Registry:
             return Release(engine, Version(version))
         except InvalidVersion:
             example = f"{engine.name}=={engine.tested[-1]}" if engine.tested else "ENGINE==VERSION"
-            raise UsageError(f"{text!r} names no version; write it like {example}.") from None
+            raise UsageError(f"{text!r} has no valid version; write it like {example}.") from None
 
 
 @cache

@@ -121,7 +121,7 @@ def the_last_brace_comes_with_the_end_of_the_call(format: str) -> None:
     assert [json.loads(each) for each in sent.values()] == [F[1], G[1]]
 
 
-def a_sound_call_is_not_marked_as_repaired(format: str) -> None:
+def a_well_formed_call_is_not_marked_as_repaired(format: str) -> None:
     written: list[Call] = [F, LONG, ("count", {})]
     text = write(format, *written, content="So.")
     calls = toolgraft.parse(text, format, tools=tools_for(*written)).tool_calls

@@ -35,7 +35,7 @@ _CHECKS: dict[Check, Callable[[str], bool]] = {
     _rules.samples_in_a_value_neither_end_it_nor_run: has_calls,
     _rules.a_complete_call_needs_no_closer: has_calls,
     _rules.the_last_brace_comes_with_the_end_of_the_call: has_calls,
-    _rules.a_sound_call_is_not_marked_as_repaired: has_calls,
+    _rules.a_well_formed_call_is_not_marked_as_repaired: has_calls,
     _mutations.a_damaged_marker_gives_no_wrong_call_and_loses_none: has_calls,
     _rules.a_marker_that_no_call_follows_is_prose: has_calls,
     _rules.a_tool_that_was_not_offered: has_calls,

@@ -18,7 +18,7 @@ from toolgraft_tools.releases import Mirror
 
 BLOCKS = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
 LINES = "".join(BLOCKS).replace("\\\n", "").splitlines()
-DEMO, TEST_COMMAND, WHICH, MATRIX, PATCH, LAUNCH, OWN_MODEL, *LATER = LINES
+DEMO, TEST_COMMAND, PATCH, LAUNCH, WHICH, MATRIX, OWN_MODEL, *LATER = LINES
 DOCTOR, REPAIR, BACKPORT, OWN_PATCH = LATER
 
 on_vllm = pytest.mark.engine(only="vllm==0.13.0")
@@ -89,14 +89,14 @@ def test_the_doctor(shell, tmp_path):
 
 
 def test_repair(shell, tmp_path):
-    spoiled = {"role": "assistant", "content": "A sum.</think>Four."}
-    (tmp_path / "responses.jsonl").write_text(json.dumps(spoiled))
+    misparsed = {"role": "assistant", "content": "A sum.</think>Four."}
+    (tmp_path / "responses.jsonl").write_text(json.dumps(misparsed))
     shell(REPAIR)
-    assert json.loads((tmp_path / "mended.jsonl").read_text())["content"] == "Four."
+    assert json.loads((tmp_path / "fixed.jsonl").read_text())["content"] == "Four."
 
 
 @on_vllm
-def test_carrying_a_fix_back(engine, shell, tmp_path):
+def test_backporting_a_fix(engine, shell, tmp_path):
     (tmp_path / "fix.patch").write_text(real_fixes.BILLING_HEADER.diff(Mirror(print)))
     served = engine / "entrypoints" / "anthropic" / "serving_messages.py"
     shell(BACKPORT)

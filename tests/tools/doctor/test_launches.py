@@ -192,7 +192,7 @@ def test_what_cannot_be_read_names_the_cause(doctor, tmp_path, name, text, cause
         (["a", "--pid", "1"], "only one of"),
         (["--pid", "0"], "no process 0"),
         (["--command", SERVE, "--engine", "sglang"], "launches vllm, not sglang"),
-        (["--command", SERVE, "--engine", "vllm==new"], "names no version"),
+        (["--command", SERVE, "--engine", "vllm==new"], "has no valid version"),
         (["--command", SERVE, "--api-key-env", "KEY"], "only applies to --url"),
         (["--url", "http://127.0.0.1:1", "--fix"], "give the file"),
         (["--url", "http://127.0.0.1:1", "--api-key-env", "KEY"], "is not set"),

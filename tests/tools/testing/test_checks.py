@@ -146,7 +146,7 @@ FAULTS = {
     "samples_in_a_value_neither_end_it_nor_run": Mute,
     "a_complete_call_needs_no_closer": Mute,
     "the_last_brace_comes_with_the_end_of_the_call": Padding,
-    "a_sound_call_is_not_marked_as_repaired": Mute,
+    "a_well_formed_call_is_not_marked_as_repaired": Mute,
     "a_damaged_marker_gives_no_wrong_call_and_loses_none": Stateful,
     "a_tool_that_was_not_offered": Mute,
     "a_cut_call_is_left_out_and_never_closed": Mute,

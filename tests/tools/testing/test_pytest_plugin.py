@@ -66,7 +66,7 @@ def test_what_is_no_installed_format(arguments, words):
 
 @pytest.mark.parametrize(
     ("value", "absent", "words"),
-    [("vllm", (), "'vllm' names no version"), ("vllm==0.35.0", ("uv",), "needs uv; in the")],
+    [("vllm", (), "'vllm' has no valid version"), ("vllm==0.35.0", ("uv",), "needs uv; in the")],
 )
 def test_the_option_is_refused(tmp_path, value, absent, words):
     absent = make_absent(tmp_path, *absent)

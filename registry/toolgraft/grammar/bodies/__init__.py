@@ -1,1 +1,1 @@
-"""Readers for what stands between the markers of a call."""
+"""Readers for what is between the markers of a call."""

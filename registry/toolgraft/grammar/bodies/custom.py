@@ -44,7 +44,7 @@ _markers = lru_cache(256)(Markers)
 
 @lru_cache(256)
 def _pattern(template: Spelling) -> Pattern:
-    """Outside tags, nothing need delimit a key, so one that is not in quotes is a single word."""
+    """A custom syntax may have nothing to delimit a key, so an unquoted key is a single word."""
     return pattern_of(tuple(re.sub(r'{key}(?!")', "{key:word}", t) for t in spellings(template)))
 
 
