@@ -3,11 +3,14 @@
 import re
 
 import pytest
+from packaging.version import Version
 
 from reference_pages import commands
 from score_tables import all_releases
 from support import ROOT, cli
 from toolgraft._registry import installed
+from toolgraft_tools.compat.cases import load_cases
+from toolgraft_tools.matrix.score_files import measurements
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -37,6 +40,26 @@ def test_the_readme_s_python_runs():
     names = {}
     exec(program, names)
     assert names["message"].content
+
+
+def test_the_readme_s_example_is_a_measured_case():
+    raw = re.search(r"```\n(.*)\n```", (ROOT / "README.md").read_text("utf-8"))[1]
+    cases = load_cases(ROOT / "plugins/toolgraft_formats/cases/kimi_k2.jsonl")
+    (case,) = [case for case in cases if case.text == raw]
+    scores = measurements(installed().engines["vllm"], "kimi_k2")
+    stock, grafted = (scores[Version("0.13.0"), side].score for side in ("stock", "toolgraft"))
+    (failure,) = [each for each in stock.failures if each.case == case.id]
+    assert [each.field for each in failure.differences] == ["calls", "reasoning", "finish_reason"]
+    assert (len(failure.modes), grafted.failures) == (4, ())
+
+
+def test_the_architecture_page_names_what_exists():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = [path.as_posix() for top in ("registry", "plugins") for path in (ROOT / top).rglob("*")]
+    for name in re.findall(r"`([\w/]+(?:\.py|/))`", page):
+        assert any(path.endswith("/" + name.rstrip("/")) for path in paths), name
+    packages = {path.parent.name for path in ROOT.glob("registry/*/*/__init__.py")}
+    assert {name for name in packages if f"{name}/" not in page} == set()
 
 
 def test_every_setting_is_described():

@@ -44,7 +44,7 @@ class Repository:
         index: Path | None = None,
         is_search: bool = False,
     ) -> bytes:
-        """The command's output. A search exits with 1 when it finds nothing, which is not an error."""
+        """The command's output. A search exits with 1 if it finds nothing, and has not failed."""
         try:
             from git import Git  # GitPython looks for the program as it is imported
         except ImportError:

@@ -125,6 +125,15 @@ def smollm3(folder):
     )
 
 
+@maker("Qwen3-8B")
+def qwen3(folder):
+    stops = ["<|im_end|>", "<|endoftext|>"]
+    names = ("think", "tool_call", "tool_response")
+    plain = [f"<{end}{name}>" for name in names for end in ("", "/")]
+    special, identity = [*stops, "<|im_start|>"], ("Qwen3ForCausalLM", "qwen3")
+    fast_model(folder, ranks_in(QWEN_WORDS), special, plain, stops, "qwen3", identity)
+
+
 @maker("GLM-4.6")
 def glm(folder):
     stops = ["<|endoftext|>", "<|user|>", "<|observation|>"]

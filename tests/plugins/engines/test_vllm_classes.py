@@ -13,7 +13,7 @@ NO_CLOSER = "<tool_call>f<arg_key>a</arg_key><arg_value>x</arg_value>"
 @pytest.fixture(scope="session")
 def seen(environment, tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    return run_inside(environment, folder, "vllm_classes.py", model_folder("SmolLM3-3B"), NO_CLOSER)
+    return run_inside(environment, folder, "vllm_classes.py", model_folder("Qwen3-8B"), NO_CLOSER)
 
 
 def test_an_embedder_gets_the_held_text(seen):
