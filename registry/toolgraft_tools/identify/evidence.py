@@ -32,9 +32,8 @@ def identify_from_files(model: str, short_name: str, files: ModelFiles) -> Ident
         family, reasons = None, False
     else:
         family, reasons = evidence.family_and_reasoning(format, renderings)
-    return Identity(
-        model, family, None, format, files.architectures, reasons, tuple(evidence.notes)
-    )
+    notes = tuple(evidence.notes)
+    return Identity(model, family, None, format, files.architectures, reasons, notes)
 
 
 class _Evidence:

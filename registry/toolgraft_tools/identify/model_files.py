@@ -50,7 +50,7 @@ def check_size(what: str, size: int) -> None:
         raise UsageError(f"{what} is over the limit of {MAX_BYTES >> 20} MB; check the file.")
 
 
-def understand(contents: Mapping[str, bytes], model: str) -> ModelFiles:
+def parse_files(contents: Mapping[str, bytes], model: str) -> ModelFiles:
     config = json_object(contents, CONFIG, model)
     tokenizer = json_object(contents, TOKENIZER, model)
     template, template_file = _template(contents, tokenizer, model)

@@ -32,7 +32,7 @@ def id_in_url(text: str) -> str:
     return "/".join(parts[:2])
 
 
-def short(name: str) -> str:
+def short_name(name: str) -> str:
     return name.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
@@ -45,10 +45,10 @@ def family_of(name: str) -> ModelFamily | None:
     return find_family(name, installed().models.values())
 
 
-def similar(name: str) -> list[str]:
+def similar_ids(name: str) -> list[str]:
     """Return up to three catalogue ids that the user may have meant."""
-    typed = _letters(short(name))
-    ids = {_letters(short(row.id)): row.id for _, row in reversed([*_rows()])}
+    typed = _letters(short_name(name))
+    ids = {_letters(short_name(row.id)): row.id for _, row in reversed([*_rows()])}
     begun = sorted((each for each in ids if len(typed) > 2 and each.startswith(typed)), key=len)
     close = get_close_matches(typed, ids, cutoff=0.75)
     return [ids[each] for each in dict.fromkeys([*begun, *close])][:3]
@@ -56,7 +56,7 @@ def similar(name: str) -> list[str]:
 
 def is_typo(name: str, meant: str) -> bool:
     """Whether the name is a typo, as opposed to another size, version or variant of the model."""
-    typed, meant = name.lower(), (meant if "/" in name else short(meant)).lower()
+    typed, meant = name.lower(), (meant if "/" in name else short_name(meant)).lower()
     if typed.startswith(meant) or re.findall("[0-9]", typed) != re.findall("[0-9]", meant):
         return False
     same = sum(block.size for block in SequenceMatcher(None, typed, meant).get_matching_blocks())
@@ -68,7 +68,7 @@ def _rows() -> Iterator[tuple[ModelFamily, Model]]:
 
 
 def _names(row: Model) -> tuple[str, str]:
-    return row.id.lower(), short(row.id).lower()
+    return row.id.lower(), short_name(row.id).lower()
 
 
 def _letters(name: str) -> str:

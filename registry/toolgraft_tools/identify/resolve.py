@@ -6,8 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft_tools.identify import model_files, model_names
+from toolgraft_tools.identify import model_files
 from toolgraft_tools.identify.identity import Identity, family_reasons, of_catalogue
+from toolgraft_tools.identify.model_names import (
+    family_of,
+    id_in_url,
+    is_typo,
+    look_up,
+    short_name,
+    similar_ids,
+)
 
 MAX_NAME = 1024
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
@@ -29,13 +37,13 @@ def identify(model: str, *, online: bool = True) -> Identity:
     if os.path.isdir(path):  # noqa: PTH112
         if found := _of_folder(path):
             return found
-        if not model_names.look_up(model):
+        if not look_up(model):
             cause = f"The folder {model} has no {_FILES}"
             way_out = f"give the folder that has them, with the template as {model_files.TEMPLATE}"
             return _by_name(path, cause, way_out)
 
-    name = model_names.id_in_url(model.strip())
-    if row := model_names.look_up(name) or model_names.look_up(name.rstrip("/")):
+    name = id_in_url(model.strip())
+    if row := look_up(name) or look_up(name.rstrip("/")):
         return of_catalogue(*row)
     if os.path.isfile(path):  # noqa: PTH113
         raise UsageError(f"{model} is a file; give the model's folder, or its hub id.")
@@ -46,7 +54,7 @@ def identify(model: str, *, online: bool = True) -> Identity:
     if online:
         raise UsageError(f"There is no folder {model}, and it is not a hub id; {_HOW_TO_NAME}.")
     parts = [own_name(path), *reversed(path.split("/"))]  # the last part may be a version
-    known_part = next((part for part in parts if model_names.family_of(part)), "")
+    known_part = next((part for part in parts if family_of(part)), "")
     identity = _by_name(known_part, f"There is no folder {model} here", _HOW_TO_NAME, exists=True)
     return replace(identity, name=path)
 
@@ -74,21 +82,21 @@ def _of_hub(repo: str, online: bool) -> Identity:
         cause = f"{repo} is not in the catalogue, and {problem}"
         if not (copy := hub.cached(repo)):
             return _by_name(repo, cause, problem.way_out, exists=problem.exists)
-        identity = _of_files(repo, model_names.short(repo), copy.contents)
+        identity = _of_files(repo, short_name(repo), copy.contents)
         note = f"{cause}, so its files were read from the hub's cache on this machine."
         return replace(identity, evidence=(note, *identity.evidence))
     if not found.contents:
         cause = f"{repo} has no {_FILES} on the hub"
         return _by_name(found.id, cause, "give its base model", exists=True)
-    return _of_files(found.id, model_names.short(found.id), found.contents)
+    return _of_files(found.id, short_name(found.id), found.contents)
 
 
 def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
     from toolgraft_tools.identify.evidence import identify_from_files
 
-    identity = identify_from_files(name, short, model_files.understand(contents, name))
+    identity = identify_from_files(name, short, model_files.parse_files(contents, name))
     # A copy of a catalogued model needs that model's flags.
-    family, row = model_names.look_up(short) or (None, None)
+    family, row = look_up(short) or (None, None)
     if row and family is identity.family and row.architecture in identity.architectures:
         return replace(identity, model=row)
     return identity
@@ -97,12 +105,12 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
     """Identify a model whose files cannot be read. Unless it `exists`, the name may be a typo."""
     short = own_name(name)
-    family, row = model_names.look_up(short) or (
-        model_names.family_of(short),
+    family, row = look_up(short) or (
+        family_of(short),
         None,
     )
-    similar = [] if exists else model_names.similar(short)
-    meant = [each for each in similar if model_names.is_typo(name, each)]
+    similar = [] if exists else similar_ids(short)
+    meant = [each for each in similar if is_typo(name, each)]
     if family is None or meant:
         if similar:
             raise UsageError(f"{cause}; did you mean {' or '.join(meant or similar)}?")
@@ -125,4 +133,4 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
 def own_name(path: str) -> str:
     """Return the model's name without its owner or parent folders, also for a hub cache path."""
     in_cache = _IN_CACHE.search(path.rstrip("/"))
-    return in_cache[1] if in_cache else model_names.short(path)
+    return in_cache[1] if in_cache else short_name(path)

@@ -67,9 +67,8 @@ class CallFinder:
             part = text[at : run.start].rstrip(self._framing)
             parts.append(without_closer(part, self._answer_closers, self._framing))
             at = run.end
-            if opener := next(
-                filter(text[at : at + 256].lstrip().startswith, self._answer_openers), None
-            ):
+            following = text[at : at + 256].lstrip()
+            if opener := next(filter(following.startswith, self._answer_openers), None):
                 at = text.index(opener, at) + len(opener)
         parts = [part for part in (*parts, text[at:]) if part.strip()]
         if parts and not text[: runs[0].start].strip():

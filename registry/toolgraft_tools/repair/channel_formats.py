@@ -78,13 +78,11 @@ class ChannelSplitter:
         kept = _words(found)
         # If the sentinel does not come back, the text ends in a message that the parser drops.
         if not context.truncated:
-            with_sentinel = parse(
+            marked = parse(
                 self._format, text + SENTINEL, context._replace(truncated=True), thinking
             )
-            if (
-                len(with_sentinel.tool_calls) >= len(found.tool_calls)
-                and len(_words(with_sentinel)) != len(kept) + 1
-            ):
+            keeps_calls = len(marked.tool_calls) >= len(found.tool_calls)
+            if keeps_calls and len(_words(marked)) != len(kept) + 1:
                 return None
         kept += "".join(call.arguments for call in found.tool_calls)
         # Every marker that is only mentioned must survive the parse.

@@ -6,7 +6,7 @@ from typing import Any
 from toolgraft._events import Message, ToolCall
 from toolgraft_tools.chat_replies import REASONING_KEYS, Json, as_object
 from toolgraft_tools.repair.json_splice import Append, Edits
-from toolgraft_tools.repair.message_finder import FoundMessage
+from toolgraft_tools.repair.message_finder import Location
 from toolgraft_tools.repair.turn import Turn
 
 
@@ -14,26 +14,26 @@ class Unrepairable(Exception):
     """The repair would overwrite a field that holds something else."""
 
 
-def reasoning_of(place: FoundMessage, key: str) -> str:
+def reasoning_of(place: Location, key: str) -> str:
     for each in _reasoning_keys(place, key):
         if (text := place.message.get(each)) and isinstance(text, str):
             return text
     return ""
 
 
-def content_of(place: FoundMessage) -> str:
+def content_of(place: Location) -> str:
     content = place.message.get(place.text_key)
     if isinstance(content, str):
         return content
     return "".join(part["text"] for part in _text_parts(content).values())
 
 
-def calls_of(place: FoundMessage) -> tuple[ToolCall, ...]:
+def calls_of(place: Location) -> tuple[ToolCall, ...]:
     calls = place.message.get("tool_calls")
     return tuple(map(_call, calls)) if isinstance(calls, list) else ()
 
 
-def add_edits(edits: Edits, place: FoundMessage, old: Turn, new: Turn, reasoning_key: str) -> None:
+def add_edits(edits: Edits, place: Location, old: Turn, new: Turn, reasoning_key: str) -> None:
     message, changes = place.message, edits.at(place.path)
     if new.content != old.content:
         parts = _text_parts(message.get(place.text_key))
@@ -63,7 +63,7 @@ def add_edits(edits: Edits, place: FoundMessage, old: Turn, new: Turn, reasoning
         edits.at(path)["finish_reason"] = "tool_calls"
 
 
-def _reasoning_keys(place: FoundMessage, key: str) -> tuple[str, ...]:
+def _reasoning_keys(place: Location, key: str) -> tuple[str, ...]:
     """Return the keys to read. Next to a custom text key, the other key may mean anything."""
     if place.text_key != "content":
         return (key,)
@@ -71,13 +71,8 @@ def _reasoning_keys(place: FoundMessage, key: str) -> tuple[str, ...]:
 
 
 def _text_parts(content: object) -> dict[int, Json]:
-    return {
-        index: part
-        for index, part in enumerate(content if isinstance(content, list) else ())
-        if isinstance(part, dict)
-        and part.get("type") == "text"
-        and isinstance(part.get("text"), str)
-    }
+    parts = enumerate(map(as_object, content if isinstance(content, list) else ()))
+    return {n: p for n, p in parts if p.get("type") == "text" and isinstance(p.get("text"), str)}
 
 
 def _call(saved: Any) -> ToolCall:

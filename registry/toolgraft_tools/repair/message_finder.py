@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolgraft_tools.chat_replies import Json
+from toolgraft_tools.chat_replies import Json, as_object
 
 JsonPath = tuple[str | int, ...]
 Ending = tuple[JsonPath, Json]
@@ -25,7 +25,7 @@ _NOT_ASSISTANT = re.compile(
 
 
 @dataclass(slots=True)
-class FoundMessage:
+class Location:
     """An assistant message in a record."""
 
     path: JsonPath
@@ -43,7 +43,7 @@ class _Request:
     calls: int = 0
 
 
-def messages_in(record: object, field: str | None) -> Iterator[FoundMessage]:
+def messages_in(record: object, field: str | None) -> Iterator[Location]:
     """Yield lazily, so that a conversation's calls are counted after earlier ones are repaired."""
     if field is None:
         return _in_value(record, (), _Request(), MAX_WRAPPERS)
@@ -51,9 +51,7 @@ def messages_in(record: object, field: str | None) -> Iterator[FoundMessage]:
     return _in_field(record, (), _Request(), steps, ((), {}))
 
 
-def _in_value(
-    value: object, path: JsonPath, request: _Request, depth: int
-) -> Iterator[FoundMessage]:
+def _in_value(value: object, path: JsonPath, request: _Request, depth: int) -> Iterator[Location]:
     if depth < 0:
         return
     if isinstance(value, list):
@@ -65,7 +63,7 @@ def _in_value(
     has_role = value.get("role") or (value.get("from") and (is_sharegpt or "content" in value))
     if has_role and _may_be_assistant(value):
         tools, key = _request_in(value, request).tools, "value" if is_sharegpt else "content"
-        yield FoundMessage(path, value, (path, value), tools, request.calls, key)
+        yield Location(path, value, (path, value), tools, request.calls, key)
         return
     for key in _CONVERSATIONS:
         if isinstance(messages := value.get(key), list):
@@ -79,24 +77,21 @@ def _in_value(
     request = _request_in(value, request)
     if isinstance(choices := value.get("choices"), list):
         for index, choice in enumerate(choices):
-            yield from _in_choice(choice, (*path, "choices", index), request)
+            yield from _in_choice(as_object(choice), (*path, "choices", index), request)
     yield from _in_choice(value, path, request)
     for key in _WRAPPERS:
         if key in value:
             yield from _in_value(value[key], (*path, key), request, depth - 1)
 
 
-def _in_choice(choice: object, path: JsonPath, request: _Request) -> Sequence[FoundMessage]:
-    if not (isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)):
+def _in_choice(choice: Json, path: JsonPath, request: _Request) -> Sequence[Location]:
+    message = choice.get("message")
+    if not (isinstance(message, dict) and _may_be_assistant(message)):
         return ()
-    if not _may_be_assistant(message):
-        return ()
-    return [FoundMessage((*path, "message"), message, (path, choice), request.tools, request.calls)]
+    return [Location((*path, "message"), message, (path, choice), request.tools, request.calls)]
 
 
-def _in_list(
-    items: list[Any], path: JsonPath, request: _Request, depth: int
-) -> Iterator[FoundMessage]:
+def _in_list(items: list[Any], path: JsonPath, request: _Request, depth: int) -> Iterator[Location]:
     calls = 0
     for index, item in enumerate(items):
         yield from _in_value(item, (*path, index), _Request(request.tools, calls), depth - 1)
@@ -105,7 +100,7 @@ def _in_list(
 
 def _in_field(
     value: object, path: JsonPath, request: _Request, steps: list[str], ending: Ending
-) -> Iterator[FoundMessage]:
+) -> Iterator[Location]:
     """Follow `--field`. In a list, a step is an index or `*`, or else applies to every item."""
     if isinstance(value, dict):
         is_turn = bool(path) and isinstance(path[-1], int)
@@ -115,9 +110,7 @@ def _in_field(
             ending = path, value
     if not steps:
         if isinstance(value, dict) and "content" in value and _may_be_assistant(value):
-            yield FoundMessage(
-                path, value, ending, _request_in(value, request).tools, request.calls
-            )
+            yield Location(path, value, ending, _request_in(value, request).tools, request.calls)
         else:
             yield from _in_value(value, path, request, MAX_WRAPPERS)
     elif isinstance(value, list):
@@ -131,7 +124,7 @@ def _in_field(
         if len(steps) > 1 or not isinstance(value[key], str | None):
             yield from _in_field(value[key], (*path, key), request, steps[1:], ending)
         elif _may_be_assistant(value, ("role", "from") if key == "value" else ("role",)):
-            yield FoundMessage(path, value, ending, request.tools, request.calls, key)
+            yield Location(path, value, ending, request.tools, request.calls, key)
 
 
 def _may_be_assistant(message: Json, keys: tuple[str, ...] = _ROLE_KEYS) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from toolgraft import _api
 from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format
-from toolgraft.grammar import Stream, Thinking, ToolList
+from toolgraft.grammar import Thinking, ToolList
 
 SENTINEL = "\ufffc"
 """Appended to a text before parsing. It comes back as content unless the text ends inside an
@@ -23,7 +24,7 @@ class Turn(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What the record says about the request and about how the response ended."""
+    """What the record says about its request and response, as arguments of `toolgraft.parse`."""
 
     tools: ToolList
     prior_calls: int
@@ -43,12 +44,4 @@ def without_closer(text: str, closers: Iterable[str], framing: str = "") -> str:
 
 
 def parse(format: Format, text: str, context: Context, thinking: Thinking = "off") -> Message:
-    stream = Stream(
-        format.reasoning,
-        format.tool_calls,
-        tools=context.tools,
-        thinking=thinking,
-        hold="whole",
-        prior_calls=context.prior_calls,
-    )
-    return Message.from_events(stream.feed(text) + stream.finish(context.truncated))
+    return _api.parse(text, format.name, thinking=thinking, **context._asdict())

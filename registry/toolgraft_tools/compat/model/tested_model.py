@@ -75,7 +75,7 @@ def find_model(
             f"{model} has no tokenizer; give a folder with tokenizer.json, tokenizer.model or "
             "tekken.json in it."
         )
-    if not (model_files.understand(contents, model).template or _has(folder, *_WITH_OWN_TEMPLATE)):
+    if not (model_files.parse_files(contents, model).template or _has(folder, *_WITH_OWN_TEMPLATE)):
         raise UsageError(
             f"{model} has no chat template; put one beside it as {model_files.TEMPLATE}."
         )

@@ -1,9 +1,9 @@
 """Finds the server's own command inside whatever starts it."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from posixpath import basename
 
 from toolgraft.catalog import Engine, Launcher
 from toolgraft_tools.doctor.launch import containers, shell, wrappers
@@ -51,14 +51,14 @@ class Finder:
     def direct(self, words: Sequence[Word], context: Context) -> Launch | None:
         """Return the launch if these words start a server directly, with no wrapper."""
         values, program = [word.value for word in words], 0
-        is_python = re.fullmatch(_PYTHON, _name(values[0])) or (
+        is_python = re.fullmatch(_PYTHON, basename(values[0])) or (
             is_unknown(values[0]) and "-m" in values[:3]
         )
         if is_python:
             program = 1
             while values[program:] and re.fullmatch(r"-[a-ln-zA-Z]+", values[program]):
                 program += 2 if values[program] in ("-X", "-W") else 1
-        rest = [*map(_name, values[program : program + 1]), *values[program + 1 : program + 4]]
+        rest = [*map(basename, values[program : program + 1]), *values[program + 1 : program + 4]]
         if is_python and rest and (module := re.fullmatch(r"-[a-zA-Z]*?m(.*)", rest[0])):
             rest[0] = module[1]
             if not module[1]:
@@ -75,11 +75,11 @@ class Finder:
         return None
 
     def _within(self, words: Sequence[Word], context: Context) -> Iterator[Launch]:
-        if not words or _name(words[0].value) in _MENTIONS:
+        if not words or basename(words[0].value) in _MENTIONS:
             return
         wrapper = ""
         for at, word in enumerate(words[:_MAX_WRAPPER_WORDS]):
-            name, rest = _name(word.value), words[at + 1 :]
+            name, rest = basename(word.value), words[at + 1 :]
             if launch := self.direct(words[at:], context):
                 yield launch
                 return
@@ -122,10 +122,6 @@ class Finder:
         if text is None or not re.search(rf"{names}|\$\{{?@|\.sh\b", text.value, re.IGNORECASE):
             return None
         return self.in_script(text, context, context.absolute(path), arguments)
-
-
-def _name(program: str) -> str:
-    return posixpath.basename(program)
 
 
 def _after_host(text: Text) -> Text:

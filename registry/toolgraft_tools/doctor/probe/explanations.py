@@ -28,13 +28,8 @@ _MISSING_PARSER_CODES = ("tools-refused", "leaked-call", "leaked-reasoning", "em
 def finding(
     code: str, problem: str, format: str | None, family: ModelFamily | None, engine: str
 ) -> Finding:
-    return Finding(
-        code=code,
-        problem=problem,
-        effect=_EFFECTS[code],
-        fix=_fix(code, format, family, engine),
-        severity="warning" if code in _WARNINGS else "error",
-    )
+    fix = _fix(code, format, family, engine)
+    return Finding(code, problem, _EFFECTS[code], fix, "warning" if code in _WARNINGS else "error")
 
 
 def _fix(code: str, format: str | None, family: ModelFamily | None, engine: str) -> str:
