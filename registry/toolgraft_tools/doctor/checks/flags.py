@@ -5,10 +5,10 @@ from dataclasses import replace
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog._models import Role
-from toolgraft_tools.doctor.checks import parser_names
+from toolgraft_tools.doctor.checks import parser_choice
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
 from toolgraft_tools.doctor.checks.graft_status import is_native
-from toolgraft_tools.doctor.checks.parser_names import KINDS, NO_START
+from toolgraft_tools.doctor.checks.parser_choice import KINDS, NO_START
 from toolgraft_tools.doctor.finding import Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.doctor.launch.arguments import Flag
@@ -19,14 +19,14 @@ _NO_AUTO = 'Requests with tools get HTTP 400 under tool_choice "auto", which is 
 def check_parser(diagnosis: Diagnosis, role: Role) -> None:
     deployment, flag, name = diagnosis.deployment, diagnosis.flag(role), diagnosis.name(role)
     mistake = (
-        _missing(diagnosis, role) if name is None else parser_names.mistake(deployment, role, name)
+        _missing(diagnosis, role) if name is None else parser_choice.mistake(deployment, role, name)
     )
     if mistake is None:
         return
     changes = []
     if deployment.identity.format is None:
         fix = "Use the name that `toolgraft which` gives for the model."
-    elif not parser_names.is_needed(deployment, role):
+    elif not parser_choice.is_needed(deployment, role):
         fix, changes = f"Remove {flag}.", [Change(flag, removes=True)]
     elif proposal := _proposal(diagnosis, role):
         changes = [Change(flag, proposal)]
@@ -42,11 +42,11 @@ def check_parser(diagnosis: Diagnosis, role: Role) -> None:
 
 def _missing(diagnosis: Diagnosis, role: Role) -> Finding | None:
     deployment, switch = diagnosis.deployment, diagnosis.launch.launcher.tool_switch
-    if not parser_names.is_needed(deployment, role) or (
+    if not parser_choice.is_needed(deployment, role) or (
         role == "reasoning" and is_native(deployment)
     ):
         return None
-    effect = parser_names.unparsed(deployment, role)
+    effect = parser_choice.unparsed(deployment, role)
     if role == "tool" and diagnosis.launch.has(switch):
         effect = NO_START
     elif role == "tool" and switch:
@@ -71,7 +71,9 @@ def check_switch(diagnosis: Diagnosis) -> None:
         problem = f"{name} is turned off." if launch.flag(name) else f"{name} is missing."
         diagnosis.add(Finding("missing-switch", problem, _NO_AUTO, f"Add `{name}`."), Change(name))
     elif (
-        launch.has(name) and not parser and not parser_names.is_needed(diagnosis.deployment, "tool")
+        launch.has(name)
+        and not parser
+        and not parser_choice.is_needed(diagnosis.deployment, "tool")
     ):
         problem = f"{name} needs {diagnosis.flag('tool')}."
         if diagnosis.deployment.identity.format:

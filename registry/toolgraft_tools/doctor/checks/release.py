@@ -5,7 +5,7 @@ from toolgraft.adapter import is_graft_name
 from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE
 from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
-from toolgraft_tools.doctor.checks.parser_names import NO_START
+from toolgraft_tools.doctor.checks.parser_choice import NO_START
 from toolgraft_tools.doctor.finding import Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.matrix.verdicts import Serving, verdicts
