@@ -103,3 +103,8 @@ def test_the_tools_get_a_plugin_s_tool_side_parts(name):
 def test_a_test_server_gets_the_tools_only_on_request():
     assert "toolgraft_tools" not in [root.name for root in overlay.code_roots()]
     assert "toolgraft_tools" in [root.name for root in overlay.code_roots(with_tools=True)]
+
+
+def test_the_runtime_stays_small_enough_to_review():
+    files = (ROOT / "registry" / "toolgraft").rglob("*.py")
+    assert sum(len(path.read_text("utf-8").splitlines()) for path in files) <= 8000

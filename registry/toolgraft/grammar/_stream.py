@@ -2,14 +2,14 @@
 
 It does no I/O, and a complete output takes the same path as a streamed one. The machine is a stack
 of generators that all read from one Source (`_source.py`) and report to one Writer (`_writer.py`).
-Its state is where those generators are paused. Each layer's module begins with its own table.
+Its state is where those generators are paused. Each layer's module has its own table.
 
 layer                         reads
 ---------------------------   ------------------------------------------------------------
 TaggedOutput, ChannelOutput   reasoning and content, up to where a call may begin
 Quoting                       whether that call is real, or only quoted
 RunReader                     the markers around and between calls
-the detector's body           one call's name and arguments, into Calls, which holds it back
+the detector's body           one call's name and arguments, which Calls buffers
 
 Resuming that stack for every token would be slow, and most tokens are in the middle of prose or of
 a long string. So a reader that waits says what it is waiting for, and `feed` takes a shortcut:
@@ -44,7 +44,7 @@ DEFAULT_HOLD = 256
 class Stream:
     """Parses one response. With `verbatim`, calls are passed on as content, for a second stage.
 
-    `before_stock` says that the second stage is a stock tool parser, which needs calls unheld.
+    `before_stock` says that the second stage is a stock tool parser, which needs calls unbuffered.
     """
 
     def __init__(
@@ -80,6 +80,7 @@ class Stream:
         """Take the next piece of the output, and return the events that it decides."""
         source = self._source
         if source.fast_path is not None:
+            # Split off the text that the waiting reader would only pass on. The rest stays unread.
             may_stop, plain_length, sink = source.fast_path
             plain, rest = delta, ""
             if source.text or may_stop(delta) or not delta:
@@ -92,7 +93,7 @@ class Stream:
                     return self._push(delta)
                 plain, rest = text[:length], text[length:]
             writer = self._writer
-            if self._in_prose and (event := writer.passes_as):
+            if self._in_prose and (event := writer.passes_as):  # `Writer.text`, inlined
                 source.text = rest
                 writer.recent = recent = writer.recent + plain
                 if len(recent) > MAX_RECENT:

@@ -17,6 +17,7 @@ Fields = dict[str, str]
 MAX_NAME = 256
 _NAME = chars(r"\w") + chars(r"[\w.:/@$+-]", 0, MAX_NAME - 1)
 _WORD = chars(r"[\w.-]", 0, MAX_NAME)
+_WHOLE_WORD = chars(r"[\w.$@-]", 1, MAX_NAME) + Pattern(r"(?![\w.$@-])", r"\Z")
 _QUOTED = re.compile(r'"(\{\w+\})"')
 _MARKER = re.compile(r"<[^\s<>{}]+>|\[[A-Z_]+\]")
 _group_numbers = count()
@@ -71,12 +72,11 @@ def _compile(template: str) -> Pattern:
         pieces = filter(None, re.split(r"(\s+)", text.replace("><", "> <")))
         parts += (SPACE if piece.isspace() else literal(piece) for piece in pieces)
         if field and kind == "word":
-            parts.append(_group(field, chars(r"[\w.$@-]", 1, MAX_NAME)))
+            parts.append(_group(field, _WHOLE_WORD))
         elif field and kind:
-            double, single, bare = (
-                _group(field, chars(characters, 1, MAX_NAME), kind)
-                for characters in ('[^"<\n]', "[^'<\n]", r"""[^\s"'<>/]""")
-            )
+            texts = [chars(each, 1, MAX_NAME) for each in ('[^"<\n]', "[^'<\n]", r"""[^\s"'<>/]""")]
+            texts[2] = _WHOLE_WORD if kind == "quoted_or_word" else texts[2]
+            double, single, bare = (_group(field, each, kind) for each in texts)
             parts += SPACE, '"' + double + '"' | "'" + single + "'" | bare, SPACE
         elif field == "name":
             parts += SPACE, _group(field, _NAME), SPACE

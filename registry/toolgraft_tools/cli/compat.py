@@ -33,7 +33,7 @@ def compat(
     results: Annotated[
         Path | None, typer.Option(help="A folder to save scores in and resume from.")
     ] = None,
-    patches: Annotated[bool, typer.Option(help="Apply patches to the toolgraft server.")] = True,
+    patches: Annotated[bool, typer.Option(help="Apply patches to the grafted server.")] = True,
     conda: Annotated[bool, typer.Option(help="Install torch with conda, if available.")] = True,
     as_json: JsonFlag = False,
     model: Annotated[

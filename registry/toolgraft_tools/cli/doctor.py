@@ -39,7 +39,8 @@ def doctor(
 ) -> None:
     """Check a server's tool call and reasoning parsers.
 
-    It never runs the launch. With no argument, it checks the servers running on this machine.
+    It reads the launch command and never executes it. With no argument, it checks the servers
+    that are running on this machine.
 
     Example: toolgraft doctor /etc/systemd/system/llm.service --fix
     """

@@ -21,7 +21,10 @@ def parse(
         Path | None, typer.Option(help="A JSON file with the tools, or a full chat request.")
     ] = None,
     thinking: Annotated[
-        str | None, typer.Option(help="How reasoning starts: open, auto or off.")
+        str | None,
+        typer.Option(
+            help="open: the prompt opened reasoning; auto: the model may; off: there is none."
+        ),
     ] = None,
     truncated: Annotated[
         bool, typer.Option("--truncated", help="The token limit truncated the output.")

@@ -17,7 +17,7 @@ def survey(
     offline: Annotated[bool, typer.Option("--offline", help="Use only mirrored releases.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Refresh the list of architectures and parsers that each final release declares.
+    """Record which architectures and parsers each stable release supports.
 
     The list is read from the releases' source code, and stored in each engine's plugin.
 

@@ -25,8 +25,8 @@ class Reads(CustomBody):
     read_arguments = render_arguments = None
 
 
-def flags(reader):
-    while (yield from reader.read_key(" --{key}")):
+def flags(reader, key=" --{key}"):
+    while (yield from reader.read_key(key)):
         if not (yield from reader.take("=")):
             reader.value(True)
         elif (yield from reader.take("'")):
@@ -38,7 +38,7 @@ def flags(reader):
 
 def lines(reader):
     while (yield from reader.read_key(" {key}: ")):
-        yield from reader.text_value("\n", escapes={"\\n": "\n"})
+        yield from reader.text_value("\n", "\r\n", escapes={"\\n": "\n"})
 
 
 def positional(reader):
@@ -59,6 +59,11 @@ def pairs(reader):
         yield from reader.space()
 
 
+def endless(reader):
+    while not (yield from reader.take(";")):
+        yield from reader.word()
+
+
 def outside_detector():
     names = {}
     exec(LISP, names)
@@ -70,6 +75,8 @@ BODIES = {
     "flags": Reads(flags, follows="--"),
     "lines": Reads(lines, "tool: {name}", "{key}:"),
     "positional": Reads(positional, "{name}|"),
+    "quoted": Reads(lambda reader: flags(reader, ' "{key}"'), follows='"{key}"'),
+    "endless": Reads(endless),
     "pairs": Reads(pairs, "{name}<with>"),
 }
 
@@ -113,6 +120,8 @@ def test_no_built_in_body_reads_that_syntax():
         ("flags", "weather", {}),
         ("lines", "tool: weather\ncity: 3\\n4\ndays: 3\n", {"city": "3\n4", "days": 3}),
         ("lines", "tool: weather\ncity: an <act> tag\n", {"city": "an <act> tag"}),
+        ("lines", "tool: weather\r\ncity: Oslo\r\ndays: 3\r\n", OSLO),
+        ("quoted", "weather city='Oslo' \"days\"=3", OSLO),
         ("positional", "weather|Oslo<next>3;", OSLO),
         ("pairs", 'weather<with>city<equals>"Oslo" days<equals>3', OSLO),
     ],
@@ -146,6 +155,11 @@ def test_damage_is_repaired(syntax, text):
         ("flags", "<act>weather --days=3"),  # a required argument may have been lost
         ("flags", "<act>weather --city='Oslo' 3</act>"),
         ("flags", "<act>weather --city='Osl"),
+        ("lines", "<act>tool: weather: Oslo\n</act>"),  # not the tool `weathe` and the key `r`
+        ("lines", "<act>tool: weather\ncity: Oslo</acx>\nDone."),
+        ("lines", "<act>tool: weather\ncity: Oslo\nNote: it may rain.\n"),
+        ("lines", "<act>tool: weather\ncity: Oslo\ncity: Bergen\n"),
+        ("endless", "<act>weather a=1</act>"),
         ("lisp", '<actt>(unknown :city "Oslo")</act>'),
         ("pairs", '<act>weather<with>city="Oslo"</act>'),
     ],
@@ -166,6 +180,11 @@ def test_a_truncated_call_is_left_out_if_more_could_follow(rest):
 
 def test_a_truncated_call_is_kept_if_its_syntax_has_ended():
     assert parse(BODIES["lisp"], '<act>(weather :city "Oslo" :days 3)', True)[1] == [(OSLO, True)]
+
+
+def test_a_reader_must_be_a_generator():
+    with pytest.raises(UsageError, match="must be a generator"):
+        parse(Reads(lambda reader: None), "<act>weather</act>")
 
 
 def test_a_reader_may_refuse_a_call():

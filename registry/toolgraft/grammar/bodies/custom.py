@@ -2,12 +2,15 @@
 
 A plugin says what its syntax looks like, and `ArgumentReader` writes the JSON. The plugin never
 sees the buffer, so its result cannot depend on the split, and its arguments are always valid JSON.
+
+A custom syntax may also match ordinary text. So a call that is damaged or has no closer is accepted
+only if the tool's schema confirms it: it has every required key, and no other than declared ones.
 """
 
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
 from typing import Any
@@ -15,7 +18,7 @@ from typing import Any
 from toolgraft._errors import UsageError
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
-from toolgraft.grammar._damage import CUT, nearest
+from toolgraft.grammar._damage import CUT, lookalikes, nearest
 from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
@@ -39,13 +42,16 @@ from toolgraft.grammar.values.json import MAX_DEPTH, read_scalar, read_value
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.plain_text import PlainText, render_json
 
+_MAX_IDLE_STEPS, _TAIL = 1000, 64
 _markers = lru_cache(256)(Markers)
 
 
 @lru_cache(256)
 def _pattern(template: Spelling) -> Pattern:
-    """A custom syntax may have nothing to delimit a key, so an unquoted key is a single word."""
-    return pattern_of(tuple(re.sub(r'{key}(?!")', "{key:word}", t) for t in spellings(template)))
+    """Where no markup delimits a field, it is an entire word, so it takes no part of another."""
+    texts = (re.sub(r'"{(\w+)}"', r"{\1:quoted_or_word}", text) for text in spellings(template))
+    texts = (re.sub(r"{name}\s*\Z", " {name:word} ", text) for text in texts)
+    return pattern_of(tuple(text.replace("{key}", "{key:word}") for text in texts))
 
 
 def _fit(template: Spelling, ahead: Ahead, at: int, *checks: Any) -> Fit | None:
@@ -90,7 +96,12 @@ class CustomBody(CallBody):
     def read(self, source: Source, calls: Calls) -> Reading[None]:
         calls.name((yield from self.read_head(source, calls))["name"])
         reader = ArgumentReader(calls, _compile(self, calls.markup))
-        yield from reader._read_all(self.read_arguments(reader))
+        if not isinstance(reading := self.read_arguments(reader), Generator):
+            raise UsageError(
+                "read_arguments must be a generator; use `yield from` with the reader."
+            )
+        yield from reading
+        yield from reader._finish()
 
     def render(self, call: ToolCall, number: int) -> str:
         return fill(self.head, name=call.name) + self.render_arguments(load(call.arguments))
@@ -104,7 +115,8 @@ class _Syntax:
         )
         self.call_end = SPACE + (closers if markup.call.closers else closers | opener | END)
         self.follows = (SPACE + _pattern(body.follows) | self.call_end).lookahead
-        self.start = SPACE + pattern_of(body.head) + self.follows
+        self.start = SPACE + _pattern(body.head) + self.follows
+        self.damaged_closer = lookalikes(markup.call.closers).whole
         self.next_call = opener + self.start
 
 
@@ -119,6 +131,8 @@ class ArgumentReader:
         self._sink = calls.current.arguments.append
         self._open = [Container(self._sink, calls.schema)]
         self._key: str | None = None
+        self._tail = ""  # the end of the last value, if that was unquoted text
+        self._position, self._idle_steps = -1, 0
 
     @property
     def parameters(self) -> list[str]:
@@ -132,6 +146,7 @@ class ArgumentReader:
 
     def space(self) -> Reading[str]:
         """Read any whitespace. No other method skips it, except where a template has some."""
+        self._check_progress()
         return self._source.space()
 
     def take(self, *texts: str) -> Reading[str]:
@@ -196,13 +211,18 @@ class ArgumentReader:
         source, schema, escapes = self._source, self._begin_value(), escapes or {}
         types = {"string"} if quoted else schema.types
         value = PlainText(self._sink, types, schema.strings, len(self._open))
-        openers = () if quoted else self._calls.markup.call.openers
-        stops = _markers((*filter(None, ends), *escapes, *openers))
-        while (marker := (yield from source.until(stops, value.feed))) and marker not in ends:
+        markup = self._calls.markup
+        stops = _markers((*filter(None, ends), *escapes, *(() if quoted else markup.call.openers)))
+
+        def feed(text: str) -> None:
+            self._tail = "" if quoted else (self._tail + text[-_TAIL:])[-_TAIL:]
+            value.feed(text)
+
+        while (marker := (yield from source.until(stops, feed))) and marker not in ends:
             if marker not in escapes and (yield from source.match(self._syntax.next_call)):
                 raise Malformed  # outside quotes, this means that the value was never ended
-            value.feed(escapes.get(marker, source.skip(marker)))
-        if marker is None and (source.truncated or "" not in ends):
+            feed(escapes.get(marker, source.skip(marker)))
+        if marker is None and (source.truncated or markup.call.closers or "" not in ends):
             raise Cut
         value.close()
 
@@ -227,13 +247,14 @@ class ArgumentReader:
         yield
         self._close()
 
-    def _read_all(self, reading: Reading[None]) -> Reading[None]:
-        yield from reading
-        source = self._source
+    def _finish(self) -> Reading[None]:
+        source, arguments = self._source, self._open[0]
         is_closed = yield from source.match(self._syntax.call_end)
-        # With damage or no closer, a missing argument is a sign that it was lost.
-        if (source.repaired or not is_closed) and self._open[0].lacks_required:
+        is_confirmed = not (arguments.lacks_required or arguments.has_unexpected_key)
+        if (source.repaired or not is_closed) and not is_confirmed:
             raise Malformed
+        if not is_closed and self._syntax.damaged_closer.search(self._tail):
+            raise Malformed  # the closer has become part of the value
         # A leftover word before the closer would pass for a call with no opener.
         head = None if is_closed else (yield from source.match(self._syntax.start))
         if head and not self._calls.tools.meant_by(fields_of(head)["name"]):
@@ -246,15 +267,25 @@ class ArgumentReader:
         self._open.pop().close()
 
     def _begin_value(self) -> Schema:
-        key, self._key = self._key, None
+        self._check_progress()
+        key, self._key, self._tail = self._key, None, ""
         if key is None and not self._open[-1].is_array:
             raise UsageError("A reader gave a value with no key; call `key` or `read_key` first.")
         return self._open[-1].add(key or "")
 
     def _match(self, markup: Matcher) -> Reading[re.Match[str] | None]:
         source = self._source
+        self._check_progress()
         found = yield from source.match(markup)
         if source.truncated and (source.exhausted or markup.is_partial(source.text, source.at)):
             source.at = len(source.text)
             raise Cut  # more arguments may have been coming
         return found
+
+    def _check_progress(self) -> None:
+        """A loop that waits for text that never comes must not hang a server."""
+        position = self._source.position
+        self._idle_steps = self._idle_steps + 1 if position == self._position else 0
+        self._position = position
+        if self._idle_steps > _MAX_IDLE_STEPS:
+            raise Malformed

@@ -1,4 +1,8 @@
-"""Calls whose arguments are each plain text between tags. `tagged_values.py` reads those."""
+"""Calls whose arguments are each plain text between tags.
+
+A call is a head with the name, its parameters (`tagged_values.py`), and in some formats a tail.
+With a tail, the head is an element of its own, and one pair of call tags may contain several.
+"""
 
 import re
 from dataclasses import dataclass

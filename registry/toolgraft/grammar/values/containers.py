@@ -9,6 +9,7 @@ class Container:
     def __init__(self, sink: Sink, schema: Schema, is_array: bool = False) -> None:
         self._sink, self.schema, self.is_array = sink, schema, is_array
         self.awaited = set(schema.declared)  # the declared keys that have not come yet
+        self.has_unexpected_key = False  # one that is not declared, or came twice
         self._count = 0
         sink("[" if is_array else "{")
 
@@ -20,6 +21,7 @@ class Container:
         """Begin a member, and return its schema. An array ignores the key."""
         self._sink((", " if self._count else "") + ("" if self.is_array else f"{quote(key)}: "))
         self._count += 1
+        self.has_unexpected_key |= key not in self.awaited
         self.awaited.discard(key)
         return self.schema.item(self._count - 1) if self.is_array else self.schema.member(key)
 
