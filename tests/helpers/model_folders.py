@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from toolgraft_tools.cache import cache_folder
 from toolgraft_tools.compat.vocabulary import _byte_alphabet
@@ -120,9 +120,10 @@ QWEN_WORDS = "qwen_agent/utils/qwen.tiktoken"
 
 @maker("SmolLM3-3B")
 def smollm3(folder):
-    snapshot_download(
-        "HuggingFaceTB/SmolLM3-3B", allow_patterns=["*.json", "*.jinja"], local_dir=folder
-    )
+    """File by file, since a mirror of the hub may serve no listings."""
+    stems = "config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"
+    for name in (*(f"{stem}.json" for stem in stems), "chat_template.jinja"):
+        hf_hub_download("HuggingFaceTB/SmolLM3-3B", name, local_dir=folder)
 
 
 @maker("Qwen3-8B")
