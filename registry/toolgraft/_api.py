@@ -7,7 +7,7 @@ from toolgraft._errors import UsageError, unknown
 from toolgraft._events import Message
 from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
-from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking, ToolList, _render
+from toolgraft.grammar import DEFAULT_HOLD, Hold, InvalidCalls, Stream, Thinking, ToolList, _render
 
 
 def stream(
@@ -19,15 +19,19 @@ def stream(
     prompt: str | None = None,
     hold: Hold = DEFAULT_HOLD,
     prior_calls: int = 0,
+    invalid_calls: InvalidCalls = "text",
 ) -> Stream:
     """Start parsing one response, in a `format` or in that of a `model`.
 
     Reasoning starts as `thinking` says, or else as the end of `prompt` shows, or else as the
     model does by default. A call is buffered until it is complete or `hold` characters long.
     `prior_calls` counts the conversation's earlier calls, for formats whose ids count on.
+    `invalid_calls` says whether a malformed call is returned as text, or as an invalid call.
     """
     if thinking is not None:
         _check_thinking(thinking)
+    if invalid_calls not in get_args(InvalidCalls):
+        raise unknown("invalid_calls value", invalid_calls, get_args(InvalidCalls))
     if hold != "whole" and not (isinstance(hold, int) and hold >= 0):
         raise UsageError(f'hold must be a number of characters or "whole", not {hold!r}.')
     if not (isinstance(prior_calls, int) and prior_calls >= 0):
@@ -57,6 +61,7 @@ def stream(
         thinking=thinking or (family.thinking if family else "auto"),
         hold=hold,
         prior_calls=prior_calls,
+        invalid_calls=invalid_calls,
     )
 
 
@@ -70,6 +75,7 @@ def parse(
     prompt: str | None = None,
     prior_calls: int = 0,
     truncated: bool = False,
+    invalid_calls: InvalidCalls = "text",
 ) -> Message:
     """Parse one complete response. The arguments are those of `stream` and `Stream.finish`."""
     machine = stream(
@@ -80,6 +86,7 @@ def parse(
         prompt=prompt,
         hold="whole",
         prior_calls=prior_calls,
+        invalid_calls=invalid_calls,
     )
     return Message.from_events(machine.feed(text) + machine.finish(truncated))
 

@@ -30,11 +30,13 @@ class CallArguments:
 
 @dataclass(slots=True)
 class CallEnd:
-    """The call is complete. A call that started and gets no CallEnd was truncated or malformed."""
+    """The call has ended. A call that started and gets no CallEnd was truncated or malformed."""
 
     index: int
     repaired: bool = field(default=False, compare=False)
     """Its markup or JSON was damaged, but could mean only one thing."""
+    invalid: bool = False
+    """With `invalid_calls="call"`: it was malformed, so its arguments are not valid JSON."""
 
 
 Event = Reasoning | Content | CallStart | CallArguments | CallEnd
@@ -47,6 +49,7 @@ class ToolCall:
     arguments: str
     """JSON text, as the model spelled it."""
     repaired: bool = field(default=False, compare=False)
+    invalid: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ class Message:
                     started[index] = event, []
                 case CallArguments(index, text):
                     started[index][1].append(text)
-                case CallEnd(index, repaired):
-                    start, arguments = started.pop(index)
-                    calls.append(ToolCall(start.id, start.name, "".join(arguments), repaired))
+                case CallEnd(index, repaired, invalid):
+                    start, pieces = started.pop(index)
+                    calls.append(ToolCall(start.id, start.name, "".join(pieces), repaired, invalid))
         return cls("".join(reasoning) or None, "".join(content) or None, calls)
 
     def to_openai(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from toolgraft.grammar._detectors import ReasoningDetector, Thinking, ToolCallDetector
 from toolgraft.grammar._markup import CallIds, Channels, Tags
 from toolgraft.grammar._source import Malformed, Reading
-from toolgraft.grammar._stream import DEFAULT_HOLD, Hold, Stream
+from toolgraft.grammar._stream import DEFAULT_HOLD, Hold, InvalidCalls, Stream
 from toolgraft.grammar._tools import ToolList
 from toolgraft.grammar.bodies.body import OneOf
 from toolgraft.grammar.bodies.custom import ArgumentReader, CustomBody
@@ -24,6 +24,7 @@ __all__ = [
     "DelimitedStrings",
     "Hold",
     "IdThenJson",
+    "InvalidCalls",
     "JsonList",
     "JsonObject",
     "Malformed",

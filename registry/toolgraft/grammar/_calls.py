@@ -9,11 +9,13 @@ unnamed     `name`                           held
 held        `release`, `hold` characters     streaming: CallStart, then CallArguments
 any         `complete`                       sent, with CallEnd
 any         `give_up`                        text; what has streamed just gets no CallEnd
+named       invalid, and then `complete`     sent, with arguments that are not JSON
 """
 
 import json
 import re
 
+from toolgraft._events import CallArguments
 from toolgraft.grammar._markup import CallMarkup
 from toolgraft.grammar._source import Malformed, Source
 from toolgraft.grammar._tools import Schema, Tools
@@ -36,7 +38,7 @@ class Calls:
         self.source, self.writer, self.markup, self.tools = source, writer, markup, tools
         self.current = Call()
         self.bare = False  # no marker confirms that the current call is one
-        self.in_section = False
+        self.in_section = self.returns_invalid = False
         self.silent = int(min(hold, MAX_SILENT))  # nothing of a shorter call is sent early
         self.number = 0  # how many calls the conversation had before the current one
         # For a dry run (`_quoting.py`): the length of the longest call that had a name, where the
@@ -130,15 +132,24 @@ class Calls:
     def give_up(self) -> str:
         """Drop the current call, and return the part of its text that has not streamed."""
         self.release()
+        self.end_streamed()
         text = self._joined_text + self.source.drain()
         self.current, self._joined, self._joined_text = Call(), [], ""
         self._start, self.source.repaired = None, False
         return text
 
+    def end_streamed(self) -> None:
+        """Keep a client from completing and running the part of a failed call that it has."""
+        for call in (*self._joined, self.current) if self.returns_invalid else ():
+            if call.index is not None and not call.is_invalid:
+                call.invalidate()
+                self.writer.events.append(CallArguments(call.index, call.arguments.pop()))
+
     def _finish_current(self) -> None:
         call = self.current
         call.is_repaired, self.source.repaired = self.source.repaired, False
-        if not call.is_streaming:
+        call.is_repaired &= not call.is_invalid
+        if not (call.is_streaming or call.is_invalid):
             arguments = "".join(call.arguments)
             if (found := _WRAPPER.match(arguments)) and (inner := _unwrapped(found, self.schema)):
                 arguments, call.is_repaired = inner, True

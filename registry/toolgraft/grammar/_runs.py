@@ -9,7 +9,8 @@ a stray closer, after a call     drops it
 text, with more of the section   drops a few words, and passes more on as content
 anything else                    ends the run; what no call has used goes back as text
 
-Reading never rewinds: after a malformed call, it goes on at the character that did not fit.
+Reading never rewinds: after a malformed call, it goes on at the character that did not fit. What
+it then reads is text or, with `invalid_calls="call"`, the rest of that call's arguments.
 """
 
 import re
@@ -160,11 +161,15 @@ class RunReader:
                     yield from self._read_closer()
                 calls.complete()
         except (Cut, Malformed) as failure:
+            is_truncated = isinstance(failure, Cut) and source.truncated
+            if calls.returns_invalid and not is_truncated and self._is_attempt(mention):
+                return (yield from self._read_invalid())
+            if calls.has_name:
+                self.writer.outcomes["cut" if is_truncated else "invalid"] += 1
             is_call = calls.has_name or (self._has_calls and not had_calls)
             self.broke_off |= isinstance(failure, Malformed) and (calls.has_name or not mention)
             self.was_cut = isinstance(failure, Cut)
             raw = calls.give_up()
-            is_truncated = self.was_cut and source.truncated
             is_empty = self._has_calls and self.was_cut and raw.strip() in (opener, ",")
             if is_empty or (is_truncated and (is_call or not (calls.bare or mention))):
                 self._markup(raw)  # the one case in which a call is left out
@@ -178,6 +183,30 @@ class RunReader:
             self.is_closed = bool((yield from source.take(syntax.optional_closer)))
         self._end_markup()
         return True
+
+    def _is_attempt(self, mention: bool) -> bool:
+        """Whether a malformed call is surely one, and to a tool that the client knows."""
+        call, calls = self.calls.current, self.calls
+        has_arguments = len("".join(call.sent + call.arguments)) > len("{")
+        return call.name in calls.tools.parameters and (
+            has_arguments or not (calls.bare or mention)
+        )
+
+    def _read_invalid(self) -> Reading[bool]:
+        """The rest of a malformed call goes into its arguments. True if its closer was found."""
+        source, syntax, call = self.source, self.syntax, self.calls.current
+        call.invalidate()
+        closers = syntax.detector.call.closers if syntax.call_openers else ()
+        while marker := (yield from source.until(syntax.after_malformed, call.arguments.append)):
+            # With a closer left over further on, this marker is part of a sample in a value.
+            skip = len(marker) if marker in closers else 0
+            if not (syntax.nested and (yield from syntax.nested.closes_later(source, skip))):
+                break
+            call.arguments.append(source.skip(marker))
+        source.skip(marker if marker and marker in closers else "")
+        self.calls.complete()
+        self.calls.end()
+        return marker in closers or marker in syntax.section.closers
 
     def _read_closer(self) -> Reading[None]:
         found = yield from self.source.match(self.syntax.after_body)

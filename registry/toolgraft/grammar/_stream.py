@@ -38,6 +38,7 @@ from toolgraft.grammar._tools import ToolList, Tools
 from toolgraft.grammar._writer import MAX_RECENT, Call, VerbatimWriter, Writer
 
 Hold = int | Literal["whole"]
+InvalidCalls = Literal["text", "call"]
 DEFAULT_HOLD = 256
 
 
@@ -58,6 +59,7 @@ class Stream:
         prior_calls: int = 0,
         verbatim: bool = False,
         before_stock: bool = False,
+        invalid_calls: InvalidCalls = "text",
     ) -> None:
         syntax = compile_syntax(reasoning, tool_calls)
         source = self._source = Source()
@@ -68,6 +70,7 @@ class Stream:
             limit = math.inf if hold == "whole" else hold
             self._calls = Calls(source, writer, tool_calls, Tools(tools), limit)
             self._calls.number = prior_calls
+            self._calls.returns_invalid = invalid_calls == "call" and not verbatim
             runs = RunReader(self._calls, syntax, tool_calls.drafts or not before_stock)
         output = (ChannelOutput if syntax.channels else TaggedOutput)(source, writer, syntax, runs)
         self.hands_on = False
@@ -138,6 +141,8 @@ class Stream:
 
     def _abandon(self) -> list[Event]:
         """Stop parsing. Returns what has been decided, and then what is held, as text."""
+        if self._calls:
+            self._calls.end_streamed()
         self._writer.end_reasoning()
         self._writer.text(self._source.drain())
         self._source.stop_recording()

@@ -36,6 +36,9 @@ class CallSyntax:
         # The next call, or the end of the section, also shows that a call is complete.
         self.after_body = SPACE + (closer.named("closer") | literal(*call.openers, *outer.closers))
         self.inside_calls = {*call.closers, *body.markers}
+        message_markers = detector.channels.markers if detector.channels else ()
+        ends = {*call.markers, *outer.markers, *message_markers, *reasoning.closers}
+        self.after_malformed = Markers(ends)
         last_brace = () if call.openers else ("}",)  # where the closer is the stop token
         self.call_endings = Markers([*call.markers, *outer.closers, *body.endings, *last_brace])
 

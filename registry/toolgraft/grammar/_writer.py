@@ -1,11 +1,15 @@
 """Turns the machine's decisions into events."""
 
+import re
+from collections import Counter
+
 from toolgraft._events import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
 from toolgraft.grammar._markdown import CodeTracker
 
 MAX_BLANK = 4096  # whitespace that is held to see whether any text follows it
 MAX_RECENT = 512
-_TAIL = 256
+_TAIL = _MAX_PIECES = 256
+_ESCAPE, _NOT_STRUCTURE = re.compile(r"\\."), re.compile(r'"[^"]*"|[^"\[\]{}]+')
 
 
 class Call:
@@ -14,7 +18,28 @@ class Call:
         self.id = ""
         self.arguments: list[str] = []  # JSON text that has not been sent yet
         self.index: int | None = None  # its place in the response, once any of it has been sent
-        self.is_repaired = self.is_streaming = False
+        self.sent: list[str] = []  # the JSON text that has been, or what is still open in it
+        self.is_repaired = self.is_streaming = self.is_invalid = False
+
+    def invalidate(self) -> None:
+        """End the arguments so that no JSON parser accepts them.
+
+        Lenient parsers complete JSON that is only cut short, but refuse a mismatched bracket.
+        """
+        unsent = "".join(self.arguments)
+        if not _still_open("".join(self.sent) + unsent):
+            unsent = unsent.removesuffix("}") if unsent else "{"
+        still_open = _still_open("".join(self.sent) + unsent)
+        quote, wrong = '"' * still_open.endswith('"'), "]}"[still_open.rstrip('"').endswith("[")]
+        self.arguments[:], self.is_invalid = [unsent + quote + wrong], True
+
+
+def _still_open(json_start: str) -> str:
+    """The brackets that are open at the end of this text, and then the quote of an open string."""
+    brackets, quote, _ = _NOT_STRUCTURE.sub("", _ESCAPE.sub("", json_start)).partition('"')
+    while "{}" in brackets or "[]" in brackets:
+        brackets = brackets.replace("{}", "").replace("[]", "")
+    return brackets + quote
 
 
 class Writer:
@@ -29,6 +54,7 @@ class Writer:
         self._blank: str | None = ""  # None once this stretch of text is more than whitespace
         self._has_content = False
         self._calls_started = 0
+        self.outcomes: Counter[str] = Counter()  # of calls: valid, repaired, invalid or cut
         # Code matters only at a call's opener, so text is collected and scanned in batches.
         self._code, self.recent, self._tail = CodeTracker(), "", ""
 
@@ -105,6 +131,9 @@ class Writer:
         if text[-1:] == "}":
             arguments.append("}")
             text = text[:-1]
+        (sent := call.sent).append(text)
+        if len(sent) > _MAX_PIECES:  # in batches, so that a token costs little and memory is flat
+            sent[:] = [] if call.is_invalid else [_still_open("".join(sent)), " "]
         return [CallArguments(call.index, text)] if text else []  # type: ignore[arg-type]
 
     def end_call(self, call: Call) -> None:
@@ -114,7 +143,10 @@ class Writer:
         self.first_was_repaired |= call.is_repaired and call.index == 0
         if call.arguments:
             self.events.append(CallArguments(call.index, "".join(call.arguments)))
-        self.events.append(CallEnd(call.index, call.is_repaired))
+        self.events.append(CallEnd(call.index, call.is_repaired, call.is_invalid))
+        self.outcomes[
+            "invalid" if call.is_invalid else "repaired" if call.is_repaired else "valid"
+        ] += 1
 
     def finish(self) -> None:
         if self._blank and not self.in_reasoning and not self._calls_started:

@@ -117,10 +117,12 @@ def read_python_string(
         is_apostrophe = after_a_word and (yield from source.match(_APOSTROPHE))
         after_a_word = False
         if char == "\\" and not is_raw and (code := (yield from source.take(_CODE))):
-            sink(code[0] if code[0][1] == "u" else _decode(code[0]))
+            after_a_word = code[0][1] == "u"  # as when it is not split, and is read above
+            sink(code[0] if after_a_word else _decode(code[0]))
         elif char == "\\":
             source.skip(char)
             char = source.skip((yield from source.next_char()))
+            after_a_word = char in "bfnrt" and not is_raw
             sink(escape("\\" + char if is_raw else escapes.get(char, "\\" + char)))
         elif not is_apostrophe and (yield from source.take(_CLOSERS[mark])):
             sink('"')
