@@ -18,6 +18,7 @@ PUBLIC = {
         DEFAULT_HOLD CallIds Channels DelimitedStrings Hold IdThenJson JsonList JsonObject
         NameThenObject NestedXml OneOf PythonCalls ReasoningDetector Stream TaggedParameters
         Tags Thinking ToolCallDetector ToolList ArgumentReader CustomBody Malformed Reading
+        InvalidCalls
     """,
     "toolgraft.catalog": """
         Bypass Declared Engine Facts Launcher Model ModelFamily ParserNames PluginLoader Release
@@ -29,6 +30,8 @@ PUBLIC = {
         override_is_set read_script refuse thinking_from_model thinking_from_prompt usual_name
         when_imported wrap Seam check_seams control_tokens decode_output encode_output
         needs_joined_tokens BlindStream is_cut ForcedCallStream find_graft graft_is_requested
+        HistoryFixer ServedStream compare_in_shadow has_settings never_raises settings start_serving
+        start_shadow
     """,
     "toolgraft.testing": """
         format_tests

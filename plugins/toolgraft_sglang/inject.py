@@ -11,7 +11,14 @@ from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from toolgraft.adapter import Choices, graft_is_requested, override_is_set, when_imported, wrap
+from toolgraft.adapter import (
+    Choices,
+    graft_is_requested,
+    has_settings,
+    override_is_set,
+    when_imported,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from toolgraft.adapter import Role
@@ -23,6 +30,8 @@ SWAPS_VARIABLE = "_TOOLGRAFT_SGLANG_SWAPS"
 
 @cache
 def inject() -> None:
+    if has_settings():
+        _startup().check_settings()
     if _is_grafted():
         _startup().activate()
     when_imported("sglang.srt.server_args", _wrap_server_args)

@@ -96,7 +96,7 @@ class _GraftReasoningDetector:
 
     def _new_stream(self, hold: Hold) -> Stream:
         state = state_of(self.request)
-        return current_choice.get().stream_class(
+        return current_choice.get().stream_class("reasoning")(
             self.detector,
             self.graft.tool_calls,
             tools=as_dicts(state.tools),

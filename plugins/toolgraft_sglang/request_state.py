@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
-from toolgraft.adapter import BlindStream, Graft, SafeStream, is_cut
+from toolgraft.adapter import BlindStream, Graft, HistoryFixer, Role, ServedStream, is_cut
 from toolgraft.grammar import Stream, Thinking
 
 _ATTRIBUTE = "_toolgraft_request_state"
+NEEDS_OBJECTS = "_toolgraft_needs_objects"
+"""Set on a chat request that was converted from a Messages request."""
 
 
 class ServedModel:
     """The model that this process serves."""
 
     tokenizer: Any = None
+    history: HistoryFixer | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class RequestState:
     tool_graft: Graft | None = None
     prior_calls: int = 0
     one_call_only: bool = False
+    has_reasoning_graft: bool = False
+    needs_objects: bool = False
     disabled_parameters: Sequence[str] = ()
     """The sampling parameters that would drop markers from the text, or put spaces in them."""
 
@@ -64,9 +70,14 @@ class ChoiceState(NamedTuple):
     in_order: "Iterator[ChoiceState] | None" = None
     """The choices of a non-streaming response. The reasoning detector gets them in this order."""
 
-    @property
-    def stream_class(self) -> type[Stream]:
-        return BlindStream if self is _NOT_SERVED else SafeStream
+    def stream_class(self, role: Role) -> Callable[..., Stream]:
+        if self is _NOT_SERVED:
+            return BlindStream
+        state = self.request_state
+        counts_response = role == "reasoning" or not state.has_reasoning_graft
+        return partial(
+            ServedStream, counts_response=counts_response, needs_objects=state.needs_objects
+        )
 
     def is_cut(self, graft: Graft) -> bool:
         ended = self.finish_reason or {}

@@ -9,6 +9,7 @@ _ARGUMENTS = "sglang.srt.server_args:ServerArgs"
 _HTTP = "sglang.srt.entrypoints.http_server"
 _IN_CHAT = "sglang.srt.entrypoints.openai.serving_chat"
 _IN_RESPONSES = "sglang.srt.entrypoints.openai.serving_responses"
+_MESSAGES = "sglang.srt.entrypoints.anthropic.serving:AnthropicServing"
 _CHAT = f"{_IN_CHAT}:OpenAIServingChat"
 _RESPONSES = f"{_IN_RESPONSES}:OpenAIServingResponses"
 
@@ -40,7 +41,12 @@ SEAMS = [
     *(Seam(*row, required=True) for row in _REQUIRED),
     Seam(f"{_CHAT}._get_reasoning_from_request", ">=0.5.6.post1", "starting a grammar on time"),
     Seam(f"{_CHAT}._process_tool_call_id", "", "native call ids"),
-    Seam(f"{_CHAT}._convert_to_internal_request", "<0.5.10", "parallel_tool_calls"),
+    Seam(f"{_CHAT}._convert_to_internal_request", "", "`reasoning` and `parallel_tool_calls`"),
+    Seam(
+        f"{_MESSAGES}._convert_to_chat_completion_request",
+        ">=0.5.9",
+        "malformed calls on /v1/messages",
+    ),
     Seam(f"{_CHAT}._generate_chat_stream", "<0.5.23", "the logprobs of held text"),
     Seam(f"{_CHAT}._process_streaming_logprobs", "<0.5.23", "the logprobs of held text"),
     Seam(f"{_CHAT}._validate_request", ">=0.5.23", "refusing include_internal_content"),

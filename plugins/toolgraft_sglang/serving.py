@@ -11,13 +11,15 @@ from toolgraft.adapter import (
     may_think,
     needs_joined_tokens,
     needs_special_tokens,
+    start_serving,
     thinking_from_prompt,
     when_imported,
     wrap,
 )
-from toolgraft_sglang import era_0_5, era_1_0, responses_endpoint
+from toolgraft_sglang import era_0_5, era_1_0, history, responses_endpoint
 from toolgraft_sglang.registration import graft_under, grafts_in, parser_table
 from toolgraft_sglang.request_state import (
+    NEEDS_OBJECTS,
     ChoiceState,
     RequestState,
     ServedModel,
@@ -38,6 +40,15 @@ def watch_serving() -> None:
     when_imported(
         "sglang.srt.entrypoints.openai.serving_responses", responses_endpoint.wrap_serving
     )
+    when_imported("sglang.srt.entrypoints.anthropic.serving", _wrap_messages)
+
+
+def _wrap_messages(module: ModuleType) -> None:
+    @wrap(module.AnthropicServing, "_convert_to_chat_completion_request")
+    def convert_and_mark(convert: Any, *args: Any, **kwargs: Any) -> Any:
+        request = convert(*args, **kwargs)
+        vars(request)[NEEDS_OBJECTS] = True
+        return request
 
 
 def _wrap_serving_chat(module: ModuleType) -> None:
@@ -50,6 +61,7 @@ def _wrap_serving_chat(module: ModuleType) -> None:
     wrap(module.ChatCompletionRequest, "to_sampling_params")(keep_markers)
     _share_request(module.ReasoningParser)
     _share_tools(module.FunctionCallParser)
+    history.keep_reasoning(module)
     era_0_5.wrap_serving_chat(module)
     era_1_0.wrap_serving_chat(module)
 
@@ -62,7 +74,8 @@ def _wrap_start(chat: type) -> None:
         if graft := graft_under("reasoning", self.reasoning_parser):
             reasoner: Any = parser_table("reasoning")[self.reasoning_parser]
             reasoner.graft = graft.beside(graft_under("tool", self.tool_call_parser))
-        if in_use := grafts_in(self):
+        ServedModel.history = start_serving(in_use := grafts_in(self))
+        if in_use:
             announce("sglang", in_use)
 
 
@@ -70,9 +83,9 @@ def _wrap_prompts(chat: type) -> None:
     @wrap(chat, "_process_messages")
     def render_and_note(render: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         in_use = grafts_in(self)
-        rendered = render(self, request, *args, **kwargs)
         if not in_use:
-            return rendered
+            return render(self, request, *args, **kwargs)
+        rendered = history.render_fixed(request, lambda each: render(self, each, *args, **kwargs))
         thinking, graft = None, graft_under("reasoning", self.reasoning_parser)
         if graft and graft.reasoning and (prompt := rendered.prompt or rendered.prompt_ids):
             continued = request.continue_final_message
@@ -87,6 +100,8 @@ def _wrap_prompts(chat: type) -> None:
             tool_graft=graft_under("tool", self.tool_call_parser),
             prior_calls=self._get_history_tool_calls_cnt(request),
             one_call_only=getattr(request, "parallel_tool_calls", True) is False,
+            has_reasoning_graft=graft is not None and getattr(request, "separate_reasoning", True),
+            needs_objects=NEEDS_OBJECTS in vars(request),
             disabled_parameters=[
                 name
                 for name, needs in _DECODING.items()

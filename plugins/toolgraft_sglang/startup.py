@@ -12,13 +12,20 @@ from toolgraft.adapter import (
     find_graft,
     offered_grafts,
     refuse,
+    settings,
     usual_name,
 )
-from toolgraft_sglang import registration
+from toolgraft_sglang import registration, shadow
 from toolgraft_sglang.era_0_5 import load_in_tokenizer_workers
 from toolgraft_sglang.inject import ARGUMENTS, inject
 from toolgraft_sglang.seams import SEAMS
 from toolgraft_sglang.serving import watch_serving
+
+
+def check_settings() -> None:
+    if settings().shadow:
+        shadow.watch_serving()
+        load_in_tokenizer_workers(inject)
 
 
 @cache
@@ -26,6 +33,7 @@ def activate() -> None:
     offered_grafts("sglang")  # this refuses a mistyped override
     registration.register_when_imported()
     watch_serving()
+    shadow.watch_serving()
     load_in_tokenizer_workers(inject)
 
 

@@ -7,8 +7,8 @@ from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
 
 from toolgraft import CallArguments, CallStart, Content, Event, Message, Stream
-from toolgraft.adapter import Graft
-from toolgraft.grammar import DEFAULT_HOLD, Hold
+from toolgraft.adapter import Graft, settings
+from toolgraft.grammar import Hold
 from toolgraft_sglang.request_state import as_dicts, current_choice
 
 # Before 0.5.18, which brought `finish`, SGLang reports `tool_calls` whenever `has_tool_call`.
@@ -81,7 +81,7 @@ class GraftToolDetector(BaseFormatDetector):
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
         if self._stream is None:
-            self._stream = self._new_stream(tools, DEFAULT_HOLD)
+            self._stream = self._new_stream(tools, settings().hold)
         events = self._stream.feed(new_text) if new_text else None
         # Two fast paths, which cover nearly every delta outside a long call.
         if not events:
@@ -104,7 +104,7 @@ class GraftToolDetector(BaseFormatDetector):
 
     def _new_stream(self, tools: Sequence[Any], hold: Hold) -> Stream:
         choice = current_choice.get()
-        return choice.stream_class(
+        return choice.stream_class("tool")(
             None,
             self.graft.tool_calls,
             tools=as_dicts(tools),

@@ -14,7 +14,7 @@ from typing import Any
 
 from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.protocol import count_calls, named_tool, wants_calls
-from toolgraft_vllm.response_state import ResponseState
+from toolgraft_vllm.response_state import ResponseState, active_or
 from toolgraft_vllm.special_tokens import keep_markers
 
 _CALLED = '"finish_reason":"tool_calls"'
@@ -98,7 +98,10 @@ class SplitEra(EarlyUnifiedEra):
         # Without a call, vLLM ignores the parser's content and would leak a truncated call.
         if self._in_use.calls and content and not calls:
             parser = kwargs["tool_parser_cls"](kwargs["tokenizer"])
+            state = active_or(parser.own_response_state)
+            state.is_repeat = True
             content = parser.extract_tool_calls(content, kwargs["request"]).content
+            state.is_repeat = False
         return calls, content
 
     def _as_vllm_sees(self, request: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 from toolgraft.adapter import (
     Choices,
     graft_is_requested,
+    has_settings,
     is_graft_name,
     override_is_set,
     when_imported,
@@ -26,6 +27,13 @@ _REGISTRIES = {
 
 @cache
 def inject() -> None:
+    if has_settings():
+        from toolgraft.adapter import settings
+
+        if settings().shadow:
+            from toolgraft_vllm import serving
+
+            serving.watch()
     # A flag's value is either a word of its own or follows "=".
     if graft_is_requested(word.rpartition("=")[2] for word in sys.argv[1:]):
         from toolgraft_vllm import registration

@@ -9,6 +9,8 @@ from vllm.tool_parsers import abstract_tool_parser, utils
 from toolgraft import Message
 
 _types = import_module(abstract_tool_parser.DeltaMessage.__module__)
+NEEDS_OBJECTS = "_toolgraft_needs_objects"
+"""Set on a chat request that was converted from a Messages request."""
 
 
 def wants_calls(request: Any) -> bool:

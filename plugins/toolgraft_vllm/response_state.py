@@ -1,10 +1,10 @@
 """What vLLM's serving code knows about a response but does not tell a parser."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from toolgraft import Event
@@ -12,15 +12,23 @@ from toolgraft.adapter import (
     BlindStream,
     ForcedCallStream,
     Graft,
-    SafeStream,
+    ServedStream,
     is_cut,
+    settings,
     thinking_from_model,
     thinking_from_prompt,
 )
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
 from toolgraft_vllm.current_output import current_output
 from toolgraft_vllm.deltas import to_delta, to_step
-from toolgraft_vllm.protocol import is_forced_as_json, named_tool, offered_tools, wants_calls
+from toolgraft_vllm.protocol import (
+    NEEDS_OBJECTS,
+    is_forced_as_json,
+    named_tool,
+    offered_tools,
+    wants_calls,
+)
+from toolgraft_vllm.stock_parser import ServedModel
 
 T = TypeVar("T")
 
@@ -38,6 +46,8 @@ class ResponseState:
         self.prior_calls = 0
         self.choice = 0
         self.finished = False
+        self.is_repeat = False
+        """The text has been parsed and counted before."""
         self.last_output: Any = None
         """The output that finished this choice, if vLLM was given a modified copy of it."""
         self.merged_reasoning: Graft | None = None
@@ -56,9 +66,17 @@ class ResponseState:
             return is_cut(output.finish_reason, output.stop_reason, graft.tool_calls, tokenizer)
         return not ids or is_cut("stop", ids[-1], graft.tool_calls, tokenizer)
 
-    @property
-    def _stream_class(self) -> type[Stream]:
-        return SafeStream if self.is_served else BlindStream
+    def _stream_class(self, is_whole: bool, is_first: bool = True) -> Callable[..., Stream]:
+        if not self.is_served:
+            return BlindStream
+        # At the end of a Responses stream, vLLM parses the entire text again.
+        is_repeat = self.is_repeat or (is_whole and getattr(self.request, "stream", False))
+        return partial(
+            ServedStream,
+            counts_response=is_first and not is_repeat,
+            counts_calls=not is_repeat,
+            needs_objects=NEEDS_OBJECTS in getattr(self.request, "__dict__", ()),
+        )
 
     def thinking(self, graft: Graft, tokenizer: Any) -> Thinking:
         assert graft.reasoning is not None
@@ -71,7 +89,7 @@ class ResponseState:
         """A stream that separates the reasoning, and passes tool calls on as unchanged text."""
         if graft is None:
             return Stream(None, None)
-        return self._stream_class(
+        return self._stream_class(hold == "whole")(
             graft.reasoning,
             graft.tool_calls,
             tools=offered_tools(self.request),
@@ -86,18 +104,27 @@ class ResponseState:
         reasoning: Graft | None,
         calls: Graft | None,
         tokenizer: Any,
-        hold: Hold = DEFAULT_HOLD,
+        is_whole: bool = False,
     ) -> Stream | ForcedCallStream:
         """A stream that parses one choice completely, with no stock parser after it."""
+        first_hold: Hold = "whole" if is_whole else DEFAULT_HOLD
         if calls is None or not wants_calls(self.request):
-            return self.first_stage(reasoning, tokenizer, hold)
+            return self.first_stage(reasoning, tokenizer, first_hold)
         assert calls.tool_calls is not None
-        tools = offered_tools(self.request)
-        options: dict[str, Any] = {"tools": tools, "hold": hold, "prior_calls": self.prior_calls}
+        options: dict[str, Any] = {
+            "tools": offered_tools(self.request),
+            "hold": "whole" if is_whole else settings().hold,
+            "prior_calls": self.prior_calls,
+        }
+        is_alone = all(graft.role == "tool" for graft in ServedModel.grafts)
         if is_forced_as_json(self.request):
-            first, name = self.first_stage(reasoning, tokenizer, hold), named_tool(self.request)
-            return ForcedCallStream(first, self._stream_class, calls.tool_calls, name, **options)
-        return self._stream_class(
+            first, name = (
+                self.first_stage(reasoning, tokenizer, first_hold),
+                named_tool(self.request),
+            )
+            second = self._stream_class(is_whole, is_alone)
+            return ForcedCallStream(first, second, calls.tool_calls, name, **options)
+        return self._stream_class(is_whole, is_alone or reasoning is not None)(
             reasoning.reasoning if reasoning else None,
             calls.tool_calls,
             thinking=self.thinking(reasoning, tokenizer) if reasoning else "off",

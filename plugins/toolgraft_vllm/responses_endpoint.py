@@ -9,6 +9,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
+from openai.types.responses.response import IncompleteDetails
+
 from toolgraft import Event
 from toolgraft_vllm.endpoint import Endpoint
 from toolgraft_vllm.protocol import count_prior_calls, is_forced
@@ -17,7 +19,26 @@ from toolgraft_vllm.response_state import ResponseState, active_or
 
 
 class EarlyUnifiedEra(Endpoint):
-    replaces: tuple[str, ...] = ("_process_simple_streaming_events", "responses_full_generator")
+    replaces: tuple[str, ...] = (
+        "_process_simple_streaming_events",
+        "responses_full_generator",
+        "responses_stream_generator",
+    )
+
+    async def responses_stream_generator(
+        self, request: Any, *args: Any, **kwargs: Any
+    ) -> AsyncGenerator[Any, None]:
+        """These releases end every stream with `response.completed`, even a truncated one."""
+        self._prepare(request)
+        stock = self._stock.responses_stream_generator(self._serving, request, *args, **kwargs)
+        async with aclosing(stock):
+            async for event in stock:
+                if event.type == "response.completed" and event.response.status == "incomplete":
+                    event = event.model_copy(update={"type": "response.incomplete"})
+                yield event
+
+    def _prepare(self, request: Any) -> None:
+        pass
 
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
@@ -44,24 +65,25 @@ class EarlyUnifiedEra(Endpoint):
         state = getattr(context, "toolgraft_response_state", None) or _ResponsesState(request)
         results = _watch(results, state)
         with state.active():
-            return await self._stock.responses_full_generator(
+            response = await self._stock.responses_full_generator(
                 self._serving, request, params, results, context, *args, **kwargs
             )
+        last = getattr(context, "last_output", None)
+        is_truncated = last and last.outputs and last.outputs[0].finish_reason == "length"
+        if is_truncated and getattr(response, "status", None) == "completed":
+            response.status = "incomplete"
+            response.incomplete_details = IncompleteDetails(reason="max_output_tokens")
+        return response
 
 
 class SplitEra(EarlyUnifiedEra):
     """For serving code that calls the reasoning parser and the tool parser itself (up to 0.22)."""
 
-    replaces = (
-        *EarlyUnifiedEra.replaces,
-        "responses_stream_generator",
-        "_make_response_output_items",
-    )
+    replaces = (*EarlyUnifiedEra.replaces, "_make_response_output_items")
 
-    def responses_stream_generator(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+    def _prepare(self, request: Any) -> None:
         if is_forced(request):
             request.text = None  # the constraint is already set, and vLLM would fail to echo it
-        return self._stock.responses_stream_generator(self._serving, request, *args, **kwargs)
 
     async def _process_simple_streaming_events(
         self, request: Any, params: Any, results: Any, context: Any, *args: Any
@@ -88,7 +110,9 @@ class SplitEra(EarlyUnifiedEra):
         # Reuse the streamed items, so that the final response has the same ids.
         if state.streamed is not None:
             return state.streamed.done
-        stream = state.new_stream(self._in_use.reasoning, self._in_use.calls, tokenizer, "whole")
+        stream = state.new_stream(
+            self._in_use.reasoning, self._in_use.calls, tokenizer, is_whole=True
+        )
         items = Items(self._serving)
         is_cut = state.is_cut(self._in_use.grafts[0], tokenizer)
         events = _allowed(stream.feed(output.text) + stream.finish(is_cut), request)

@@ -35,6 +35,8 @@ _TOOLS = "vllm.tool_parsers:ToolParserManager"
 _REASONING = "vllm.reasoning:ReasoningParserManager"
 _GRAMMARS = "vllm.v1.structured_output:StructuredOutputManager"
 _PARSER = "vllm.parser.abstract_parser:Parser"
+_HISTORY = "fixing a request's history"
+_THINKING = "a template that reads earlier reasoning as `thinking`"
 _OPTIONAL = "a grammar on responses that skip reasoning"
 
 NAME_SEAMS = [
@@ -55,7 +57,7 @@ SEAMS = [
         "chat_completion_full_generator", "0.33", "seeing the prompt of a non-streaming response"
     ),
     *_responses("__init__", "", "learning which parsers are served"),
-    *_responses("responses_stream_generator", "0.23", "streaming a forced call"),
+    *_responses("responses_stream_generator", "0.33", "forced calls and the status of a stream"),
     *_responses("_make_response_output_items", "0.23", "non-streaming calls"),
     *_responses("_process_simple_streaming_events", "0.33", "streamed calls and their ids"),
     *_responses("responses_full_generator", "0.33", "seeing the prompt"),
@@ -72,6 +74,10 @@ SEAMS = [
     Seam(f"{_PARSER}.set_history_tool_call_count", ">=0.33", "numbering native call ids"),
     Seam("vllm.parser.metrics:record_tool_parser_invocation", ">=0.24", "the parser's counter"),
     Seam("vllm.outputs:CompletionOutput.stop_reason", "", "detecting truncation", required=True),
+    Seam(f"{_OPENAI}.serving_engine:OpenAIServing._preprocess_chat", "<0.15", _HISTORY),
+    Seam("vllm.renderers.hf:HfRenderer.render_messages_async", ">=0.15", _HISTORY),
+    Seam("vllm.entrypoints.chat_utils:_parse_chat_message_content", "<0.33", _THINKING),
+    Seam("vllm.renderers.chat_utils.chat_message:_parse_chat_message_content", ">=0.33", _THINKING),
     Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
     Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
     Seam(

@@ -18,9 +18,13 @@ from toolgraft.adapter import (
     find_graft,
     is_graft_name,
     refuse,
+    settings,
+    start_serving,
+    start_shadow,
     when_imported,
     wrap,
 )
+from toolgraft_vllm import history
 from toolgraft_vllm.seams import SEAMS
 from toolgraft_vllm.special_tokens import keep_markers
 from toolgraft_vllm.stock_parser import ServedModel
@@ -41,10 +45,12 @@ _pending: list[Callable[[], None]] = []
 """Work that must wait until our parser classes can be looked up."""
 
 
+@cache
 def watch() -> None:
     for endpoint, (class_name, *modules) in _ENDPOINTS.items():
         for module in modules:
             when_imported(f"{_OPENAI}.{module}", partial(_wrap_serving, endpoint, class_name))
+    when_imported(f"{_OPENAI}.serving_engine", history.wrap_preprocessing)
     when_imported("vllm.parser.parser_manager", _wrap_get_parser)
     when_imported("vllm.v1.structured_output", _wrap_grammar_init)
     _attach_to_object_being_built()
@@ -162,9 +168,17 @@ def _attach(endpoint: str, serving: Any, given: Mapping[str, Any]) -> None:
     ServedModel.grafts = in_use.grafts if in_use else []
     ServedModel.has_reasoning_parser = bool(reasoning)
     ServedModel.tokenizer = engine.tokenizer if in_use else None
+    ServedModel.history = start_serving(ServedModel.grafts)
+    if ServedModel.history and hasattr(engine, "renderer"):
+        history.wrap_renderer(engine.renderer)
     if in_use and _era() != "unified":
         ours = import_module(f"{__package__}.{endpoint}_endpoint")
         (ours.SplitEra if _era() == "split" else ours.EarlyUnifiedEra)(serving, in_use).take_over()
+    if in_use and hasattr(serving, "create_messages"):
+        import_module(f"{__package__}.messages_endpoint").take_over(serving)
+    if settings().shadow and endpoint == "chat":
+        start_shadow("vllm")
+        import_module(f"{__package__}.shadow").watch(serving, engine.tokenizer)
 
 
 def _wrap_get_parser(module: ModuleType) -> None:

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
-from toolgraft.adapter import Graft, usual_name
+from toolgraft.adapter import Graft, HistoryFixer, usual_name
 
 _DECODING = ("skip_special_tokens", "spaces_between_special_tokens")
 
@@ -21,6 +21,7 @@ class ServedModel:
     tokenizer: Any = None
     grafts: Sequence[Graft] = ()
     has_reasoning_parser = False
+    history: HistoryFixer | None = None
 
 
 class StockParser:

@@ -78,7 +78,7 @@ class GraftToolParser(ToolParser):
     def extract_tool_calls(self, model_output: str, request: Any) -> Any:
         state = active_or(self.own_response_state)
         state.request = state.request or request
-        stream = state.new_stream(None, self.graft, self.model_tokenizer, "whole")
+        stream = state.new_stream(None, self.graft, self.model_tokenizer, is_whole=True)
         is_cut = state.is_cut(self.graft, self.model_tokenizer)
         events = stream.feed(model_output) + stream.finish(is_cut)
         return to_extracted_calls(Message.from_events(events))

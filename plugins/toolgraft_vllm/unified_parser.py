@@ -68,7 +68,9 @@ class _GraftParser(Parser):
         in_use, state = self.in_use, self._begin(request)
         if not in_use.needs_no_stock_parser(request):
             return super().parse(model_output, request, enable_auto_tools, **kwargs)
-        stream = state.new_stream(in_use.reasoning, in_use.calls, self.model_tokenizer, "whole")
+        stream = state.new_stream(
+            in_use.reasoning, in_use.calls, self.model_tokenizer, is_whole=True
+        )
         is_cut = self._is_cut(kwargs.get("model_output_token_ids", ()))
         message = Message.from_events(stream.feed(model_output) + stream.finish(is_cut))
         if self._is_counted:

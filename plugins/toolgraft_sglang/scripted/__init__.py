@@ -20,7 +20,7 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
         *("-m", f"{__name__}.launch", "--model-path", str(model)),
         *("--host", "127.0.0.1", "--port", str(port)),
         *("--device", "cpu", "--attention-backend", "torch_native"),
-        *("--skip-server-warmup", "--log-level-http", "warning"),
+        *("--skip-server-warmup", "--enable-metrics", "--log-level-http", "warning"),
         *(["--tool-call-parser", parsers.tool] if parsers.tool else []),
         *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []),
     ]
@@ -28,7 +28,7 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
 
 def _tokenizer_arguments(folder: Path) -> list[str]:
     return [
-        *("--tokenizer-path", str(folder), "--load-format", "dummy", "--enable-metrics"),
+        *("--tokenizer-path", str(folder), "--load-format", "dummy"),
         *("--max-total-tokens", str(2**15), "--chunked-prefill-size", "-1"),
         *("--mem-fraction-static", "0.9", "--max-running-requests", "4"),
         *("--disable-overlap-schedule", "--disable-radix-cache", "--sleep-on-idle"),

@@ -1,6 +1,7 @@
 """Switches a running scripted server to other parsers, by rebuilding SGLang's serving objects."""
 
 import logging
+import os
 from argparse import Namespace
 from functools import partial
 from importlib.metadata import version
@@ -13,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from toolgraft.adapter import ROLES, SERVE_PATH
+from toolgraft.adapter import ROLES, SERVE_PATH, settings
 from toolgraft_sglang import inject, registration
 
 # SGLang's prompt encoders for these accept only the family's real tokenizer.
@@ -33,6 +34,8 @@ def add_route(http_server: ModuleType) -> None:
 
 
 def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
+    os.environ.update(wanted.get("settings", {}))
+    settings.cache_clear()
     shared, state = http_server._global_state, http_server.app.state
     manager = shared.tokenizer_manager
     parsers = _parser_names(wanted, manager.model_path)

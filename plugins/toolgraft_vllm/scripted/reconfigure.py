@@ -1,13 +1,14 @@
 """Middleware that switches a running scripted server to other parsers, through vLLM's own setup."""
 
 import json
+import os
 import sys
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
-from toolgraft.adapter import SERVE_PATH
+from toolgraft.adapter import SERVE_PATH, settings
 
 _SET_UP_MODULES = (
     "vllm.entrypoints.launchers.api_server.app_state",
@@ -34,6 +35,8 @@ class Reconfigure:
 
 async def _serve(state: Any, wanted: dict[str, Any]) -> None:
     """The engine core keeps the reasoning parser that it started with; it only gates grammars."""
+    os.environ.update(wanted.get("settings", {}))
+    settings.cache_clear()
     args, engine = state.args, state.engine_client
     args.tool_call_parser, args.enable_auto_tool_choice = wanted["tool"], bool(wanted["tool"])
     args.reasoning_parser = wanted["reasoning"] or ""

@@ -36,7 +36,7 @@ class ForcedCallStream:
     def __init__(
         self,
         first_stage: Stream,
-        stream_class: type[Stream],
+        stream_class: Callable[..., Stream],
         native: ToolCallDetector,
         tool_name: str | None,
         **options: Any,

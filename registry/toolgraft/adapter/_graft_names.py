@@ -31,6 +31,12 @@ def graft_is_requested(parser_names: Iterable[object]) -> bool:
     return override_is_set() or any(map(is_graft_name, parser_names))
 
 
+def has_settings() -> bool:
+    """Whether a variable of `_settings.py` is set, and so must be checked as the engine starts."""
+    names = ("INVALID_CALLS", "HOLD", "HISTORY", "SHADOW", "CAPTURE")
+    return any(os.environ.get(f"TOOLGRAFT_{name}") for name in names)
+
+
 def override_is_set() -> bool:
     return bool(override_words())
 

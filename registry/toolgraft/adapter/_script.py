@@ -29,10 +29,11 @@ def write_script_as_text(steps: Sequence[Sequence[int]]) -> str:
 
 def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -> deque[list[int]]:
     if parameters and _KEY in parameters:
-        return deque(json.loads(parameters[_KEY]))
-    # The stand-in tokenizer gives each byte of a prompt's text its own value as its id.
-    text = bytes(token for token in prompt if token < 256)
-    return deque(json.loads(text.split(_KEY.encode())[-2]))
+        steps = json.loads(parameters[_KEY])
+    else:  # the stand-in tokenizer gives each byte of a prompt's text its own value as its id
+        steps = json.loads(bytes(token for token in prompt if token < 256).split(_KEY.encode())[-2])
+    # An empty step stands for the prompt's ids as JSON, which lets a test see what was rendered.
+    return deque(step or list(json.dumps(list(prompt)).encode()) for step in steps)
 
 
 def let_server_catch_up() -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from toolgraft._events import CallEnd, Event
 from toolgraft.adapter._safe_stream import SafeStream
+from toolgraft.adapter._settings import settings
 from toolgraft.adapter._tokenizer import control_tokens
 from toolgraft.grammar import ReasoningDetector, ToolCallDetector
 from toolgraft.grammar._templates import spellings
@@ -47,9 +48,12 @@ class BlindStream(SafeStream):
         self, reasoning: ReasoningDetector | None, calls: ToolCallDetector | None, **options: Any
     ) -> None:
         tools, *self._tools = tee(options.pop("tools", ()), 3)  # for this pass, and two more
+        options.setdefault("invalid_calls", settings().invalid_calls)
         super().__init__(reasoning, calls, tools=tools, **options)
         self._detector = calls
-        self._again = partial(SafeStream, reasoning, calls, **options | {"verbatim": False})
+        self._again = partial(
+            SafeStream, reasoning, calls, **options | {"verbatim": False, "invalid_calls": "text"}
+        )
         self._fed: list[str] = []
 
     def feed(self, delta: str) -> list[Event]:
@@ -67,7 +71,8 @@ class BlindStream(SafeStream):
 
     def _count_calls(self, text: str, truncated: bool) -> int:
         stream = self._again(tools=self._tools[truncated])
-        return sum(type(event) is CallEnd for event in stream.feed(text) + stream.finish(truncated))
+        events = stream.feed(text) + stream.finish(truncated)
+        return sum(type(event) is CallEnd for event in events)
 
 
 def _closers(calls: ToolCallDetector) -> tuple[str, ...]:

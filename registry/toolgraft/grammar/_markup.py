@@ -1,6 +1,7 @@
 """The parts of a format's description that bodies need to know: everything but the body itself."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,6 +74,13 @@ class CallIds(NamedTuple):
 
     def new(self, name: str, number: int) -> str:
         return self.others.format(random=os.urandom(16).hex(), name=name, number=number)
+
+    def is_native(self, id: str, name: str) -> bool:
+        """Whether the model can have written this id. With the default ids, any will pass."""
+        if "{random" in self.others:
+            return self == CallIds() or re.fullmatch(self.well_formed, id) is not None
+        before, _, after = self.others.format(name=name, number="\0").partition("\0")
+        return id.startswith(before) and id[len(before) :].removesuffix(after).isdigit()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -13,6 +13,12 @@ from toolgraft_tools.compat.launch import Plan, Running, launch
 from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.compat.vocabulary import Vocabulary
 
+REPLAY_SETTINGS = {
+    # A case gives a malformed call as text, which is also what outside suites expect.
+    "TOOLGRAFT_INVALID_CALLS": "text",
+    **{f"TOOLGRAFT_{name}": "" for name in ("HOLD", "HISTORY", "SHADOW", "CAPTURE")},
+}
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -37,14 +43,15 @@ class Setup:
 class Server(Running):
     client: Client
     serving: tuple[StandIn, ParserNames] | None
-    """None after a refusal, which can leave the server partly switched."""
+    """None with other settings, and after a refusal, which can leave the server partly switched."""
 
-    def serve(self, model: StandIn, parsers: ParserNames) -> str | None:
-        """Switches the model and the parsers. Returns the engine's reason if it refuses."""
+    def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
+        """Switches the model, parsers and settings. Returns the engine's reason if it refuses."""
         wanted = {**asdict(parsers), **model.identity, "chat_template": model.template}
+        wanted["settings"] = REPLAY_SETTINGS | settings
         refusal = self.rebuild(wanted, model.format)
         self.client.model = model
-        self.serving = (model, parsers) if refusal is None else None
+        self.serving = (model, parsers) if refusal is None and not settings else None
         return refusal
 
 
@@ -70,7 +77,7 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         write_model=lambda folder: setup.model.write(folder, known, setup.special_markers),
         parsers=setup.parsers,
         with_toolgraft=setup.with_toolgraft,
-        variables={**recipe.environment, **setup.variables},
+        variables={**recipe.environment, **REPLAY_SETTINGS, **setup.variables},
         arguments=setup.arguments,
         patches=setup.patches,
         own_patches=setup.own_patches,

@@ -1,0 +1,24 @@
+"""What an adapter does as its engine builds a serving object."""
+
+from collections.abc import Sequence
+
+from toolgraft.adapter._grafts import Graft
+from toolgraft.adapter._history_fixer import HistoryFixer
+from toolgraft.adapter._metrics import start_counters
+from toolgraft.adapter._settings import settings
+from toolgraft.adapter._startup import refuse
+from toolgraft.adapter._wrap import engine_logger
+
+
+def start_serving(grafts: Sequence[Graft]) -> HistoryFixer | None:
+    """Start the counters. Returns what fixes histories, unless they are to be kept."""
+    if grafts and settings().shadow:
+        refuse("TOOLGRAFT_SHADOW is for a server with stock parsers; unset it to use a graft.")
+    if grafts:
+        start_counters(graft.format for graft in grafts)
+    return HistoryFixer(grafts) if grafts and settings().fixes_history else None
+
+
+def start_shadow(engine: str) -> None:
+    start_counters([format := settings().shadow or ""], is_shadow=True)
+    engine_logger(engine).info("toolgraft is parsing as %s in shadow mode", format)

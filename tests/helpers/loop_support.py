@@ -1,0 +1,56 @@
+"""Real chat templates and counters on the shared test servers."""
+
+import json
+from dataclasses import dataclass
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from engine_support import VOCABULARY
+from model_folders import from_wheel
+from toolgraft.adapter._script import write_script_as_text
+from toolgraft_tools.compat.standin import StandIn, stand_in
+from toolgraft_tools.matrix.parser_names import grafted_names
+
+SHOW_THE_PROMPT = write_script_as_text([[], [VOCABULARY.end_token]])
+"""As a user's message, it makes a scripted server answer with the ids of its prompt."""
+
+
+@dataclass(frozen=True)
+class WithTemplate(StandIn):
+    text: str
+
+    @property
+    def template(self):
+        return self.text
+
+
+def trl_template(name):
+    return from_wheel(f"trl/chat_templates/{name}.jinja").read_text("utf-8")
+
+
+def serve(server, format, template=None, parsers=None, **settings):
+    """Switch a shared server. Settings are named without TOOLGRAFT_, and have their defaults."""
+    model = stand_in(format, server.environment.release.engine.name)
+    if template:
+        model = WithTemplate(model.format, model.family, template)
+    settings = {f"TOOLGRAFT_{k}": str(v) for k, v in {"INVALID_CALLS": "", **settings}.items()}
+    assert server.serve(model, parsers or grafted_names(format), **settings) is None
+    return server
+
+
+def decode_prompt(answer, server):
+    vocabulary = VOCABULARY.with_tokens(server.environment.server.prompt_tokens)
+    added = {each["id"]: each["content"] for each in vocabulary.tokenizer(True)["added_tokens"]}
+    pieces = (added[n].encode() if n in added else bytes([n]) for n in json.loads(answer))
+    return b"".join(pieces).decode()
+
+
+def counters(server):
+    """toolgraft's, by their name without prefix and suffix, and then their labels' values."""
+    families = text_string_to_metric_families(server.get("/metrics") or server.get("/metrics/"))
+    return {
+        (sample.name[len("toolgraft_") : -len("_total")], *sample.labels.values()): sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name.startswith("toolgraft_") and sample.name.endswith("_total")
+    }
