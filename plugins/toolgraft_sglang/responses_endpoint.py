@@ -8,6 +8,7 @@ from toolgraft.adapter import refuse, wrap
 from toolgraft_sglang.registration import grafts_in
 from toolgraft_sglang.request_state import (
     ChoiceState,
+    ServedModel,
     current_choice,
     is_random,
     keep_markers,
@@ -41,6 +42,14 @@ _call_ids: ContextVar[_CallIds | None] = ContextVar("call_ids", default=None)
 
 def wrap_serving(module: ModuleType) -> None:
     serving = module.OpenAIServingResponses
+
+    @wrap(serving, "create_responses")
+    def fix_arguments(create: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """This endpoint refuses arguments that are not JSON, or hides them, before it renders."""
+        if ServedModel.history and isinstance(request.input, list):
+            items = (each if isinstance(each, dict) else vars(each) for each in request.input)
+            ServedModel.history.fix_arguments(x for x in items if x.get("type") == "function_call")
+        return create(self, request, *args, **kwargs)
 
     @wrap(serving, "_process_messages")
     def note_state(render: Any, self: Any, chat_request: Any, *args: Any, **kwargs: Any) -> Any:

@@ -52,6 +52,7 @@ SEAMS = [
     Seam(f"{_CHAT}._validate_request", ">=0.5.23", "refusing include_internal_content"),
     Seam(f"{_IN_CHAT}:Glm47MoeDetector", ">=1", "the grammar of GLM-4.7"),
     Seam(f"{_IN_CHAT}:JsonArrayParser.__init__", "", "forced calls that arrive in large deltas"),
+    Seam(f"{_RESPONSES}.create_responses", "", "malformed calls in the input of /v1/responses"),
     Seam(f"{_RESPONSES}._process_messages", "", "seeing the prompt on /v1/responses"),
     Seam(f"{_RESPONSES}._make_request", "", "seeing the prompt on /v1/responses"),
     Seam(

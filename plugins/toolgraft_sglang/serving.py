@@ -74,7 +74,7 @@ def _wrap_start(chat: type) -> None:
         if graft := graft_under("reasoning", self.reasoning_parser):
             reasoner: Any = parser_table("reasoning")[self.reasoning_parser]
             reasoner.graft = graft.beside(graft_under("tool", self.tool_call_parser))
-        ServedModel.history = start_serving(in_use := grafts_in(self))
+        ServedModel.history = start_serving("sglang", in_use := grafts_in(self))
         if in_use:
             announce("sglang", in_use)
 

@@ -20,7 +20,7 @@ _SEEN = "_toolgraft_seen"
 
 class _Seen:
     def __init__(self, converted: Any) -> None:
-        self.converted = converted
+        self.prompt = converted.text or converted.input_ids
         self.outputs: list[dict[str, Any]] = []
         self.is_incremental = False
 
@@ -42,12 +42,11 @@ class _Seen:
                     each["type"],
                     each["matched"],
                 )
-        prompt = self.converted.text or self.converted.input_ids
         tokenizer, prior_calls = (
             chat.tokenizer_manager.tokenizer,
             chat._get_history_tool_calls_cnt(request),
         )
-        compare_in_shadow(request, tokenizer, prompt, prior_calls, outputs, answer)
+        compare_in_shadow(request, tokenizer, self.prompt, prior_calls, outputs, answer)
 
 
 def _snapshot(output: dict[str, Any], index: int) -> dict[str, Any]:

@@ -168,7 +168,7 @@ def _attach(endpoint: str, serving: Any, given: Mapping[str, Any]) -> None:
     ServedModel.grafts = in_use.grafts if in_use else []
     ServedModel.has_reasoning_parser = bool(reasoning)
     ServedModel.tokenizer = engine.tokenizer if in_use else None
-    ServedModel.history = start_serving(ServedModel.grafts)
+    ServedModel.history = start_serving("vllm", ServedModel.grafts)
     if ServedModel.history and hasattr(engine, "renderer"):
         history.wrap_renderer(engine.renderer)
     if in_use and _era() != "unified":

@@ -142,7 +142,7 @@ def _fix_call(
     if not isinstance(function, dict):
         return call
     arguments, name, id = function.get("arguments"), function.get("name"), call.get("id") or ""
-    if (usable := _usable(arguments, "array" in template.shows)) is not arguments:
+    if (usable := usable_arguments(arguments, "array" in template.shows)) is not arguments:
         call = call | {"function": function | {"arguments": usable}}
         kinds.add("arguments")
     if template.minds_ids and not ids.is_native(id, str(name)):
@@ -154,7 +154,7 @@ def _fix_call(
     return call
 
 
-def _usable(arguments: Any, takes_any_json: bool) -> Any:
+def usable_arguments(arguments: Any, takes_any_json: bool = False) -> Any:
     if not isinstance(arguments, str):
         return "{}" if arguments is None else arguments
     try:

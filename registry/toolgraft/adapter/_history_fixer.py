@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from toolgraft.adapter._grafts import Graft
-from toolgraft.adapter._history import Json, Template, fix_history, probes
+from toolgraft.adapter._history import Json, Template, fix_history, probes, usable_arguments
 from toolgraft.adapter._metrics import counter
 from toolgraft.grammar import CallIds
 
@@ -37,6 +37,15 @@ class HistoryFixer:
         fixed, kinds = fix_history(messages, self._templates.get(key, _UNKNOWN), self._ids)
         self.count(kinds)
         return fixed if kinds else None
+
+    def fix_arguments(self, calls: Iterable[dict[str, Any]]) -> None:
+        """In place, for an endpoint that checks the arguments of calls before it renders them."""
+        broken = [
+            c for c in calls if usable_arguments(c.get("arguments")) is not c.get("arguments")
+        ]
+        for call in broken:
+            call["arguments"] = usable_arguments(call.get("arguments"))
+        self.count(["arguments"] if broken else [])
 
     def count(self, kinds: Iterable[str]) -> None:
         for kind in kinds:

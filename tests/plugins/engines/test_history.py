@@ -80,7 +80,8 @@ def test_reasoning_under_either_name(prompts, release, template):
     (stock, grafted), (_, other) = prompts(template, *histories)
     assert grafted == other
     assert "Look it up." in grafted
-    if template == "lfm2_2_5" or str(release) == "sglang==0.5.9":  # which reads only `thinking`
+    reads_only_thinking = template == "lfm2_2_5" and str(release) != "vllm==0.35.0"
+    if reads_only_thinking or str(release) == "sglang==0.5.9":
         assert "Look it up." not in stock
 
 

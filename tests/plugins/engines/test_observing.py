@@ -20,6 +20,7 @@ from engine_support import (
 from loop_support import counters, serve
 from support import kimi_calls, wait_for
 from toolgraft import ToolgraftError
+from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import load_cases
 from toolgraft_tools.compat.client import MODEL_NAME
 from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
@@ -35,6 +36,11 @@ CUT = case_named("kimi_k2", "cut-inside-arguments")
 PLAIN = variant(TWO_CALLS, "Hm.</think>No.", "Hm.", "No.", tools=[])
 RESPONSES = "responses", "kimi_k2"
 both_ways = pytest.mark.parametrize("mode", ["unstreamed", "step-1"])
+
+
+def stock_names(release):
+    reasoning = "deepseek_r1" if release.engine.name == "vllm" else "deepseek-r1"
+    return ParserNames(tool="kimi_k2", reasoning=reasoning)
 
 
 def calls(outcome):
@@ -117,7 +123,7 @@ def without_random_ids(reply):
 
 @both_ways
 def test_shadow_mode_answers_as_stock_and_counts_differences(servers, release, tmp_path, mode):
-    names = stock_setup(release, "kimi_k2").parsers
+    names = stock_names(release)
     plain = serve(servers.grafted, "kimi_k2", parsers=names)
     # A misspelled opener is text to every stock parser.
     differing = replace(TWO_CALLS, text=TWO_CALLS.text.replace("call_begin", "call_begn"))
@@ -136,7 +142,7 @@ def test_shadow_mode_answers_as_stock_and_counts_differences(servers, release, t
 @both_ways
 @pytest.mark.engine(only=WITH_MESSAGES)
 def test_shadow_mode_sees_messages(servers, release, mode):
-    names = stock_setup(release, "kimi_k2").parsers
+    names = stock_names(release)
     server = serve(servers.grafted, "kimi_k2", parsers=names, SHADOW="kimi_k2")
     one_call = variant(TWO_CALLS, "Hm.</think>" + kimi_calls(("glob", '{"pattern": "*"}')))
     with growth(server, 1) as grown:
@@ -148,7 +154,12 @@ def test_shadow_mode_sees_messages(servers, release, mode):
 @pytest.mark.slow
 def test_a_server_that_starts_in_shadow_mode(environment, release):
     setup = stock_setup(release, "kimi_k2")
-    setup = replace(setup, with_toolgraft=True, variables={"TOOLGRAFT_SHADOW": "kimi_k2"})
+    setup = replace(
+        setup,
+        parsers=stock_names(release),
+        with_toolgraft=True,
+        variables={"TOOLGRAFT_SHADOW": "kimi_k2"},
+    )
     with serving(environment, VOCABULARY, setup) as (server,), growth(server, 2) as grown:
         for mode in ("unstreamed", "step-1"):
             assert ask(server, TWO_CALLS, mode).error is None
