@@ -47,7 +47,7 @@ def wrap_serving(module: ModuleType) -> None:
     def fix_arguments(create: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         """This endpoint refuses arguments that are not JSON, or hides them, before it renders."""
         if ServedModel.history and isinstance(request.input, list):
-            items = (each if isinstance(each, dict) else vars(each) for each in request.input)
+            items = (each if isinstance(each, dict) else each.__dict__ for each in request.input)
             ServedModel.history.fix_arguments(x for x in items if x.get("type") == "function_call")
         return create(self, request, *args, **kwargs)
 

@@ -120,7 +120,7 @@ def _with_thinking(messages: list[Any], as_sent: list[Any]) -> list[Any]:
 
 @cache
 def _pass_thinking_on() -> None:
-    for name in ("vllm.renderers.chat_utils.chat_message", "vllm.entrypoints.chat_utils"):
+    for name in ("vllm.renderers.chat_utils", "vllm.entrypoints.chat_utils"):
         if hasattr(module := sys.modules.get(name), "_parse_chat_message_content"):
 
             @wrap(module, "_parse_chat_message_content")

@@ -79,7 +79,14 @@ class EarlyUnifiedEra(Endpoint):
 class SplitEra(EarlyUnifiedEra):
     """For serving code that calls the reasoning parser and the tool parser itself (up to 0.22)."""
 
-    replaces = (*EarlyUnifiedEra.replaces, "_make_response_output_items")
+    replaces = (*EarlyUnifiedEra.replaces, "create_responses", "_make_response_output_items")
+
+    async def create_responses(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """The oldest releases fail on an earlier call without an item id, which is optional."""
+        for item in request.input if isinstance(request.input, list) else ():
+            if getattr(item, "type", None) == "function_call" and item.id is None:
+                item.id = ""
+        return await self._stock.create_responses(self._serving, request, *args, **kwargs)
 
     def _prepare(self, request: Any) -> None:
         if is_forced(request):

@@ -58,6 +58,7 @@ SEAMS = [
     ),
     *_responses("__init__", "", "learning which parsers are served"),
     *_responses("responses_stream_generator", "0.33", "forced calls and the status of a stream"),
+    *_responses("create_responses", "0.23", "earlier calls that have no item id"),
     *_responses("_make_response_output_items", "0.23", "non-streaming calls"),
     *_responses("_process_simple_streaming_events", "0.33", "streamed calls and their ids"),
     *_responses("responses_full_generator", "0.33", "seeing the prompt"),
@@ -76,8 +77,8 @@ SEAMS = [
     Seam("vllm.outputs:CompletionOutput.stop_reason", "", "detecting truncation", required=True),
     Seam(f"{_OPENAI}.serving_engine:OpenAIServing._preprocess_chat", "<0.15", _HISTORY),
     Seam("vllm.renderers.hf:HfRenderer.render_messages_async", ">=0.15", _HISTORY),
-    Seam("vllm.entrypoints.chat_utils:_parse_chat_message_content", "<0.33", _THINKING),
-    Seam("vllm.renderers.chat_utils.chat_message:_parse_chat_message_content", ">=0.33", _THINKING),
+    Seam("vllm.entrypoints.chat_utils:_parse_chat_message_content", "<0.32", _THINKING),
+    Seam("vllm.renderers.chat_utils:_parse_chat_message_content", "==0.32.*", _THINKING),
     Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
     Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
     Seam(

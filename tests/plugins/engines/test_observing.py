@@ -131,7 +131,11 @@ def test_shadow_mode_answers_as_stock_and_counts_differences(servers, release, t
     server = serve(plain, "kimi_k2", parsers=names, SHADOW="kimi_k2", CAPTURE=tmp_path)
     with growth(server, 1) as grown:
         assert without_random_ids(ask(server, PLAIN, mode)) == expected[0]
-    assert grown == {RESPONSES: 1}
+    # This server's markers are special tokens, which some stock parsers never get to see.
+    wrong = [
+        key for key in ("reasoning", "content") if getattr(expected[0], key) != getattr(PLAIN, key)
+    ]
+    assert grown == {RESPONSES: 1, **{("shadow_differences", key): 1 for key in wrong}}
     with growth(server, 1) as grown:
         assert without_random_ids(ask(server, differing, mode)) == expected[1]
     assert (grown["shadow_differences", "tool_calls"], grown[calls("repaired")]) == (1, 2)
@@ -146,9 +150,10 @@ def test_shadow_mode_sees_messages(servers, release, mode):
     server = serve(servers.grafted, "kimi_k2", parsers=names, SHADOW="kimi_k2")
     one_call = variant(TWO_CALLS, "Hm.</think>" + kimi_calls(("glob", '{"pattern": "*"}')))
     with growth(server, 1) as grown:
-        send(server, "messages", one_call, mode)
+        blocks = send(server, "messages", one_call, mode).content
     assert grown[calls("valid")] == 1
-    assert ("shadow_differences", "tool_calls") not in grown
+    stock_found_it = "tool_use" in [block.type for block in blocks]
+    assert (("shadow_differences", "tool_calls") not in grown) == stock_found_it
 
 
 @pytest.mark.slow
