@@ -19,19 +19,23 @@ class _Seen:
         self._prompt = converted.text or converted.input_ids
         self._is_incremental = is_incremental
         self._texts: dict[int, list[str]] = defaultdict(list)
+        self._ids: dict[int, list[int]] = defaultdict(list)
         self._endings: dict[int, tuple[Any, Any]] = {}
 
     @adapter.never_raises
     def add(self, index: int, output: dict[str, Any]) -> None:
         ending = output["meta_info"].get("finish_reason")
-        if ending:  # copied now, since SGLang overwrites it when it finds a call
-            self._endings[index] = ending.get("type"), ending.get("matched")
         if ending or self._is_incremental:  # otherwise each step has all the text so far
             self._texts[index].append(output["text"])
+            self._ids[index] += output.get("output_ids") or ()
+        if ending:  # copied now, since SGLang overwrites it when it finds a call
+            self._endings[index] = ending.get("type"), ending.get("matched")
+            if len(self._ids[index]) != output["meta_info"]["completion_tokens"]:
+                self._ids[index] = []  # some releases stream ids as deltas, and text not
 
     @adapter.never_raises
     def compare(self, chat: Any, request: Any, answer: list[Any]) -> None:
-        outputs = {n: ("".join(self._texts[n]), *ending) for n, ending in self._endings.items()}
+        outputs = {n: ("".join(self._texts[n]), self._ids[n], *ending) for n, ending in self._endings.items()}
         tokenizer = chat.tokenizer_manager.tokenizer
         prior_calls = chat._get_history_tool_calls_cnt(request)
         adapter.compare_in_shadow(request, tokenizer, self._prompt, prior_calls, outputs, answer)

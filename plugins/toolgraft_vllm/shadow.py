@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
-from toolgraft.adapter import compare_in_shadow, decode_output, never_raises
+from toolgraft.adapter import compare_in_shadow, never_raises
 from toolgraft_vllm.protocol import count_calls
 
 
@@ -57,18 +57,10 @@ class _Seen:
         if request.echo:
             return
         outputs = {
-            index: (self._text(index, request, tokenizer), *ending)
+            index: ("".join(self._texts[index]), self._ids[index], *ending)
             for index, ending in self._endings.items()
         }
         _id, _model, conversation, *_ = args
         compare_in_shadow(
             request, tokenizer, self._prompt, count_calls(conversation), outputs, answer
         )
-
-    def _text(self, index: int, request: Any, tokenizer: Any) -> str:
-        """A graft would have kept its markers, which the stock server may have left out."""
-        (reason, stop), ids = self._endings[index], self._ids[index]
-        is_as_written = not request.skip_special_tokens and getattr(tokenizer, "is_fast", False)
-        if is_as_written or isinstance(stop, str):  # ids run past a stop string
-            return "".join(self._texts[index])
-        return decode_output(tokenizer, ids[:-1] if reason == "stop" else ids)

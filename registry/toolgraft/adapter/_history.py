@@ -38,7 +38,10 @@ def probes(ids: CallIds) -> dict[str, list[Json]]:
     for role in (*_INSTRUCTIONS, "user"):
         found[f"first {role}"] = [say(role, _WORD), say("user")]
         found[f"second {role}"] = [say("system"), say(role, _WORD), say("user")]
-        found[f"later {role}"] = [say("user"), say("assistant"), say(role, _WORD), say("user")]
+        found[f"after user {role}"] = [say("user"), say(role, _WORD)]
+        found[f"after tool {role}"] = [*turn(), say(role, _WORD)]
+        answered = say("user"), say("assistant")
+        found[f"after assistant {role}"] = [*answered, say(role, _WORD), say("user")]
     for field in REASONING_FIELDS:
         found[field] = turn(**{field: _WORD})
         found[f"{field} and content"] = turn(content="Hi", **{field: _WORD})
@@ -96,7 +99,10 @@ def fix_history(
             message, waiting = _merged(message, *waiting, message), []
         elif waiting and role == "assistant":
             _attach(waiting, fixed)
-        place = "second" if role in _INSTRUCTIONS and place != "later" else "later"
+        if role not in _INSTRUCTIONS:
+            place = f"after {role if role in ('user', 'tool') else 'assistant'}"
+        elif place == "first":
+            place = "second"
         fixed.append(message)
     _attach(waiting, fixed)
     return fixed, kinds

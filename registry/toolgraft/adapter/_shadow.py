@@ -17,11 +17,12 @@ from toolgraft.adapter._capture import save_case
 from toolgraft.adapter._metrics import count_calls, counter
 from toolgraft.adapter._settings import settings
 from toolgraft.adapter._thinking import Prompt, thinking_from_prompt
+from toolgraft.adapter._tokenizer import decode_output
 from toolgraft.adapter._truncation import is_cut
 from toolgraft.grammar import Stream
 
-Output = tuple[str, str | None, str | int | None]
-"""A choice's text, its finish reason, and the stop string or token that ended it."""
+Output = tuple[str, list[int], str | None, str | int | None]
+"""A choice's text and ids, its finish reason, and the stop string or token that ended it."""
 
 
 def compare_in_shadow(
@@ -49,9 +50,14 @@ def compare_in_shadow(
     if format.reasoning:
         continued = request.continue_final_message
         options["thinking"] = thinking_from_prompt(format.reasoning, tokenizer, prompt, continued)
+    is_as_written = not request.skip_special_tokens and getattr(tokenizer, "is_fast", False)
     most_calls = 1 if getattr(request, "parallel_tool_calls", True) is False else None
-    for index, (text, reason, stop) in outputs.items():
+    for index, (text, ids, reason, stop) in outputs.items():
         if reason in ("stop", "length"):
+            # A graft would keep markers that stock decoding drops. Ids run past a stop string.
+            if ids and not is_as_written and not isinstance(stop, str):
+                has_stop_token = reason == "stop" and stop in (None, ids[-1])
+                text = decode_output(tokenizer, ids[:-1] if has_stop_token else ids)
             cut = is_cut(reason, stop, format.tool_calls, tokenizer)
             in_background(
                 partial(_compare, format.name, text, cut, options, most_calls, answer, index)

@@ -6,7 +6,7 @@ import typer
 
 import toolgraft
 from toolgraft._files import MAX_FILE_BYTES, decode, read_text
-from toolgraft.grammar import Thinking
+from toolgraft.grammar import InvalidCalls, Thinking
 from toolgraft_tools.cli.output import print_json
 from toolgraft_tools.cli.tools_file import read_tools
 
@@ -29,6 +29,9 @@ def parse(
     truncated: Annotated[
         bool, typer.Option("--truncated", help="The token limit truncated the output.")
     ] = False,
+    invalid_calls: Annotated[
+        str, typer.Option(help="How to return a malformed tool call: text or call.")
+    ] = "text",
 ) -> None:
     """Parse one raw model output, and print it as an OpenAI message in JSON.
 
@@ -41,6 +44,7 @@ def parse(
         tools=read_tools(tools) if tools else None,
         thinking=cast(Thinking | None, thinking),
         hold="whole",
+        invalid_calls=cast(InvalidCalls, invalid_calls),
     )
     if file == Path("-") and sys.stdin:
         text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")

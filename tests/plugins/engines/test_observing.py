@@ -139,7 +139,8 @@ def test_shadow_mode_answers_as_stock_and_counts_differences(servers, release, t
     with growth(server, 1) as grown:
         assert without_random_ids(ask(server, differing, mode)) == expected[1]
     assert (grown["shadow_differences", "tool_calls"], grown[calls("repaired")]) == (1, 2)
-    (case,) = load_cases(tmp_path / "kimi_k2.jsonl")
+    *earlier, case = load_cases(tmp_path / "kimi_k2.jsonl")
+    assert len(earlier) == bool(wrong)
     assert (case.text, len(case.tool_calls)) == (differing.text, 2)
 
 
