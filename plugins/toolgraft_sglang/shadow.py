@@ -35,7 +35,10 @@ class _Seen:
 
     @adapter.never_raises
     def compare(self, chat: Any, request: Any, answer: list[Any]) -> None:
-        outputs = {n: ("".join(self._texts[n]), self._ids[n], *ending) for n, ending in self._endings.items()}
+        outputs = {
+            n: ("".join(self._texts[n]), self._ids[n], *ending)
+            for n, ending in self._endings.items()
+        }
         tokenizer = chat.tokenizer_manager.tokenizer
         prior_calls = chat._get_history_tool_calls_cnt(request)
         adapter.compare_in_shadow(request, tokenizer, self._prompt, prior_calls, outputs, answer)
