@@ -20,7 +20,9 @@ _PUBLIC = {
     "._shadow": "compare_in_shadow",
     "._startup": "announce find_graft offered_grafts refuse",
     "._thinking": "Prompt may_think thinking_from_model thinking_from_prompt",
-    "._tokenizer": "control_tokens decode_output encode_output needs_joined_tokens needs_special_tokens",
+    "._tokenizer": (
+        "control_tokens decode_output encode_output needs_joined_tokens needs_special_tokens"
+    ),
     "._truncation": "BlindStream is_cut",
     "._wrap": "wrap",
     "..catalog._models": "ROLES Role",

@@ -50,7 +50,7 @@ def compare_in_shadow(
     if format.reasoning:
         continued = request.continue_final_message
         options["thinking"] = thinking_from_prompt(format.reasoning, tokenizer, prompt, continued)
-    is_as_written = not request.skip_special_tokens and getattr(tokenizer, "is_fast", False)
+    is_as_written = request.skip_special_tokens is False and getattr(tokenizer, "is_fast", False)
     most_calls = 1 if getattr(request, "parallel_tool_calls", True) is False else None
     for index, (text, ids, reason, stop) in outputs.items():
         if reason in ("stop", "length"):
