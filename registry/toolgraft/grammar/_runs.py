@@ -187,7 +187,7 @@ class RunReader:
     def _is_attempt(self, mention: bool) -> bool:
         """Whether a malformed call is surely one, and to a tool that the client knows."""
         call, calls = self.calls.current, self.calls
-        has_arguments = len("".join(call.sent + call.arguments)) > len("{")
+        has_arguments = len(call.sent + "".join(call.arguments)) > len("{")
         return call.name in calls.tools.parameters and (
             has_arguments or not (calls.bare or mention)
         )

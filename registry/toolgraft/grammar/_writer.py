@@ -8,8 +8,8 @@ from toolgraft.grammar._markdown import CodeTracker
 
 MAX_BLANK = 4096  # whitespace that is held to see whether any text follows it
 MAX_RECENT = 512
-_TAIL = _MAX_PIECES = 256
-_ESCAPE, _NOT_STRUCTURE = re.compile(r"\\."), re.compile(r'"[^"]*"|[^"\[\]{}]+')
+_TAIL = 256
+_NOT_A_BRACKET = re.compile(r"[^\[\]{}]+")
 
 
 class Call:
@@ -18,7 +18,7 @@ class Call:
         self.id = ""
         self.arguments: list[str] = []  # JSON text that has not been sent yet
         self.index: int | None = None  # its place in the response, once any of it has been sent
-        self.sent: list[str] = []  # the JSON text that has been, or what is still open in it
+        self.sent = ""  # the JSON text that has been, or what is still open in it
         self.is_repaired = self.is_streaming = self.is_invalid = False
 
     def invalidate(self) -> None:
@@ -27,16 +27,17 @@ class Call:
         Lenient parsers complete JSON that is only cut short, but refuse a mismatched bracket.
         """
         unsent = "".join(self.arguments)
-        if not _still_open("".join(self.sent) + unsent):
+        if not _still_open(self.sent + unsent):
             unsent = unsent.removesuffix("}") if unsent else "{"
-        still_open = _still_open("".join(self.sent) + unsent)
+        still_open = _still_open(self.sent + unsent)
         quote, wrong = '"' * still_open.endswith('"'), "]}"[still_open.rstrip('"').endswith("[")]
         self.arguments[:], self.is_invalid = [unsent + quote + wrong], True
 
 
 def _still_open(json_start: str) -> str:
     """The brackets that are open at the end of this text, and then the quote of an open string."""
-    brackets, quote, _ = _NOT_STRUCTURE.sub("", _ESCAPE.sub("", json_start)).partition('"')
+    parts = json_start.replace("\\\\", "").replace('\\"', "").split('"')
+    brackets, quote = _NOT_A_BRACKET.sub("", "".join(parts[::2])), '"' * (len(parts) % 2 == 0)
     while "{}" in brackets or "[]" in brackets:
         brackets = brackets.replace("{}", "").replace("[]", "")
     return brackets + quote
@@ -131,9 +132,9 @@ class Writer:
         if text[-1:] == "}":
             arguments.append("}")
             text = text[:-1]
-        (sent := call.sent).append(text)
-        if len(sent) > _MAX_PIECES:  # in batches, so that a token costs little and memory is flat
-            sent[:] = [] if call.is_invalid else [_still_open("".join(sent)), " "]
+        call.sent = sent = call.sent + text
+        if len(sent) > MAX_RECENT:  # in batches, so that a token costs little and memory is flat
+            call.sent = "" if call.is_invalid else _still_open(sent) + " "
         return [CallArguments(call.index, text)] if text else []  # type: ignore[arg-type]
 
     def end_call(self, call: Call) -> None:

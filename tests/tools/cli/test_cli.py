@@ -54,8 +54,8 @@ def test_list_needs_no_git():
         ("compat vllm==0.6.0", "too old"),
         ("compat vllm==0.13.0 --format nope", "Unknown format 'nope'"),
         ("compat vllm==0.13.0 --cases prose", "Line 1 of prose is not a valid case"),
-        ("patch status --target .", "holds no sglang or vllm package"),
-        ("patch status --python prose", "does not run as Python"),
+        ("patch status --target .", "has no sglang or vllm package"),
+        ("patch status --python prose", "is not a working Python"),
     ],
 )
 def test_bad_input_gets_one_sentence(tmp_path, arguments, words):

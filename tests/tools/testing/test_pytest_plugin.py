@@ -94,4 +94,4 @@ def test_an_engine_that_cannot_start_fails_the_run(tmp_path):
     result = run_pytest(tmp_path, *arguments, TOOLGRAFT_CACHE=tmp_path / "cache", UV_OFFLINE=1)
     assert result.returncode == pytest.ExitCode.TESTS_FAILED
     assert "unpublished==1: building its environment" in result.stdout
-    assert "gave no wheel of unpublished==1" in result.stdout
+    assert "has no wheel of unpublished==1" in result.stdout
