@@ -1,5 +1,7 @@
 """Works around the Anthropic Messages endpoint, which converts to and from a chat request."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import Any
 
 from toolgraft_vllm.protocol import NEEDS_OBJECTS
@@ -14,10 +16,21 @@ def take_over(serving: Any) -> None:
 
     async def create_with_result_ids(request: Any, raw_request: Any = None) -> Any:
         _restore_result_ids(request, getattr(raw_request, "_json", {}))
-        return await create_messages(request, raw_request)
+        response = await create_messages(request, raw_request)
+        return _with_role(response) if isinstance(response, AsyncGenerator) else response
 
     serving.create_chat_completion = create_marked_chat
     serving.create_messages = create_with_result_ids
+
+
+async def _with_role(events: AsyncGenerator[str, None]) -> AsyncGenerator[str, None]:
+    """Older releases start a message with no role, so the SDK's tool runner cannot send it back."""
+    async with aclosing(events):
+        async for event in events:
+            if event.startswith("event: message_start") and '"role":' not in event:
+                start = '"message":{'
+                event = event.replace(start, start + '"type":"message","role":"assistant",', 1)
+            yield event
 
 
 def _restore_result_ids(request: Any, body: Any) -> None:

@@ -114,5 +114,6 @@ def test_messages_with_calls(kimi, release, mode, content):
     calls = [(block.id, block.input) for block in message.content if block.type == "tool_use"]
     assert calls == list(zip(IDS, ARGUMENTS, strict=True))
     assert (joined("text"), message.stop_reason) == (content, "tool_use")
+    assert (message.type, message.role) == ("message", "assistant")
     has_no_thinking_blocks = release.version < Version(THINKING_BLOCKS_FROM[release.engine.name])
     assert joined("thinking") == ("" if has_no_thinking_blocks else "Both.")
