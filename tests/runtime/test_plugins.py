@@ -38,7 +38,7 @@ def test_two_plugins_cannot_claim_one_name(tmp_path):
     [
         ("import not_installed", "not_installed"),
         (PLUGIN.format(name="a") + "    raise OSError('no disk')", "no disk"),
-        (PLUGIN.format(name="a") + "    yield 'b'", "no ToolCallDetector"),
+        (PLUGIN.format(name="a") + "    yield 'b'", "not a ToolCallDetector"),
         (PLUGIN.format(name="Not a name"), "Not a name"),
         (PLUGIN.format(name="a").replace("_detectors", "_detector"), "unknown hook"),
     ],
@@ -49,4 +49,4 @@ def test_a_broken_plugin_is_reported_and_the_rest_work(tmp_path, source, problem
     listing = json.loads(result.stdout)
     assert [format["name"] for format in listing["formats"]] == list(FORMATS)
     assert problem in listing["broken_plugins"][0]["error"]
-    assert "vendor is left out" in result.stderr
+    assert "vendor failed to load" in result.stderr

@@ -17,12 +17,14 @@ MAX_CASE_BYTES = 2**20
 def save_case(folder: Path, label: str, format: str, text: str, cut: bool, **options: Any) -> None:
     """`options` are the `thinking`, `tools` and `prior_calls` that the text was parsed with."""
     message = parse(text, format, truncated=cut, **options)
-    # As the model's tool would get them. A number that JSON cannot hold raises, and is not saved.
+    as_calls = parse(text, format, truncated=cut, invalid_calls="call", **options).tool_calls
+    if cut or any(call.invalid for call in as_calls):
+        options["ignore_invalid_calls"] = True
     calls = [{"name": c.name, "arguments": json.loads(c.arguments)} for c in message.tool_calls]
     expected = {"reasoning": message.reasoning, "content": message.content, "tool_calls": calls}
     case = {"version": 1, "id": f"{label}-{os.urandom(6).hex()}", "format": format, "text": text}
     case |= {"finish": "length" if cut else "stop", **options, "expected": expected}
-    line = json.dumps(case, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+    line = json.dumps(case, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
     try:
         if len(line) <= MAX_CASE_BYTES:
             _append(folder / f"{format}.jsonl", line)

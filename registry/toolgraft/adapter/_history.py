@@ -8,7 +8,8 @@ It changes only the messages that need it, so a history that was fine renders as
 import hashlib
 import json
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from toolgraft.grammar import CallIds
@@ -19,7 +20,8 @@ INVALID_KEY = "INVALID_JSON"
 REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _WORD, _ID = "Zqprobe7", "Zqprobe7x"
 _INSTRUCTIONS = ("system", "developer")
-_DECODER = json.JSONDecoder(parse_int=str, parse_constant=int)  # which refuses NaN, as engines do
+# By whether they accept NaN, which only some engines do. Python refuses very long integers.
+_DECODERS = [json.JSONDecoder(parse_int=str, parse_constant=each) for each in (int, str)]
 
 
 def probes(ids: CallIds) -> dict[str, list[Json]]:
@@ -42,6 +44,10 @@ def probes(ids: CallIds) -> dict[str, list[Json]]:
         found[f"after tool {role}"] = [*turn(), say(role, _WORD)]
         answered = say("user"), say("assistant")
         found[f"after assistant {role}"] = [*answered, say(role, _WORD), say("user")]
+    # Some engines move all instructions to the top, but only if there is a developer message.
+    for name in [name for name in found if name.startswith("after") and name.endswith("system")]:
+        found[f"{name} with developer"] = [say("developer"), *deepcopy(found[name])]
+    found["NaN"] = turn(f'{{"a": "{_WORD}", "b": NaN}}')
     for field in REASONING_FIELDS:
         found[field] = turn(**{field: _WORD})
         found[f"{field} and content"] = turn(content="Hi", **{field: _WORD})
@@ -56,8 +62,10 @@ class Template:
         self.works = "plain" in self.shows
         self.minds_ids = "id" in self.shows or ("id" not in prompts and "call" in self.shows)
 
-    def role_for(self, role: str, place: str) -> str | None:
+    def role_for(self, role: str, place: str, has_developer: bool) -> str | None:
         """None if the text must be merged into a neighboring message."""
+        if has_developer and {f"{place} {role} with developer", "first developer"} <= self.shows:
+            return role
         roles = (role, "system") if place == "second" else (role, "system", "user")
         return next((each for each in roles if f"{place} {each}" in self.shows), None)
 
@@ -66,51 +74,50 @@ def fix_history(
     messages: Sequence[Any], template: Template, ids: CallIds
 ) -> tuple[list[Any], set[str]]:
     """The messages to render, and the kinds of fix that they needed. The input is not changed."""
-    fixed: list[Any] = []
     kinds: set[str] = set()
-    new_ids: dict[str, deque[str]] = {}
-    number, place, waiting = 0, "first", list[Json]()
+    calls, fixed = _Calls(template, ids, kinds), []
     for message in messages:
-        role = message.get("role") if isinstance(message, dict) else None
-        if role == "assistant":
-            message = _fix_reasoning(message, template, kinds)
-            calls, new_ids = message.get("tool_calls") or [], {}
-            new = [
-                _fix_call(call, number + n, template, ids, new_ids, kinds)
-                for n, call in enumerate(calls)
-            ]
-            message = message if new == calls else message | {"tool_calls": new}
-            number += len(calls)
-        elif role == "tool" and (queue := new_ids.get(message.get("tool_call_id") or "")):
-            # Calls that shared an id get their results in order.
-            message = message | {"tool_call_id": queue.popleft() if len(queue) > 1 else queue[0]}
-        elif role in _INSTRUCTIONS and template.works:
-            new_role = template.role_for(role, place)
-            if new_role != role:
+        if (role := _role(message)) == "assistant":
+            message = calls.fix_calls(_fix_reasoning(message, template, kinds))
+        fixed.append(calls.fix_result(message) if role == "tool" else message)
+    return _fix_roles(fixed, template, kinds) if template.works else fixed, kinds
+
+
+def _role(message: Any) -> Any:
+    return message.get("role") if isinstance(message, dict) else None
+
+
+def _fix_roles(messages: list[Any], template: Template, kinds: set[str]) -> list[Any]:
+    has_developer = "developer" in map(_role, messages)
+    fixed, place, waiting = list[Any](), "first", list[Json]()
+    for message in messages:
+        if (role := _role(message)) in _INSTRUCTIONS:
+            if (new_role := template.role_for(role, place, has_developer)) != role:
                 kinds.add("roles")
-            if new_role is None:
-                if place == "second" and not waiting:
+                if not message.get("content"):
+                    continue
+                if new_role is None and place == "second":
                     fixed[-1] = _merged(fixed[-1], fixed[-1], message)
-                else:
+                    continue
+                if new_role is None:
                     waiting.append(message)
-                continue
-            message = message if new_role == role else _merged({"role": new_role}, message)
+                    continue
+                message = _merged({"role": new_role}, message)
+            place = "second" if place == "first" else place
+        else:
+            place = f"after {role if role in ('user', 'tool') else 'assistant'}"
         if waiting and role == "user":
             message, waiting = _merged(message, *waiting, message), []
-        elif waiting and role == "assistant":
+        elif role == "assistant":
             _attach(waiting, fixed)
-        if role not in _INSTRUCTIONS:
-            place = f"after {role if role in ('user', 'tool') else 'assistant'}"
-        elif place == "first":
-            place = "second"
         fixed.append(message)
     _attach(waiting, fixed)
-    return fixed, kinds
+    return fixed
 
 
 def _attach(waiting: list[Json], fixed: list[Any]) -> None:
     """With no user message after them, instructions join the user message or result before them."""
-    if waiting and fixed and isinstance(fixed[-1], dict) and fixed[-1].get("role") != "assistant":
+    if waiting and fixed and _role(fixed[-1]) in ("user", "tool"):
         fixed[-1] = _merged(fixed[-1], fixed[-1], *waiting)
     elif waiting:
         fixed.append(_merged({"role": "user"}, *waiting))
@@ -118,11 +125,15 @@ def _attach(waiting: list[Json], fixed: list[Any]) -> None:
 
 
 def _merged(base: Json, *messages: Json) -> Json:
+    """Text becomes one string: given a list of parts, a template may show only the first."""
     contents = [content for message in messages if (content := message.get("content"))]
-    if all(isinstance(content, str) for content in contents):
-        return base | {"content": "\n\n".join(contents)}
-    parts = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents)
-    return base | {"content": [part for each in parts for part in each]}
+    lists = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents)
+    parts = [part for each in lists for part in each]
+    texts = [
+        part.get("text") if isinstance(part, dict) else getattr(part, "text", None)
+        for part in parts
+    ]
+    return base | {"content": parts if None in texts else "\n\n".join(map(str, texts))}
 
 
 def _fix_reasoning(message: Json, template: Template, kinds: set[str]) -> Json:
@@ -136,35 +147,56 @@ def _fix_reasoning(message: Json, template: Template, kinds: set[str]) -> Json:
     return message | {read[0]: text}
 
 
-def _fix_call(
-    call: Any,
-    number: int,
-    template: Template,
-    ids: CallIds,
-    new_ids: dict[str, deque[str]],
-    kinds: set[str],
-) -> Any:
-    function = call.get("function") if isinstance(call, dict) else None
-    if not isinstance(function, dict):
+class _Calls:
+    def __init__(self, template: Template, ids: CallIds, kinds: set[str]) -> None:
+        self._template, self._ids, self._kinds = template, ids, kinds
+        self._used: set[str] = set()
+        self._number = 0
+        self._new_ids: dict[str, deque[str]] = {}  # for the latest calls that had each old id
+
+    def fix_calls(self, message: Json) -> Json:
+        calls, new_ids = message.get("tool_calls") or [], dict[str, deque[str]]()
+        fixed = [self._fix(call, new_ids) for call in calls]
+        self._new_ids |= new_ids
+        return message if fixed == calls else message | {"tool_calls": fixed}
+
+    def fix_result(self, message: Json) -> Json:
+        """Calls that shared an id get their results in order."""
+        if not (queue := self._new_ids.get(message.get("tool_call_id") or "")):
+            return message
+        return message | {"tool_call_id": queue.popleft() if len(queue) > 1 else queue[0]}
+
+    def _fix(self, call: Any, new_ids: dict[str, deque[str]]) -> Any:
+        function = call.get("function") if isinstance(call, dict) else None
+        if not isinstance(function, dict):
+            return call
+        arguments, name, id = function.get("arguments"), function.get("name"), call.get("id") or ""
+        if (usable := usable_arguments(arguments, self._template.shows)) is not arguments:
+            call = call | {"function": function | {"arguments": usable}}
+            self._kinds.add("arguments")
+        if self._template.minds_ids and not self._ids.is_native(id, str(name)):
+            call = call | {"id": self._new_id(id, name)}
+            new_ids.setdefault(id, deque()).append(call["id"])
+            self._kinds.add("ids")
+        self._used.add(call.get("id") or "")
+        self._number += 1
         return call
-    arguments, name, id = function.get("arguments"), function.get("name"), call.get("id") or ""
-    if (usable := usable_arguments(arguments, "array" in template.shows)) is not arguments:
-        call = call | {"function": function | {"arguments": usable}}
-        kinds.add("arguments")
-    if template.minds_ids and not ids.is_native(id, str(name)):
-        # The same history must get the same ids on every turn, or the prefix cache would miss.
-        digest = hashlib.sha256(f"{number} {id!a}".encode()).hexdigest()
-        call = call | {"id": ids.others.format(random=digest, name=name, number=number)}
-        new_ids.setdefault(id, deque()).append(call["id"])
-        kinds.add("ids")
-    return call
+
+    def _new_id(self, old: str, name: object) -> str:
+        """It depends only on earlier messages, or the prefix cache would miss on each turn."""
+        while True:
+            digest = hashlib.sha256(f"{self._number} {old!a}".encode()).hexdigest()
+            new = self._ids.others.format(random=digest, name=name, number=self._number)
+            if new not in self._used:
+                return new
+            self._number += 1
 
 
-def usable_arguments(arguments: Any, takes_any_json: bool = False) -> Any:
+def usable_arguments(arguments: Any, shown: Container[str] = ()) -> Any:
     if not isinstance(arguments, str):
         return "{}" if arguments is None else arguments
     try:
-        if isinstance(_DECODER.decode(arguments), dict) or takes_any_json:
+        if isinstance(_DECODERS["NaN" in shown].decode(arguments), dict) or "array" in shown:
             return arguments
     except (ValueError, RecursionError):
         pass

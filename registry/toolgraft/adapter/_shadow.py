@@ -77,14 +77,17 @@ def _compare(
     modes: dict[str, Any] = {"hold": "whole", "invalid_calls": settings().invalid_calls}
     modes["verbatim"] = not options["tools"]  # with no tools, an engine leaves calls as text
     stream = Stream(format.reasoning, format.tool_calls, **options, **modes)
-    ours, theirs = (
-        Message.from_events(stream.feed(text) + stream.finish(cut)),
-        _message(answer, index),
+    ours = Message.from_events(stream.feed(text) + stream.finish(cut))
+    theirs = _message(answer, index)
+    # Any parser may have streamed the start of a call that was cut, and no client can run it.
+    our_calls, their_calls = (
+        [call for call in each.tool_calls if not cut or (call.arguments and _decoded(call))]
+        for each in (ours, theirs)
     )
-    pairs = list(zip(ours.tool_calls[:most_calls], theirs.tool_calls, strict=False))
+    pairs = list(zip(our_calls[:most_calls], their_calls, strict=False))
     has_native_ids = format.tool_calls and "{random" not in format.tool_calls.ids.others
     differs = {
-        "tool_calls": len(ours.tool_calls[:most_calls]) != len(theirs.tool_calls)
+        "tool_calls": len(our_calls[:most_calls]) != len(their_calls)
         or any(a.name != b.name for a, b in pairs),
         "arguments": any(_decoded(a) != _decoded(b) for a, b in pairs if a.name == b.name),
         "ids": has_native_ids and any(a.id != b.id for a, b in pairs),

@@ -156,12 +156,27 @@ class Quoting:
         if run.is_long and only_reasoning:
             return 0
         if not run.length:
+            if run.name_end and not (code or ends) and (yield from self._is_invalid_call(read)):
+                return 0
             return (yield from self._quoted_without_calls(run, code, ends, is_mention))
         # A damaged call with words on both sides is part of their sentence.
         is_doubtful = is_mention and run.is_repaired
         if is_doubtful and (yield from look_ahead(self._source, _has_text, run.length)):
             return run.length
         return (yield from self._quoted_with_calls(run, code, ends)) if code or ends else 0
+
+    def _is_invalid_call(self, read: ReadCalls) -> Reading[bool]:
+        """A malformed call in mid-sentence is an attempt if it is closed, and ends the sentence."""
+        if not self._runs.calls.returns_invalid:
+            return False
+
+        def read_invalid(runs: RunReader) -> Reading[None]:
+            runs.calls.returns_invalid = True
+            return read(runs)
+
+        run = yield from self._dry_run(read_invalid)
+        is_complete = bool(run.length) and run.is_closed
+        return is_complete and not (yield from look_ahead(self._source, _has_text, run.length))
 
     def _quoted_without_calls(
         self, run: _DryRun, code: str, ends: tuple[str, ...], is_mention: bool

@@ -163,7 +163,7 @@ class RunReader:
         except (Cut, Malformed) as failure:
             is_truncated = isinstance(failure, Cut) and source.truncated
             if calls.returns_invalid and not is_truncated and self._is_attempt(mention):
-                return (yield from self._read_invalid())
+                return (yield from self._read_invalid(str(failure)))
             if calls.has_name:
                 self.writer.outcomes["cut" if is_truncated else "invalid"] += 1
             is_call = calls.has_name or (self._has_calls and not had_calls)
@@ -192,10 +192,11 @@ class RunReader:
             has_arguments or not (calls.bare or mention)
         )
 
-    def _read_invalid(self) -> Reading[bool]:
+    def _read_invalid(self, taken: str) -> Reading[bool]:
         """The rest of a malformed call goes into its arguments. True if its closer was found."""
         source, syntax, call = self.source, self.syntax, self.calls.current
         call.invalidate()
+        call.arguments.append(taken)
         closers = syntax.detector.call.closers if syntax.call_openers else ()
         while marker := (yield from source.until(syntax.after_malformed, call.arguments.append)):
             # With a closer left over further on, this marker is part of a sample in a value.
@@ -204,6 +205,9 @@ class RunReader:
                 break
             call.arguments.append(source.skip(marker))
         source.skip(marker if marker and marker in closers else "")
+        # Only a dry run asks, and it holds all of the call.
+        looks_ended = not closers and "".join(call.arguments[1:]).rstrip().endswith(("}", "]"))
+        self.is_closed = marker in closers or source.at_limit or looks_ended
         self.calls.complete()
         self.calls.end()
         return marker in closers or marker in syntax.section.closers

@@ -32,7 +32,10 @@ _SPACE = re.compile(r"\s*")
 
 
 class Malformed(Exception):
-    """The text at the current position does not fit the format."""
+    """The text at the current position does not fit the format.
+
+    Its argument, if any, is the start of that text, which the reader has already taken.
+    """
 
 
 class TooDeep(Malformed):

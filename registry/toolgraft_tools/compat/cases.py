@@ -40,6 +40,8 @@ class Case:
     """Whether any reasoning and content are accepted."""
     is_outside: bool = False
     """Whether it comes from another project, whose text our score files must not contain."""
+    ignore_invalid_calls: bool = False
+    """Whether a malformed or truncated call may come back in any form but that of a valid one."""
 
     @property
     def finish_reason(self) -> str:
@@ -86,6 +88,7 @@ def _case(record: Any) -> Case:
         tools=_field(record, "tools", list, []),
         prior_calls=prior_calls,
         truncated=_choice(record, "finish", ("stop", "length"), "stop") == "length",
+        ignore_invalid_calls=_field(record, "ignore_invalid_calls", bool, False),
         reasoning=_field(expected, "reasoning", str, None),
         content=_field(expected, "content", str, None),
         tool_calls=[
@@ -106,7 +109,13 @@ def _field(record: Any, key: str, kind: type, default: Any = ...) -> Any:
     if value is None and default is not ...:
         return default
     if not isinstance(value, kind):
-        noun = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}[kind]
+        noun = {
+            bool: "true or false",
+            str: "a string",
+            int: "a whole number",
+            list: "a list",
+            dict: "an object",
+        }[kind]
         raise ValueError(f"`{key}` must be {noun}")
     return value
 

@@ -22,6 +22,10 @@ def differences(case: Case, reply: Reply) -> list[Difference]:
     """Text is compared without surrounding whitespace, and arguments as parsed JSON."""
     if reply.error is not None:
         return [Difference("error", None, reply.error)]
+    if case.ignore_invalid_calls:
+        valid = [call for call in reply.tool_calls if isinstance(_decoded(call.arguments), dict)]
+        if len(valid) < len(reply.tool_calls):  # then its text is not in the content
+            reply = Reply(reply.reasoning, case.content, valid, case.finish_reason)
     names = [call.name for call in case.tool_calls], [call.name for call in reply.tool_calls]
     pairs: list[tuple[str, Any, Any]] = [("calls", *names)]
     if names[0] == names[1]:

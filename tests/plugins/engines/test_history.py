@@ -119,6 +119,20 @@ def test_developer_and_late_system_messages(prompts, template):
         assert found[2][0] == REFUSED
 
 
+def test_instructions_as_lists_of_parts_are_all_shown(prompts):
+    first, second = ([{"type": "text", "text": text}] for text in ("Be brief.", "Be kind."))
+    for template in ("gemma3", "qwen3_6"):
+        ((_, grafted),) = prompts(template, [say("system", first), say("system", second), ASK])
+        assert "Be brief.\n\nBe kind." in grafted
+
+
+def test_instructions_that_the_engine_moves_are_left_to_it(prompts):
+    history = [say("developer", "Be brief."), ASK, *turn(), say("system", "Be kind.")]
+    ((stock, grafted),) = prompts("qwen3_6", history)
+    assert stock in (REFUSED, grafted)
+    assert "Be kind." in grafted
+
+
 def test_the_history_can_be_kept(prompts):
     history = [say("user", "Oslo?"), say("assistant", "Rain."), say("system", "Be brief."), ASK]
     assert prompts("qwen3_6", history, HISTORY="keep") == [(REFUSED, REFUSED)]

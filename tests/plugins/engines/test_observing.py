@@ -100,12 +100,14 @@ def test_the_other_endpoints_are_counted_once(servers, endpoint, mode):
 @both_ways
 def test_captured_outputs_replay(servers, tmp_path, mode):
     server, file = serve(servers.grafted, "kimi_k2", CAPTURE=tmp_path), tmp_path / "kimi_k2.jsonl"
-    for case in (TWO_CALLS, REPAIRED, INVALID):
+    long = INVALID.text.replace('"a"b', f'"{"a" * 300}"b')
+    cut = replace(INVALID, text=REPAIRED.text + long.partition(">")[2][:380], truncated=True)
+    for case in (TWO_CALLS, REPAIRED, replace(INVALID, text=long), cut):
         ask(server, case, mode)
-    wait_for(lambda: file.exists() and file.read_text().count("\n") == 2)
+    wait_for(lambda: file.exists() and file.read_text().count("\n") == 3)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     cases = load_cases(file)
-    assert [case.id.partition("-")[0] for case in cases] == ["repaired", "invalid"]
+    assert [case.id.partition("-")[0] for case in cases] == ["repaired", "invalid", "repaired"]
     assert cases[0].tool_calls[0].arguments == {"pattern": "*"}
     for case in cases:
         assert_right(serve(server, "kimi_k2", INVALID_CALLS="text"), case, mode)

@@ -53,13 +53,13 @@ def test_empty_arguments(arguments):
 
 @pytest.mark.parametrize("arguments", ['{"a": "é"]', '{"a": NaN}', "[1]", "[" * 100_000, "{} x"])
 def test_arguments_that_are_no_object_are_shown_in_one(arguments):
-    (message,), _ = fix([asks("x", arguments=arguments)], without=["array"])
+    (message,), _ = fix([asks("x", arguments=arguments)], without=["array", "NaN"])
     shown = message["tool_calls"][0]["function"]["arguments"]
     assert json.loads(shown) == {"INVALID_JSON": arguments}
 
 
 def test_other_json_is_kept_if_the_template_shows_it():
-    assert fix([asks("x", arguments="[1]")])[1] == set()
+    assert fix([asks("x", arguments="[1]"), asks("y", arguments='{"a": NaN}')])[1] == set()
 
 
 def test_reasoning_goes_where_it_is_read():
@@ -79,6 +79,22 @@ def test_foreign_ids_become_native_and_results_follow_them():
     assert answered == [*(called[n] for n in (0, 2, 1, 3, 4)), "unknown"]
 
 
+def test_a_result_may_come_after_other_messages():
+    fixed, _ = fix([asks("a"), asks("b"), HELLO, answer("a"), answer("b")], KIMI)
+    assert fixed[3:] == [answer("functions.f:0"), answer("functions.f:1")]
+
+
+def test_a_new_id_is_not_one_that_a_trimmed_history_has():
+    assert fix([asks("functions.f:1"), asks("a")], KIMI)[0][1] == asks("functions.f:2")
+
+
+def test_instructions_that_the_engine_moves_are_left_to_it():
+    shown = EVERYTHING - {"after user system"}
+    moves = Template(dict.fromkeys(shown, "Zqprobe7"))
+    assert fix_history([say("developer"), HI, say("system")], moves, KIMI)[1] == set()
+    assert fix_history([HI, say("system")], moves, KIMI)[1] == {"roles"}
+
+
 def test_new_ids_are_the_same_on_every_turn():
     first, _ = fix([asks("call_1"), answer("call_1")], MISTRAL)
     assert fix([asks("call_1"), answer("call_1"), HELLO, HI], MISTRAL)[0][:2] == first
@@ -91,6 +107,7 @@ def test_ids_are_kept_if_the_template_ignores_them():
 
 
 PARTS = [{"type": "text", "text": "Be brief."}]
+IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 ONLY_FIRST = ["developer", "second", "user system", "tool system", "assistant system"]
 ALTERNATING = [*ONLY_FIRST, "after"]
 
@@ -105,11 +122,9 @@ ALTERNATING = [*ONLY_FIRST, "after"]
         (ALTERNATING, [HI, HELLO, say("system"), HI], [HI, HELLO, say("user", "Be brief.\n\nHi.")]),
         (ALTERNATING, [HI, say("system"), HELLO], [say("user", "Hi.\n\nBe brief."), HELLO]),
         (ALTERNATING, [HI, HELLO, say("system")], [HI, HELLO, say("user")]),
-        (
-            ALTERNATING,
-            [HI, say("system", PARTS)],
-            [say("user", [{"type": "text", "text": "Hi."}, *PARTS])],
-        ),
+        (ALTERNATING, [HI, say("system", PARTS)], [say("user", "Hi.\n\nBe brief.")]),
+        (ALTERNATING, [say("user", [IMAGE]), say("system")], [say("user", [IMAGE, *PARTS])]),
+        (ONLY_FIRST, [HI, say("system", ""), say("developer", None)], [HI]),
     ],
 )
 def test_instructions_get_a_role_that_is_rendered(without, messages, expected):

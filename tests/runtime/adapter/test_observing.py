@@ -110,6 +110,13 @@ def test_capture_stops_at_its_cap(use, tmp_path, monkeypatch, caplog):
     assert caplog.text.count("is full") == 1
 
 
+def test_capture_keeps_half_a_surrogate_pair(use, tmp_path):
+    use(CAPTURE=tmp_path)
+    serve(kimi_calls(("f", "{'path': '\\ud83d'}")))
+    (case,) = load_cases(tmp_path / "kimi_k2.jsonl")
+    assert case.tool_calls[0].arguments == {"path": "\ud83d"}
+
+
 def test_capture_follows_no_link(use, tmp_path):
     use(CAPTURE=tmp_path)
     (tmp_path / "kimi_k2.jsonl").symlink_to(tmp_path / "other")

@@ -51,6 +51,7 @@ def assert_refused(arguments):
         ('{"text": "say "hi" now"}', '{"text": "say "]hi" now"}}\n'),
         ('{"rows": [1 2]}', '{"rows": [1 }2]}}\n'),
         ('{"path": }', '{"path": ]}}\n'),
+        ('{"path": NaN}', '{"path": ]NaN}}\n'),
         ("path=a.py", "{]path=a.py}\n"),
         ('{"path": "a"}, "text": "b"', '{"path": "a"]"b"}\n'),
     ],
@@ -77,12 +78,23 @@ def test_the_default_is_text():
     [
         (hermes('{"path": }', "unknown"), "hermes"),
         ('Write <tool_call>{"name": "save", then the rest.', "hermes"),
+        (f"Write {hermes('{...}')} for that.", "hermes"),
+        ('Write [TOOL_CALLS]save[ARGS]{"path": and then the rest.', "mistral"),
         (f"Like so:\n```\n{hermes('{1}')}\n```\nOk.", "hermes"),
         ('{"name": "save", "description": "Saves a file."}', "llama3_json"),
     ],
 )
 def test_what_may_be_no_call_stays_text(text, format):
     assert parse(text, format) == Message(content=text)
+
+
+@pytest.mark.parametrize("format", ["hermes", "kimi_k2", "mistral", "deepseek_v31"])
+@pytest.mark.parametrize("length", [1, 5000])
+def test_a_malformed_call_that_ends_a_sentence_is_an_attempt(format, length):
+    call = write(format, ("save", {"path": "@", "text": "x" * length})).replace("@", 'a"b')
+    message = parse(f"Saving: {call}", format)
+    assert (message.content, [call.invalid for call in message.tool_calls]) == ("Saving: ", [True])
+    assert received(f"Saving: {call}", format, 3) == [(message.tool_calls[0].arguments, False)]
 
 
 def test_a_sample_in_a_malformed_call_is_part_of_it():

@@ -177,7 +177,7 @@ def _read_key(source: Source, sink: Sink) -> Reading[None]:
 def read_bare_key(source: Source) -> Reading[str]:
     key = yield from source.span(_BARE_KEY, 64)
     if not key.isidentifier():
-        raise Malformed
+        raise Malformed(key)
     source.repaired = True
     return key
 
@@ -190,7 +190,7 @@ def read_scalar(source: Source, sink: Sink, may_end: bool = False) -> Reading[No
     if scalar in WORDS:
         scalar, source.repaired = WORDS[scalar], True
     if not SCALAR.fullmatch(scalar):
-        raise Malformed
+        raise Malformed(scalar)
     sink(scalar)
 
 
