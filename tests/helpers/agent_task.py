@@ -53,6 +53,8 @@ XML = Model(
 class Fault(NamedTuple):
     kind: str
     text: str
+    cut_at: int | None = None
+    """Where a truncated call ends. By default, late in the text."""
 
 
 FAULTS = {
@@ -78,6 +80,7 @@ class Task:
     requests: list[dict] = field(default_factory=list)
     runs: list[tuple[int, str, str]] = field(default_factory=list)
     """For each run of the tool: the number of requests so far, and the arguments."""
+    answer: str | None = None
     error: Exception | None = None
 
     prompt = f"Write the notes. {_PLACEHOLDER}"
@@ -137,18 +140,20 @@ class Task:
         model, kind = self.model, self.fault.kind if len(self.requests) == 1 else "none"
         text = ANSWER if self.runs else model.call.replace("TEXT", self.fault.text)
         if kind == "truncated":
-            return VOCABULARY.encode(model.opening + text.partition(" the last")[0])
+            return VOCABULARY.encode(
+                model.opening + text[: self.fault.cut_at or text.index(" the")]
+            )
         for correct, wrong in model.mistakes.items() if kind == "malformed" else ():
             text = text.replace(correct, wrong)
         return [*VOCABULARY.encode(model.opening + text), VOCABULARY.end_token]
 
     def outcome_with(self, client):
         try:
-            answer = client(self)
+            self.answer = client(self)
         except (AssertionError, ImportError):
             raise
         except Exception as error:  # each framework has its own
-            answer, self.error = None, error
+            self.error = error
         first_good_turn = 1 if self.fault.kind == "none" else 2
         if self.runs not in ([], [(first_good_turn, PATH, self.fault.text)]):
             return RUNS_IT
@@ -156,6 +161,7 @@ class Task:
             causes = self.error, self.error.__cause__
             statuses = openai.APIStatusError, anthropic.APIStatusError
             return REFUSED if any(isinstance(each, statuses) for each in causes) else RAISES
-        if self.runs and (answer or "").strip() == ANSWER:
+        # Some stock parsers leave the reasoning in the answer, but the task is still done.
+        if self.runs and (self.answer or "").endswith(ANSWER):
             return FINISHES if self.fault.kind == "none" else RETRIES
         return STOPS

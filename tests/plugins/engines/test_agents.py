@@ -11,7 +11,21 @@ from typing import NamedTuple
 import pytest
 
 import agent_clients as clients
-from agent_task import FAULTS, FINISHES, JSON, RAISES, RETRIES, STOPS, XML, Task
+from agent_task import (
+    ANSWER,
+    FAULTS,
+    FINISHES,
+    JSON,
+    PATH,
+    RAISES,
+    REFUSED,
+    RETRIES,
+    SHORT,
+    STOPS,
+    XML,
+    Fault,
+    Task,
+)
 from engine_support import WITH_MESSAGES, WITH_RESPONSES
 from loop_support import serve, trl_template
 from toolgraft.catalog import ParserNames
@@ -115,6 +129,8 @@ def assert_safe(loop, streams, outcomes, tasks):
     }
     for name, outcome in outcomes.items():
         assert outcome in allowed[name], (name, tasks[name].runs, tasks[name].error)
+        if outcome in (FINISHES, RETRIES):
+            assert tasks[name].answer.strip() == ANSWER
         if outcome == RETRIES:  # the server accepted the bad turn, with the client's complaint
             assert "First line." in json.dumps(tasks[name].requests[1])
 
@@ -136,6 +152,18 @@ def test_every_fault_beside_stock(servers, release, record_property, model, loop
     sides = {"stock": run(stock, model, loop, streams, 1)[0], "toolgraft": outcomes}
     record_property("outcomes", row | sides | {"streams": streams})
     assert_safe(loop, streams, outcomes, tasks)
+
+
+@pytest.mark.slow
+@each_loop("langchain", "anthropic-optional")
+@pytest.mark.parametrize("model", [JSON, XML], ids=lambda model: model.format)
+def test_a_call_that_is_cut_anywhere(servers, model, loop, streams):
+    """These two clients complete partial JSON, and this tool would accept any part of the call."""
+    server, call = grafted(servers, model, HOLD=0), model.call.replace("TEXT", SHORT)
+    for end in range(call.index("write_file"), len(call)):
+        task = Task(server.port, model, Fault("truncated", SHORT, end), streams, False, FAST)
+        assert task.outcome_with(loop.client) != REFUSED, (call[:end], task.error)
+        assert {run[1:] for run in task.runs} <= {(PATH, SHORT)}, call[:end]
 
 
 @each_loop("langchain")
