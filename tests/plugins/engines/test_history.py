@@ -80,8 +80,8 @@ def test_reasoning_under_either_name(prompts, release, template):
     (stock, grafted), (_, other) = prompts(template, *histories)
     assert grafted == other
     assert "Look it up." in grafted
-    reads_only_thinking = template == "lfm2_2_5" and str(release) != "vllm==0.35.0"
-    if reads_only_thinking or str(release) == "sglang==0.5.9":
+    # The LFM template reads only `thinking`, which newer releases of Transformers fill in.
+    if (str(release), template) in (("vllm==0.13.0", "lfm2_2_5"), ("sglang==0.5.9", "qwen3")):
         assert "Look it up." not in stock
 
 
