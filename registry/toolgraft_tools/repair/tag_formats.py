@@ -11,6 +11,8 @@ from toolgraft_tools.repair.call_finder import CallFinder
 from toolgraft_tools.repair.quoted_spans import QuotedSpans
 from toolgraft_tools.repair.turn import MAX_MARKERS, Context, Turn, without_closer
 
+MAX_REOPENINGS = 32
+
 
 class TagSplitter:
     def __init__(self, format: Format) -> None:
@@ -31,6 +33,9 @@ class TagSplitter:
         words = (each.removeprefix(token) for each in tags.openers for token in tags.openers)
         word = Markers(filter(str.isalpha, words)).whole
         self._opener_word = re.compile(rf"({word.pattern})(?=\r?\n)")
+        # Reserved tags open reasoning anywhere, as between two calls.
+        call_closer = Markers(self._call_closers if self._is_reserved else ()).whole
+        self._reopening = re.compile(rf"(?:{call_closer.pattern}){self._opener.pattern}")
         self._end = Markers(ends).whole
         self._marker = Markers([*tags.openers, *ends, *(calls.openers if calls else ())]).whole
         self._answer_opener = re.compile(rf"\s*(?:{Markers(answer_openers).whole.pattern})")
@@ -140,6 +145,15 @@ class TagSplitter:
 
     def _with_answer(self, reasoning: str, text: str, context: Context, is_raw: bool) -> Turn:
         """Unwrap the answer and extract its calls. `is_raw`: the text is known to be unparsed."""
+        if 0 < len(reopenings := list(self._reopening.finditer(text))) <= MAX_REOPENINGS:
+            at = reopenings[0].start(1)
+            head = self._with_answer(
+                reasoning, text[:at], context._replace(truncated=False), is_raw
+            )
+            later = context._replace(prior_calls=context.prior_calls + len(head.calls))
+            if head.calls and (tail := self.split_content(text[at:], "", later)).reasoning:
+                calls = head.calls + tail.calls
+                return Turn(reasoning + tail.reasoning, head.content + tail.content, calls)
         if opener := self._answer_opener.match(text):
             inside = text[opener.end() :]
             first = boundaries.after(text, len(opener[0].rstrip()))  # it may end in a line break

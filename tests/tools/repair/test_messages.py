@@ -253,3 +253,10 @@ def test_reasoning_that_opens_after_a_call_is_not_lost(name, calls_after):
     call = toolgraft.render(toolgraft.Message(tool_calls=calls), name)
     text = call + installed().reasoning[name].tags.open + "Some Zebra." + call * calls_after
     assert "Zebra" in repr(reparse(text, name, [tool("f")]))
+
+
+@pytest.mark.parametrize("name", ["apertus", "cohere", "gemma4"])
+def test_reasoning_between_two_calls_is_extracted_with_them(name):
+    message = toolgraft.Message("Some Zebra.", tool_calls=[toolgraft.ToolCall("", "f", "{}")])
+    found = reparse(toolgraft.render(message, name) * 2, name, [tool("f")])
+    assert (found.reasoning, found.content, len(found.calls)) == ("Some Zebra." * 2, "", 2)
