@@ -161,7 +161,8 @@ def test_shadow_mode_sees_messages(servers, release, mode):
 
 @pytest.mark.slow
 def test_a_server_that_starts_in_shadow_mode(environment, release):
-    setup = stock_setup(release, "kimi_k2")
+    loader = [name for name in patch_names(release) if name == "plugin-loader"]
+    setup = replace(stock_setup(release, "kimi_k2"), patches=loader)
     setup = replace(
         setup,
         parsers=stock_names(release),
