@@ -1,13 +1,14 @@
-"""The patches that the installed plugins provide."""
+"""The patches that the installed plugins provide, and those that an operator put in a bundle."""
 
 import os
 
+from toolgraft._patches import in_memory
 from toolgraft._patches.patch import Patch, load_folder
 from toolgraft._registry import installed, logger
 
 
 def known_patches() -> list[Patch]:
-    patches: list[Patch] = []
+    patches = list(in_memory.own_patches)
     for name, folder in installed().patch_dirs.items():
         if not folder.is_dir():
             plugin = installed().patch_dirs.plugins[name]

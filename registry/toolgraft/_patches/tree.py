@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import UsageError
+from toolgraft._patches import in_memory
 from toolgraft.catalog import Engine, Release
 
 
@@ -30,6 +31,8 @@ class Tree:
         return path
 
     def read(self, upstream_path: str) -> str | None:
+        if upstream_path in in_memory.texts:
+            return in_memory.texts[upstream_path]
         return as_text(read_bytes(self.locate(upstream_path)))
 
 

@@ -19,6 +19,7 @@ _COMMANDS = {
     "repair": "repair:repair",
     "parse": "parse:parse",
     "list": "listing:list_all",
+    "bundle": "bundle:bundle",
     "patch": "patch:app",
     "backport": "backport:backport",
     "compat": "compat:compat",
