@@ -47,3 +47,5 @@ class Facts:
     """The files and folders in `adapter` that only `compat` runs. They outdate no score."""
     eras: tuple[str, ...] = ()
     """Version ranges that the adapter handles in the same way. Scores are inferred within one."""
+    parser_tables: tuple[str, ...] = ()
+    """The dicts that map parser names to a class, or to the names of a module and its class."""

@@ -35,6 +35,7 @@ class MemorySnapshot:
         self.release = release(version)
         # A text serves as its own id.
         self.blobs = {PACKAGE + path: text for path, text in {"__init__.py": "", **files}.items()}
+        self.whole = self
 
     def read(self, path):
         return self.read_many([path]).get(path)
@@ -69,11 +70,11 @@ def backport(text, trees, targets):
     return Backport(fix, releases, mirror, lambda _: None)
 
 
-def carry(base, changes, target, later=None):
+def carry(base, changes, target, later=None, bringing=False):
     """Backports `changes` to the files of release 2 to release 1. Release 3 has them."""
     fixed = base | changes
     trees = {1: target, 2: base, 3: fixed | (later or {})}
-    (outcome,) = backport(diff_between(base, fixed), trees, [1]).apply()
+    (outcome,) = backport(diff_between(base, fixed), trees, [1]).apply(bringing)
     return outcome
 
 

@@ -14,4 +14,5 @@ FACTS = Facts(
     grafts_from="0.5.6",
     test_bed=(Path(__file__).parents[1] / "scripted",),
     eras=("<1.0", ">=1.0"),
+    parser_tables=("ToolCallParserEnum", "DetectorMap"),
 )

@@ -14,4 +14,5 @@ FACTS = Facts(
     grafts_from="0.13.0",
     test_bed=(Path(__file__).parents[1] / "scripted",),
     eras=("<0.23", ">=0.23,<0.33", ">=0.33"),
+    parser_tables=("_TOOL_PARSERS_TO_REGISTER", "_REASONING_PARSERS_TO_REGISTER"),
 )

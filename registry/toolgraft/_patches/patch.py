@@ -24,7 +24,8 @@ NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 _WINDOWS_LINE = re.compile(r"^(?:diff --git|--- a/|\+\+\+ b/|@@ ).*\r$", re.MULTILINE)
 _TEXT_KEYS = ("name", "engine", "purpose", "versions", "upstream", "upstream_status", "fixed_in")
 _LIST_KEYS = ("requires", "cases")
-HEADER_KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS)
+_ORIGIN_KEYS = ("author", "date", "upstream_commit", "message")
+HEADER_KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS, *_ORIGIN_KEYS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,10 @@ class Patch:
     cases: tuple[str, ...] = ()
     is_own: bool = False
     """It is from the user's --patch-dir, so it overrides a plugin's patch of the same name."""
+    author: str | None = None
+    date: str | None = None
+    upstream_commit: str | None = None
+    message: str | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -163,7 +168,7 @@ def check_header(header: dict[str, Any]) -> None:
         if key not in header:
             raise ValueError(f"its header has no `{key}`")
     for key, value in header.items():
-        if key in _TEXT_KEYS and not isinstance(value, str):
+        if key in _TEXT_KEYS + _ORIGIN_KEYS and not isinstance(value, str):
             raise ValueError(f"`{key}` must be a string")
         if key in _LIST_KEYS and not (
             isinstance(value, list) and all(isinstance(item, str) for item in value)

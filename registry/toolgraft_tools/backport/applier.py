@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from posixpath import basename, join
+from posixpath import basename, dirname, join
 
+from toolgraft_tools.backport import data_files
 from toolgraft_tools.backport.anchors import Ambiguous
 from toolgraft_tools.backport.locator import Locator, top_names
 from toolgraft_tools.backport.outcome import Conflict, Outcome, Placement
 from toolgraft_tools.backport.placing import Splice, Unplaceable, place
 from toolgraft_tools.backport.statement_edits import Edit, edits_between
-from toolgraft_tools.backport.statements import Statement, split
+from toolgraft_tools.backport.statements import Statement, span_of, split
 from toolgraft_tools.backport.upstream_fix import Change, Fix
+from toolgraft_tools.releases.file_kinds import is_data
 
 _HUNK_GAP = 6
 """Edits this near are one hunk in a diff with three lines of context."""
@@ -49,12 +51,65 @@ class Applier:
                 reason = "the lines that it changes are in none of the searched releases"
                 self._conflict(Conflict(diff.path, hunk.old_start + 1, reason, old, new))
         for change in self._fix.changes:
-            if change.old_path is None:
+            if is_data(change.path):
+                self._change_data(change)
+            elif change.replaces and self._replace(change):
+                continue
+            elif change.old_path is None:
                 self._add_file(change)
             elif change.new_path is None:
                 self._delete_file(change)
             else:
                 self._edit_file(change)
+
+    def _change_data(self, change: Change) -> None:
+        target = self._target
+        path = data_files.locate(change.old_path or change.path, change, target)
+        new_path = path if change.old_path in (None, change.path) else change.path
+        there, wanted = target.read(path), change.new if change.new_path else None
+        if there is None and new_path != path:  # already renamed
+            path, there = new_path, target.read(new_path)
+        if there is not None and change.old_path and change.new_path:
+            wanted = data_files.merge(change.old, change.new, there)
+        if change.new_path and change.old_path:
+            fits = there is not None and wanted is not None
+        else:
+            fits = there in (None, wanted, change.old if change.old_path else None)
+        if not fits:
+            reason = f"the release has {'no such file' if there is None else 'other lines there'}"
+            self._conflict(Conflict(change.path, None, reason, change.old, change.new, path))
+            return
+        if there == wanted and new_path == path:
+            self.evidence.has_new_code += wanted is not None
+            self.evidence.lacks_old_code += wanted is None
+            how = "already there"
+        else:
+            folders = {dirname(each) for each in target.sources.revision.whole.blobs}
+            if dirname(path) not in folders:
+                warning = f"The release has no folder {dirname(path)}, so it may not read it."
+                self._outcome.warnings.append(warning)
+            self.evidence.has_old_code += 1
+            target.edits |= {path: None} | {new_path: wanted}
+            how = "new file" if there is None else "deleted" if wanted is None else "by line"
+        self._outcome.placements.append(Placement(change.path, None, new_path, None, [how]))
+
+    def _replace(self, change: Change) -> bool:
+        scope, paths = change.replaces, self._locator(change).of_name(change.replaces[0])
+        if len(paths) != 1 or not self._may_overwrite:
+            return False
+        there, new = split(self._target.read(paths[0]) or ""), split(change.new)
+        old_span, new_span = span_of(there, scope), span_of(new, scope)
+        if not (old_span and new_span):
+            return False
+        old, text = _text([there[at] for at in old_span]), _text([new[at] for at in new_span])
+        if _meaning(old) == _meaning(text):
+            return False
+        rest = there[: old_span.start], there[old_span.stop :]
+        self._target.edits[paths[0]] = text.join(map(_text, rest))
+        self._outcome.warnings.append(f"The release's own {'.'.join(scope)} is replaced.")
+        self.evidence.unclear += 1
+        self._note(change, paths[0], "replaced the release's own definition")
+        return True
 
     def _add_file(self, change: Change) -> None:
         locator = self._locator(change)
@@ -171,7 +226,10 @@ class Applier:
             done = splice.span.stop
         pieces = list(filter(None, [*pieces, _text(statements[done:])]))
         ended = [piece if piece.endswith("\n") else f"{piece}\n" for piece in pieces[:-1]]
-        self._target.edits[path] = "".join(ended + pieces[-1:])
+        text = "".join(ended + pieces[-1:])
+        if _file_header(change.old) == _file_header(change.new):
+            text = _with_header(text, statements[0].lead, change.new)
+        self._target.edits[path] = text
         self._record(change, path, placed)
 
     def _record(self, change: Change, path: str, placed: list[tuple[Edit, Splice]]) -> None:
@@ -228,6 +286,21 @@ def _edit_conflict(change: Change, edit: Edit, reason: str, path: str | None) ->
 
 def _text(statements: list[Statement]) -> str:
     return "".join(each.lead + each.text for each in statements)
+
+
+def _file_header(text: str) -> str:
+    """The comments that open a file, such as its licence."""
+    return split(text)[0].lead.strip()
+
+
+def _with_header(text: str, header: str, upstream: str) -> str:
+    """A header counts as part of the first statement, so an edit there would move or drop it."""
+    if _file_header(text) == header.strip():
+        return text
+    headers = {header.strip(), _file_header(upstream)} - {""}
+    return header + "".join(
+        each.text if each.lead.strip() in headers else each.lead + each.text for each in split(text)
+    )
 
 
 def _meaning(text: str) -> list[tuple[int, str]]:

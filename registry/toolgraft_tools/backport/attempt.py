@@ -1,6 +1,11 @@
 """Tries a fix on one release: places it, fixes its imports, and checks the result."""
 
+from collections.abc import Mapping, Sequence
+
+from toolgraft._patches.tree import as_bytes
+from toolgraft.catalog import Release
 from toolgraft_tools.backport.applier import Applier, Evidence
+from toolgraft_tools.backport.changed_callees import changed_callees
 from toolgraft_tools.backport.import_fixer import ImportFixer
 from toolgraft_tools.backport.locator import Locator
 from toolgraft_tools.backport.outcome import Conflict, Outcome, Placement, Presence
@@ -8,18 +13,20 @@ from toolgraft_tools.backport.reference_trees import ReferenceTrees
 from toolgraft_tools.backport.static_checks import Checker
 from toolgraft_tools.backport.static_warnings import static_warnings
 from toolgraft_tools.backport.upstream_fix import Change, Fix
-from toolgraft_tools.backport.workspace import Sources, Workspace
-from toolgraft_tools.releases import Snapshot
+from toolgraft_tools.backport.workspace import Sources, Workspace, as_source
 
 
 class Attempt:
-    def __init__(self, fix: Fix, upstream: ReferenceTrees, snapshot: Snapshot) -> None:
+    def __init__(
+        self, fix: Fix, upstream: ReferenceTrees, release: Release, sources: Sources
+    ) -> None:
         self._fix, self._upstream = fix, upstream
-        self._is_after_base = fix.is_after_base(snapshot.release)
-        self._target = Workspace(Sources(snapshot, upstream.package))
-        self.outcome = Outcome(snapshot.release, self._target)
+        self._is_after_base = fix.is_after_base(release)
+        self._target = Workspace(sources)
+        self.outcome = Outcome(release, self._target)
         self._applier = Applier(fix, self.outcome, self._locator)
         self._applier.apply()
+        self.origins = self._applier.origins
         self.outcome.fix = self._presence(self._applier.evidence)
         if self.outcome.fix == "present":
             self._target.edits.clear()  # at most comments and the paths of imports differ
@@ -34,25 +41,46 @@ class Attempt:
         return self._is_after_base and self._applier.evidence.has_new_code > 0
 
     @property
+    def has_old_code(self) -> bool:
+        return self._applier.evidence.has_old_code > 0
+
+    @property
     def certainly_lacks_fix(self) -> bool:
         """True even if an earlier release has the fix, as one from a release branch may."""
         fix, evidence = self._fix, self._applier.evidence
         is_earlier = fix.base is not None and not self._is_after_base
         return self.outcome.fix == "absent" and (is_earlier or evidence.only_old_code)
 
+    def check_instead(self, texts: Mapping[str, str | None]) -> Outcome:
+        """Checks other files than those that placing gave: the same fix, as a patch applies it."""
+        outcome = Outcome(self.outcome.release, Workspace(self._target.sources), "absent")
+        for path, text in texts.items():
+            outcome.workspace.edits[path] = text and as_source(as_bytes(text) or b"")
+        return self._check(outcome, {each.path: [each] for each in self._fix.changes})
+
     def check(self) -> Outcome:
-        checker = Checker(self._target, self._applier.origins, self._upstream)
-        problems = checker.problems()
+        return self._check(self.outcome, self._applier.origins)
+
+    def _check(self, outcome: Outcome, origins: Mapping[str, Sequence[Change]]) -> Outcome:
+        problems = Checker(outcome.workspace, origins, self._upstream).problems()
         # A name that a conflicting hunk adds or removes is not a missing prerequisite.
-        unplaced = "".join(each.removed + each.added for each in self.outcome.conflicts)
-        self.outcome.problems = [
-            each for each in problems if each.name not in unplaced or not unplaced
-        ]
-        if not self.outcome.conflicts:
-            self.outcome.is_checked = True
+        unplaced = "".join(each.removed + each.added for each in outcome.conflicts)
+        outcome.problems = [each for each in problems if each.name not in unplaced or not unplaced]
+        if not outcome.conflicts:
+            outcome.is_checked = True
             if not problems:
-                self.outcome.warnings += dict.fromkeys(static_warnings(self._target))
-        return self.outcome
+                outcome.warnings += dict.fromkeys(static_warnings(outcome.workspace))
+                self._compare_callees(outcome, origins)
+        return outcome
+
+    def _compare_callees(self, outcome: Outcome, origins: Mapping[str, Sequence[Change]]) -> None:
+        changed = {e.name: e for e in changed_callees(outcome.workspace, origins, self._upstream)}
+        outcome.problems += filter(None, (each.problem for each in changed.values()))
+        if changed:
+            outcome.warnings.append(
+                f"It calls {', '.join(changed)}, whose code in this release differs from that "
+                "where it is from; check that it does not depend on the difference."
+            )
 
     def _locator(self, change: Change) -> Locator:
         path = change.old_path or change.path

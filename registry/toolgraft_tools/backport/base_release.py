@@ -16,6 +16,7 @@ from toolgraft_tools.backport.fuzzy_match import Match, apply_hunks
 from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import as_source
 from toolgraft_tools.releases import Mirror, Snapshot
+from toolgraft_tools.releases.file_kinds import is_data
 
 Chain = list[FileDiff]
 """What a series of commits does to one file."""
@@ -113,6 +114,8 @@ def _loosest(chain: Chain, snapshots: list[Snapshot], moved_in: list[Snapshot]) 
     # The longest word is likely to be rare, and survives reformatting.
     words = (word for line in lines for word in line.replace("'", '"').replace('"', " ").split())
     word = max(words, key=len, default="")
+    if is_data(chain[0].path):  # where white space may have meaning
+        return _best(chain, snapshots, Match.EXACT)
     for match in Match:
         if fit := _best(chain, snapshots, match):
             return fit
@@ -133,7 +136,8 @@ def _may_have_moved(chain: Chain, fit: _Fit, snapshots: list[Snapshot]) -> bool:
 def _best(chain: Chain, snapshots: list[Snapshot], match: Match) -> _Fit | None:
     fits = []
     for path in dict.fromkeys(filter(None, (chain[0].old_path, chain[-1].new_path))):
-        by_content = {each.blobs[path]: each for each in snapshots if path in each.blobs}
+        listings = {each: (each.whole if is_data(path) else each).blobs for each in snapshots}
+        by_content = {blobs[path]: each for each, blobs in listings.items() if path in blobs}
         for snapshot in by_content.values():
             fits.append(_fit(chain, snapshot, path, as_source(snapshot.read(path) or b""), match))
     return min(filter(None, fits), key=lambda fit: (fit.backwards, fit.distance), default=None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from posixpath import dirname
 
 from toolgraft_tools.backport import symbols
+from toolgraft_tools.backport.import_fixer import imports_of
 from toolgraft_tools.backport.statements import split
 from toolgraft_tools.backport.symbols import UNKNOWN, Function, Symbol, Unknown, bindings
 from toolgraft_tools.backport.uses import Call, Use, uses_in
@@ -41,6 +42,49 @@ def check_use(tree: Workspace, path: str, use: Use) -> BrokenUse | None:
     return _check_member(tree, owner, use)
 
 
+def resolve(tree: Workspace, path: str, use: Use) -> list[Symbol]:
+    """What each name of a use means, from its root onwards, as far as that can be told."""
+    if use.kind in ("import", "entry"):
+        module = _imported_module(tree, path, use)
+        found = symbols.find_import(tree, module, use.names[0] if use.names else None)
+        return [found] if isinstance(found, Symbol) else []
+    chain: list[Symbol] = []
+    found = symbols.find_global(tree, path, use.root) if use.kind != "keyword" else None
+    for name in (*use.names, None):
+        if not isinstance(found, Symbol):
+            break
+        chain.append(found)
+        if name and isinstance(found.node, ast.ClassDef):
+            classes = symbols.lineage(tree, found)[use.kind == "super" :]
+            found = symbols.class_member(tree, classes, name)
+        elif name:
+            found = symbols.member(tree, found, name)
+    return chain
+
+
+def function_called(tree: Workspace, path: str, use: Use) -> Symbol | None:
+    """The function that a call runs. For a class, that is its `__init__`."""
+    chain = resolve(tree, path, use)
+    found: symbols.Found = chain[-1] if use.call and len(chain) > len(use.names) else None
+    if isinstance(found, Symbol) and isinstance(found.node, ast.ClassDef):
+        found = symbols.member(tree, found, "__init__")
+    return found if isinstance(found, Symbol) and isinstance(found.node, Function) else None
+
+
+def _imported_module(tree: Workspace, path: str, use: Use) -> str:
+    if use.kind == "entry":
+        return symbols.module_name(tree, f"{dirname(path)}/{use.root}.py")
+    name = use.root.lstrip(".")
+    return symbols.absolute(tree, path, ast.ImportFrom(name, [], len(use.root) - len(name)))
+
+
+def is_foreign(tree: Workspace, path: str, name: str) -> bool:
+    """Whether a file imports this name from another package, such as the standard library."""
+    imports = imports_of(tree, path, tree.read(path) or "") if name else ()
+    modules = [each.module for _, each in imports if each.binds == name]
+    return bool(modules) and not any(symbols.is_inside(tree, module) for module in modules)
+
+
 def is_attribute(tree: Workspace, name: str) -> bool:
     """Whether anything in the package defines or sets an attribute of this name."""
     shapes = ("(?:def|class|import) ", ""), (r"(?:^[ \t]*|\.)", r"(?:: | = )")
@@ -48,8 +92,7 @@ def is_attribute(tree: Workspace, name: str) -> bool:
 
 
 def _check_import(tree: Workspace, path: str, use: Use) -> BrokenUse | None:
-    name = use.root.lstrip(".")
-    module = symbols.absolute(tree, path, ast.ImportFrom(name, [], len(use.root) - len(name)))
+    module = _imported_module(tree, path, use)
     if symbols.find_module(tree, module) is None:
         # The mirror holds no compiled modules, whose names start with an underscore.
         lacking = (*use.names, module.rpartition(".")[2])[0]
@@ -63,7 +106,7 @@ def _check_entry(tree: Workspace, path: str, use: Use) -> BrokenUse | None:
     """Lazy registries name a module beside them and a class in it, as two strings."""
 
     def is_there(entry: Use) -> bool:
-        module = symbols.module_name(tree, f"{dirname(path)}/{entry.root}.py")
+        module = _imported_module(tree, path, entry)
         return symbols.find_import(tree, module, entry.names[0]) is not None
 
     entries = [each for each in uses_in(tree.read(path) or "") if each.kind == "entry"]

@@ -6,11 +6,14 @@ from pathlib import Path
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
+from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Engine, Release
-from toolgraft_tools.backport.file_filter import is_package_code
+from toolgraft_tools.backport.diff_headers import parse_commits
+from toolgraft_tools.backport.file_filter import is_backportable
 from toolgraft_tools.backport.upstream_fix import Change, Fix
 from toolgraft_tools.backport.workspace import as_source
 from toolgraft_tools.git import Repository
+from toolgraft_tools.patching.mail import Origin, squashed
 from toolgraft_tools.releases import Revision
 
 _RANGE = re.compile(r"\.\.\.?")
@@ -21,7 +24,18 @@ def has_revisions(folder: Path, revisions: str) -> bool:
     return bool(revisions) and all(_ends(Repository(folder), revisions))
 
 
-def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
+def read_commits(folder: Path, revisions: str) -> list[tuple[Origin, list[FileDiff]]]:
+    """Each commit of a range, oldest first, as it changes its first parent."""
+    clone, first, last = _open(folder, revisions)
+    commits = []
+    for origin in _log(clone, first, last, "--first-parent"):
+        options = "-p", "--no-renames", "--no-ext-diff", "--no-textconv"
+        diff = clone.text("diff-tree", *options, f"{origin.commit}^", f"{origin.commit}")
+        commits += [(origin, diffs) for _, diffs in parse_commits(diff)]
+    return commits
+
+
+def _open(folder: Path, revisions: str) -> tuple[Repository, str, str]:
     """A commit is compared with its first parent, and A..B with the merge base of A and B."""
     clone = Repository(folder, "check the clone in --repo, and fetch what it lacks")
     clone.git("rev-parse", "--git-dir")  # fails with git's own reason if this is no repository
@@ -34,11 +48,28 @@ def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
             raise clone.failure("the commits have no common ancestor")
     elif not (first := clone.find_commit(f"{last}^") or ""):
         raise UsageError(f"{revisions} has no parent in {folder}; fetch more of its history.")
+    return clone, first, last
 
-    # A patch header must be valid UTF-8, which a commit's subject need not be.
-    subject = clone.git("log", "-1", "--no-show-signature", "--format=%s", last)
-    title = subject.decode(errors="replace")
+
+def _log(clone: Repository, first: str, last: str, option: str) -> list[Origin]:
+    shape = "--format=%s%x00%an <%ae>%x00%aI%x00%b%x00%H"
+    options = "-z", "--reverse", "--no-show-signature", "--encoding=UTF-8", option, shape
+    # A patch header must be valid UTF-8, which a commit's message need not be.
+    fields = clone.git("log", *options, f"{first}..{last}").decode(errors="replace").split("\0")
+    return [
+        Origin(*(each.rstrip() for each in fields[at : at + 5]))
+        for at in range(0, len(fields) - 1, 5)
+    ]
+
+
+def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
+    clone, first, last = _open(folder, revisions)
+    title = clone.git("log", "-1", "--no-show-signature", "--format=%s", last).decode(
+        errors="replace"
+    )
     fix = Fix(title, title, base=_first_release(clone, last, engine))
+    commits = _log(clone, first, last, "--no-merges")
+    fix.origin = squashed(commits[-1:] + commits[:-1])  # the title is the last one's
     fix.base_has_fix = fix.base is not None
     before, after = Revision(clone, first), Revision(clone, last)
     listing = clone.git("diff-tree", "-r", "-z", "-M", "--name-status", first, last)
@@ -46,10 +77,10 @@ def read_revisions(folder: Path, revisions: str, engine: Engine) -> Fix:
     for status in fields:
         old_path = next(fields)
         new_path = next(fields) if status[0] == "R" else old_path
-        if is_package_code(old_path, engine) and not is_package_code(new_path, engine):
+        if is_backportable(old_path, engine) and not is_backportable(new_path, engine):
             status = "D"
         old, new = (
-            as_source(tree.read(path) or b"") if is_package_code(path, engine) else ""
+            as_source(tree.read(path) or b"") if is_backportable(path, engine) else ""
             for tree, path in ((before, old_path), (after, new_path))
         )
         paths = None if status == "A" else old_path, None if status == "D" else new_path

@@ -5,34 +5,38 @@ renames, copies, quoted names), and skips any other text between the files.
 """
 
 import codecs
-import email
-import email.policy
 import re
 from collections import deque
 
 from toolgraft._patches.diff import HUNK_HEADER, FileDiff, parse_diff, starts_file
+from toolgraft_tools.patching.mail import COMMIT_START, Origin, read_commit
 
-_MAIL_START = re.compile(r"^(?=From [0-9a-f]{40,64} )", re.MULTILINE)
+_OPAQUE = re.compile(r"GIT binary patch|Binary files .* differ|(index \S+|.* mode) 1[26]0000")
 _GIT_HEADER = re.compile(r'diff --git ("(?:\\.|[^"])*"|.+?) ("(?:\\.|[^"])*"|b/.+|\S+)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def parse_diffs(text: str) -> tuple[str | None, list[FileDiff]]:
-    """The first mail's subject, and each change in order. Raises ValueError if it is malformed."""
-    text = re.sub(r"\r+\n", "\n", text) if "\n" in text else text.replace("\r", "\n")
+class OpaqueDiff(FileDiff):
+    """A change to a binary file, a link or a submodule."""
+
+
+class ModeDiff(FileDiff):
+    """A change that includes one of the file's mode."""
+
+
+def parse_commits(text: str) -> list[tuple[Origin, list[FileDiff]]]:
+    """Each commit's changes, in order. A plain diff is one. Raises ValueError if malformed."""
     if text.startswith("\x1b["):  # from `git diff --color`
         text = _COLOUR.sub("", text)
-    subject, diffs = None, []
-    for part in _MAIL_START.split(text):
-        if _MAIL_START.match(part):
-            head = email.message_from_string(part.partition("\n\n")[0], policy=email.policy.default)
-            title = re.sub(r"^\[PATCH[^]]*\]\s*", "", str(head.get("Subject", "")))
-            subject = subject or (None if re.search(r"\[PATCH[^]]* 0+/", str(head)) else title)
-            # The message above the `---` line may quote a diff of its own.
-            part = part.partition("\n---\n")[2] or part
-        # Editors strip empty context lines from the end of a file.
-        diffs += parse_diff(part, _read_header, missing_context=3)
-    return subject, diffs
+    # Git ends these lines with LF even in a diff of CRLF files, so an editor added any CR.
+    if re.search(r"(?m)^(diff --git|\+\+\+) .*\r$", text) or "\n" not in text:
+        text = re.sub(r"\r+\n", "\n", text) if "\n" in text else text.replace("\r", "\n")
+    parts = map(read_commit, COMMIT_START.split(text))
+    # Editors strip empty context lines from the end of a file.
+    commits = [
+        (origin, parse_diff(diff, _read_header, missing_context=3)) for origin, diff in parts
+    ]
+    return [(origin, diffs) for origin, diffs in commits if diffs]
 
 
 def _read_header(lines: deque[str], files: list[FileDiff]) -> None:
@@ -44,23 +48,28 @@ def _read_header(lines: deque[str], files: list[FileDiff]) -> None:
         raise ValueError("it shows a merge; give the diff against one parent")
     elif header := _GIT_HEADER.fullmatch(line.rstrip()):
         files.append(FileDiff(_path(header[1]), _path(header[2])))
-        _read_extended_header(lines, files[-1])
+        files[-1] = _read_extended_header(lines, files[-1])
 
 
-def _read_extended_header(lines: deque[str], file: FileDiff) -> None:
+def _read_extended_header(lines: deque[str], file: FileDiff) -> FileDiff:
     while lines and not lines[0].startswith("diff --"):
         if starts_file(lines):
             file.old_path, file.new_path = _read_paths(lines)
-            return
+            break
         line = lines.popleft()
         if hunk := HUNK_HEADER.match(line):
             raise ValueError(f"the hunk {hunk[0]} names no file")
         if line.startswith("new file mode"):
-            file.old_path = None
+            file.old_path, file.executable = None, line.endswith("755")
         elif line.startswith("deleted file mode"):
             file.new_path = None
         elif line.startswith("copy from"):
             file.copied = True
+        if _OPAQUE.fullmatch(line):
+            file = OpaqueDiff(**vars(file))
+        elif line.startswith("old mode") and type(file) is FileDiff:
+            file = ModeDiff(**vars(file))
+    return file
 
 
 def _read_paths(lines: deque[str]) -> tuple[str | None, str | None]:

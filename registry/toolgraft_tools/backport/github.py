@@ -5,12 +5,14 @@ import os
 import re
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import httpx
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import MAX_FILE_BYTES
 from toolgraft_tools.backport.upstream_fix import Fix
+from toolgraft_tools.patching.mail import Origin, squashed
 from toolgraft_tools.releases import web
 
 ATTEMPTS = 3
@@ -58,6 +60,7 @@ def read_pull(client: httpx.Client, pull: Pull) -> tuple[Fix, bytes]:
         about = json.loads(_get(client, pull, "application/vnd.github+json"))
         state = "merged" if about.get("merged") or about.get("merged_at") else str(about["state"])
         fix = Fix(f"pr-{pull.number}", str(about["title"]), pull.link, state)
+        fix.origin = _origin(about, state)
     except (json.JSONDecodeError, UnicodeError, RecursionError, LookupError, AttributeError):
         raise ToolgraftError(
             f"{web.shown(pull.api)} does not respond like GitHub's API; set GITHUB_API_URL."
@@ -65,6 +68,16 @@ def read_pull(client: httpx.Client, pull: Pull) -> tuple[Fix, bytes]:
     if state != "merged":
         fix.warnings.append(f"{pull} is {state} and not merged, so upstream has not accepted it.")
     return fix, _get(client, pull, "application/vnd.github.diff")
+
+
+def _origin(about: dict[str, Any], state: str) -> Origin:
+    """The API gives no address, so this is the one that GitHub's own commits use."""
+    login = (about.get("user") or {}).get("login")
+    commit = about.get("merge_commit_sha") if state == "merged" else None
+    date = about.get("merged_at") or about.get("created_at")
+    author = f"{login} <{login}@users.noreply.github.com>" if login else None
+    message = str(about.get("body") or "").replace("\r\n", "\n").strip()
+    return squashed([Origin("", author, date and str(date), message, commit and str(commit))])
 
 
 def _get(client: httpx.Client, pull: Pull, media_type: str) -> bytes:

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from toolgraft._patches.tree import as_text
 from toolgraft.catalog import Release
 from toolgraft_tools.backport.statement_edits import Edit
+from toolgraft_tools.backport.uses import Use
 from toolgraft_tools.backport.workspace import Workspace
+from toolgraft_tools.patching.draft import Changes
 
 Presence = Literal["present", "absent", "unknown"]
 Status = Literal["carried", "not-needed", "conflict", "refused"]
@@ -53,6 +56,17 @@ class Problem:
     """The first later release in which it does not arise."""
     is_leftover: bool = False
     """Whether it is the target's own code that needs what the fix takes away."""
+    use: Use | None = field(default=None, repr=False)
+
+
+@dataclass
+class Prerequisite:
+    """A definition or a module that the fix needs, from a release that has it."""
+
+    name: str
+    path: str
+    source: str
+    lines: int
 
 
 @dataclass(eq=False)
@@ -64,10 +78,16 @@ class Outcome:
     conflicts: list[Conflict] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    prerequisites: list[Prerequisite] = field(default_factory=list)
+    """Those that were brought along or, if there are problems, that would solve them all."""
     is_checked: bool = False
     refusal: str | None = None
     patch: Path | None = None
     work_tree: Path | None = None
+
+    def changes(self) -> Changes:
+        contents = self.workspace.contents()
+        return {path: (as_text(old), as_text(new)) for path, (old, new) in contents.items()}
 
     @property
     def status(self) -> Status:

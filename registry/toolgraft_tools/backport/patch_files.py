@@ -9,9 +9,10 @@ from pathlib import Path
 from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch, load_patch
 from toolgraft._patches.tree import as_text
+from toolgraft.catalog import Release
 from toolgraft_tools.backport.outcome import Outcome
 from toolgraft_tools.backport.upstream_fix import Fix
-from toolgraft_tools.patching.draft import Changes, Draft
+from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.patch_writer import Header, make_patch, save_patches
 from toolgraft_tools.releases import Mirror
 
@@ -22,17 +23,20 @@ class _Group:
     outcomes: list[Outcome]
 
 
-def patch_for(fix: Fix, outcome: Outcome, more: Header | None = None) -> Patch:
-    header = {
+def header_for(fix: Fix, outcome: Outcome) -> Header:
+    return {
         "name": fix.name,
         "engine": outcome.release.engine.name,
         "purpose": fix.title,
         "upstream": fix.link,
         "upstream_status": fix.state,
         "versions": f"=={outcome.release.version}",
-        **(more or {}),
+        **fix.origin.header(),
     }
-    return make_patch(header, _files(outcome))
+
+
+def patch_for(fix: Fix, outcome: Outcome, more: Header | None = None) -> Patch:
+    return make_patch({**header_for(fix, outcome), **(more or {})}, outcome.changes())
 
 
 def write_patches(
@@ -56,7 +60,8 @@ def write_patches(
         first, last = group.outcomes[0].release, group.outcomes[-1].release
         span = "-".join(dict.fromkeys(str(release.version) for release in (first, last)))
         path = folder / f"{fix.name}-{first.engine.name}-{span}.patch"
-        header = {"versions": _versions(group, mirror), "fixed_in": _fixed_in(outcomes)}
+        versions = range_of([each.release for each in group.outcomes], mirror)
+        header = {"versions": versions, "fixed_in": _fixed_in(outcomes)}
         patches[path] = patch_for(fix, group.outcomes[0], {**header, "cases": cases})
         for outcome in group.outcomes:
             outcome.patch = path
@@ -97,9 +102,8 @@ def _fixed_in(outcomes: Sequence[Outcome]) -> str | None:
     return str(fixed[-1]) if fixed else None
 
 
-def _versions(group: _Group, mirror: Mirror) -> str:
-    """A range that contains only the releases that were checked."""
-    releases = [outcome.release for outcome in group.outcomes]
+def range_of(releases: Sequence[Release], mirror: Mirror) -> str:
+    """A range that contains only these releases, which are in order."""
     if len(releases) == 1:
         return f"=={releases[0].version}"
     between = f">={releases[0].version},<={releases[-1].version}"
@@ -109,9 +113,4 @@ def _versions(group: _Group, mirror: Mirror) -> str:
 
 def _gives_same(patch: Patch, outcome: Outcome) -> bool:
     draft = Draft(lambda path: as_text(outcome.workspace.sources.revision.read(path)))
-    return draft.apply(patch) is None and draft.changes() == _files(outcome)
-
-
-def _files(outcome: Outcome) -> Changes:
-    contents = outcome.workspace.contents()
-    return {path: (as_text(old), as_text(new)) for path, (old, new) in contents.items()}
+    return draft.apply(patch) is None and draft.changes() == outcome.changes()

@@ -2,16 +2,19 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._files import MAX_FILE_BYTES, decode, read_text
+from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Engine
 from toolgraft_tools.backport import clone
-from toolgraft_tools.backport.diff_headers import parse_diffs
+from toolgraft_tools.backport.diff_headers import parse_commits
 from toolgraft_tools.backport.file_filter import select
 from toolgraft_tools.backport.upstream_fix import Fix
+from toolgraft_tools.patching.mail import Origin, squashed
 
 _SHORT_PULL = re.compile(r"[\w.-]+/[\w.-]+#\d+")
 
@@ -33,7 +36,7 @@ def read_fix(source: str, repository: Path | None, engine: Engine) -> Fix:
         )
     else:
         fix = _from_text(read_text(Path(source)), source, Fix(Path(source).stem, ""))
-    fix.name = "-".join(re.findall(r"[a-z0-9]+", fix.name.lower()))[:60].strip("-") or "backport"
+    fix.name = as_name(fix.name) or "backport"
     fix.title = " ".join(fix.title.split()) or f"Backport of {fix.name}"
     select(fix, engine)
     return fix
@@ -64,12 +67,32 @@ def _from_web(source: str) -> Fix:
     return _from_text(decode(body, origin), origin, fix)
 
 
+def as_name(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:60].strip("-")
+
+
 def _from_text(text: str, origin: str, fix: Fix) -> Fix:
+    commits = read_commits(text, origin)
+    fix.diffs = [diff for _, diffs in commits for diff in diffs]
+    for diff in fix.diffs:  # line ends are those of the target's files
+        diff.hunks = [
+            replace(hunk, old=_with_lf(hunk.old), new=_with_lf(hunk.new)) for hunk in diff.hunks
+        ]
+    if fix.origin == Origin():
+        fix.origin = squashed([each for each, _ in commits])
+    fix.title = fix.title or fix.origin.subject
+    return fix
+
+
+def _with_lf(lines: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(line.replace("\r\n", "\n") for line in lines)
+
+
+def read_commits(text: str, origin: str) -> list[tuple[Origin, list[FileDiff]]]:
     try:
-        subject, fix.diffs = parse_diffs(text)
+        commits = parse_commits(text)
     except ValueError as error:
         raise UsageError(f"{origin} is a malformed diff: {error}.") from None
-    if not fix.diffs:
+    if not commits:
         raise UsageError(f"{origin} contains no diff; give a .patch or .diff as git writes it.")
-    fix.title = fix.title or subject or ""
-    return fix
+    return commits

@@ -7,6 +7,7 @@ from toolgraft.catalog import Release
 from toolgraft_tools.backport.attempt import Attempt
 from toolgraft_tools.backport.conflict_tree import locate_conflicts
 from toolgraft_tools.backport.outcome import Conflict, Outcome, Problem
+from toolgraft_tools.backport.prerequisites import Incomplete, with_prerequisites
 from toolgraft_tools.backport.reference_trees import RELEASES_AFTER_BASE, ReferenceTrees
 from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.backport.workspace import Sources, Workspace
@@ -24,11 +25,10 @@ class Backport:
     def presence(self) -> list[Outcome]:
         return self._each(lambda attempt: attempt.outcome)
 
-    def apply(self) -> list[Outcome]:
+    def apply(self, brings_prerequisites: bool = False) -> list[Outcome]:
         if self._fix.refused:
             return [self._refused(snapshot) for snapshot in self._mirror.open_all(self._targets)]
-        outcomes = self._each(Attempt.check)
-        self._findings |= {each.release: _findings(each) for each in outcomes}
+        outcomes = self._each(lambda attempt: self._check(attempt, brings_prerequisites))
         for outcome in outcomes:
             locate_conflicts(outcome)
             if outcome.refusal:
@@ -37,6 +37,23 @@ class Backport:
             elif outcome.conflicts or outcome.problems:
                 self._explain(outcome)
         return outcomes
+
+    def _check(self, attempt: Attempt, brings_prerequisites: bool) -> Outcome:
+        outcome = attempt.check()
+        self._findings[outcome.release] = _findings(outcome)
+        if self._fix.is_after_base(outcome.release):
+            return outcome
+        try:
+            completed = with_prerequisites(self._fix, self._upstream, attempt)
+        except Incomplete as reason:
+            outcome.warnings.append(str(reason))
+            return outcome
+        outcome.prerequisites = completed.prerequisites
+        return completed if brings_prerequisites else outcome
+
+    def _attempt(self, snapshot: Snapshot) -> Attempt:
+        sources = Sources(snapshot, self._upstream.package)
+        return Attempt(self._fix, self._upstream, snapshot.release, sources)
 
     def _refused(self, snapshot: Snapshot) -> Outcome:
         path, why = min(self._fix.refused.items())
@@ -48,7 +65,7 @@ class Backport:
         first_fixed = None
         for snapshot in self._mirror.open_all(self._targets):
             self._report(f"{snapshot.release}: placing the fix")
-            attempt = Attempt(self._fix, self._upstream, snapshot)
+            attempt = self._attempt(snapshot)
             outcome, release = attempt.outcome, snapshot.release
             if self._fix.refused and outcome.fix == "present":
                 outcome.fix = "unknown"  # its other files cannot be seen
@@ -78,8 +95,7 @@ class Backport:
                 later = later[: up_to_base + RELEASES_AFTER_BASE]
             for snapshot in (each for batch in self._mirror.in_batches(later) for each in batch):
                 if snapshot.release not in self._findings:
-                    attempt = Attempt(self._fix, self._upstream, snapshot)
-                    self._findings[snapshot.release] = _findings(attempt.check())
+                    self._findings[snapshot.release] = _findings(self._attempt(snapshot).check())
                 found = self._findings[snapshot.release]
                 for each in [each for each in waiting if _identity(each) not in found]:
                     is_named = isinstance(each, Problem) and not each.is_leftover and each.name

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from toolgraft_tools.backport import unbound_names
-from toolgraft_tools.backport.broken_uses import check_use
+from toolgraft_tools.backport.broken_uses import check_use, is_foreign
+from toolgraft_tools.backport.data_files import json_errors
 from toolgraft_tools.backport.interface import interface
 from toolgraft_tools.backport.outcome import Problem
 from toolgraft_tools.backport.reference_trees import ReferenceTrees
@@ -35,11 +36,12 @@ class Checker:
         self._before, self._after = Workspace(after.sources), after
         self._origins, self._upstream = origins, upstream
         self._files = {
-            path: (after.sources.read(path) or "", new) for path, new in after.changed().items()
+            path: (after.sources.read(path) or "", new)
+            for path, new in after.changed_code().items()
         }
 
     def problems(self) -> list[Problem]:
-        found = list(self._syntax_errors())
+        found = [*self._syntax_errors(), *json_errors(self._after)]
         if not found:
             for path, (old, new) in self._files.items():
                 found += self._names(path, old, new or "")
@@ -65,15 +67,31 @@ class Checker:
             for change in self._origins.get(path, ()) if found and not is_certain else ():
                 found -= {name for _, name in find(change.new)}
             for name in sorted(found):
-                yield Problem(path, _line_of(name, new), name, f"{name} {description}")
+                use = Use("global", name) if find is unbound_names.undefined else None
+                yield Problem(path, _line_of(name, new), name, f"{name} {description}", use=use)
 
     def _new_uses(self, path: str, old: str, new: str) -> Iterator[Problem]:
         for use in sorted(uses_in(new) - uses_in(old), key=_order):
             if use.kind == "loose" and any(self._before.search(use.names[0], r"\.")):
                 continue  # the release reads it already, so it has it or another package does
+            if use.kind in ("loose", "keyword") and is_foreign(self._after, path, use.maker):
+                continue
+            if op := self._missing_kernel(use):
+                message = f"it calls the compiled operator {op}, which the release never names"
+                yield Problem(path, use.line, op, message)
             broken = check_use(self._after, path, use)
             if broken and (broken.is_certain or self._works_upstream(path, use)):
-                yield Problem(path, use.line, broken.name, broken.message)
+                yield Problem(path, use.line, broken.name, broken.message, use=use)
+
+    def _missing_kernel(self, use: Use) -> str | None:
+        """An operator that is written in Python is registered under its name, as a string."""
+        match (use.root, *use.names):
+            case ("torch", "ops", library, op) if library != "aten":
+                is_known = any(self._before.search(op)) or any(
+                    self._after.search(op, r'(?:op_name="|::)')
+                )
+                return None if is_known else op
+        return None
 
     def _works_upstream(self, path: str, use: Use) -> bool:
         for change in self._origins.get(path, ()):

@@ -11,7 +11,7 @@ from toolgraft_tools.backport.workspace import Workspace
 
 
 def static_warnings(after: Workspace) -> Iterator[str]:
-    for path, new in after.changed().items():
+    for path, new in after.changed_code().items():
         old = after.sources.read(path) or ""
         for name in _unread(after, old, new or ""):
             yield f"Nothing in this release reads {name} ({path}), so it has no effect."

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from toolgraft._patches.diff import FileDiff
 from toolgraft.catalog import Release
+from toolgraft_tools.patching.mail import Origin
 from toolgraft_tools.releases import Revision
 
 
@@ -19,6 +20,8 @@ class Change:
     """The tree that these texts are from."""
     ignored: str | None = None
     """What had to be ignored to find the diff's lines in that tree."""
+    replaces: tuple[str, ...] = ()
+    """A class or function in `new` that takes the place of the target's, if the target has one."""
 
     @property
     def path(self) -> str:
@@ -41,6 +44,7 @@ class Fix:
     warnings: list[str] = field(default_factory=list)
     base: Release | None = None
     base_has_fix: bool = False
+    origin: Origin = field(default_factory=Origin)
 
     def is_after_base(self, release: Release) -> bool:
         """Whether what differs in this release may be later work on top of the fix."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from toolgraft_tools.backport.symbols import Function, bindings, tree_of
+from toolgraft_tools.backport.symbols import Function, bindings, own_nodes, tree_of
 
 Kind = Literal[
     "import", "global", "instance", "self", "super", "loose", "keyword", "entry", "subclass"
@@ -30,10 +30,18 @@ class Use:
     names: tuple[str, ...] = ()
     call: Call | None = None
     line: int = field(default=0, compare=False)
+    maker: str = ""
+    """The global name that this unknown owner, or a `self` attribute, plainly comes from."""
 
 
 @lru_cache(maxsize=32)
 def uses_in(text: str) -> set[Use]:
+    return set(all_uses(text))
+
+
+@lru_cache(maxsize=32)
+def all_uses(text: str) -> list[Use]:
+    """With one for each place."""
     finder = _Finder()
     finder.visit(tree_of(text))
     return finder.uses
@@ -41,17 +49,33 @@ def uses_in(text: str) -> set[Use]:
 
 class _Finder(ast.NodeVisitor):
     def __init__(self) -> None:
-        self.uses: set[Use] = set()
+        self.uses: list[Use] = []
         self._class: str | None = None
         self._depth = 0
         self._locals: dict[str, str | None] = {}
         """The class of each, where an annotation gives it."""
+        self._makers: dict[str, str] = {}
+        """For `x = Maker()` and `self.x = Maker()` in the enclosing scopes."""
         self._optional = False
+
+    def visit(self, node: ast.AST) -> None:
+        outer = self._makers
+        if isinstance(node, ast.Module | ast.ClassDef | Function):
+            self._makers = outer | _makers(node)
+        super().visit(node)
+        self._makers = outer
+
+    def _maker(self, owner: ast.expr) -> str:
+        name = ast.unparse(owner) if isinstance(owner, ast.Name | ast.Attribute) else ""
+        if name in self._makers:
+            return self._makers[name]
+        root = _root(owner)
+        return (self._locals[root] or "") * (name == root) if root in self._locals else root
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         outer, self._class = self._class, None if self._depth else node.name
         if self._class:
-            self.uses.add(Use("subclass", node.name, line=node.lineno))
+            self.uses.append(Use("subclass", node.name, line=node.lineno))
         self._depth += 1
         self.generic_visit(node)
         self._class, self._depth = outer, self._depth - 1
@@ -84,13 +108,13 @@ class _Finder(ast.NodeVisitor):
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in () if self._optional else node.names:
-            self.uses.add(Use("import", alias.name, line=node.lineno))
+            self.uses.append(Use("import", alias.name, line=node.lineno))
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = "." * node.level + (node.module or "")
         for alias in () if self._optional else node.names:
             names = () if alias.name == "*" else (alias.name,)
-            self.uses.add(Use("import", module, names, line=node.lineno))
+            self.uses.append(Use("import", module, names, line=node.lineno))
 
     def visit_Dict(self, node: ast.Dict) -> None:
         for value in node.values:
@@ -98,7 +122,7 @@ class _Finder(ast.NodeVisitor):
             texts = [each.value for each in parts if isinstance(each, ast.Constant)]
             words = [each for each in texts if isinstance(each, str) and each.isidentifier()]
             if len(words) == len(parts) == 2:
-                self.uses.add(Use("entry", words[0], (words[1],), line=value.lineno))
+                self.uses.append(Use("entry", words[0], (words[1],), line=value.lineno))
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
@@ -108,12 +132,17 @@ class _Finder(ast.NodeVisitor):
         self._note(node.func, Call(len(plain), tuple(filter(None, keywords)), unpacks))
         if isinstance(node.func, ast.Attribute):
             for keyword in filter(None, keywords):
-                self.uses.add(Use("keyword", node.func.attr, (keyword,), line=node.lineno))
+                maker = self._maker(node.func.value)
+                self.uses.append(
+                    Use("keyword", node.func.attr, (keyword,), None, node.lineno, maker)
+                )
         self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
         if isinstance(node.ctx, ast.Load):
-            self.uses.add(Use("loose", "", (node.attr,), line=node.lineno))
+            self.uses.append(
+                Use("loose", "", (node.attr,), None, node.lineno, self._maker(node.value))
+            )
             self._note(node, None)
         self.generic_visit(node)
 
@@ -131,7 +160,32 @@ class _Finder(ast.NodeVisitor):
         elif not (root := self._locals[node.id]) and node.id in ("self", "cls"):
             kind, root = "self", self._class
         if root and (kind == "global" or len(names) == 1):
-            self.uses.add(Use(kind, root, names, call, node.lineno))
+            maker = self._makers.get(f"self.{names[0]}", "") if kind == "self" else ""
+            self.uses.append(Use(kind, root, names, call, node.lineno, maker))
+
+
+def _root(node: ast.expr) -> str:
+    """`a` for `a.b.c` and for `a.b()`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _makers(scope: ast.AST) -> dict[str, str]:
+    """A variable that is set from several things, or not by a call, has none."""
+    found: dict[str, set[str]] = {}
+    is_class = isinstance(scope, ast.ClassDef)
+    for node in ast.walk(scope) if is_class else own_nodes(scope):
+        match node:
+            case (
+                ast.Assign([target], value)
+                | ast.AnnAssign(target, _, ast.expr() as value)
+                | ast.withitem(value, ast.expr() as target)
+            ) if isinstance(target, ast.Attribute if is_class else ast.Name):
+                maker = _root(value) if isinstance(value, ast.Call) else ""
+                found.setdefault(ast.unparse(target), set()).add(maker)
+    return {name: makers.pop() if len(makers) == 1 else "" for name, makers in found.items()}
 
 
 def _class_name(annotation: ast.expr | None) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from toolgraft_tools.releases import Revision
+from toolgraft_tools.releases.file_kinds import is_data
 
 
 def as_source(content: bytes) -> str:
@@ -21,7 +22,7 @@ def _lines_with(word: str, text: str) -> Iterator[str]:
 
 
 class Sources:
-    """The texts of a revision's package, read when first asked for."""
+    """A revision's texts, read when first asked for. `paths` has the package's Python files."""
 
     def __init__(self, revision: Revision, package: str) -> None:
         self.revision = revision
@@ -34,7 +35,12 @@ class Sources:
         blobs = self.revision.blobs
         return frozenset(p for p in blobs if p.startswith(self.package) and p.endswith(".py"))
 
+    def has(self, path: str) -> bool:
+        return path in (self.revision.whole.blobs if is_data(path) else self.paths)
+
     def read(self, path: str) -> str | None:
+        if is_data(path):
+            return as_source(self.revision.read(path) or b"") if self.has(path) else None
         if path in self.paths and path not in self._texts:
             self._texts[path] = as_source(self.revision.read(path) or b"")
         return self._texts.get(path)
@@ -60,7 +66,7 @@ class Workspace:
         return {path for path in self.sources.paths | self.edits.keys() if self.has(path)}
 
     def has(self, path: str) -> bool:
-        return self.edits[path] is not None if path in self.edits else path in self.sources.paths
+        return self.edits[path] is not None if path in self.edits else self.sources.has(path)
 
     def read(self, path: str) -> str | None:
         return self.edits[path] if path in self.edits else self.sources.read(path)
@@ -69,13 +75,16 @@ class Workspace:
         """The files that have this word between these two patterns, within a line."""
         pattern = re.compile(rf"{before}\b{re.escape(word)}\b{after}")
         texts: dict[str, str | None] = {**self.sources.read_all(), **self.edits}
-        for path in sorted(texts):
+        for path in sorted(path for path in texts if path.endswith(".py")):
             if any(map(pattern.search, _lines_with(word, texts[path] or ""))):
                 yield path
 
     def changed(self) -> dict[str, str | None]:
         edits = sorted(self.edits.items())
         return {path: text for path, text in edits if text != self.sources.read(path)}
+
+    def changed_code(self) -> dict[str, str | None]:
+        return {path: text for path, text in self.changed().items() if not is_data(path)}
 
     def contents(self) -> dict[str, tuple[bytes | None, bytes | None]]:
         """Each changed file before and after, with the line ends that it had."""

@@ -11,9 +11,10 @@ from toolgraft.catalog import Engine, Release
 from toolgraft_tools.backport.base_release import find_base
 from toolgraft_tools.backport.conflict_tree import write_work_tree
 from toolgraft_tools.backport.outcome import Outcome
-from toolgraft_tools.backport.patch_files import patch_for, write_patches
+from toolgraft_tools.backport.patch_files import header_for, patch_for, write_patches
 from toolgraft_tools.backport.read_fix import read_fix
 from toolgraft_tools.backport.run import Backport
+from toolgraft_tools.backport.stock_parser import parser_fix
 from toolgraft_tools.backport.upstream_fix import Fix
 from toolgraft_tools.cli import backport_report as reports
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
@@ -28,18 +29,18 @@ MAX_WORK_TREES = 3
 
 
 def backport(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="SOURCE",
-            help="A .patch or .diff (a file, a URL, or - for standard input), a pull request "
-            "(its URL, or OWNER/REPO#N), or with --repo a commit or a range.",
-        ),
-    ],
     to: Annotated[
         list[str],
         typer.Option(metavar="RELEASES", help="ENGINE==VERSION or 'ENGINE>=A,<B'; one or more."),
     ],
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="A .patch or .diff (a file, a URL, or - for standard input), a pull request "
+            "(its URL, or OWNER/REPO#N), or with --repo a commit or a range.",
+        ),
+    ] = None,
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     out: Annotated[Path | None, typer.Option(help="The folder for the patch files.")] = None,
     base: Annotated[
@@ -56,6 +57,18 @@ def backport(
             "FORMAT/CASE.",
         ),
     ] = None,
+    parser: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="In place of SOURCE: a stock parser of the --from release."
+        ),
+    ] = None,
+    with_prerequisites: Annotated[
+        bool,
+        typer.Option(
+            "--with-prerequisites", help="Bring the functions, classes and modules that it needs."
+        ),
+    ] = False,
     presence: Annotated[
         bool, typer.Option("--presence", help="Only report which releases have the fix.")
     ] = False,
@@ -70,17 +83,29 @@ def backport(
     Example: toolgraft backport fix.patch --to ENGINE==VERSION --out patches
     """
     _check_options(out, name, bool(test), presence)
+    if (
+        parser
+        and source
+        and source.startswith(tuple(f"{e}{op}" for e in installed().engines for op in "=<>~!"))
+    ):
+        more, source = [source, *(more or ())], ""  # it is the second value of --to
+    if bool(source) == bool(parser) or (parser and (repo or not base)):
+        raise UsageError("Give either SOURCE, or --parser NAME with --from RELEASE.")
     wanted, cases = [*to, *(more or ())], _read_cases(test or [])
     engine, stated = _engine_of(wanted), installed().release(base) if base else None
     if stated and stated.engine is not engine:
         raise UsageError(
             f"--from names {stated.engine.name} and --to {engine.name}; give one engine."
         )
-    fix = read_fix(source, repo, engine)
-    fix.name = name or fix.name
     mirror = Mirror(report, offline)
+    if parser and stated:
+        fix = parser_fix(parser, mirror.open(stated))
+    else:
+        fix = read_fix(source or "", repo, engine)
+    fix.name = name or fix.name
     targets = _read_targets(wanted, mirror)
-    find_base(fix, mirror, targets, stated)
+    if not parser:
+        find_base(fix, mirror, targets, stated)
     run = Backport(fix, targets, mirror, report)
 
     if presence or out is None:
@@ -91,7 +116,7 @@ def backport(
             reports.print_presence(fix, outcomes)
         return
 
-    outcomes = run.apply()
+    outcomes = run.apply(with_prerequisites)
     trials = {
         each: _try(fix, each, cases) for each in outcomes if cases and each.status == "carried"
     }
@@ -101,7 +126,8 @@ def backport(
     for outcome in [each for each in failed if each.can_be_finished][:MAX_WORK_TREES]:
         notes = "".join(f"{line}\n" for line in reports.describe(fix, outcome, None, in_full=True))
         folder = out / f"{fix.name}-{engine.name}-{outcome.release.version}"
-        outcome.work_tree = write_work_tree(outcome, mirror.open(outcome.release), folder, notes)
+        snapshot, header = mirror.open(outcome.release), header_for(fix, outcome)
+        outcome.work_tree = write_work_tree(outcome, snapshot, folder, notes, header)
 
     if as_json:
         print_json(reports.as_json(fix, outcomes, trials))

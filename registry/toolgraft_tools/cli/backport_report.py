@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 JSON_VERSION = 1
 _SHOWN_LINES = 12
 _CONFLICT_KEYS = ("source", "source_line", "path", "line", "reason", "removed", "added", "found")
+_PROBLEM_KEYS = ("path", "line", "name", "message", "since", "is_leftover")
 
 Trials = Mapping[Outcome, "Trial"]
 
@@ -54,6 +55,11 @@ def describe(
         which = "that does not use it" if problem.is_leftover else "with it"
         since = f"; {problem.since} is the first release {which}" if problem.since else ""
         yield f"  missing at {_at(problem.path, problem.line)}: {problem.message}{since}"
+    verb = "needs" if outcome.problems else "brought"
+    for needed in outcome.prerequisites:
+        yield f"  {verb} {needed.name} ({needed.path}, {needed.lines} lines) from {needed.source}"
+    if outcome.prerequisites and outcome.problems:
+        yield "  add --with-prerequisites to bring these along"
     yield from (f"  warning: {warning}" for warning in outcome.warnings)
     yield (
         f"  applies: {'yes' if _applies(outcome) else 'no'}"
@@ -150,7 +156,12 @@ def as_json(fix: Fix, outcomes: Sequence[Outcome], trials: Trials) -> dict[str, 
                 {key: getattr(each, key) for key in (*_CONFLICT_KEYS, "since")}
                 for each in outcome.conflicts
             ],
-            "missing": [asdict(each) for each in outcome.problems],
+            "missing": [
+                {key: getattr(each, key) for key in _PROBLEM_KEYS} for each in outcome.problems
+            ],
+            "prerequisites": [
+                asdict(each) | {"brought": not outcome.problems} for each in outcome.prerequisites
+            ],
             "warnings": outcome.warnings,
             "patch": str(outcome.patch) if outcome.patch else None,
             "work_tree": str(outcome.work_tree) if outcome.work_tree else None,

@@ -30,6 +30,16 @@ def print_line(text: str = "") -> None:
     print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def print_text(text: str) -> None:
+    """Lines that another program may read, which are escaped only for a terminal."""
+    if sys.stdout.isatty():
+        for line in text.removesuffix("\n").split("\n"):
+            print_line(line.expandtabs())
+    else:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+
+
 def print_json(value: Any) -> None:
     is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
     for line in json.dumps(value, indent=2, ensure_ascii=not is_unicode).split("\n"):

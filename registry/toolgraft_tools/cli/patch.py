@@ -7,7 +7,7 @@ import typer
 from toolgraft._errors import unknown
 from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import Tree
-from toolgraft_tools.cli import patch_check, patch_new
+from toolgraft_tools.cli import patch_check, patch_export, patch_import, patch_new, patch_upgrade
 from toolgraft_tools.cli.group import Group
 from toolgraft_tools.cli.output import (
     JsonFlag,
@@ -20,7 +20,7 @@ from toolgraft_tools.cli.output import (
 from toolgraft_tools.cli.patch_options import PatchDirs, Python, StatedRelease, Target, find_trees
 from toolgraft_tools.patching import manager
 from toolgraft_tools.patching.manager import Status
-from toolgraft_tools.patching.patch_set import all_patches
+from toolgraft_tools.patching.patch_set import all_patches, left_behind
 
 app = typer.Typer(
     cls=Group,
@@ -30,7 +30,12 @@ app = typer.Typer(
 )
 
 Names = Annotated[list[str] | None, typer.Argument(help="Default: every patch for this release.")]
+Strict = Annotated[
+    bool,
+    typer.Option("--strict", help="Exit with 1 if a patch of yours has no file for this release."),
+]
 Results = list[tuple[Tree, list[Status]]]
+LeftBehind = dict[Tree, list[str]]
 
 
 @app.command()
@@ -40,6 +45,7 @@ def status(
     python: Python = None,
     engine: StatedRelease = None,
     patch_dirs: PatchDirs = None,
+    strict: Strict = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show which patches an engine has and lacks.
@@ -47,11 +53,12 @@ def status(
     Example: toolgraft patch status --python venv/bin/python
     """
     trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
-    _finish(_statuses(trees, patches, names or [], dry_run=False), as_json)
+    results = _statuses(trees, patches, names or [], dry_run=False)
+    _finish(results, _left_behind(trees, patches, names or []), as_json, strict)
 
 
 def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
-    name = operation.__name__
+    name, is_apply = operation.__name__, operation is manager.apply
 
     @app.command(
         name, help=f"{summary}\n\nExample: toolgraft patch {name} --python venv/bin/python"
@@ -68,12 +75,14 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
         commit: Annotated[
             bool, typer.Option("--commit", help="On a checkout, make a commit for each patch.")
         ] = False,
+        strict: Strict = False,
         as_json: JsonFlag = False,
     ) -> None:
         trees, patches = find_trees(target, python, engine), all_patches(patch_dirs)
         names = names or []
         if names:
             _statuses(trees, patches, names, dry_run)  # refuses an unknown name
+        behind = _left_behind(trees if is_apply or strict else [], patches, names)
         run = partial(operation, patches=patches, names=names, commit=commit)
         try:
             if len(trees) > 1:  # a conflict in one engine stops the change to the others
@@ -82,20 +91,24 @@ def _add_command(operation: Callable[..., list[Status]], summary: str) -> None:
             results = [(tree, run(tree, dry_run=dry_run)) for tree in trees]
         except manager.Conflict as conflict:
             complain(str(conflict))
-            _print(_statuses(trees, patches, names, dry_run), as_json, dry_run)
+            _print(_statuses(trees, patches, names, dry_run), behind, as_json, dry_run)
             raise typer.Exit(1) from None
         for tree, statuses in results:
-            _mention_skipped(tree, patches, names, statuses)
+            _mention_skipped(tree, patches, names, statuses, behind.get(tree, []))
         _mention_other_engines(trees, patches)
         if not dry_run and any(each.changed for _, statuses in results for each in statuses):
             report("A running server keeps its old code until it is restarted.")
-        _finish(results, as_json, dry_run)
+        _finish(results, behind, as_json, strict, dry_run)
 
 
 _add_command(manager.apply, "Apply patches. If one conflicts, none is applied.")
 _add_command(manager.revert, "Revert patches, restoring the files byte for byte.")
 app.command("new")(patch_new.new)
 app.command("check")(patch_check.check)
+app.command("upgrade")(patch_upgrade.upgrade)
+app.command("import")(patch_import.import_patches)
+app.command("export")(patch_export.export)
+app.command("show")(patch_export.show)
 
 
 def _statuses(trees: list[Tree], patches: list[Patch], names: list[str], dry_run: bool) -> Results:
@@ -109,12 +122,17 @@ def _statuses(trees: list[Tree], patches: list[Patch], names: list[str], dry_run
     ]
 
 
+def _left_behind(trees: list[Tree], patches: list[Patch], names: list[str]) -> LeftBehind:
+    chosen = [each for each in patches if not names or each.name in names]
+    return {tree: left_behind(chosen, tree.release) for tree in trees}
+
+
 def _mention_skipped(
-    tree: Tree, patches: list[Patch], names: list[str], shown: list[Status]
+    tree: Tree, patches: list[Patch], names: list[str], shown: list[Status], behind: list[str]
 ) -> None:
     out_of_range = manager.out_of_range(tree, [p for p in patches if not names or p.name in names])
     skipped = {each.patch.name for each in out_of_range if each.state == "other-version"}
-    if skipped := skipped - {each.patch.name for each in shown}:
+    if skipped := skipped - {each.patch.name for each in shown} - set(behind):
         report(f"Skipped, as they are not for {tree.release}: {', '.join(sorted(skipped))}.")
 
 
@@ -124,14 +142,28 @@ def _mention_other_engines(trees: list[Tree], patches: list[Patch]) -> None:
         report(f"Your patches were skipped, as they are for {' and '.join(sorted(wanted))}.")
 
 
-def _finish(results: Results, as_json: bool, dry_run: bool = False) -> None:
-    _print(results, as_json, dry_run)
-    raise typer.Exit(int(any(each.is_finding for _, statuses in results for each in statuses)))
+def _finish(
+    results: Results, behind: LeftBehind, as_json: bool, strict: bool, dry_run: bool = False
+) -> None:
+    _print(results, behind, as_json, dry_run)
+    has_findings = any(each.is_finding for _, statuses in results for each in statuses)
+    raise typer.Exit(int(has_findings or (strict and any(behind.values()))))
 
 
-def _print(results: Results, as_json: bool, dry_run: bool) -> None:
+def _print(results: Results, behind: LeftBehind, as_json: bool, dry_run: bool) -> None:
+    for tree, names in behind.items():
+        if names:
+            complain(
+                f"These patches of yours are not for {tree.release}, and are not marked as fixed "
+                f"upstream: {', '.join(names)}. Run `toolgraft patch upgrade --to {tree.release}` "
+                "with your --patch-dir."
+            )
     if as_json:
-        print_json({"dry_run": dry_run, "targets": [_as_json(*result) for result in results]})
+        targets = [
+            _as_json(tree, statuses) | {"left_behind": behind.get(tree, [])}
+            for tree, statuses in results
+        ]
+        print_json({"dry_run": dry_run, "targets": targets})
         return
     for tree, statuses in results:
         print_line(f"{tree.release} in {tree.root}")

@@ -7,14 +7,14 @@ from packaging.version import Version
 
 from toolgraft._errors import UsageError
 from toolgraft._patches.apply import Read
-from toolgraft._patches.tree import Tree, as_bytes, as_text, from_root, package_path, read_bytes
+from toolgraft._patches.tree import Tree, as_bytes, as_text, package_path, read_bytes
 from toolgraft.catalog import Release
 from toolgraft_tools.patching.checkout import Checkout
 from toolgraft_tools.patching.released_files import Installation
 from toolgraft_tools.releases import Mirror
+from toolgraft_tools.releases.file_kinds import MAX_DATA_BYTES, is_data, is_small_text
 
 _IGNORED_FILES = re.compile(r"(^|/)(__pycache__/|\.)|(\.pyc|\.orig|\.rej|\.bak|~)$")
-_MAX_HAND_EDITED_BYTES = 1 << 20  # hashing the compiled kernels would take many seconds
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Original:
     differing: list[str]
     """Files that may have been edited."""
     left_out: list[str]
-    """Edited files that are outside the package, or whose originals the mirror does not have."""
+    """Edited or new files that are outside the package, or of a kind that the mirror lacks."""
 
 
 def find_original(tree: Tree, mirror: Mirror, base: str | None) -> Original:
@@ -57,11 +57,21 @@ def _released(tree: Tree, mirror: Mirror, installation: Installation | None) -> 
     engine = tree.release.engine
     release = Release(engine, Version(tree.release.version.public))
     package = package_path(engine)
-    found = (file.relative_to(tree.package).as_posix() for file in tree.package.rglob("*.py"))
-    paths = {package + path for path in found if not _IGNORED_FILES.search(path)}
+    found = {package + f.relative_to(tree.package).as_posix(): f for f in tree.package.rglob("*")}
+    found = {
+        p: file for p, file in found.items() if not _IGNORED_FILES.search(p) and file.is_file()
+    }
+    paths = {path for path in found if path.endswith(".py")}
+    others = {
+        path: file.read_bytes()
+        for path, file in found.items()
+        # Hashing the compiled kernels would take many seconds.
+        if path not in paths and file.stat().st_size <= MAX_DATA_BYTES
+    }
+    paths |= {path for path, content in others.items() if is_data(path) and is_small_text(content)}
     if installation is None:
-        snapshot = mirror.open(release)
-        files = snapshot.read_many(snapshot.blobs)
+        snapshot = mirror.open(release).whole
+        files = snapshot.read_many(p for p in snapshot.blobs if not _IGNORED_FILES.search(p))
         return Original(lambda path: as_text(files.get(path)), [*paths, *files], [])
 
     def read(path: str) -> str | None:
@@ -76,17 +86,23 @@ def _released(tree: Tree, mirror: Mirror, installation: Installation | None) -> 
             )
         return as_text(content)
 
-    paths.update(path for path in installation.hashes if path.endswith(".py"))
+    removed = {p for p in installation.hashes.keys() - found.keys() if not _IGNORED_FILES.search(p)}
+    paths |= {
+        p
+        for p in removed
+        if p.endswith(".py") or (is_data(p) and mirror.open(release).read(p) is not None)
+    }
     edited = [path for path in paths if not installation.installed(path, as_bytes(tree.read(path)))]
-    data = {
-        path: tree.root / from_root(engine, path) for path in installation.hashes.keys() - paths
+    # A build of the engine may have data files that the published wheel lacks.
+    unknown = {
+        path
+        for path in installation.hashes.keys() & filter(is_data, edited)
+        if not installation.installed(path, mirror.open(release).read(path))
     }
     left_out = [
         path
-        for path, file in sorted(data.items())
-        if file.is_file()
-        and file.stat().st_size < _MAX_HAND_EDITED_BYTES
-        and not _IGNORED_FILES.search(path)
-        and not installation.installed(path, file.read_bytes())
+        for path in sorted(found.keys() - (paths - unknown))
+        if path not in installation.hashes
+        or (path in others and not installation.installed(path, others[path]))
     ]
-    return Original(read, edited, left_out)
+    return Original(read, [path for path in edited if path not in unknown], left_out)

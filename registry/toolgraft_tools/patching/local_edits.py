@@ -6,17 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolgraft._errors import UsageError
+from toolgraft._files import read_text
 from toolgraft._patches.patch import Patch, final_release
 from toolgraft._patches.tree import Tree
+from toolgraft._toml import toml
 from toolgraft.catalog import Release
+from toolgraft_tools.patching.checkout import Checkout
 from toolgraft_tools.patching.compile_check import new_syntax_error
 from toolgraft_tools.patching.draft import Changes, Draft
 from toolgraft_tools.patching.edit_base import find_original
 from toolgraft_tools.patching.manager import open_stack
-from toolgraft_tools.patching.patch_set import with_requirements
+from toolgraft_tools.patching.patch_set import needed_by, with_requirements
 from toolgraft_tools.patching.patch_writer import Header, header_of, make_patch
 from toolgraft_tools.releases import Mirror
 
+UNFINISHED_HEADER = ".git/TOOLGRAFT_HEADER"
+"""In a work tree of `backport` or `patch upgrade`, the header of the patch to be finished there."""
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 
 
@@ -61,9 +66,10 @@ def patch_from_edits(
     changes = {path: (old, new) for path, (old, new) in texts.items() if old != new}
     _check(tree, changes)
 
-    header = _defaults(tree.release, changes, revised) | {k: v for k, v in header.items() if v}
+    given = {key: value for key, value in header.items() if value}
+    header = _defaults(tree.release, changes, revised) | _unfinished(tree) | given
     patch = make_patch(header, changes)
-    requires = dict.fromkeys([*patch.requires, *_needed(patch, unpatched, others)])
+    requires = dict.fromkeys([*patch.requires, *needed_by(patch, unpatched, others)])
     patch = make_patch(header | {"requires": list(requires)}, changes)
     if not patch.fits(tree.release):
         raise UsageError(f"{patch.versions} excludes {tree.release}, which was edited; widen it.")
@@ -95,6 +101,16 @@ def _check(tree: Tree, changes: Changes) -> None:
             raise UsageError(f"{error}; fix it first.")
 
 
+def _unfinished(tree: Tree) -> dict[str, str | Sequence[str] | None]:
+    checkout = Checkout.around(tree.release.engine, tree.root)
+    if checkout is None or not (file := checkout.top / UNFINISHED_HEADER).is_file():
+        return {}
+    try:
+        return toml.loads(read_text(file))
+    except toml.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not TOML ({error}); fix or remove it.") from None
+
+
 def _defaults(
     release: Release, changes: Changes, revised: Patch | None
 ) -> dict[str, str | Sequence[str] | None]:
@@ -105,16 +121,3 @@ def _defaults(
         "purpose": f"Local edits to {', '.join(sorted(Path(path).name for path in changes))}",
         "versions": f"=={final_release(release.version)}",
     }
-
-
-def _needed(patch: Patch, unpatched: Draft, others: Sequence[Patch]) -> list[str]:
-    """The applied patches that this one requires."""
-    needed = list(others)
-    for candidate in reversed(others):
-        rest, draft = [each for each in needed if each is not candidate], unpatched.copy()
-        fits_without = all(draft.apply(each) is None for each in (*rest, patch))
-        shares_files = any(set(candidate.paths) & set(each.paths) for each in (*rest, patch))
-        # Without a requirement the two may come in either order.
-        if not shares_files or (fits_without and draft.apply(candidate) is None):
-            needed = rest
-    return [each.name for each in needed]

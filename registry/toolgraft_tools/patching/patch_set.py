@@ -10,6 +10,7 @@ from toolgraft._patches.patch import Patch, load_folder
 from toolgraft._patches.tree import real
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
+from toolgraft_tools.patching.draft import Draft
 
 
 def all_patches(folders: Iterable[Path] | None) -> list[Patch]:
@@ -46,3 +47,29 @@ def executable_paths(patches: Iterable[Patch]) -> set[str]:
 
 def is_upstream_in(patch: Patch, release: Release) -> bool:
     return patch.fixed_in is not None and release.version >= patch.fixed_in
+
+
+def left_behind(patches: Sequence[Patch], release: Release) -> list[str]:
+    """The user's patches that have no file for a release, and are not marked as fixed in it."""
+    own = [each for each in patches if each.is_own and each.engine == release.engine.name]
+    covered = {each.name for each in own if each.fits(release) or is_upstream_in(each, release)}
+    return sorted({each.name for each in own} - covered)
+
+
+def in_file_order(ordered: Sequence[Patch]) -> list[Patch]:
+    """A series as its file names number it, with each patch still after those that it requires."""
+    by_file = sorted(ordered, key=lambda patch: (patch.is_own, patch.path.name))
+    return list(dict.fromkeys(e for p in by_file for e in with_requirements(ordered, [p.name])))
+
+
+def needed_by(patch: Patch, unpatched: Draft, others: Sequence[Patch]) -> list[str]:
+    """Which of the `others`, that were applied before it, a patch requires."""
+    needed = list(others)
+    for candidate in reversed(others):
+        rest, draft = [each for each in needed if each is not candidate], unpatched.copy()
+        fits_without = all(draft.apply(each) is None for each in (*rest, patch))
+        shares_files = any(set(candidate.paths) & set(each.paths) for each in (*rest, patch))
+        # Without a requirement the two may come in either order.
+        if not shares_files or (fits_without and draft.apply(candidate) is None):
+            needed = rest
+    return [each.name for each in needed]

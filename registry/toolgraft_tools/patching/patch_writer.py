@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
@@ -28,27 +29,51 @@ def header_of(patch: Patch) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key != "format"}
 
 
-def make_patch(header: Header, files: Changes) -> Patch:
-    return parse_patch(patch_text(header, files), Path(f"{header['name']}.patch"))
+def make_patch(header: Header, files: Changes, executables: Collection[str] = ()) -> Patch:
+    text = patch_text(header, files, executables=executables)
+    return parse_patch(text, Path(f"{header['name']}.patch"))
+
+
+def with_header(patch: Patch, **values: str) -> Patch:
+    """The patch with these keys set. The rest of its file, comments included, stays as it is."""
+    text, wanted = patch.text.removesuffix(patch.diff), header_of(patch) | values
+    for key, value in values.items():
+        line = f"{key} = {json.dumps(value)}"
+        text, count = re.subn(rf"""(?m)^{key} *= *("[^"\n]+"|'[^'\n]+')""", line, text)
+        text = text if count else f"{text.rstrip()}\n{line}\n\n"
+    edited = None
+    with suppress(UsageError):  # TOML has other ways to write a key
+        edited = parse_patch(text + patch.diff, patch.path)
+    if edited is None or header_of(edited) != wanted:
+        edited = parse_patch(f"{header_text(wanted)}\n{patch.diff}", patch.path)
+    return replace(edited, is_own=patch.is_own)
 
 
 def save_patches(patches: Mapping[Path, Patch]) -> None:
+    save_texts({file: patch.text for file, patch in patches.items()})
+
+
+def save_texts(texts: Mapping[Path, str]) -> None:
     """All are written before any is renamed into place, so a full disk loses no earlier file."""
     with ExitStack() as stack:
-        for file, patch in patches.items():
+        for file, text in texts.items():
             file.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(replacing(file)).write_bytes(patch.text.encode())
+            stack.enter_context(replacing(file)).write_bytes(text.encode())
 
 
-def patch_text(header: Header, files: Changes, context: int = 3) -> str:
+def patch_text(
+    header: Header, files: Changes, context: int = 3, executables: Collection[str] = ()
+) -> str:
     """A file's hunks get more than `context` lines if they would otherwise be ambiguous."""
-    diffs = [_diff(path, *texts, context) for path, texts in sorted(files.items())]
+    diffs = [
+        _diff(path, *texts, context, path in executables) for path, texts in sorted(files.items())
+    ]
     if not any(diffs):
         raise UsageError("A patch must change something, and these files are the same.")
-    return f"{_toml(header)}\n{''.join(diffs)}"
+    return f"{header_text(header)}\n{''.join(diffs)}"
 
 
-def _toml(header: Header) -> str:
+def header_text(header: Header) -> str:
     given = {
         key: value if isinstance(value, str) else list(value)
         for key, value in header.items()
@@ -70,14 +95,16 @@ def _toml(header: Header) -> str:
     return text.replace("\x7f", "\\u007f")
 
 
-def _diff(path: str, old: str | None, new: str | None, context: int) -> str:
+def _diff(path: str, old: str | None, new: str | None, context: int, is_executable: bool) -> str:
     if old == new:
         return ""
     if _NEEDS_QUOTING.search(path):
         raise UsageError(f"A patch cannot name the file {path!r}; rename it.")
     head = f"diff --git a/{path} b/{path}\n"
     if old is None or new is None:
-        head += f"{'new' if old is None else 'deleted'} file mode 100644\n"
+        head += (
+            f"{'new' if old is None else 'deleted'} file mode 100{755 if is_executable else 644}\n"
+        )
     name = f"{path}\t" if " " in path else path
     names = (
         "/dev/null" if old is None else f"a/{name}",

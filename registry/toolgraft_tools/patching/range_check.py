@@ -16,6 +16,7 @@ from toolgraft_tools.patching.compile_check import new_syntax_error
 from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.patch_set import is_upstream_in, with_requirements
 from toolgraft_tools.releases import Mirror, Snapshot
+from toolgraft_tools.releases.file_kinds import COMPILED
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,13 @@ def check(
         published = [each for each in published if each.version in SpecifierSet(versions)]
         if not published:
             raise UsageError(f"No release of {engine.name} is {versions}; check --engine.")
-    ranges = {patch: _in_range(patch, published) for patch in chosen}
+    ranges = {patch: in_range(patch, published) for patch in chosen}
     wanted = [each for each in published if any(each in releases for releases in ranges.values())]
-    readers = dict(zip(wanted, map(_reader, mirror.open_all(wanted)), strict=True))
+    readers = dict(zip(wanted, map(reader, mirror.open_all(wanted)), strict=True))
     return [
         Checked(
             patch,
-            {each.version: _problem_on(patch, patches, each, readers[each]) for each in releases},
+            {each.version: problem_on(patch, patches, each, readers[each]) for each in releases},
             list(_header_problems(patch, patches, releases)),
             _uncovered(patch, patches, published, releases),
         )
@@ -65,7 +66,7 @@ def check(
     ]
 
 
-def _in_range(patch: Patch, published: Sequence[Release]) -> list[Release]:
+def in_range(patch: Patch, published: Sequence[Release]) -> list[Release]:
     """A range with no lower bound starts at the oldest release that the engine's plugin knows."""
     is_open = "0" in SpecifierSet(patch.versions)
     return [
@@ -76,18 +77,18 @@ def _in_range(patch: Patch, published: Sequence[Release]) -> list[Release]:
     ]
 
 
-def _reader(snapshot: Snapshot) -> Read:
+def reader(snapshot: Snapshot) -> Read:
     @cache
     def read(path: str) -> str | None:
         from_root(snapshot.release.engine, path)
-        if not path.endswith(".py"):
-            raise UsageError(f"{path} cannot be checked, since the mirror has only Python files.")
+        if COMPILED.search(path):
+            raise UsageError(f"{path} cannot be checked, since the mirror has no compiled code.")
         return as_text(snapshot.read(path))
 
     return read
 
 
-def _problem_on(patch: Patch, patches: Sequence[Patch], release: Release, read: Read) -> str | None:
+def problem_on(patch: Patch, patches: Sequence[Patch], release: Release, read: Read) -> str | None:
     try:
         peers = (each for each in patches if each.name != patch.name or each.is_own == patch.is_own)
         ordered = series(peers, release)

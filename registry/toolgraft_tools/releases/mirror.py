@@ -70,7 +70,7 @@ class Mirror:
             for engine in engines:
                 # Use the mirror's spelling: 1.0 and 1.0.0 are one version, but two tags.
                 for each in set(self.mirrored(engine)) - set(self._snapshots):
-                    self._snapshots[each] = Snapshot(each, _store(engine))
+                    self._snapshots[each] = Snapshot(each, _store(engine), self._add_data)
         return [self._snapshots[release] for release in wanted]
 
     def in_batches(self, releases: Sequence[Release]) -> Iterator[list[Snapshot]]:
@@ -119,10 +119,19 @@ class Mirror:
 
     def _fetch(self, release: Release, listed: "tuple[Version, Wheel]") -> None:
         engine, (version, wheel) = release.engine, listed
-        self._report(f"{release}: fetching its Python files")
+        self._report(f"{release}: fetching its source files")
         sources = self._index.sources(wheel, engine.name)
         files = {engine.source_prefix + path: content for path, content in sources.items()}
         _store(engine).add(version, files, wheel.filename)
+
+    def _add_data(self, release: Release) -> None:
+        """Upgrades a release that was mirrored without its data files."""
+        try:
+            self._fetch(release, self._wheel(release))
+        except ToolgraftError as error:
+            raise ToolgraftError(
+                f"{release} was mirrored without its data files. {error}"
+            ) from None
 
     def _repack(self, engine: Engine) -> None:
         """Only after a fetch, so that a run which just reads never waits for it, or writes."""

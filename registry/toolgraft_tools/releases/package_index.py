@@ -49,7 +49,7 @@ class Index:
         return chosen
 
     def sources(self, wheel: Wheel, package: str) -> dict[str, bytes]:
-        """The package's Python files, by their paths in the wheel."""
+        """The package's Python and data files, by their paths in the wheel."""
         if path := _local(wheel.address):
             return local_sources(path, package)
         return remote_sources(self._client, wheel.address, package)

@@ -1,4 +1,4 @@
-"""Reads a wheel's Python files. Most of a wheel is compiled code, so it is read by HTTP range."""
+"""Reads a wheel's Python and data files, by HTTP range, since most of a wheel is compiled code."""
 
 import io
 import re
@@ -13,6 +13,7 @@ import httpx
 
 from toolgraft._errors import ToolgraftError
 from toolgraft_tools.releases import web
+from toolgraft_tools.releases.file_kinds import MAX_DATA_BYTES, is_data, is_small_text
 
 MAX_WHEEL_BYTES = 4 << 30
 MAX_SOURCE_BYTES = 512 << 20
@@ -41,20 +42,24 @@ def _sources(
 ) -> dict[str, bytes]:
     try:
         with ZipFile(file) as wheel:
-            members = [each for each in wheel.infolist() if _is_source(each.filename, package)]
+            members = [each for each in wheel.infolist() if _is_wanted(each, package)]
             if not members:
                 raise BadZipFile(f"it has no package {package}")
             if sum(member.file_size for member in members) > MAX_SOURCE_BYTES:
-                raise BadZipFile(f"its Python files are over {MAX_SOURCE_BYTES >> 20} MB")
+                raise BadZipFile(f"its source files are over {MAX_SOURCE_BYTES >> 20} MB")
             for span in _spans(members):
                 need(span)
-            return {member.filename: wheel.read(member) for member in members}
+            files = ((member.filename, wheel.read(member)) for member in members)
+            return {name: data for name, data in files if not is_data(name) or is_small_text(data)}
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ToolgraftError(f"{origin} is an invalid wheel ({error}); check your index.") from None
 
 
-def _is_source(name: str, package: str) -> bool:
-    return name.startswith(f"{package}/") and name.endswith(".py") and not _UNSAFE_PATH.search(name)
+def _is_wanted(member: ZipInfo, package: str) -> bool:
+    name = member.filename
+    if not name.startswith(f"{package}/") or _UNSAFE_PATH.search(name):
+        return False
+    return name.endswith(".py") or (is_data(name) and member.file_size <= MAX_DATA_BYTES)
 
 
 def _spans(members: list[ZipInfo]) -> list[Span]:

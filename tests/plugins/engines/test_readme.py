@@ -19,7 +19,7 @@ from toolgraft_tools.releases import Mirror
 BLOCKS = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
 LINES = "".join(BLOCKS).replace("\\\n", "").splitlines()
 DEMO, TEST_COMMAND, PATCH, LAUNCH, WHICH, MATRIX, OWN_MODEL, *LATER = LINES
-DOCTOR, REPAIR, BACKPORT, OWN_PATCH = LATER
+DOCTOR, REPAIR, BACKPORT, OWN_PATCH, UPGRADE = LATER
 
 on_vllm = pytest.mark.engine(only="vllm==0.13.0")
 
@@ -103,3 +103,4 @@ def test_backporting_a_fix(engine, shell, tmp_path):
     assert "billing-header" not in served.read_text()
     shell(OWN_PATCH)
     assert "billing-header" in served.read_text()
+    assert re.search(r"fix +upstream +vllm==0\.18\.0 has it", shell(UPGRADE))

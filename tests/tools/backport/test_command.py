@@ -95,10 +95,13 @@ def test_a_conflict_leaves_a_work_tree_to_finish(toolgraft, run):
     assert_refused(toolgraft(*finish), "conflict markers")
 
     file = Path("out/five-sglang-9.0/python/sglang/a.py")
+    assert git(file.parent, "status", "--porcelain") == "UU python/sglang/a.py\n"
+    assert git(file.parent, "show", ":3:./a.py") == FIXED
     file.write_text(FIXED)
     assert "five-sglang-9.0-2" in run("sglang==9.0").stdout
     assert toolgraft(*finish).returncode == 0
     patch = load_patch(Path("out/five.patch"))
+    assert patch.purpose == "Backport of five"
     assert (patch.versions, patch.diff) == ("==9.0", diff("a.py", RELEASES["9.0"]["a.py"], FIXED))
 
 
@@ -127,6 +130,8 @@ def test_a_commit_and_a_range_in_a_clone(toolgraft):
     assert json.loads(run("start..", "--json").stdout)["base"] == "sglang==9.4.0"
     patch = load_patch(Path("out/spell-it-sglang-9.3.patch"))
     assert (patch.purpose, patch.diff) == ("Spell it", diff("a.py", ORIGINAL, FIXED))
+    assert patch.author == "Test <test@example.invalid>"
+    assert patch.upstream_commit == git(clone, "rev-parse", "HEAD").strip()
     assert "+line5 = 0" in load_patch(Path(*column(run("HEAD~", "--json"), "patch"))).diff
     assert_refused(run("nowhere"), "fetch it first")
     assert_refused(run("start"), "has no parent")
@@ -165,6 +170,9 @@ def test_the_server_s_verdict(run, monkeypatch, rounds, verdict, status, is_writ
         ("five.diff --to sglang==9.3 --out o --from sglang==9.0", "leave out --from"),
         ("five.diff --to sglang==9.3 --out o --from vllm==0.13.0", "give one engine"),
         ("five.diff --to sglang==9.3 vllm==0.13.0 --presence", "one engine"),
+        ("five.diff --parser x --from sglang==9.3 --to sglang==9.2 --out o", "Give either"),
+        ("--parser x --to sglang==9.2 --out o", "with --from"),
+        ("--parser x --from sglang==9.3 --to sglang==9.2 --out o", "no table of parsers"),
         ("five.diff --to sglang=9.3 --presence", "not a release or a range"),
         ("five.diff --to sglang>10 --presence", "No release is in the range"),
         ("five.diff --to sglang==9.9 --presence", "the nearest are"),

@@ -7,8 +7,10 @@ import pytest
 from in_memory import backport, fix_from, result
 from patch_support import FIXED, FIXED_TWICE, ORIGINAL, diff
 from toolgraft import ToolgraftError
+from toolgraft_tools.backport.patch_files import patch_for
 
 DIFF = diff("a.py", ORIGINAL, FIXED)
+NEW_FILE = "diff --git a/python/sglang/a.bin b/python/sglang/a.bin\nnew file mode "
 
 
 def backported(text):
@@ -48,6 +50,23 @@ def test_a_series_whose_commits_build_on_each_other():
     assert result(backported(series)) == {"a.py": FIXED_TWICE}
 
 
+@pytest.mark.parametrize(
+    "head",
+    [
+        "From {} Mon Sep 17 00:00:00 2001\nFrom: =?UTF-8?q?Zo=C3=AB?= <z@example.invalid>\n"
+        "Date: Fri, 31 Jan 2025 12:00:00 +0530\nSubject: [PATCH] [Bug] Five\n\nWhy.\n---\n",
+        "commit {} (HEAD)\nAuthor: Zoë <z@example.invalid>\n"
+        "Date:   Fri Jan 31 12:00:00 2025 +0530\n\n    [Bug] Five\n    \n    Why.\n\n",
+    ],
+)
+def test_a_commit_s_author_date_and_message_are_kept(head):
+    text = head.format("a" * 40) + DIFF
+    patch = patch_for(fix_from(text), backported(text))
+    assert (patch.purpose, patch.author) == ("[Bug] Five", "Zoë <z@example.invalid>")
+    assert (patch.date, patch.upstream_commit) == ("2025-01-31T12:00:00+05:30", "a" * 40)
+    assert patch.message == f"Why.\n\n(cherry picked from commit {'a' * 40})"
+
+
 def test_a_rename():
     header = "diff --git a/python/sglang/a.py b/python/sglang/b.py\nrename from a\nrename to b\n"
     assert result(backported(header)) == {"a.py": None, "b.py": ORIGINAL}
@@ -66,13 +85,17 @@ def test_tests_and_docs_are_dropped():
 
 
 @pytest.mark.parametrize(
-    ("path", "why"),
-    [("sgl-kernel/csrc/a.cu", "compiled code"), ("python/sglang/a.json", "not a Python file")],
+    ("text", "why"),
+    [
+        (outside("sgl-kernel/csrc/a.cu"), "a.cu: compiled code"),
+        (NEW_FILE + "100644\nBinary files /dev/null and b/x differ\n", "a.bin: not a text file"),
+        (NEW_FILE + "120000\n", "a.bin: not a text file"),
+    ],
 )
-def test_one_file_that_cannot_be_backported_refuses_the_fix(path, why):
-    outcome = backported(DIFF + outside(path))
+def test_one_file_that_cannot_be_backported_refuses_the_fix(text, why):
+    outcome = backported(DIFF + text)
     assert (outcome.status, outcome.workspace.changed()) == ("refused", {})
-    assert f"{path}: {why}" in outcome.refusal
+    assert why in outcome.refusal
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_fetch_repacks_it_while_another_process_reads(packs, tmp_path):
     assert (len(before), after < sum(before), list(packs.glob("tmp_*"))) == (2, True, [])
     snapshots = Mirror(print, offline=True).open_all(map(release, range(3)))
     assert [each.read(PATH) for each in snapshots] == list(map(content, range(3)))
-    snapshots[1].check_out(tmp_path / "tree")
+    snapshots[1].check_out(tmp_path / "tree", [PATH])
     assert (tmp_path / "tree" / PATH).read_bytes() == content(1)
 
 

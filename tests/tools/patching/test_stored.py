@@ -1,10 +1,12 @@
 """Files as toolgraft 0.1.0 wrote them. They must go on opening, so these texts never change."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from patch_support import states, use_index
+from patch_support import DONE, outcome, start, states, use_folder_as_index, use_index, write_wheel
+from toolgraft import ToolgraftError
 from toolgraft._patches.patch import parse_patch
 from toolgraft_tools.patching import manager
 from toolgraft_tools.patching.patch_writer import header_of, patch_text
@@ -120,3 +122,22 @@ def test_the_mirror_s_place_tags_and_commits(tree, tmp_path, monkeypatch):
     store.add(tree.release.version, files, "sglang-9.0-py3-none-any.whl")
     assert store.git("rev-parse", "v0.1.0") == b"60eb9124cd9ec69f0e7e215a1d90cbd7da2dcd1a\n"
     assert Mirror(print, offline=True).open(tree.release).read_many(files) == files
+
+
+def test_a_mirror_without_data_files_gains_them_and_keeps_its_tags(tree, tmp_path, monkeypatch):
+    wheels = use_folder_as_index(tmp_path, monkeypatch)
+    write_wheel(wheels, "0.1.0", {"a.py": "a = 1\n", "a.json": "{}", "a.bin": b"\0"})
+    store = Store(tmp_path / "cache" / "mirror-v1" / "sglang.git")
+    store.add(tree.release.version, {"python/sglang/a.py": b"a = 1\n"}, "old.whl")
+    store.git("update-ref", "-d", "refs/whole/v0.1.0")
+    tags = store.git("for-each-ref")
+
+    offline = Mirror(print, offline=True).open(tree.release)
+    assert offline.read("python/sglang/a.py") == b"a = 1\n"
+    with pytest.raises(ToolgraftError, match="without its data files"):
+        offline.read("python/sglang/a.json")
+    fetch = partial(Mirror(print).open(tree.release).read, "python/sglang/a.json")
+    children = [start(lambda: fetch() != b"{}") for _ in range(2)]
+    assert list(map(outcome, children)) == [DONE, DONE]
+    assert list(offline.whole.blobs) == ["python/sglang/a.json", "python/sglang/a.py"]
+    assert store.git("for-each-ref", "refs/tags") == tags
