@@ -57,6 +57,11 @@ class Launcher:
     """Flags that load the operator's own parsers, whose names cannot be checked."""
     worker_flags: tuple[str, ...] = ()
     """Flags with which the process serves no clients."""
+    worker_values: Mapping[str, str] = field(default_factory=dict)
+    """A pattern for the values of each flag with which the process serves no chat clients."""
+    rank_flag: str = "--node-rank"
+    """The process's place in a group of machines, of which only number 0 serves clients."""
+    template_flag: str = "--chat-template"
     removed_flags: tuple[str, ...] = ()
     """Removed parsing flags that old guides still show."""
     telltale_flags: tuple[str, ...] = ()
@@ -68,6 +73,12 @@ class Launcher:
     takes_underscores: bool = False
     automatic_names: Mapping[str, str] = field(default_factory=dict)
     """Parser names that pick a parser from the model's files, and the first release of each."""
+    platforms: tuple[str, ...] = ()
+    """Patterns for the manifests of platforms that run this engine and add no parser flags."""
+    platform_keys: Mapping[str, str] = field(default_factory=dict)
+    """The flag that a platform sets from each key, which is in lower case without separators."""
+    dynamo_formats: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What NVIDIA Dynamo's tool parsers read, where no engine's parser of that name says so."""
 
     plugins: PluginLoader | None = None
     bypasses: tuple[Bypass, ...] = ()

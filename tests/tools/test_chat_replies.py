@@ -85,5 +85,5 @@ def test_no_json_raises_an_exception(stream):
 
 
 def test_the_probe_does_not_need_the_openai_package():
-    code = "import sys, toolgraft_tools.doctor.probe.reply; sys.exit('openai' in sys.modules)"
+    code = "import sys, toolgraft_tools.doctor.probe.chat; sys.exit('openai' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -16,6 +16,8 @@ LAUNCHER = Launcher(
     images={"lmsysorg/sglang": ""},
     model_flags=("--model-path", "--model"),
     config_flag="--config",
+    worker_flags=("--is-embedding", "--encoder-only"),
+    worker_values={"--disaggregation-mode": "prefill"},
     telltale_flags=(
         *("--tp", "--tp-size", "--dp-size", "--mem-fraction-static", "--context-length"),
         *("--chunked-prefill-size", "--max-running-requests"),
@@ -26,6 +28,7 @@ LAUNCHER = Launcher(
         "--model-path": "--model-p",
     },
     automatic_names={"auto": "0.5.12"},
+    dynamo_formats={"glm47": ("glm45", "glm47"), "harmony": ("gpt_oss",)},
     plugins=PluginLoader(
         group="sglang.srt.plugins",
         variable="SGLANG_PLUGINS",

@@ -21,7 +21,12 @@ LAUNCHER = Launcher(
     tool_switch="--enable-auto-tool-choice",
     config_flag="--config",
     own_parser_flags=("--tool-parser-plugin", "--reasoning-parser-plugin"),
-    worker_flags=("--headless",),
+    worker_flags=("--headless", "--is-prefill-worker"),
+    worker_values={
+        "--runner": "pooling",
+        "--convert": "embed|classify",
+        "--disaggregation-mode": "prefill|encode",  # under Dynamo
+    },
     removed_flags=("--enable-reasoning",),
     telltale_flags=(
         *("--max-model-len", "--gpu-memory-utilization", "--max-num-seqs", "--enforce-eager"),
@@ -32,6 +37,15 @@ LAUNCHER = Launcher(
     abbreviations={"--tool-call-parser": "--tool-c", "--enable-auto-tool-choice": "--enable-au"},
     takes_underscores=True,
     automatic_names={"hf": "0.32.0"},
+    platforms=(
+        r"ray\.serve\.llm",
+        r"LLMInferenceService\b",  # KServe
+        "servingEngineSpec",  # the production stack's chart
+        "modelArtifacts",  # llm-d
+        "engine: VLLM",  # KubeAI
+    ),
+    platform_keys={"enabletool": "--enable-auto-tool-choice"},
+    dynamo_formats={"glm47": ("glm45", "glm47"), "harmony": ("gpt_oss",)},
     plugins=PluginLoader(group="vllm.general_plugins", variable="VLLM_PLUGINS"),
     bypasses=(
         Bypass(name="vLLM's Rust frontend", variable="VLLM_USE_RUST_FRONTEND", since="0.22.0"),

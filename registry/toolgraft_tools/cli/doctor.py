@@ -18,7 +18,7 @@ JSON_VERSION = 1
 def doctor(
     file: Annotated[
         Path | None,
-        typer.Argument(help="A script, systemd unit, or Compose, Kubernetes or config file."),
+        typer.Argument(help="A script, systemd unit, Dockerfile, or YAML or JSON file."),
     ] = None,
     command: Annotated[str | None, typer.Option(help="A command line, as one string.")] = None,
     pid: Annotated[int | None, typer.Option(help="A running server's process id.")] = None,

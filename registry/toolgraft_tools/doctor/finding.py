@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+NO_START = "The server does not start, so clients get no answer."
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -8,23 +8,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolgraft_tools.doctor import edit_layout
-from toolgraft_tools.doctor.edit_layout import Edit
 from toolgraft_tools.doctor.launch.arguments import Flag, Launch, parser_flags
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Span, Text
+from toolgraft_tools.doctor.launch.text import Files, Span, Spot, Text
 
-_NEAR_THE_END = 3
+Edit = tuple[Span, str]
+_LINE_END = r"\r\n?|\n"
+_LEAD = r"[ \t]*(?:-[ \t]+)?"
+_LOOK_BACK = 500
 
 
 @dataclass(frozen=True)
 class Change:
-    """A flag to add, set or remove."""
+    """A flag to add or set."""
 
     flag: str
     value: str | None = None
     """None for a switch."""
-    removes: bool = False
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.flag, self.value)))
@@ -32,8 +31,6 @@ class Change:
     def steps_left(self, launch: Launch) -> int:
         """How far the launch is from this change; 0 means done. Each edit must lower it."""
         flags = launch.flags_named(self.flag)
-        if self.removes:
-            return len(flags)
         if not flags:
             return 3  # more than for a flag that is both misspelled and wrong
         is_correct = flags[-1].is_on if self.value is None else flags[-1].value == self.value
@@ -45,8 +42,6 @@ def edits(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     flags = launch.flags_named(change.flag)
     if not flags:
         yield from _additions(change, launch, files)
-    elif change.removes:
-        yield from _removals(flags[-1], files)
     elif refused := next((flag for flag in flags if flag.is_refused), None):
         yield from _respellings(refused, files)
     elif change.value is None and not flags[-1].is_in_config:
@@ -63,43 +58,20 @@ def _replacing(text: Text, new: str, files: Files) -> Iterator[Edit]:
 
 def _new_values(flag: Flag, value: str, files: Files) -> Iterator[Edit]:
     if not flag.values:
-        for spot in flag.word.spots:
-            yield from edit_layout.words_after(spot, [value], files, None)
+        yield from _words_after(flag.word.spot, [value], files, None) if flag.word.spot else ()
         return
     word = flag.values[0]
-    at_source, is_shared = list(_replacing(word.text, value, files)), _is_shared(word.text, files)
-    yield from () if is_shared else at_source
-    # If the variable that holds the old value has other uses, replace only this use.
-    new = f"{flag.spelling.value}={value}" if word.spots == flag.word.spots else value
-    yield from ((spot.span, edit_layout.quoted_like(spot, new, files)) for spot in word.spots)
-    yield from at_source if is_shared else ()
-    if flag.is_in_config and not word.spots:  # the key has no value
-        for span, _ in flag.word.spots:
-            colon = files[span.source].content.find(":", span.end) + 1
-            yield Span(span.source, colon, colon), f" {value}"
-
-
-def _is_shared(value: Text, files: Files) -> bool:
-    """Whether the value comes from a variable that is also used elsewhere, as in a log name."""
-    via = next((each.via for each in value.origins[:1] if each), None)
-    content = files[via.source].content if via else ""
-    name = via and re.search(r"\w+", content[via.start : via.end])
-    if not name or re.search("(?i)pars|tool|reason", name[0]):
-        return False
-    return len(re.findall(rf"\$[{{(]?{name[0]}\b", content)) > 1
+    yield from _replacing(word.text, value, files)
+    if word.spot:  # if a variable that has other uses holds the old value, replace only this use
+        new = f"{flag.spelling.value}={value}" if word.spot == flag.word.spot else value
+        yield word.spot.span, _quoted_like(word.spot, new, files)
 
 
 def _respellings(flag: Flag, files: Files) -> Iterator[Edit]:
     yield from _replacing(flag.spelling, flag.name.removeprefix("--" * flag.is_in_config), files)
     name, value = flag.spelling.span, flag.values[0].text.span if flag.values else None
-    if name and value and flag.word.spots == flag.values[0].spots:  # one item of a list has both
+    if name and value and flag.word.spot == flag.values[0].spot:  # one item of a list has both
         yield Span(name.source, name.start, value.start), f"{flag.name}="
-
-
-def _removals(flag: Flag, files: Files) -> Iterator[Edit]:
-    last_word = flag.values[0] if flag.values else flag.word
-    for first, last in zip(flag.word.spots, last_word.spots, strict=False):
-        yield from edit_layout.removals(first.span._replace(end=last.span.end), files)
 
 
 def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
@@ -117,23 +89,78 @@ def _to_config(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     if launch.launcher.takes_underscores and "_" in keys and "-" not in keys:
         name = name.replace("-", "_")
     for flag in (each for each in reversed(flags) if each.values):
-        for key, last in zip(flag.word.spots, flag.values[-1].spots, strict=False):
-            yield edit_layout.entry_after(key, last, name, change.value, files)
+        if (key := flag.word.spot) and (last := flag.values[-1].spot):
+            yield _entry_after(key, last, name, change.value, files)
 
 
 def _to_command(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     """Add after the last word, but before hidden words: `"$@"` should override the rest."""
-    hidden = set(map(id, launch.hidden))
-    program = launch.words[0].spots if launch.words else ()
+    program = launch.words[0].spot if launch.words else None
     written = (flag.word for flag in reversed(launch.flags) if not flag.is_in_config)
-    like = next((word for word in written if word.spots and word.spots[0] not in program), None)
+    like = next((word for word in written if word.spot not in (None, program)), None)
     new = [str(change).replace(" ", "=")] if like and "=" in like.value else str(change).split()
-    # If a variable holds the entire command, add the flags inside that variable.
-    places = [
-        word.spots[::-1] if word.spots[:1] == program[:1] else word.spots
-        for word in reversed(launch.words)
-        if word.spots and id(word) not in hidden
-    ]
-    best, others = [each[0] for each in places], [spot for each in places for spot in each[1:]]
-    for spot in dict.fromkeys([*best[:_NEAR_THE_END], *others, *best]):
-        yield from edit_layout.words_after(spot, new, files, like)
+    for word in (each for each in reversed(launch.words) if each not in launch.hidden):
+        if word.spot:
+            yield from _words_after(word.spot, new, files, like.spot if like else None)
+
+
+def _words_after(spot: Spot, words: list[str], files: Files, like: Spot | None) -> Iterator[Edit]:
+    """Yield ways to insert words after `spot`, in the style of the flag `like` if it is nearby."""
+    is_near = like and (like.span.source, like.style) == (spot.span.source, spot.style)
+    model, end = like if like and is_near else spot, _end(spot.span)
+    gap = _break(model, files) if like else ""
+    words = [_quoted_like(model, word, files) for word in words]
+    if spot.style == "block list":
+        yield _line_end(end, files), "".join(_break(spot, files) + word for word in words)
+    elif spot.style == "flow list":
+        yield end, f",{gap or ' '}{', '.join(words)}"
+    else:
+        text = " ".join(words)
+        if gap.startswith(("\r", "\n")):
+            has_comment = re.match(r"[ \t]+#", files[end.source].content[end.end :])
+            yield _line_end(end, files) if has_comment else end, gap + text
+            gap = f" \\{gap}"  # the previous line was a comment inside a continuation
+        yield end, (gap or " ") + text
+        yield end, f" {text}"
+
+
+def _entry_after(key: Spot, last: Spot, name: str, value: str | None, files: Files) -> Edit:
+    """Insert a mapping entry after the one that begins at `key` and ends at `last`."""
+    written = _quoted_like(key, value, files) if value else "true"
+    entry, gap = f"{_quoted_like(key, name, files)}: {written}", _break(key, files)
+    if key.style == "flow mapping":
+        return _end(last.span), f",{gap or ' '}{entry}"
+    if not gap:  # it is on the first line
+        line_end = re.search(_LINE_END, files[key.span.source].content)
+        gap = (line_end[0] if line_end else "\n") + " " * len(_before(key.span, files))
+    return _line_end(last.span, files), gap + entry
+
+
+def _quoted_like(spot: Spot, word: str, files: Files) -> str:
+    """Quote a word like the one at `spot`, unless those quotes only protect a shell variable."""
+    written = files[spot.span.source].content[spot.span.start : spot.span.end]
+    match = re.fullmatch(r"""(["'])[^"']*\1""", written)
+    quote = match[1] if match and (spot.style != "line" or "$" not in written) else ""
+    return quote + word + quote
+
+
+def _break(spot: Spot, files: Files) -> str:
+    """Return the line break and indentation before this word, if the word begins its line."""
+    match = re.search(rf"(\\?)((?:{_LINE_END}){_LEAD})\Z", _before(spot.span, files))
+    if match is None:
+        return ""
+    return f" {match[0]}" if match[1] and spot.style == "line" else match[2]
+
+
+def _before(span: Span, files: Files) -> str:
+    content = files[span.source].content
+    return content[max(span.start - _LOOK_BACK, 0) : span.start].removeprefix("\ufeff")
+
+
+def _end(span: Span) -> Span:
+    return span._replace(start=span.end)
+
+
+def _line_end(span: Span, files: Files) -> Span:
+    rest = re.split("[\r\n]", files[span.source].content[span.end :], maxsplit=1)[0]
+    return _end(span._replace(end=span.end + len(rest)))

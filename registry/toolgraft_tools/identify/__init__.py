@@ -6,6 +6,6 @@ and name (`hints.py`).
 """
 
 from toolgraft_tools.identify.identity import Identity, of_catalogue
-from toolgraft_tools.identify.resolve import identify
+from toolgraft_tools.identify.resolve import identify, with_template
 
-__all__ = ["Identity", "identify", "of_catalogue"]
+__all__ = ["Identity", "identify", "of_catalogue", "with_template"]

@@ -33,7 +33,9 @@ def identify_from_files(model: str, short_name: str, files: ModelFiles) -> Ident
     else:
         family, reasons = evidence.family_and_reasoning(format, renderings)
     notes = tuple(evidence.notes)
-    return Identity(model, family, None, format, files.architectures, reasons, notes)
+    return Identity(
+        model, family, None, format, files.architectures, reasons, notes, evidence.is_guess
+    )
 
 
 class _Evidence:
@@ -41,6 +43,7 @@ class _Evidence:
 
     def __init__(self, hints: Hints) -> None:
         self.notes: list[str] = []
+        self.is_guess = False
         self._hints, self._files = hints, hints.files
         self._note = self.notes.append
         self._template = f"The chat template in {self._files.template_file}"
@@ -121,6 +124,7 @@ class _Evidence:
         if format is None or (without_tools and format in installed().tool_calls):
             return None
         self._note(f"By its {source} alone, the format is {format}.")
+        self.is_guess = source == "name"
         return format
 
     def _one_of(self, formats: Sequence[str]) -> str | None:

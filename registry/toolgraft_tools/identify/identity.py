@@ -21,6 +21,8 @@ class Identity:
     """Whether it needs a reasoning parser."""
     evidence: tuple[str, ...]
     """How the format was determined, as sentences for the user."""
+    is_guess: bool = False
+    """Whether the format comes only from a name that resembles those of a family."""
 
 
 def of_catalogue(family: ModelFamily, model: Model) -> Identity:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolgraft._errors import UsageError
+from toolgraft._registry import installed
 from toolgraft_tools.identify import model_files
 from toolgraft_tools.identify.identity import Identity, family_reasons, of_catalogue
 from toolgraft_tools.identify.model_names import (
@@ -56,7 +57,7 @@ def identify(model: str, *, online: bool = True) -> Identity:
     parts = [own_name(path), *reversed(path.split("/"))]  # the last part may be a version
     known_part = next((part for part in parts if family_of(part)), "")
     identity = _by_name(known_part, f"There is no folder {model} here", _HOW_TO_NAME, exists=True)
-    return replace(identity, name=path)
+    return replace(identity, name=path, is_guess=identity.is_guess or known_part != parts[0])
 
 
 def _of_folder(given: str) -> Identity | None:
@@ -102,6 +103,21 @@ def _of_files(name: str, short: str, contents: dict[str, bytes]) -> Identity:
     return identity
 
 
+def with_template(name: str, template: str) -> Identity | None:
+    """Identify a model that is served with another chat template, if that shows a call's format."""
+    from toolgraft_tools.identify.evidence import identify_from_files
+
+    if len(template) > model_files.MAX_TEMPLATE:
+        return None
+    tokens = {"bos_token": "", "eos_token": ""}
+    files = model_files.ModelFiles(template=template, special_tokens=tokens)
+    try:
+        found = identify_from_files(name, own_name(name), files)
+    except UsageError:
+        return None
+    return found if found.format in installed().tool_calls and not found.is_guess else None
+
+
 def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Identity:
     """Identify a model whose files cannot be read. Unless it `exists`, the name may be a typo."""
     short = own_name(name)
@@ -127,7 +143,8 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
         architectures = (row.architecture,)
         evidence.append(f"Its architecture is assumed to be that of {row.id}.")
     reasons = family_reasons(family)
-    return Identity(name, family, None, family.format, architectures, reasons, tuple(evidence))
+    notes = tuple(evidence)
+    return Identity(name, family, None, family.format, architectures, reasons, notes, not row)
 
 
 def own_name(path: str) -> str:

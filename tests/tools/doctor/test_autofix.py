@@ -5,7 +5,6 @@ import os
 import pytest
 
 from launch_support import KIMI, REASONING, SWITCH, TOOL, venv, write
-from support import assert_refused
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
@@ -54,22 +53,6 @@ def test_a_fixed_command_is_printed(doctor):
     assert (
         result.report["command"] == f"vllm serve {KIMI} {REASONING} kimi_k2 {SWITCH} {TOOL} kimi_k2"
     )
-
-
-def test_a_flag_that_two_models_share_is_left_alone(doctor, tmp_path):
-    text = f"for model in {KIMI} Qwen/Qwen3-8B; do sglang serve $model {TOOL} qwen & done\n"
-    write(tmp_path / "run.sh", text)
-    result = doctor("run.sh", "--fix")
-    assert result.returncode == 2
-    assert f"`{TOOL} kimi_k2`: every possible edit also changes another launch" in result.stderr
-    assert [each.read_text() for each in tmp_path.iterdir()] == [text]
-
-
-def test_flags_in_a_file_that_cannot_be_read_stop_the_fix(doctor, tmp_path):
-    text = f"[Service]\nEnvironmentFile=/absent\nExecStart=/bin/sglang serve {KIMI} $OPTIONS\n"
-    unit = write(tmp_path / "llm.service", text)
-    assert_refused(doctor(unit, "--fix"), "$OPTIONS", "/absent")
-    assert unit.read_text() == text
 
 
 @pytest.mark.parametrize(

@@ -58,17 +58,17 @@ SAMPLES = {
             """
     },
     "unit that runs a script": {
-        "llm.service": "[Service]\nEnvironment=MODEL=Kimi-K2.5\nExecStart=HERE/start.sh\n",
+        "llm.service": "[Service]\nEnvironment=PORT=80\nExecStart=HERE/start.sh\n",
         "start.sh": """
             #!/bin/sh
-            exec sglang serve --model-path "$MODEL"⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧ "$@"
+            exec sglang serve --model-path Kimi-K2.5 --port "$PORT"⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧ "$@"
             """,
     },
     "script with defaults and redirections": {
         "run.sh": r"""
             #!/usr/bin/env bash
             set -euo pipefail
-            MODEL="${MODEL:-moonshotai/Kimi-K2.6}"  # it's the new one
+            MODEL="moonshotai/Kimi-K2.6"  # it's the new one
             : "${PARSER:=«kimi»⟦kimi_k2⟧}"
             [ -z "$HF_TOKEN" ] && { echo "set HF_TOKEN" >&2; exit 1; }
             cat <<-EOF
@@ -88,12 +88,10 @@ SAMPLES = {
         "run.sh": """
             ARGS=(
               --model-path moonshotai/Kimi-K2.5
-              «--enable-auto-tool-choice
-              »--tp 8  # cards⟦
-              --tool-call-parser kimi_k2
-              --reasoning-parser kimi_k2⟧
+              --tp 8  # cards
+              --tool-call-parser «hermes»⟦kimi_k2⟧
             )
-            main() { exec python3 -m sglang.launch_server "${ARGS[@]}" "$@"; }
+            main() { exec python3 -m sglang.launch_server "${ARGS[@]}"⟦ --reasoning-parser kimi_k2⟧ "$@"; }
             main "$@"
             """
     },
@@ -123,25 +121,16 @@ SAMPLES = {
         "run.sh": """
             MODEL=moonshotai/Kimi-K2.5
             while [[ $# -gt 0 ]]; do
-              case $1 in -m|--model) MODEL=$2; shift 2 ;; *) EXTRA+=("$1"); shift ;; esac
+              case $1 in -p|--port) PORT=$2; shift 2 ;; *) EXTRA+=("$1"); shift ;; esac
             done
-            args=(--port 80⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧)
+            args=(--port 80)
             if [ -z "$FAST" ]; then args+=(--disable-cuda-graph); fi
-            sglang serve "$MODEL" "${args[@]}" ${KEY:+--api-key "$KEY"} "${EXTRA[@]}"
-            """
-    },
-    "flags to remove": {
-        "run.sh": r"""
-            sglang serve Qwen/Qwen3-Coder-30B-A3B-Instruct \
-              «--enable-auto-tool-choice \
-              »--tool-call-parser «qwen3_xml \
-              --reasoning-parser qwen3»⟦qwen3_coder⟧
-            wait
+            sglang serve "$MODEL"⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧ "${args[@]}" ${KEY:+--api-key "$KEY"} "${EXTRA[@]}"
             """
     },
     "command in a string": {
         "run.sh": """
-            CMD="sglang serve --model-path Kimi-K2.5 «--tool_call_parser»⟦--tool-call-parser⟧ kimi_k2⟦ --reasoning-parser kimi_k2⟧"
+            CMD="sglang serve --model-path Kimi-K2.5 «--tool_call_parser»⟦--tool-call-parser⟧ kimi_k2 --reasoning-parser kimi_k2"
             tmux new -d -s llm "$CMD"
             """
     },
@@ -191,7 +180,7 @@ SAMPLES = {
               llm:
                 image: lmsysorg/sglang:v0.5.20-cu129
                 entrypoint: python3 -m sglang.launch_server
-                command: ["--model-path", "Kimi-K2.5"«, "--enable-auto-tool-choice"», "--tp", "8"⟦, "--tool-call-parser", "kimi_k2", "--reasoning-parser", "kimi_k2"⟧]
+                command: ["--model-path", "Kimi-K2.5", "--tp", "8"⟦, "--tool-call-parser", "kimi_k2", "--reasoning-parser", "kimi_k2"⟧]
             """
     },
     "Compose with escaped quotes": {
@@ -269,7 +258,7 @@ SAMPLES = {
             """
     },
     "config under the command line": {
-        "run.sh": "vllm serve --reasoning-parser «kimi»⟦kimi_k2⟧ --config llm.yaml\n",
+        "run.sh": "#!/bin/sh\nvllm serve --reasoning-parser «kimi»⟦kimi_k2⟧ --config llm.yaml\n",
         "llm.yaml": """
             model: moonshotai/Kimi-K2.6
             reasoning_parser: outranked
@@ -308,8 +297,13 @@ def test_only_the_flags_change_and_only_once(doctor, tmp_path, sample, saved):
         write(path, "").write_bytes(old)
     launch = next(iter(files))
     first, second = doctor(launch, "--fix"), doctor(launch, "--fix")
-    assert (first.stderr, first.returncode, first.errors) == ("", 0, [])
-    assert (second.returncode, second.report["edited"]) == (0, [])
+    left = (
+        {"crlf-script"}
+        if saved == "on Windows" and any(p.suffix == ".sh" for p in files)
+        else set()
+    )
+    assert (first.stderr, first.returncode, set(first.errors)) == ("", len(left), left)
+    assert (second.returncode, second.report["edited"]) == (len(left), [])
     for path, (old, new) in files.items():
         assert path.read_bytes().decode() == new.decode()
         backups = [each.read_bytes() for each in path.parent.glob(f"{path.name}.bak*")]

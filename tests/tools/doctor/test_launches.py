@@ -8,7 +8,7 @@ import pytest
 from doctor_support import http_server
 from launch_support import KIMI, REASONING, SWITCH, TOOL, install, venv, write
 from support import assert_refused, wait_for
-from toolgraft_tools.doctor.launch import processes
+from toolgraft_tools.doctor.launch import target
 
 SERVE = f"vllm serve {KIMI}"
 
@@ -116,7 +116,7 @@ def server(tmp_path):
     command = ["env/bin/python", "-m", "sglang.launch_server", "--model-path", KIMI]
     variables = {"SGLANG_PLUGINS": "other", "PYTHONPATH": str(site), "PYTHONHOME": sys.base_prefix}
     with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path, env=variables) as process:
-        wait_for(lambda: processes.command(process.pid).words[-1].value == KIMI)
+        wait_for(lambda: target.process(process.pid).words[-1].value == KIMI)
         yield process.pid
         process.kill()
 
@@ -127,7 +127,7 @@ def test_a_running_process(doctor, server, tmp_path, monkeypatch):
     assert "left-out" in result.codes
     assert_refused(doctor("--pid", server, "--fix"), "running process")
     (tmp_path / "proc").mkdir()
-    monkeypatch.setattr(processes, "PROC", tmp_path / "proc")
+    monkeypatch.setattr(target, "PROC", tmp_path / "proc")
     assert_refused(doctor(), "No sglang or vllm server is running")
     (tmp_path / f"proc/{server}").symlink_to(f"/proc/{server}")
     assert doctor().servers == result.servers
@@ -153,7 +153,7 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
         pytest.param(
             "a.sh", "A=1234567; " + "A=$A$A$A$A; " * 20, "grows past the limit", id="growth"
         ),
-        pytest.param("a.sh", "#" * 2**20 + "#", "limit of 1 MB", id="large"),
+        pytest.param("a.sh", "#" * 2**19 + "#", "limit of 512 KB", id="large"),
         ("a.sh", ". ./a.sh", "limit of 64 levels"),
         (
             "a.service",
@@ -170,9 +170,19 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
         ("a.yaml", "api-key: *s3cret", "undefined alias"),
         ("a.yaml", "kind: Pod\n{{- if .Values.a }}", "helm template"),
         ("a.yaml", f"kind: Pod\ncontainers: [{{args: {SERVE}}}]", "to be lists"),
-        ("a.yaml", "services: &a {<<: *a}", "limit of 64 levels"),
+        ("a.yaml", "services: &a {<<: *a}", "undefined alias"),
         pytest.param("a.yaml", "- " * 99, "limit of 64 levels", id="deep YAML"),
-        pytest.param("a.yaml", f"kind: Pod\na0: &a0 []\n{BOMB}", "starts no", id="aliases"),
+        pytest.param("a.yaml", f"kind: Pod\na0: &a0 []\n{BOMB}", "aliases expand", id="aliases"),
+        pytest.param("a.sh", "A=(a); " + 'A+=("${A[@]}"); ' * 40, "4,096 words", id="array"),
+        pytest.param("a.sh", "set -- a; " + 'set -- "$@" "$@"; ' * 40, "4,096 words", id="argv"),
+        pytest.param("a.sh", f"A={'a' * 30_000}; " + "B=$A; " * 40, "past the limit", id="copies"),
+        pytest.param(
+            "a.sh",
+            f"for a in {'a ' * 99}; do " * 5 + ":" + "; done" * 5,
+            "the limit of",
+            id="loops",
+        ),
+        pytest.param("a.sh", "vllm serve a &\n" * 201, "200 ways", id="servers"),
     ],
 )
 def test_what_cannot_be_read_names_the_cause(doctor, tmp_path, name, text, cause):

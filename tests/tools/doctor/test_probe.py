@@ -7,8 +7,8 @@ from doctor_support import as_kimi
 from probe_support import KIMI, chat, codes, probed, raw
 from support import kimi_calls
 from toolgraft._registry import installed
-from toolgraft_tools.doctor.probe.leaks import formats_of, leaks_in
-from toolgraft_tools.doctor.probe.reply import Reply
+from toolgraft_tools.doctor.probe.chat import Reply
+from toolgraft_tools.doctor.probe.reply_checks import formats_of, leaks_in
 
 UNNAMED = [{"id": "default"}]
 PARIS = '{"city": "Paris"}'

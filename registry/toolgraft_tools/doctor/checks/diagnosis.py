@@ -1,5 +1,7 @@
 """Collects the findings, flag changes and notes of the checks."""
 
+from dataclasses import replace
+
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft.adapter import is_graft_name
@@ -8,7 +10,7 @@ from toolgraft.adapter._grafts import heir
 from toolgraft.catalog._models import ROLES, Role
 from toolgraft_tools.doctor.checks.graft_status import grafting
 from toolgraft_tools.doctor.deployment import Deployment
-from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.finding import NO_START, Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.doctor.launch.text import unknowns
 
@@ -18,6 +20,8 @@ class Diagnosis:
         self.deployment, self.launch = deployment, deployment.launch
         self.findings: list[Finding] = []
         self.changes: dict[str, Change] = {}
+        self.doubts: dict[str, str] = {}
+        """Why each change that is only a suggestion may be wrong."""
         self.notes: list[str] = []
         self.grafting = grafting(deployment)
         self.names_graft = any(is_graft_name(self.name(role)) for role in ROLES)
@@ -26,9 +30,18 @@ class Diagnosis:
         words = self.launch.context.get(OVERRIDE_VARIABLE).replace(",", " ").split()
         self.overridden = {word.removeprefix(PREFIX) for word in words if not unknowns(word)}
 
-    def add(self, finding: Finding, *changes: Change) -> None:
-        self.findings.append(finding)
+    def add(self, finding: Finding, *changes: Change, doubt: str | None = None) -> None:
+        """A `doubt` stops `--fix`. It leaves an error only if the server surely does not start."""
+        if doubt:
+            self.notes.append(doubt + " So --fix does not apply the fix." * bool(changes))
+            self.doubts |= {change.flag: doubt for change in changes}
+        is_sure = not doubt or (finding.effect == NO_START and doubt != self.launch.context.doubt)
+        self.findings.append(finding if is_sure else replace(finding, severity="warning"))
         self.changes |= {change.flag: change for change in changes}
+
+    @property
+    def fixes(self) -> dict[str, Change]:
+        return {flag: each for flag, each in self.changes.items() if flag not in self.doubts}
 
     def flag(self, role: Role) -> str:
         launcher = self.launch.launcher
@@ -51,7 +64,5 @@ class Diagnosis:
         families = installed().builtin(self.launch.engine.name, role).get(self.name(role) or "")
         if not families:
             return False
-        formats = (
-            {each.format for each in families} if "all" in self.overridden else self.overridden
-        )
+        formats = {each.format for each in families if "all" in self.overridden} or self.overridden
         return bool(self.grafting.obstacles) or heir(families, formats) is None

@@ -1,12 +1,13 @@
 """Checks the engine release and its environment: architectures, known bugs, plugins, patches."""
 
+from dataclasses import replace
+
 from toolgraft._registry import installed
 from toolgraft.adapter import is_graft_name
 from toolgraft.adapter._graft_names import OVERRIDE_VARIABLE
 from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
-from toolgraft_tools.doctor.checks.parser_choice import NO_START
-from toolgraft_tools.doctor.finding import Finding
+from toolgraft_tools.doctor.finding import NO_START, Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.matrix.verdicts import Serving, verdicts
 
@@ -17,27 +18,19 @@ _WHICH = "Run `toolgraft which` on the model to compare other releases."
 def check_model(diagnosis: Diagnosis) -> None:
     deployment, identity = diagnosis.deployment, diagnosis.deployment.identity
     if identity.format is None:
-        finding = Finding(
-            "unknown-model",
-            "The format of the model is unknown, so a wrong parser would not be detected.",
-            "Without a matching parser, clients get raw markers in content.",
-            "Give its folder, or the hub id of its base model, with --model.",
-            "warning",
-        )
-        diagnosis.add(finding)
+        problem = "The format of the model is unknown, so a wrong parser would not be detected."
+        effect = "Without a matching parser, clients get raw markers in content."
+        fix = "Give its folder, or the hub id of its base model, with --model."
+        diagnosis.add(Finding("unknown-model", problem, effect, fix, "warning"))
     if (version := deployment.version) and deployment.verdict.loads is False:
-        listing = (
-            each.release for each in verdicts(identity, diagnosis.launch.engine) if each.loads
-        )
+        listing = (v.release for v in verdicts(identity, diagnosis.launch.engine) if v.loads)
         later = next((release for release in listing if release.version > version), None)
         architectures = " or ".join(identity.architectures)
-        finding = Finding(
-            "architecture-not-listed",
-            f"{deployment.title} does not list the architecture {architectures}.",
-            "The server does not start, unless a plugin or a generic backend loads the model.",
-            f"Upgrade to {later}, the next release that lists it." if later else _WHICH,
-        )
-        diagnosis.add(finding)
+        problem = f"{deployment.title} does not list the architecture {architectures}."
+        effect = "The server does not start, unless a plugin or a generic backend loads the model."
+        fix = f"Upgrade to {later}, the next release that lists it." if later else _WHICH
+        finding = Finding("architecture-not-listed", problem, effect, fix)
+        diagnosis.add(finding, doubt=deployment.doubt if identity.is_guess else None)
 
 
 def check_measurements(diagnosis: Diagnosis) -> None:
@@ -47,9 +40,7 @@ def check_measurements(diagnosis: Diagnosis) -> None:
     if not (deployment.version and stock and is_stock):
         return
     if stock.score is None:
-        diagnosis.notes.append(
-            f"The stock parsers for this model were not measured on {deployment.title}."
-        )
+        diagnosis.notes.append(f"Its stock parsers were not measured on {deployment.title}.")
     if stock.score is None or not stock.failure_groups:
         return
     is_fixable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
@@ -64,7 +55,9 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         f"{lead} `{' '.join(map(str, changes))}`." if changes else _WHICH,
         "warning",
     )
-    diagnosis.add(finding, *(changes if grafting.will_load else ()))
+    changes *= grafting.will_load
+    doubt = deployment.doubt or deployment.launch.context.doubt
+    diagnosis.add(finding, *changes, doubt=doubt if changes else None)
     diagnosis.needs_graft |= is_fixable
 
 
@@ -88,12 +81,12 @@ def check_grafting(diagnosis: Diagnosis) -> None:
             if each.code == "not-served" and any(is_graft_name(diagnosis.name(r)) for r in ROLES):
                 changes = _changes_to(diagnosis, diagnosis.deployment.verdict.stock)
             fix = f"Use `{' '.join(map(str, changes))}`." if changes else each.fix
-            diagnosis.add(Finding(each.code, each.problem, effect, fix), *changes)
+            diagnosis.add(replace(each, effect=effect, fix=fix), *changes)
         elif each.code == "not-served":
             continue
         elif diagnosis.needs_graft or each.code != "not-installed":
             effect = f"{_STOCK}, and a graft_ name would stop the server."
-            diagnosis.add(Finding(each.code, each.problem, effect, each.fix, "warning"))
+            diagnosis.add(replace(each, effect=effect, severity="warning"))
         else:
             diagnosis.notes.append(each.problem)
 
@@ -102,12 +95,8 @@ def check_patches(diagnosis: Diagnosis) -> None:
     grafting, loader = diagnosis.grafting, diagnosis.launch.launcher.plugins
     # The patch that loads plugins is reported by `check_grafting` instead.
     if missing := [each for each in grafting.missing if each.name != (loader and loader.patch)]:
+        title = diagnosis.deployment.title
         purposes = " ".join(f"{each.name}: {each.purpose}." for each in missing)
-        finding = Finding(
-            "missing-patches",
-            f"{diagnosis.deployment.title} lacks the patches {', '.join(p.name for p in missing)}.",
-            f"Clients are affected by the bugs that these patches fix. {purposes}",
-            grafting.patch_advice,
-            "warning",
-        )
-        diagnosis.add(finding)
+        problem = f"{title} lacks the patches {', '.join(each.name for each in missing)}."
+        effect = f"Clients are affected by the bugs that these patches fix. {purposes}"
+        diagnosis.add(Finding("missing-patches", problem, effect, grafting.patch_advice, "warning"))

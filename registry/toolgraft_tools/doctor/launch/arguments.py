@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Launcher
-from toolgraft.catalog._models import find_family
+from toolgraft_tools.doctor.launch import limits
 from toolgraft_tools.doctor.launch.context import Context
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word, is_unknown, shown
+from toolgraft_tools.doctor.launch.text import Files, Text, Word, is_unknown, shown
 from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
+from toolgraft_tools.identify.model_names import family_of
 
-_NOT_A_MODEL = r"name|token|template|parser|key|lora|draft|dir|path|config"
+_NOT_A_MODEL = r"name|token|template|parser|key|lora|draft|specul|dir|path|config"
 
 
 @dataclass(frozen=True)
@@ -45,19 +44,28 @@ class Launch:
     context: Context
     words: Sequence[Word]
     """The command, starting at the program. Empty for a config file on its own."""
-    flags: Sequence[Flag]
+    flags: Sequence[Flag] = ()
     """A later flag overrides an earlier one."""
-    model: Word | None
+    model: Word | None = None
     hidden: Sequence[Word] = ()
     """Words that may expand to more flags, but are unknown without running the launch."""
     unread_config: str | None = None
+    is_dynamo: bool = False
 
     @property
     def launcher(self) -> Launcher:
-        return launcher_of(self.engine)
+        assert self.engine.facts is not None
+        return self.engine.facts.launcher
+
+    @property
+    def has_parsers(self) -> bool:
+        return self.is_dynamo or self.flag(*parser_flags(self.launcher)) is not None
 
     def flag(self, *names: str | None) -> Flag | None:
         return next((each for each in reversed(self.flags) if each.name in names), None)
+
+    def value(self, name: str) -> str:
+        return flag.value if (flag := self.flag(name)) else ""
 
     def flags_named(self, name: str) -> list[Flag]:
         return [each for each in self.flags if each.name == name]
@@ -67,11 +75,6 @@ class Launch:
         return flag is not None and flag.is_on
 
 
-def launcher_of(engine: Engine) -> Launcher:
-    assert engine.facts is not None
-    return engine.facts.launcher
-
-
 def parser_flags(launcher: Launcher) -> list[str]:
     return [*filter(None, (launcher.tool_flag, launcher.reasoning_flag, launcher.tool_switch))]
 
@@ -79,33 +82,33 @@ def parser_flags(launcher: Launcher) -> list[str]:
 def read_arguments(
     engine: Engine, words: Sequence[Word], start: int, context: Context, files: Files
 ) -> Launch:
-    launcher, arguments = launcher_of(engine), list(words[start:])
-    hidden, known = list[Word](), list[Word]()
+    launch, arguments = Launch(engine, context, words), list(words[start:])
+    launcher, hidden, known = launch.launcher, list[Word](), list[Word]()
     for at, word in enumerate(arguments):
         (hidden if _may_be_flags(words[start + at - 1], word, at == 0) else known).append(word)
     flags = list(_flags(known, launcher))
-    launch = Launch(engine, context, words, flags, None, hidden)
+    launch = replace(launch, flags=flags, hidden=hidden)
     if config := launch.flag(launcher.config_flag):
         if (text := context.read(files, config.value)) is None:
             launch = replace(launch, unread_config=shown(config.value))
         else:
-            root = next(iter(documents(text, files)), None)
-            from_config = config_flags(root, launcher) if root else ()
-            launch = replace(launch, flags=[*from_config, *flags])
+            root = next(iter(documents(text, files)), Node())
+            if root and not root.pairs:
+                raise files.error(root.raw, "a config file must map flag names to values")
+            launch = replace(launch, flags=[*config_flags(root, launcher), *flags])
     return replace(launch, model=_model(launch, known))
 
 
 def read_config(engine: Engine, root: Node, context: Context) -> Launch:
-    launch = Launch(engine, context, (), list(config_flags(root, launcher_of(engine))), None)
+    launch = Launch(engine, context, ())
+    launch = replace(launch, flags=list(config_flags(root, launch.launcher)))
     return replace(launch, model=_model(launch, ()))
 
 
 def config_flags(root: Node, launcher: Launcher) -> Iterator[Flag]:
-    if not root.mapping() and root.raw.value != "{}":
-        raise root.files.error(root.raw, "a config file must map flag names to values")
-    for key, node in root.pairs():
+    for key, node in root.pairs.values():
         name, is_refused = _recognise(f"--{key.value}", launcher)
-        values = tuple(each.word(root.style) for each in node.items() or [node] if each.is_scalar)
+        values = tuple(each.word(root.style) for each in node.items or [node] if each.value)
         yield Flag(name, key.text, key.word(root.style), values, True, is_refused)
 
 
@@ -124,16 +127,11 @@ def _flags(words: Sequence[Word], launcher: Launcher) -> Iterator[Flag]:
         word = words[at]
         match = re.match(r"(?s)\s*([^=\s]+)(?:[=\s]\s*(.*))?", word.value)
         assert match is not None
-        values = (
-            words[at + 1 : end]
-            if match[2] is None
-            else [replace(word, text=word.text.group(match, 2))]
-        )
+        joined = (replace(word, text=word.text.group(match, 2)),)
+        values = tuple(words[at + 1 : end]) if match[2] is None else joined
         name, is_refused = _recognise(match[1], launcher)
-        is_one_word = re.match(r"[^=]*\s", word.value) is not None
-        yield Flag(
-            name, word.text.group(match, 1), word, tuple(values), False, is_refused or is_one_word
-        )
+        is_refused |= re.match(r"[^=]*\s", word.value) is not None  # one word has both
+        yield Flag(name, word.text.group(match, 1), word, values, False, is_refused)
 
 
 def _recognise(spelling: str, launcher: Launcher) -> tuple[str, bool]:
@@ -149,7 +147,10 @@ def _recognise(spelling: str, launcher: Launcher) -> tuple[str, bool]:
     for flag in (*ours, *launcher.abbreviations):
         if flag.startswith(name) and len(name) >= len("--tool"):
             return flag, is_refused or not name.startswith(launcher.abbreviations.get(flag, flag))
-    if close := get_close_matches(name[:100], ours, n=1, cutoff=0.83):
+    limits.spend()
+    # One more word makes another flag, such as a fork's or a later release's, and not a typo.
+    close = get_close_matches(name[:100], (*ours, *launcher.own_parser_flags), n=1, cutoff=0.83)
+    if close and not re.search(f"-{close[0][2:]}-.|\\w-{close[0][2:]}", name):
         return close[0], True
     return name, False
 
@@ -161,12 +162,9 @@ def _model(launch: Launch, arguments: Sequence[Word]) -> Word | None:
         return next(iter(flag.values), None)
     # A positional model may follow other flags. We do not know which flags take a value, so look
     # for a word that names a known model or a model folder.
-    families = installed().models.values()
     for flag in (each for each in launch.flags if not each.is_in_config):
         for word in flag.values[bool(re.search(_NOT_A_MODEL, flag.name)) :]:
-            if "key" not in flag.name and (
-                find_family(word.value, families)
-                or launch.context.locate(f"{word.value}/config.json")
-            ):
+            is_model = family_of(word.value) or launch.context.locate(f"{word.value}/config.json")
+            if is_model and not re.search("key|lora", flag.name):
                 return word
     return None

@@ -1,23 +1,26 @@
-"""Works out what a container runs, from its image's entrypoint or from `docker run`."""
+"""Works out what a container runs: from its image, from `docker run` or from a Dockerfile."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolgraft.catalog import Engine, Launcher
-from toolgraft_tools.doctor.launch.context import Command, Context
-from toolgraft_tools.doctor.launch.expansion import assignments
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word, words_of
+from toolgraft_tools.doctor.launch.context import Command, Context, here
+from toolgraft_tools.doctor.launch.expansion import interpolate, split
+from toolgraft_tools.doctor.launch.text import Files, Text, Word, joined, words_of
+from toolgraft_tools.doctor.launch.yaml_nodes import documents
 
 _SWITCHES = (
     r"-[ditPq]+|--(detach|interactive|tty|rm|init|privileged|read-only|publish-all|quiet|replace"
     r"|no-healthcheck|oom-kill-disable|sig-proxy|disable-content-trust|env-host|rmi|no-hosts)"
 )
 
-_NOT_A_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
+NOT_A_PROGRAM = r"--\w.*|(?!.*(?:bin/|\.sh$|\.py$))[\w.-]*(?:/[\w.-]+)+/?"
 """A flag, or a model's id or folder."""
+DOCKERFILE = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?i:ARG|FROM) +\S"
+_SKIPPED = r"""(?m)^[ \t]*#.*\n?|<<-?["']?(\w+)(?s:.*?)(^\t*\1$|\Z)|\\[ \t]*\n(?:[ \t]*(#.*)?\n)*"""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Container:
                 return entrypoint
         # A third-party image with no program is a server if its name or flags point to an engine.
         first = self.arguments[0].value if self.arguments else ""
-        if not re.fullmatch(_NOT_A_PROGRAM, first):
+        if not re.fullmatch(NOT_A_PROGRAM, first):
             return ""
         flags = {word.value.partition("=")[0] for word in self.arguments}
         for engine, launcher in engines.items():
@@ -90,12 +93,7 @@ def run(words: Sequence[Word], host: Context, files: Files) -> Container | None:
                 if given is not None or key.value in host.variables:
                     variables[key.value] = host.variables[key.value] if given is None else given
             case "--env-file":
-                text = host.read(files, value.value)
-                inner = (
-                    inner.with_unread(value.value)
-                    if text is None
-                    else inner.with_variables(assignments(text))
-                )
+                inner = inner.with_file(host.read(files, value.value), value.value)
             case "-v" | "--volume":
                 inner = mounted(inner, host, *[*value.value.split(":"), ""][:2])
             case "--mount":
@@ -108,15 +106,52 @@ def run(words: Sequence[Word], host: Context, files: Files) -> Container | None:
                 entrypoint = [Word(value)] if value else []
     if not rest:
         return None
-    return Container(
-        replace(inner.with_variables(variables), image=rest[0].value), entrypoint, rest[1:]
-    )
+    inner = replace(inner.with_variables(variables), image=rest[0].value)
+    return Container(inner, entrypoint, rest[1:])
 
 
 def mounted(inner: Context, host: Context, source: str, target: str) -> Context:
     """Add a bind mount. A source that is not a path is a named volume, which we cannot see."""
     source = re.sub("^~(?=/|$)", lambda _: host.get("HOME", "/root"), source)
-    found: Path | None = host.locate(source) if source.startswith((".", "/")) else None
-    if found is None or not target.startswith("/"):
-        return inner
-    return replace(inner, mounts={**inner.mounts, target.rstrip("/") or "/": found})
+    found = host.locate(source) if source.startswith((".", "/")) else None
+    mount = {target.rstrip("/") or "/": found or source} if target.startswith("/") else {}
+    return replace(inner, mounts={**inner.mounts, **mount})
+
+
+def built(text: Text, path: Path, files: Files) -> Container:
+    """Read the container that a Dockerfile's last stage runs."""
+    start = Container(Context(mounts={}, restart="rebuild the image, and recreate it"), None, ())
+    stage, name, stages, arguments = start, "", dict[str, Container](), dict[str, Text]()
+    for line in text.without(_SKIPPED).find_all(r"\S.*"):
+        keyword, context = line.value.split()[0].upper(), stage.context
+        rest, known = line[len(keyword) :].strip(), {**arguments, **context.variables}
+        values = [each for each in interpolate(rest, known).value.split() if each[:2] != "--"]
+        if keyword == "FROM" and values:
+            base = replace(start, context=replace(start.context, image=values[0]))
+            stage, name = stages.get(values[0], base), values[-1]
+            context = stage.context
+        elif keyword in ("ARG", "ENV"):
+            words = [interpolate(word.text, known) for word in split(rest, files)]
+            if keyword == "ENV" and words[1:] and "=" not in words[0].value:  # the old form
+                words = [joined((words[0], joined(words[1:], " ")), "=")]
+            found = {key.value: v for key, v in (each.partition("=") for each in words) if v}
+            arguments |= found if keyword == "ARG" else {}
+            context = context.with_variables(found if keyword == "ENV" else {})
+        elif keyword == "WORKDIR" and values:
+            context = context.with_folder(values[0])
+        elif keyword in ("COPY", "ADD"):
+            for source in values[:-1]:
+                is_into = values[-1][-1] in "./" and (path.parent / source).is_file()
+                target = posixpath.join(values[-1], posixpath.basename(source) * is_into)
+                source = rest.value if "--from" in rest.value else f"./{source}"
+                context = mounted(context, here(path.parent), source, context.absolute(target))
+        elif keyword == "RUN" and re.search(r"install|sync|toolgraft|\.sh|^$", rest.value):
+            context = replace(context, adds_packages=True)
+        elif keyword in ("ENTRYPOINT", "CMD"):
+            command = [*words_of(["/bin/sh", "-c"]), Word(rest)]
+            if re.fullmatch(r'\[\s*(".*")?\s*\]', rest.value):
+                command = [i.word("flow list") for n in documents(rest, files) for i in n.items]
+            parts = (stage.entrypoint, command) if keyword == "CMD" else (command, stage.arguments)
+            stage = Container(context, *parts)
+        stage = stages[name] = replace(stage, context=context)
+    return stage

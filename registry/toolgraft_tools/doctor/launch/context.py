@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolgraft._errors import UsageError
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word, shown, unknowns
+from toolgraft_tools.doctor.launch.expansion import assignments
+from toolgraft_tools.doctor.launch.limits import spend
+from toolgraft_tools.doctor.launch.text import Files, Text, Word, shown, unknowns
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+FOLLOWS = "It is a worker, which may have no clients of its own."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,13 +20,17 @@ class Context:
     variables: Mapping[str, Text] = field(default_factory=dict)
     folders: tuple[str, ...] = ("/",)
     """The working folder, or the candidates if it is not known."""
-    mounts: Mapping[str, Path | Text] = field(default_factory=lambda: {"/": Path("/")})
-    """The parts of its file system that we can see: folders, files or files' contents."""
+    mounts: Mapping[str, Path | Text | str] = field(default_factory=lambda: {"/": Path("/")})
+    """Folders, files or files' contents. A volume that we cannot see has the text about it."""
     image: str | None = None
     adds_packages: bool = False
     """Whether packages may be installed before the command runs."""
     unread: tuple[str, ...] = ()
     """Files and other sources that may set variables, but could not be read."""
+    doubt: str | None = None
+    """Why it may work without flags that it seems to lack."""
+    crlf: str | None = None
+    """A script on the way to the command that has Windows line ends."""
     notes: tuple[str, ...] = ()
     label: str | None = None
     """Which service or container of the file this is."""
@@ -33,7 +39,14 @@ class Context:
     def get(self, name: str, default: str = "") -> str:
         return self.variables[name].value if name in self.variables else default
 
+    @property
+    def python_path(self) -> list[str]:
+        """An unset `$PYTHONPATH` within it is left out."""
+        folders = self.get("PYTHONPATH").split(":") if self.get("PYTHONPATH") else []
+        return [each or "." for each in folders if shown(each).strip("$()") != "PYTHONPATH"]
+
     def with_variables(self, variables: Mapping[str, Text]) -> "Context":
+        spend()
         return replace(self, variables={**self.variables, **variables})
 
     def without_variables(self, *names: str) -> "Context":
@@ -41,6 +54,9 @@ class Context:
 
     def with_unread(self, what: str) -> "Context":
         return replace(self, unread=(*self.unread, shown(what)))
+
+    def with_file(self, text: Text | None, name: str) -> "Context":
+        return self.with_unread(name) if text is None else self.with_variables(assignments(text))
 
     def with_note(self, note: str) -> "Context":
         return replace(self, notes=(*self.notes, note))
@@ -50,7 +66,7 @@ class Context:
 
     def remote(self) -> "Context":
         """Return the context of a container or another machine, whose files we cannot see."""
-        return Context(mounts={}, label=self.label, restart=self.restart)
+        return Context(mounts={}, label=self.label, restart=self.restart, crlf=self.crlf)
 
     def absolute(self, path: str) -> str:
         paths = [posixpath.normpath(posixpath.join(folder, path)) for folder in self.folders]
@@ -63,17 +79,18 @@ class Context:
 
     def read(self, files: Files, path: str) -> Text | None:
         found = self._find(self.absolute(path))
-        if isinstance(found, Path):
-            return files.read(found) if os.access(found, os.R_OK) and found.is_file() else None
-        return found
+        if isinstance(found, Path) and os.access(found, os.R_OK) and found.is_file():
+            files.included.add(os.path.realpath(found))
+            return files.read(found)
+        return found if isinstance(found, Text) else None
 
-    def head(self, path: str) -> str:
+    def head(self, path: str, size: int = 1024) -> str:
         """Return the start of a file, which may be large or binary."""
         found = self._find(self.absolute(path))
         if isinstance(found, Path) and os.access(found, os.R_OK) and found.is_file():
             with found.open("rb") as file:
-                return file.read(1024).decode("utf-8-sig", "replace")
-        return found.value[:1024] if isinstance(found, Text) else ""
+                return file.read(size).decode("utf-8-sig", "replace")
+        return found.value[:size] if isinstance(found, Text) else ""
 
     def which(self, program: str) -> str | None:
         if "/" in program:
@@ -105,11 +122,12 @@ class Context:
         return next((each for each in prefixes if self.locate(f"{each}/conda-meta")), None)
 
     def _find(self, path: str) -> Path | Text | None:
+        spend()
         for point in sorted(self.mounts, key=len, reverse=True):
             if Path(path).is_relative_to(point):
                 target = self.mounts[point]
-                if isinstance(target, Text):
-                    return target if path == point else None
+                if not isinstance(target, Path):
+                    return target if path == point and isinstance(target, Text) else None
                 found = target / Path(path).relative_to(point)
                 return found if os.access(found, os.F_OK) else None
         return None

@@ -1,107 +1,100 @@
 """Reads the services of a Docker Compose file."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from toolgraft_tools.doctor.launch.arguments import Launch
 from toolgraft_tools.doctor.launch.containers import Container, mounted
 from toolgraft_tools.doctor.launch.context import Context, here
 from toolgraft_tools.doctor.launch.expansion import assignments, interpolate, split
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word
+from toolgraft_tools.doctor.launch.finder import Finder
+from toolgraft_tools.doctor.launch.manifests import Reader, with_variables
+from toolgraft_tools.doctor.launch.text import Files
 from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
-_DEFAULT_STEMS = ("compose", "docker-compose")
+# Compose takes the first file that exists of each list, whatever the other's suffix.
+_BASES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+_OVERRIDES = [f"{a}compose.override.{b}" for a in ("", "docker-") for b in ("yml", "yaml")]
 
 
-def containers(document: Node, path: Path, files: Files) -> Iterator[Container]:
-    host, paths, roots = here(path.parent), [path], [document]
+def launches(path: Path, finder: Finder) -> Iterator[Launch]:
+    host, files, paths = here(path.parent), finder.files, [path]
     host = replace(host, folders=host.folders[:1])
     if (dotenv := host.read(files, ".env")) is not None:
-        own = assignments(
-            dotenv, lambda text, found: interpolate(text, {**found, **host.variables})
-        )
-        # As in Compose, the shell's variables override those of `.env`.
-        host = replace(host, variables={**own, **host.variables})
-    override = path.with_suffix(f".override{path.suffix}")
-    if path.stem in _DEFAULT_STEMS and override.is_file():
-        paths.append(override)
-        roots += documents(files.read(override), files)
+        own = assignments(dotenv, lambda text, own: interpolate(text, {**own, **host.variables}))
+        host = replace(host, variables={**own, **host.variables})  # the shell's come first
+    listed = [path.parent / each for each in host.get("COMPOSE_FILE").split(":") if each]
+    if path.name in (*_BASES, *_OVERRIDES):
+        for names in (each for each in (_BASES, _OVERRIDES) if path.name not in each):
+            paths += [path.with_name(n) for n in names if path.with_name(n).is_file()][:1]
+        paths.sort(key=lambda each: each.name in _OVERRIDES)
+    paths = (listed if path in listed else [path]) if listed else paths
+
+    def load(name: Path | str) -> list[Node]:
+        text = files.read(Path(host.folders[0], name))
+        return documents(text, files, partial(interpolate, variables=host.variables))
+
+    roots = [root for each in paths for root in load(each.absolute())]
     options = [word for each in paths for word in ("-f", str(each))]
-    for name in dict.fromkeys(name for root in roots for name in root["services"].mapping()):
-        layers = [each for root in roots for each in _layers(root, name, host, files)]
+    for name in dict.fromkeys(name for root in roots for name in root["services"].pairs):
+        layers = [each for root in roots for each in _layers(root, name, load, files)]
         restart = shlex.join(["docker", "compose", *options, "up", "-d", "--force-recreate", name])
-        yield _Service(layers, host, files).container(f"service {name}", restart)
+        inner = Context(mounts={}, label=f"service {name}", restart=restart)
+        if any(root["include"] for root in roots):
+            inner = inner.with_note("The files under `include` were not read; check each of them.")
+        yield from _service(layers, inner, host, finder)
 
 
-def _layers(root: Node, name: str, host: Context, files: Files) -> list[Node]:
+def _layers(root: Node, name: str, load: Callable[[str], list[Node]], files: Files) -> list[Node]:
     """Return the services that this one extends, followed by the service itself."""
     service = root["services"][name]
     if not (base := service["extends"]):
         return [service]
     with files.step(base.raw):
-        if base["file"]:
-            other = files.read(Path(host.absolute(base["file"].value)))
-            root = next(iter(documents(other, files)), root)
-        return [*_layers(root, base.value or base["service"].value, host, files), service]
+        root = next(iter(load(base["file"].text.value)), root) if base["file"] else root
+        bases = _layers(root, base.value or base["service"].value, load, files)
+    files.shared[bases[-1].raw.span] = "it is in a service that another extends"
+    return [*bases, service]
 
 
-@dataclass(frozen=True)
-class _Service:
-    layers: list[Node]
-    host: Context
-    files: Files
+def _service(layers: list[Node], inner: Context, host: Context, finder: Finder) -> list[Launch]:
+    files, variables = finder.files, dict(host.variables)
 
-    def container(self, label: str, restart: str) -> Container:
-        image = self._text(self._last("image")).value
-        # With `build`, the image is only the name that the result gets.
-        inner = Context(mounts={}, image=image, label=label, restart=restart)
-        inner = replace(inner, adds_packages=bool(self._last("build")))
-        for item in self._all("volumes"):
-            source, target, *_ = *self._text(item).value.split(":"), ""
-            if not item.is_scalar:
-                source, target = self._text(item["source"]).value, self._text(item["target"]).value
-            inner = mounted(inner, self.host, source, target)
-        inner = self._with_variables(inner.with_folder(self._text(self._last("working_dir")).value))
-        entrypoint = self._last("entrypoint")
-        return Container(
-            inner,
-            self._words(entrypoint) if entrypoint else None,
-            self._words(self._last("command")),
-        )
+    def merged(key: str) -> list[Node]:
+        nodes: list[Node] = []
+        for node in (layer[key] for layer in layers if layer[key].raw):
+            nodes = [*nodes, node] if node.event.tag not in ("!override", "!reset") else [node]
+        return [each for each in nodes if each.event.tag != "!reset"]
 
-    def _with_variables(self, inner: Context) -> Context:
-        for item in self._all("env_file"):
-            name = self._text(item if item.is_scalar else item["path"]).value
-            if (text := self.host.read(self.files, name)) is not None:
-                inner = inner.with_variables(assignments(text, self._interpolate))
-            elif item["required"].value.lower() != "false":
-                inner = inner.with_unread(name)
-        for node in (layer["environment"] for layer in self.layers):
-            pairs = [self._text(item).partition("=") for item in node.items()]
-            pairs += [
-                (key.text, self._text(value) if value else None) for key, value in node.pairs()
-            ]
-            for key, value in pairs:
-                value = self.host.variables.get(key.value) if value is None else value
-                inner = inner if value is None else inner.with_variables({key.value: value})
-        return inner
+    def items(key: str) -> list[Node]:
+        return [item for node in merged(key) if node for item in node.items or [node]]
 
-    def _last(self, key: str) -> Node:
-        return next((each[key] for each in reversed(self.layers) if each[key]), self.layers[0][key])
-
-    def _all(self, key: str) -> list[Node]:
-        nodes = (layer[key] for layer in self.layers if layer[key])
-        return [item for node in nodes for item in ([node] if node.is_scalar else node.items())]
-
-    def _text(self, node: Node) -> Text:
-        return interpolate(node.text, self.host.variables)
-
-    def _interpolate(self, text: Text, earlier: Mapping[str, Text]) -> Text:
-        return interpolate(text, {**self.host.variables, **earlier})
-
-    def _words(self, node: Node) -> list[Word]:
-        if node.is_list:
-            return [replace(item.word(node.style), text=self._text(item)) for item in node.items()]
-        return split(self._text(node), self.files)
+    keys = "image", "working_dir", "entrypoint", "command"
+    image, folder, entrypoint, command = ([Node(), *merged(key)][-1] for key in keys)
+    # With `build`, the image is only the name that the result gets.
+    inner = replace(inner, image=image.text.value, adds_packages=bool(merged("build")))
+    for item in items("volumes"):
+        parts = item.text.value.split(":") if item.value else []
+        parts += [item["source"].text.value, item["target"].text.value]
+        inner = mounted(inner, host, *parts[:2])
+    for item in items("env_file"):
+        name = (item["path"] or item).text.value
+        if (text := host.read(files, name)) is not None:
+            found = assignments(text, lambda text, own: interpolate(text, variables | own))
+            inner = inner.with_variables(found)
+        elif item["required"].value.lower() != "false":
+            inner = inner.with_unread(name)
+    for node in merged("environment"):
+        inner = with_variables(inner, node, variables, {})
+    program, arguments = (
+        [item.word(node.style) for item in node.items] or split(node.text, files)
+        for node in (entrypoint, command)
+    )
+    inner = inner.with_folder(folder.text.value)
+    container = Container(inner, program if entrypoint.raw else None, arguments)
+    if (started := list(finder.in_container(container))) or program or arguments:
+        return started
+    return Reader(finder, {}).supplied(inner, [], dict(inner.variables), [layers[-1]])

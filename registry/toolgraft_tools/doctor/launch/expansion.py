@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word
+from toolgraft_tools.doctor.launch.text import Files, Text, Word
 
+Variables = dict[str, Text]
 NAME = r"[A-Za-z_]\w*"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 _WORD = rf"""(?s)(?:{_QUOTED}|\\[^\n]|[^\s"'\\])+|["']"""
@@ -35,9 +35,7 @@ def unquote(raw: Text) -> Text:
     return raw.sub(rf"(?s){_QUOTED}|\\.", bare)
 
 
-def assignments(
-    text: Text, expand: Callable[[Text, Mapping[str, Text]], Text] | None = None
-) -> dict[str, Text]:
+def assignments(text: Text, expand: Callable[[Text, Variables], Text] | None = None) -> Variables:
     """Read NAME=VALUE lines. With `expand`, use Compose's rules, where `#` ends a value."""
     found: dict[str, Text] = {}
     for match in re.finditer(_ASSIGNMENT, text.value):

@@ -3,15 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from toolgraft_tools.doctor.launch.context import SYSTEM_PATH, Command, Context
-from toolgraft_tools.doctor.launch.expansion import NAME, assignments, split
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text, Word
+from toolgraft_tools.doctor.launch.expansion import NAME, split
+from toolgraft_tools.doctor.launch.text import Files, Text, Word
 
 # In order of precedence.
 SYSTEM_FOLDERS = tuple(
@@ -48,21 +47,20 @@ def commands(path: Path, name: str, files: Files) -> Iterator[Command]:
     else:
         paths = [path, *_drop_ins(path, name)]
     settings, stray = _settings(paths, files)
+    shared = (each for each in paths if re.search(r"(@\.|-\.|/)service(\.d/[^/]+)?$", str(each)))
+    files.shared |= {files.read(each).span: "several units use that file" for each in shared}
 
     is_user = "/systemd/user/" in str(path)
-    resolved = partial(_resolved, name, is_user)
     control = "systemctl --user" if is_user else "sudo systemctl"
     unit_name = shlex.quote(name.replace("@.", "@INSTANCE."))
-    context = replace(
-        _context(settings, resolved, is_user, files),
-        restart=f"{control} daemon-reload && {control} restart {unit_name}",
-    )
+    restart = f"{control} daemon-reload && {control} restart {unit_name}"
+    context = replace(_context(settings, name, is_user, files), restart=restart)
     starts = settings.get("ExecStart", [])
     if starts[1:] and "oneshot" not in (each.value for each in settings.get("Type", ())[-1:]):
         problem = "systemd rejects a second ExecStart=; put an empty `ExecStart=` line before it"
         raise files.error(starts[1], problem)
     for line in starts:
-        words = [replace(word, text=resolved(word.text)) for word in split(line, files)]
+        words = [replace(w, text=_resolved(name, is_user, w.text)) for w in split(line, files)]
         error = files.error(stray, _BROKEN_CONTINUATION) if stray else None
         yield Command(words and _expanded(words, context, files), context, error)
 
@@ -74,28 +72,21 @@ def _resolved(name: str, is_user: bool, text: Text) -> Text:
     known = {"%": "%", "n": name, "N": stem, "p": prefix}
     known |= {"h": str(Path.home()) if is_user else "/root"}
     known |= {"i": instance, "I": instance.replace("-", "/")} if instance else {}
-    return text.expand(
-        "%([a-zA-Z%])",
-        lambda match: Text.of(known[match[1]]) if match[1] in known else Text.unknown(match[0]),
-    )
+    texts = {key: Text.of(value) for key, value in known.items()}
+    return text.expand("%([a-zA-Z%])", lambda match: texts.get(match[1], Text.unknown(match[0])))
 
 
-def _context(
-    settings: dict[str, list[Text]], resolved: Callable[[Text], Text], is_user: bool, files: Files
-) -> Context:
+def _context(settings: dict[str, list[Text]], name: str, is_user: bool, files: Files) -> Context:
+    resolved = partial(_resolved, name, is_user)
     user = next((each.value for each in settings.get("User", ())[-1:]), "" if is_user else "root")
     home = os.path.expanduser(f"~{user}")  # noqa: PTH111 (Path raises for an unknown user)
     variables = {"PATH": Text.of(SYSTEM_PATH), "HOME": Text.of(home)}
     context = Context(variables=variables, folders=(home if is_user else "/",))
     for folder in settings.get("WorkingDirectory", ())[-1:]:
-        context = context.with_folder(
-            re.sub("^~", lambda _: home, resolved(folder).value.lstrip("-"))
-        )
+        context = context.with_folder(resolved(folder).value.lstrip("-").replace("~", home, 1))
     for line in settings.get("Environment", ()):
         pairs = (resolved(word.text).partition("=") for word in split(line, files))
-        context = context.with_variables(
-            {key.value: value for key, value in pairs if value is not None}
-        )
+        context = context.with_variables({k.value: v for k, v in pairs if v is not None})
     for line in settings.get("EnvironmentFile", ()):  # these override Environment=
         context = _with_file(context, resolved(line).value, files)
     unset = (word for line in settings.get("UnsetEnvironment", ()) for word in line.value.split())
@@ -119,18 +110,13 @@ def _drop_ins(unit: Path, name: str) -> list[Path]:
     return [found[each] for each in sorted(found)]
 
 
-def _with_lines_joined(text: Text) -> Text:
-    return text.sub(
-        r"\\[\\\n]", lambda match: text.group(match) if match[0] == "\\\\" else Text.of(" ")
-    )
-
-
 def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], Text | None]:
     """Return the values of each [Service] key, and a line cut off from the last ExecStart=."""
     settings: dict[str, list[Text]] = {}
     stray = None
     for path in paths:
-        text = _with_lines_joined(files.read(path).without(r"(?m)^[ \t]*[#;].*\n?"))
+        text = files.read(path).without(r"(?m)^[ \t]*[#;].*\n?")
+        text = text.sub(r"(?<!\\)\\\n", lambda _: Text.of(" "))
         section = last_key = ""
         for line in (each.strip() for each in text.find_all(r"(?m)^.*\S.*$")):
             key, value = line.partition("=")
@@ -149,17 +135,17 @@ def _with_file(context: Context, setting: str, files: Files) -> Context:
     path = setting.removeprefix("-")
     names = sorted(Path(path).parent.glob(Path(path).name)) if "*" in Path(path).name else [path]
     for name in names:
-        if (text := context.read(files, str(name))) is not None:
-            context = context.with_variables(assignments(text))
-        elif path == setting or context.locate(str(name)):
-            context = context.with_unread(str(name))
+        if path == setting or context.locate(str(name)):  # a `-` makes the file optional
+            context = context.with_file(context.read(files, str(name)), str(name))
     return context
 
 
 def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
     """Expand variables: `$NAME` as a separate word is split, and `${NAME}` never is."""
 
-    def value_of(name: str) -> Text:
+    def value_of(name: str | None) -> Text:
+        if name is None:
+            return Text.of("$")
         return context.variables.get(name, Text.unknown(name) if context.unread else Text())
 
     # Of systemd's prefixes, `@` makes the second word argv[0], and `:` turns expansion off.
@@ -171,12 +157,8 @@ def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
     expanded = []
     for word in words:
         if alone := re.fullmatch(rf"\$({NAME})", word.value):
-            parts = split(value_of(alone[1]), files)
-            expanded += [replace(part, spots=(*word.spots, *part.spots)) for part in parts]
+            expanded += [replace(word, text=each.text) for each in split(value_of(alone[1]), files)]
         else:
-            text = word.text.expand(
-                rf"\$\$|\$\{{({NAME})\}}",
-                lambda match: value_of(match[1]) if match[1] else Text.of("$"),
-            )
+            text = word.text.expand(rf"\$\$|\$\{{({NAME})\}}", lambda match: value_of(match[1]))
             expanded.append(replace(word, text=text))
     return expanded

@@ -1,18 +1,22 @@
-"""Text that remembers where each of its characters is written.
+"""A launch's files, as text that remembers where each of its characters is written.
 
 A flag's value may pass through YAML's quoting, a shell's, and a variable in another file. Each
 reader turns `Text` into `Text`, so whatever comes out can be edited where it was written.
 """
 
+import os
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from toolgraft._errors import UsageError
+from toolgraft_tools.doctor.launch import limits
+from toolgraft_tools.files import encoding_of
 
-MAX_CHARACTERS = 1 << 20
-MAX_VALUE = 1 << 15
 # A value that is unknown without running the launch is its name between two private-use characters.
 _UNKNOWN = re.compile("\ue000([^\ue001]*)\ue001")
 
@@ -22,13 +26,13 @@ class Span(NamedTuple):
     start: int
     end: int
     via: "Span | None" = None
-    """For a character of a variable's value, the reference that brought it here."""
+    """For a character of a variable's value, the last reference that it came through."""
 
 
 @dataclass(frozen=True)
 class Text:
     value: str = ""
-    origins: tuple[Span | None, ...] = ()
+    origins: Sequence[Span | None] = ()
 
     @classmethod
     def of(cls, value: str, origin: Span | None = None) -> "Text":
@@ -45,8 +49,9 @@ class Text:
     def __getitem__(self, part: slice) -> "Text":
         return Text(self.value[part], self.origins[part])
 
-    def __add__(self, other: "Text") -> "Text":
-        return joined((self, other))
+    @property
+    def start(self) -> Span | None:
+        return next(filter(None, self.origins[:200]), None)
 
     @property
     def span(self) -> Span | None:
@@ -61,13 +66,18 @@ class Text:
 
     def through(self, reference: "Text") -> "Text":
         """Return this value as substituted for `reference`, which is recorded in its origins."""
-        if len(self) > MAX_VALUE:
-            raise UsageError(f"A variable grows past the limit of {MAX_VALUE:,} characters.")
+        if len(self) > limits.MAX_VALUE:
+            raise limits.past("A variable grows", limits.MAX_VALUE, "characters")
+        limits.spend(len(self))
         if (via := reference.outer_span) is None:
             return self
-        return Text(self.value, tuple(Span(*(each or via)[:3], via) for each in self.origins))
+        origins = [each or via for each in self.origins]
+        chains = {id(each.via): each.via for each in origins}
+        chains = {key: Span(*via[:3], earlier) for key, earlier in chains.items()}
+        return Text(self.value, [Span(a, b, c, chains[id(old)]) for a, b, c, old in origins])
 
     def group(self, match: re.Match[str], name: int | str = 0) -> "Text":
+        limits.spend()
         return self[slice(*match.span(name))]
 
     def find_all(self, pattern: str) -> list["Text"]:
@@ -91,7 +101,7 @@ class Text:
         for match in re.finditer(pattern, self.value):
             pieces += [self[done : match.start()], replace(match)]
             done = match.end()
-        return joined([*pieces, self[done:]])
+        return joined([*pieces, self[done:]]) if pieces else self
 
 
 def _between(first: Span | None, last: Span | None) -> Span | None:
@@ -107,9 +117,9 @@ def joined(pieces: Iterable[Text], separator: str = "") -> Text:
         origins += [None] * len(separator) * bool(values)
         values.append(piece.value)
         origins += piece.origins
-        if len(origins) > MAX_CHARACTERS:
-            raise UsageError(f"A value grows past the limit of {MAX_CHARACTERS:,} characters.")
-    return Text(separator.join(values), tuple(origins))
+        if len(origins) > limits.MAX_FILE:
+            raise limits.past("A value grows", limits.MAX_FILE, "characters")
+    return Text(separator.join(values), origins)
 
 
 def unknowns(value: str) -> list[str]:
@@ -138,13 +148,12 @@ class Spot(NamedTuple):
 @dataclass(frozen=True)
 class Word:
     text: Text
-    spots: tuple[Spot, ...] = ()
-    """The best place to insert a neighbor comes first. A word from a variable has several."""
+    spot: Spot | None = None
+    """For a word from a variable, this is where the variable is used."""
 
     @classmethod
     def written(cls, text: Text, raw: Text, style: Style = "line") -> "Word":
-        spans = dict.fromkeys(filter(None, (raw.outer_span, raw.span)))
-        return cls(text, tuple(Spot(span, style) for span in spans))
+        return cls(text, Spot(span, style) if (span := raw.outer_span) else None)
 
     @property
     def value(self) -> str:
@@ -153,3 +162,95 @@ class Word:
 
 def words_of(values: Iterable[str]) -> list[Word]:
     return [Word(Text.of(value)) for value in values]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    content: str
+    """Encoding it gives back exactly the file's bytes."""
+    encoding: str | None = None
+    """None if the source is not a file."""
+
+    @property
+    def data(self) -> bytes:
+        return self.content.encode(self.encoding or "utf-8", "surrogateescape")
+
+    @cached_property
+    def text(self) -> Text:
+        """The content with its origins, with no byte order mark and with Unix line ends."""
+        readable = re.sub("\r(?!\n)", "\n", re.sub("[\udc80-\udcff]", "?", self.content))
+        limits.spend(len(readable))
+        origins = [Span(self.name, at, at + 1) for at, each in enumerate(readable) if each != "\r"]
+        whole = Text(readable.replace("\r", ""), origins)
+        return whole[self.content.startswith("\ufeff") :]
+
+
+@dataclass
+class Files:
+    on_disk: dict[str, Source] = field(default_factory=dict)
+    edited: dict[str, Source] = field(default_factory=dict)
+    shared: dict[Span | None, str] = field(default_factory=dict)
+    """What several servers may use, and why."""
+    included: set[str] = field(default_factory=set)
+    """Scripts and files of variables or flags, which launches that we cannot see may use too."""
+    _depth: int = 0
+
+    def __getitem__(self, name: str) -> Source:
+        return self.edited.get(name) or self.on_disk[name]
+
+    def given(self, name: str, content: str) -> Text:
+        self.on_disk.setdefault(name, Source(name, content))
+        return self[name].text
+
+    def read(self, path: Path) -> Text:
+        name = os.path.realpath(path)
+        if name not in self.on_disk:
+            self.on_disk[name] = _load(path, name)
+        return self[name].text
+
+    def edit(self, span: Span, new: str) -> "Files":
+        """Return a copy with one more edit."""
+        old = self[span.source]
+        content = old.content[: span.start] + new + old.content[span.end :]
+        return Files(self.on_disk, {**self.edited, old.name: replace(old, content=content)})
+
+    def where(self, span: Span | None) -> str:
+        if span is None:
+            return "the launch"
+        source = self[span.source]
+        line = len(re.findall("\r\n?|\n", source.content[: span.start])) + 1
+        return f"{source.name}:{line}" if source.encoding else source.name
+
+    def error(self, text: Text, problem: str) -> UsageError:
+        return UsageError(f"{self.where(text.start)}: {problem}.")
+
+    @contextmanager
+    def step(self, text: Text) -> Iterator[None]:
+        """All recursion goes through here, so no file can make a reader hang."""
+        limits.spend()
+        self._depth += 1
+        try:
+            if self._depth > limits.MAX_DEPTH:
+                raise self.error(text, f"it is nested past the limit of {limits.MAX_DEPTH} levels")
+            yield
+        finally:
+            self._depth -= 1
+
+
+def _load(path: Path, name: str) -> Source:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.MAX_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limits.MAX_FILE:
+        raise UsageError(f"{path} is over the limit of {limits.MAX_FILE >> 10} KB for a launch.")
+    encoding = encoding_of(data)
+    try:
+        content = data.decode(encoding, "surrogateescape")
+    except UnicodeDecodeError:
+        content = "\0"
+    if "\0" in content:
+        raise UsageError(f"{path} is not text; save it as UTF-8.")
+    return Source(name, content, encoding)

@@ -1,14 +1,16 @@
-"""Checks one reply for signs of a missing or buggy parser."""
+"""Checks one reply for leaked markup, and for other signs of a missing or buggy parser."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
-from toolgraft._registry import Format
+from toolgraft._registry import Format, installed
 from toolgraft.grammar import CallIds
-from toolgraft_tools.doctor.probe.leaks import Leak, is_reasoning_marker
-from toolgraft_tools.doctor.probe.questions import PARAMETER, TOOL, Exchange
-from toolgraft_tools.doctor.probe.reply import Call, Reply
+from toolgraft.grammar._markers import Markers
+from toolgraft_tools.doctor.probe.chat import PARAMETER, TOOL, TOOLS, Call, Exchange, Reply
+from toolgraft_tools.identify import guess
 
 Shown = Callable[[str], str]
 
@@ -18,6 +20,55 @@ _CALL_AS_TEXT = re.compile(
 )
 _MARKUP_TOKENS = 8
 """An upper bound on the special tokens that frame reasoning and end a turn."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    field: str
+    text: str
+    markers: list[str]
+    has_call: bool
+    """Whether some format parses a call to the probe's tool from the text."""
+
+
+def leaks_in(reply: Reply) -> list[Leak]:
+    """Find leaked markup. The probe's questions give a model no reason to quote a marker.
+
+    A model may still mention one while it reasons, so the reasoning counts only if it begins with
+    a marker or the response has nothing else.
+    """
+    texts, registry = {"content": reply.content}, installed()
+    known = guess.distinctive_markers(*registry.reasoning.values(), *registry.tool_calls.values())
+    any_marker = Markers(known).whole
+    has_only_reasoning = not (reply.content.strip() or reply.calls or reply.is_cut)
+    if has_only_reasoning or any_marker.match(reply.reasoning.lstrip()):
+        texts["reasoning"] = reply.reasoning
+    found = []
+    for field, text in texts.items():
+        markers = list(dict.fromkeys(any_marker.findall(text)))
+        has_call = any(guess.count_calls(text, each.name, TOOL, TOOLS) for each in registry.formats)
+        if set(markers) - _ambiguous_markers() or has_call:
+            found.append(Leak(field, text, markers, has_call))
+    return found
+
+
+def formats_of(leaks: Sequence[Leak]) -> list[str]:
+    return guess.from_output([leak.text for leak in leaks], TOOL, TOOLS)
+
+
+def is_reasoning_marker(marker: str) -> bool:
+    return marker in guess.distinctive_markers(*installed().reasoning.values())
+
+
+@cache
+def _ambiguous_markers() -> set[str]:
+    """Return the markers that other models write as plain text, and so prove nothing alone."""
+    found: set[str] = set()
+    for detector in installed().reasoning.values():
+        found.update(closer for closer in detector.any_tags.closers if closer[0].isalpha())
+        if not detector.reserved:
+            found.update(marker for tags in detector.answer for marker in tags.markers)
+    return found
 
 
 class Symptom(NamedTuple):
@@ -124,7 +175,6 @@ def _ids(exchange: Exchange, ids: CallIds, shown: Shown) -> Iterator[Symptom]:
             yield Symptom("call-ids", f"Two calls share the id {shown(call.id)}")
         elif call.name == TOOL and not re.fullmatch(form, call.id):
             usual = ids.others.format(name=TOOL, number=0, random="a1b2c3d4" * 4)
-            yield Symptom(
-                "foreign-ids", f"A call's id is {shown(call.id)}, but should be like {usual}"
-            )
+            problem = f"A call's id is {shown(call.id)}, but should be like {usual}"
+            yield Symptom("foreign-ids", problem)
         seen.add(call.id)

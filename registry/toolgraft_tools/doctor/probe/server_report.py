@@ -1,20 +1,43 @@
 """Runs the probe: sends the requests, determines the format, and merges symptoms into findings."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from toolgraft._registry import installed
+from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ModelFamily
-from toolgraft_tools.doctor.finding import Server
-from toolgraft_tools.doctor.probe import explanations
-from toolgraft_tools.doctor.probe.address import Address
-from toolgraft_tools.doctor.probe.connection import Connection
-from toolgraft_tools.doctor.probe.leaks import Leak, formats_of, leaks_in
-from toolgraft_tools.doctor.probe.questions import Exchange
-from toolgraft_tools.doctor.probe.reply_checks import Symptom, symptoms_in
+from toolgraft_tools.doctor.finding import Finding, Server
+from toolgraft_tools.doctor.probe.chat import Exchange
+from toolgraft_tools.doctor.probe.connection import Address, Connection
+from toolgraft_tools.doctor.probe.reply_checks import (
+    Leak,
+    Symptom,
+    formats_of,
+    leaks_in,
+    symptoms_in,
+)
 from toolgraft_tools.doctor.probe.session import Session
 from toolgraft_tools.identify.model_names import family_of
 
 _LOST_CALL_CODES = ("leaked-call", "lost-call", "no-answer")
+_EFFECTS = {
+    "tools-refused": "Every request with tools fails under tool_choice auto, which is the default.",
+    "leaked-call": "Clients see raw markup, and do not run a call that is not in tool_calls.",
+    "leaked-reasoning": "Clients see raw markers, and reasoning mixed into the answer.",
+    "lost-call": "Clients get no tool_calls, so an agent stops where it should have run a tool.",
+    "no-answer": "Clients get empty content; the answer is returned as reasoning, or dropped.",
+    "empty-reasoning": "Clients get no reasoning, or get it mixed into the answer.",
+    "finish-reason": "Clients that rely on finish_reason skip a call, or assume truncation.",
+    "call-name": "Clients cannot find the tool to run.",
+    "call-arguments": "Clients cannot decode the arguments, or run the tool without them.",
+    "call-ids": "Clients and the model cannot tell which result belongs to which call.",
+    "foreign-ids": "On later turns the model sees ids unlike its own, and its calls degrade.",
+    "request-failed": "Clients that send such a request get an error.",
+}
+_WARNINGS = ("empty-reasoning", "foreign-ids")
+# Only for these codes do we suggest the stock parsers. The others mean that a parser is already
+# running and making the mistake.
+_MISSING_PARSER_CODES = ("tools-refused", "leaked-call", "leaked-reasoning", "empty-reasoning")
 
 
 def probe(
@@ -55,7 +78,8 @@ def probe(
     for code in dict.fromkeys(symptom.code for symptom, _ in symptoms):
         problem = _problem([each for each in symptoms if each[0].code == code])
         problem += attribution if code.startswith("leaked") else ""
-        findings.append(explanations.finding(code, problem, format, family, served.owner))
+        finding = Finding(code, problem, _EFFECTS[code], _fix(code, format, family, served.owner))
+        findings.append(replace(finding, severity="warning") if code in _WARNINGS else finding)
     engine = served.owner if served.owner in registry.engines else None
     return Server(str(address), engine, None, address.shown(served.id), format, findings, notes)
 
@@ -71,10 +95,8 @@ def _choose_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str |
     best, *others = candidates
     # A marker that many formats share, such as </think>, identifies none of them.
     if others and not any(leak.has_call for leak in leaks):
-        return (
-            named,
-            f" {len(candidates)} formats have this markup, such as {', '.join(candidates[:3])}.",
-        )
+        some = ", ".join(candidates[:3])
+        return named, f" {len(candidates)} formats have this markup, such as {some}."
     alike = f" (also parsed by {', '.join(others)})" if others else ""
     unlike = f", though the model's name points to {named}" if named else ""
     return best, f" The markup belongs to the format {best}{alike}{unlike}."
@@ -116,3 +138,29 @@ def _empty_reasoning(
     else:
         return
     yield from ((Symptom("empty-reasoning", problem), exchange.label) for exchange in lacking)
+
+
+def _fix(code: str, format: str | None, family: ModelFamily | None, engine: str) -> str:
+    if code == "request-failed":
+        return "Look for the cause in the server's log, and probe again."
+    also = ", and with the flag that its error names" * (code == "tools-refused")
+    if format is None:
+        return (
+            f"Restart the server with the model's --tool-call-parser and --reasoning-parser{also}. "
+            "`toolgraft which MODEL` names them."
+        )
+    detectors, name = installed().format(format), PREFIX + format
+    ours = _flags(name if detectors.tool_calls else None, name if detectors.reasoning else None)
+    fix = (
+        "Install toolgraft and run `toolgraft patch apply`, or mount a `toolgraft bundle`, "
+        f"and restart the server with `{ours}`{also}."
+    )
+    builtin = family.builtin.get(engine) if family and family.format == format else None
+    if builtin and code in _MISSING_PARSER_CODES:
+        fix += f" The stock parsers are `{_flags(builtin.tool, builtin.reasoning)}`."
+    return fix
+
+
+def _flags(tool: str | None, reasoning: str | None) -> str:
+    values = {"--tool-call-parser": tool, "--reasoning-parser": reasoning}
+    return " ".join(f"{flag} {value}" for flag, value in values.items() if value)

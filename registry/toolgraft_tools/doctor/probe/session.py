@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft_tools.chat_replies import objects_in
-from toolgraft_tools.doctor.probe import questions
+from toolgraft_tools.doctor.probe import chat
+from toolgraft_tools.doctor.probe.chat import Exchange, Question, Reply, Unreadable, json_object
 from toolgraft_tools.doctor.probe.connection import Connection, Rejected
-from toolgraft_tools.doctor.probe.questions import Exchange, Question
-from toolgraft_tools.doctor.probe.reply import Reply, Unreadable, json_object
 from toolgraft_tools.doctor.probe.reply_checks import Symptom
 
 
@@ -20,7 +19,7 @@ class ServedModel:
     """The path or id that it was loaded from, which a served name may hide."""
     owner: str = ""
     """Engines put their own name here."""
-    max_tokens: int = questions.MAX_TOKENS
+    max_tokens: int = chat.MAX_TOKENS
 
 
 class Session:
@@ -34,7 +33,8 @@ class Session:
         self._report = report
 
     def find_model(self, wanted: str | None) -> ServedModel:
-        self._report(f"Asking {self._connection.address} for its models")
+        address = self._connection.address
+        self._report(f"Asking {address} for its models")
         try:
             listed = objects_in(json_object(self._connection.send("models")).get("data"))
         except Unreadable as error:
@@ -47,9 +47,7 @@ class Session:
         if not models:
             if wanted:
                 return ServedModel(wanted)
-            raise ToolgraftError(
-                f"{self._connection.address} lists no model; give one with --model."
-            )
+            raise ToolgraftError(f"{address} lists no model; give one with --model.")
         names = self._shown(", ".join(models))
         if wanted and wanted not in models and len(models) > 1:
             raise UsageError(f"The server has no model {wanted}; choose from {names}.")
@@ -57,21 +55,21 @@ class Session:
         if wanted != entry["id"] and (wanted or len(models) > 1):
             self.notes.append(f"The server has {names}; {self._shown(entry['id'])} was probed.")
         context = entry.get("max_model_len")
-        room = context // 2 if isinstance(context, int) and context > 1 else questions.MAX_TOKENS
+        room = context // 2 if isinstance(context, int) and context > 1 else chat.MAX_TOKENS
         root, owner = (str(entry.get(key) or "") for key in ("root", "owned_by"))
-        return ServedModel(entry["id"], root, owner, min(room, questions.MAX_TOKENS))
+        return ServedModel(entry["id"], root, owner, min(room, chat.MAX_TOKENS))
 
     def ask_all(self, model: ServedModel) -> None:
         """Send every question. Raises only if the first fails; a later failure is a finding."""
         try:
             for streamed in (False, True):
-                self._ask(model, questions.PLAIN, streamed)
+                self._ask(model, chat.PLAIN, streamed)
             for streamed in (False, True):
-                first = self._ask(model, questions.FIRST_CALL, streamed)
+                first = self._ask(model, chat.FIRST_CALL, streamed)
                 if first and _can_continue(first):
-                    self._ask(model, questions.second_call(first), streamed, first)
+                    self._ask(model, chat.second_call(first), streamed, first)
                 elif not first and self.failures[-1][0].code == "tools-refused":
-                    self._ask(model, questions.UNPARSED_CALL, streamed)
+                    self._ask(model, chat.UNPARSED_CALL, streamed)
         except _Unreachable:
             self.notes.append("The probe stopped at the request that failed.")
 
@@ -90,7 +88,7 @@ class Session:
         except Rejected as error:
             if not self.exchanges:
                 raise
-            if question is questions.UNPARSED_CALL:
+            if question is chat.UNPARSED_CALL:
                 return None
             symptom = _rejection(error, question)
         except ToolgraftError as error:
@@ -123,6 +121,6 @@ def _can_continue(reply: Reply) -> bool:
 def _rejection(error: Rejected, question: Question) -> Symptom:
     detail = f"HTTP {error.status}: {error.reason}".removesuffix(": ")
     is_about_tools = error.status in (400, 422) and re.search("tool", error.reason, re.IGNORECASE)
-    if question is questions.FIRST_CALL and is_about_tools:
+    if question is chat.FIRST_CALL and is_about_tools:
         return Symptom("tools-refused", f"The server rejects requests with tools, with {detail}")
     return Symptom("request-failed", f"The server returned {detail}")

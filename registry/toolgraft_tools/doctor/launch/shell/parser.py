@@ -3,23 +3,17 @@
 import re
 
 from toolgraft_tools.doctor.launch.expansion import unquote
-from toolgraft_tools.doctor.launch.shell.scanner import Scanner
-from toolgraft_tools.doctor.launch.shell.syntax_tree import (
-    Case,
-    Chain,
-    For,
-    Function,
-    Group,
-    If,
-    Literal,
-    Node,
-    Not,
-    RawWord,
-    Simple,
-)
+from toolgraft_tools.doctor.launch.shell.scanner import Block, If, Node, RawWord, Scanner, Simple
+from toolgraft_tools.doctor.launch.text import Text
 
 _WORD_END = r"(?![^\s;&|<>()])"
+_TESTS = {"[", "[[", "test", "command", "which", "type", "grep", "pgrep", "false"}
 _ARM_END = ";;&|;;|;&"
+_FAIL: list[Node] = [Simple([RawWord.of(Text.of("false"))])]
+
+
+def _either(condition: Node, then: list[Node], otherwise: list[Node]) -> If:
+    return If([([condition], then), ([], otherwise)])
 
 
 class Parser(Scanner):
@@ -49,19 +43,27 @@ class Parser(Scanner):
         return nodes
 
     def _chain(self) -> Node:
-        links = [("", self._pipeline())]
+        node = self._pipeline()
         while operator := self.take(r"&&|\|\|"):
             self.lines()
-            links.append((operator[0], self._pipeline()))
-        return Chain(links) if links[1:] else links[0][1]
+            rest = [self._pipeline()]
+            if operator[0] == "||":
+                node = _either(node, [], rest)
+            else:  # a command that is not a test is assumed to succeed
+                last = node.body[-1] if isinstance(node, Block) and node.body else node
+                is_plain = (
+                    isinstance(last, Simple) and not {w.raw.value for w in last.words[:1]} & _TESTS
+                )
+                node = Block("group", [node, *rest]) if is_plain else _either(node, rest, _FAIL)
+        return node
 
     def _pipeline(self) -> Node:
         is_negated, nodes = self._keyword("!"), [self._command()]
         while self.take(r"\|(?!\|)&?"):
             self.lines()
             nodes.append(self._command())
-        node = Group(nodes, is_subshell=True) if nodes[1:] else nodes[0]
-        return Not(node) if is_negated else node
+        node = Block("subshell", nodes) if nodes[1:] else nodes[0]
+        return _either(node, _FAIL, []) if is_negated else node
 
     def _command(self) -> Node:
         self.blanks()
@@ -83,16 +85,16 @@ class Parser(Scanner):
 
     def _compound(self) -> Node | None:
         if self.arithmetic():
-            return Group([])
+            return Block("arithmetic", [])
         if self.take(r"\("):
-            return Group(self._until(")"), is_subshell=True)
+            return Block("subshell", self._until(")"))
         if name := self.take(r"function[ \t]+([\w:.-]+)(?:[ \t]*\(\))?|([\w:.-]+)[ \t]*\( *\)"):
             self.lines()
             with self.files.step(self.text.group(name)):
-                return Function(name[1] or name[2], self._command())
+                return Block("function", [self._command()], name[1] or name[2])
         match self._keyword("{", "[[", "if", "case", "for", "select", "while", "until"):
             case "{":
-                return Group(self._until("}"))
+                return Block("group", self._until("}"))
             case "[[":
                 return self._test()
             case "if":
@@ -115,14 +117,11 @@ class Parser(Scanner):
             self.blanks()
 
     def _test(self) -> Simple:
-        start = self.at
-        opener = self.text[start - 2 : start]
-        words = [RawWord(opener, [Literal(opener, False)])]
+        start, words = self.at, [RawWord.of(self.text[self.at - 2 : self.at])]
         while words[-1].raw.value != "]]":
             self.lines()
             if operator := self.take(r"[&|<>();]+"):
-                text = self.text.group(operator)
-                words.append(RawWord(text, [Literal(text, True)]))
+                words.append(RawWord.of(self.text.group(operator)))
             elif word := self.word():
                 words.append(word)
             else:
@@ -137,26 +136,26 @@ class Parser(Scanner):
             keyword = self._keyword("elif", "else", "fi") or "fi"
         return If(branches)
 
-    def _case(self) -> Case:
-        subject, arms = self.word(), []
+    def _case(self) -> If:
+        subject, arms = self.word(), If([]).branches
         self.lines()
         if subject is None or not self._keyword("in"):
             raise self.fail("`case` is missing its word or its `in`")
         self.lines()
         while not self._keyword("esac"):
             self.take(r"\(")
-            patterns = []
+            test = [RawWord.of(Text.of("case")), subject]
             while pattern := self.word():
-                patterns.append(pattern)
+                test.append(pattern)
                 self.take(r"[ \t]*\|")
             if not self.take(r"\)"):
                 raise self.fail("a `case` pattern is missing its `)`")
-            arms.append((patterns, self.block(*_ARM_END.split("|"), "esac")))
+            arms.append(([Simple(test)], self.block(*_ARM_END.split("|"), "esac")))
             self.take(_ARM_END)
             self.lines()
-        return Case(subject, arms)
+        return If(arms)
 
-    def _for(self) -> For:
+    def _for(self) -> Block:
         self.blanks()
         name, values = None if self.arithmetic() else self.word(), []
         if self._keyword("in"):
@@ -164,4 +163,4 @@ class Parser(Scanner):
                 values.append(value)
         self.take(r"[ \t]*;")
         self._until("do")
-        return For(name.raw.value if name else "_", values, self._until("done"))
+        return Block("for", self._until("done"), name.raw.value if name else "_", values)

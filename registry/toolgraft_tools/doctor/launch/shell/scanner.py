@@ -1,24 +1,69 @@
-"""Scans a shell script's words: quotes, escapes and `$` expansions."""
+"""A shell script's syntax tree, and the scanner for its words: quotes, escapes and expansions."""
 
 import re
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.launch.expansion import NAME
-from toolgraft_tools.doctor.launch.shell.syntax_tree import (
-    Literal,
-    Node,
-    Parameter,
-    Part,
-    RawWord,
-    Substitution,
-)
-from toolgraft_tools.doctor.launch.sources import Files
-from toolgraft_tools.doctor.launch.text import Text
+from toolgraft_tools.doctor.launch.limits import spend
+from toolgraft_tools.doctor.launch.text import Files, Text
 
 ASSIGNMENT = re.compile(rf"({NAME})(\[[^]]*\])?(\+?)=")
 _BLANKS = r"(?:[ \t]|\\\n)*(?:#.*)?"
 _ARITHMETIC = r"\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
+
+
+@dataclass
+class Part:
+    """Literal text, or the expansion of the parameter `name`, or the output of `body`."""
+
+    raw: Text
+    is_quoted: bool
+    name: str | None = None
+    index: str | None = None
+    operator: str = ""
+    operand: list["Part"] = field(default_factory=list)
+    body: list["Node"] = field(default_factory=list)
+
+
+@dataclass
+class RawWord:
+    raw: Text
+    parts: list[Part]
+    items: list["RawWord"] | None = None
+    """The array after NAME= or NAME+=."""
+
+    @classmethod
+    def of(cls, text: Text) -> "RawWord":
+        return cls(text, [Part(text, True)])
+
+
+@dataclass
+class Simple:
+    words: list[RawWord]
+    stray: Text | None = None
+    """A flag that begins the next command, but was clearly meant for this one."""
+
+
+@dataclass
+class Block:
+    """Commands in a group, a subshell, a function, or a `for` loop over the variable `name`."""
+
+    kind: str
+    body: list["Node"]
+    name: str = ""
+    values: list[RawWord] = field(default_factory=list)
+
+
+@dataclass
+class If:
+    """Conditions and bodies. `case`, `while`, `!`, `&&` and `||` are written as this too."""
+
+    branches: list[tuple[list["Node"], list["Node"]]]
+
+
+Node = Simple | Block | If
 
 
 class Scanner(ABC):
@@ -32,6 +77,7 @@ class Scanner(ABC):
         """Parse commands up to one of these words or operators, which is not consumed."""
 
     def peek(self, pattern: str) -> re.Match[str] | None:
+        spend()
         return re.compile(pattern).match(self.text.value, self.at)
 
     def take(self, pattern: str) -> re.Match[str] | None:
@@ -40,9 +86,8 @@ class Scanner(ABC):
         return match
 
     def fail(self, problem: str, at: int | None = None) -> UsageError:
-        return self.files.error(
-            self.text[min(self.at if at is None else at, len(self.text) - 1) :], problem
-        )
+        at = min(self.at if at is None else at, len(self.text) - 1)
+        return self.files.error(self.text[at:], problem)
 
     def blanks(self) -> None:
         self.take(_BLANKS)
@@ -84,30 +129,30 @@ class Scanner(ABC):
                 continue
             if self.take(r'\\[$`"\\]' if is_quoted else r"\\."):
                 escape = self.text[start : self.at]
-                parts.append(Literal(Text.of(escape.value[1], escape.span), True))
+                parts.append(Part(Text.of(escape.value[1], escape.span), True))
             elif self.take('"' if is_quoted else r'\$?"'):
-                parts += self._enclosed('"', start, True) or [Literal(Text(), True)]
+                parts += self._enclosed('"', start, True) or [Part(Text(), True)]
             elif not is_quoted and self.peek(r"\$?'"):
                 if not (match := self.take(r"(?s)'([^']*)'|\$'((?:[^'\\]|\\.)*)'")):
                     raise self.fail("a quote is never closed")
-                parts.append(Literal(self.text.group(match, match.lastindex or 0), True))
+                parts.append(Part(self.text.group(match, match.lastindex or 0), True))
             elif self.take(r"`\s*#[^`]*`"):  # a comment inside a continued command
-                parts.append(Literal(Text(), False))
+                parts.append(Part(Text(), False))
             elif self.take(rf"(?s)`(?:[^`\\]|\\.)*`|\${_ARITHMETIC}"):
-                parts.append(Parameter(self.text[start : self.at], "(...)", is_quoted))
+                parts.append(Part(self.text[start : self.at], is_quoted, "(...)"))
             elif self.take(r"\$\("):
                 body = self.block(")")
                 self.take(r"\)")
-                parts.append(Substitution(self.text[start : self.at], body, is_quoted))
+                parts.append(Part(self.text[start : self.at], is_quoted, "(...)", body=body))
             elif match := self.take(rf"\$({NAME}|[\d@*#?$!-])"):
-                parts.append(Parameter(self.text[start : self.at], match[1], is_quoted))
+                parts.append(Part(self.text[start : self.at], is_quoted, match[1]))
             elif match := self.take(r"\$\{([#!]?\w+|[@*#?]?)(?:\[([^]]*)\])?(:?[-=+?]|##?|%%?)?"):
                 operand = self._enclosed("}", start, is_quoted)
                 raw = self.text[start : self.at]
-                parts.append(Parameter(raw, match[1], is_quoted, match[2], match[3] or "", operand))
+                parts.append(Part(raw, is_quoted, match[1], match[2], match[3] or "", operand))
             else:
                 self.take(rf"""(?s).[^{re.escape(ends)}\\"'`$]*""")
-                parts.append(Literal(self.text[start : self.at], is_quoted))
+                parts.append(Part(self.text[start : self.at], is_quoted))
         return parts
 
     def _enclosed(self, closer: str, start: int, is_quoted: bool) -> list[Part]:
