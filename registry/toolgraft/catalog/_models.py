@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from toolgraft.grammar import Thinking
+if TYPE_CHECKING:  # reading a patch file must not load the whole grammar
+    from toolgraft.grammar import Thinking
 
 Role = Literal["tool", "reasoning"]
 ROLES: tuple[Role, ...] = ("tool", "reasoning")
@@ -44,7 +45,7 @@ class ModelFamily:
     """As in its `config.json`. A release serves the family if it supports one of these."""
     model_type: str | None = None
     """As in its `config.json`."""
-    thinking: Thinking = "off"
+    thinking: "Thinking" = "off"
     """How reasoning starts when a request does not say."""
     thinking_switch: str | None = None
     """The key in `chat_template_kwargs` that turns reasoning on and off."""

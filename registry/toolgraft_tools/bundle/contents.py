@@ -14,6 +14,7 @@ from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import as_bytes, real
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine
+from toolgraft_tools.bundle import bytecode
 from toolgraft_tools.bundle.libraries import libraries_zip, licenses
 from toolgraft_tools.bundle.targets import Target
 from toolgraft_tools.matrix.score_files import measurements
@@ -54,7 +55,7 @@ def contents(targets: Sequence[Target]) -> Files:
     for target in targets:
         files.update(_patches(target, roots))
         files.update(_measured_releases(target.engine, roots))
-    return files
+    return files | {f"{_LOADER}/{bytecode.NAME}": bytecode.packed_bytecode(files)}
 
 
 def _root(module: str) -> tuple[str, Path]:

@@ -7,13 +7,13 @@ an engine to be imported, and then runs the `sitecustomize` that it shadows.
 import os
 import sys
 from importlib import import_module
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 
 _BUNDLE = os.path.dirname(os.path.abspath(__file__))
@@ -39,12 +39,19 @@ class ToolgraftBundle:
             sys.meta_path.append(_FallbackLibraries)
         if name == "toolgraft_tools" and self._ask_the_others(name):
             self._step_aside()
+        elif name.startswith("toolgraft"):
+            spec = self._ask_the_others(name, path)
+            if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+                spec.loader = _Precompiled(name, spec.origin)
+            return spec
         return None
 
-    def _ask_the_others(self, name: str) -> "ModuleSpec | None":
+    def _ask_the_others(
+        self, name: str, path: "Sequence[str] | None" = None
+    ) -> "ModuleSpec | None":
         finders = sys.meta_path  # another import hook may have wrapped this one
         later = finders[finders.index(self) + 1 :] if self in finders else [PathFinder]
-        specs = (each.find_spec(name, None) for each in later if hasattr(each, "find_spec"))
+        specs = (each.find_spec(name, path) for each in later if hasattr(each, "find_spec"))
         return next(filter(None, specs), None)
 
     def _step_aside(self) -> None:
@@ -54,7 +61,7 @@ class ToolgraftBundle:
             for name in loaded:
                 del sys.modules[name]
             sys.path[:] = [entry for entry in sys.path if not _is_this_bundle(entry)]
-            self._engines.clear()
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
 
 class _EngineLoader:
@@ -75,6 +82,31 @@ class _EngineLoader:
             print(f"toolgraft: the bundle {_BUNDLE} applied no patch: {problem}", file=sys.stderr)
         module.__loader__ = vars(module.__spec__)["loader"] = loader
         loader.exec_module(module)
+
+
+class _Precompiled(SourceFileLoader):
+    """Takes a module's code from the bundle's bytecode, if that has this source for this Python."""
+
+    _by_hash: "Any" = None
+
+    def get_code(self, fullname: str) -> "CodeType | None":
+        import _imp
+        import marshal
+        import zlib
+        from importlib.util import source_hash
+
+        if _Precompiled._by_hash is None:
+            try:
+                packed = self.get_data(f"{_LOADER}/bytecode.{sys.implementation.cache_tag}")
+                _Precompiled._by_hash = marshal.loads(zlib.decompress(packed))
+            except (OSError, zlib.error):
+                _Precompiled._by_hash = {}
+        found = self._by_hash.get(source_hash(self.get_data(self.path)))
+        if found is None or sys.flags.optimize:
+            return super().get_code(fullname)
+        code: CodeType = marshal.loads(found)
+        vars(_imp)["_fix_co_filename"](code, self.path)  # as Python does for a moved .pyc
+        return code
 
 
 class _FallbackLibraries:

@@ -254,6 +254,20 @@ print(importlib.metadata.version("toolgraft"))
     assert run(program) == ["Four.", version("toolgraft")]
 
 
+def test_its_own_modules_are_precompiled_and_never_stale(python, bundle, tmp_path):
+    moved = shutil.copytree(bundle, tmp_path / "moved", ignore=shutil.ignore_patterns("*.pyc"))
+    edited = moved / "toolgraft/_errors.py"
+    edited.write_text(edited.read_text() + "edited = True\n")
+    program = """
+import sys
+sys.addaudithook(lambda event, a: event == "compile" and "toolgraft" in str(a[1]) and print(a[1]))
+import toolgraft._errors, toolgraft._files
+print(toolgraft._errors.edited, toolgraft._files.decode.__code__.co_filename)
+"""
+    printed = run_bare(python, program, moved).stdout.split()
+    assert printed == [str(edited), "True", str(moved / "toolgraft/_files.py")]
+
+
 def test_the_shadowed_sitecustomize_runs_once_and_can_be_imported(run, bundle, install, tmp_path):
     own = write_files(tmp_path / "own", {"sitecustomize/__init__.py": "print('own'); x = 1"})
     last = write_files(tmp_path / "last", {"sitecustomize.py": "print('shadowed anyway')"})
