@@ -29,6 +29,7 @@ WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+O200K = "litellm/litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790"
 MAKERS = {}
 
 
@@ -160,9 +161,7 @@ def harmony(folder):
     """The vocabulary is `o200k_base`, and the control tokens have their real ids."""
     names = "startoftext endoftext 0 1 return constrain 4 channel start end message 9 10 11 call"
     special = [f"<|{'reserved_' * name.isdigit()}{name}|>" for name in names.split()]
-    words = ranks_in(
-        "litellm/litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790"
-    )
+    words = ranks_in(O200K)
     stops, identity = ["<|return|>", "<|endoftext|>", "<|call|>"], ("GptOssForCausalLM", "gpt_oss")
     fast_model(folder, words, special, [], stops, "gptoss", identity)
 

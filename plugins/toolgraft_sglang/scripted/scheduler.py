@@ -51,6 +51,10 @@ def run_scheduler(server_args: Any, port_args: Any, *args: Any, **kwargs: Any) -
                 requests[message.rid] = ScriptedRequest(message, decode)
             elif isinstance(message, io_struct.AbortReq):
                 requests.pop(message.rid, None)
+            elif isinstance(message, io_struct.GetInternalStateReq):  # /server_info waits for it
+                with context.socket(zmq.PUSH) as to_tokenizer:
+                    to_tokenizer.connect(port_args.tokenizer_ipc_name)
+                    send(to_tokenizer, io_struct.GetInternalStateReqOutput(internal_state={}))
             continue
         let_server_catch_up()
         send(to_detokenizer, next_output(requests.values()))

@@ -15,6 +15,7 @@ from toolgraft_tools.cli.output import complain
 _COMMANDS = {
     "which": "which:which",
     "matrix": "matrix:matrix",
+    "proxy": "proxy:proxy",
     "doctor": "doctor:doctor",
     "repair": "repair:repair",
     "parse": "parse:parse",

@@ -10,6 +10,7 @@ from toolgraft._errors import ToolgraftError, UsageError
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.output import JsonFlag, print_json, print_line, report
+from toolgraft_tools.cli.proxy import check_proxy_extra
 from toolgraft_tools.compat.case_selection import select_cases
 from toolgraft_tools.matrix.score import OUR_REFUSAL
 
@@ -35,6 +36,9 @@ def compat(
     ] = None,
     patches: Annotated[bool, typer.Option(help="Apply patches to the grafted server.")] = True,
     conda: Annotated[bool, typer.Option(help="Install torch with conda, if available.")] = True,
+    proxy: Annotated[
+        bool, typer.Option("--proxy", help="Test the proxy on a stock server, instead of a graft.")
+    ] = False,
     as_json: JsonFlag = False,
     model: Annotated[
         str | None,
@@ -66,7 +70,9 @@ def compat(
         flags = "--generate", "--prompt", "--trust-remote-code"
         if flag := next(compress(flags, (generate, prompts, trust_remote_code)), None):
             raise UsageError(f"{flag} needs a model; add --model DIR or --model OWNER/NAME.")
-        found = _replay(wanted, formats or [], cases, results, patches, conda)
+        found = _replay(wanted, formats or [], cases, results, patches, conda, proxy)
+    elif proxy:
+        raise UsageError("--proxy replays cases with a stand-in model; omit --model.")
     elif cases or results or len(formats or ()) > 1:
         raise UsageError(
             "--model has its own prompts and one format; omit --cases and --results, and give "
@@ -91,16 +97,19 @@ def _replay(
     folder: Path | None,
     patches: bool,
     conda: bool,
+    proxy: bool,
 ) -> "list[Comparison]":
     by_format = select_cases(formats, cases)
     with compat_extra():
         from toolgraft_tools.compat.compare import compare
         from toolgraft_tools.compat.result_file import ResultFile
+    if proxy:
+        check_proxy_extra()
     stores = [ResultFile(release, folder) for release in releases]
     return [
         comparison
         for release, stored in zip(releases, stores, strict=True)
-        for comparison in compare(release, by_format, patches, stored, report, conda)
+        for comparison in compare(release, by_format, patches, stored, report, conda, proxy)
     ]
 
 

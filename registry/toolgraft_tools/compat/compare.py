@@ -43,6 +43,11 @@ def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setu
     return Setup("toolgraft", model, names, True, patches, special_markers=True)
 
 
+def proxied_setup(release: Release, format: str) -> Setup:
+    model = stand_in(format, release.engine.name)
+    return Setup("proxy", model, ParserNames(), special_markers=True, proxied=True)
+
+
 def compare(
     release: Release,
     by_format: CasesByFormat,
@@ -50,10 +55,13 @@ def compare(
     results: ScoreStore,
     report: Report,
     use_conda: bool = True,
+    proxied: bool = False,
 ) -> list[Comparison]:
-    first, patches = next(iter(by_format)), patch_names(release) if patched else []
-    ours = "toolgraft" if patches == patch_names(release) else "unpatched"
-    setups = {"stock": stock_setup(release, first), ours: grafted_setup(release, first, patches)}
+    """If `proxied`, toolgraft's side is the proxy in front of a stock server with no parsers."""
+    first, patches = next(iter(by_format)), patch_names(release) if patched and not proxied else []
+    ours = "proxy" if proxied else "toolgraft" if patches == patch_names(release) else "unpatched"
+    setup = proxied_setup(release, first) if proxied else grafted_setup(release, first, patches)
+    setups = {"stock": stock_setup(release, first), ours: setup}
     score_missing(release, by_format, setups, results, report, use_conda)
     comparisons = []
     for format, cases in by_format.items():

@@ -114,7 +114,7 @@ def socket_folder() -> TemporaryDirectory[str]:
 
 
 @contextmanager
-def _port() -> Iterator[int]:
+def reserved_port() -> Iterator[int]:
     """Reserves a free port, so that nothing else takes it during the server's slow start.
 
     Linux lets the server bind it too, because this socket does not listen.
@@ -130,7 +130,11 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
     """Does not wait until the server is ready, so that several can start at once."""
     runs = cache_folder() / "runs"
     runs.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=runs) as scratch, socket_folder() as sockets, _port() as port:
+    with (
+        TemporaryDirectory(dir=runs) as scratch,
+        socket_folder() as sockets,
+        reserved_port() as port,
+    ):
         folder = Path(scratch)
         path = folder / "path"
         path.mkdir()

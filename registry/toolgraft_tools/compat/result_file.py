@@ -39,6 +39,8 @@ class ResultFile(ScoreStore):
 
     def _code(self, side: str, format: str) -> str:
         code = super()._code(side, format)
+        if side == "proxy":
+            return _all_code(with_tools=True)
         # Without `facts` we cannot tell which code is the adapter, so all of it counts.
         return digest([code, _all_code()]) if code and not self._release.engine.facts else code
 
@@ -71,6 +73,8 @@ class ResultFile(ScoreStore):
 
 
 @cache
-def _all_code() -> str:
-    files = [file for root in code_roots() for file in sorted(root.rglob("*.py")) or [root]]
+def _all_code(with_tools: bool = False) -> str:
+    files = [
+        file for root in code_roots(with_tools) for file in sorted(root.rglob("*.py")) or [root]
+    ]
     return syntax_digest(map(read_text, files))

@@ -1,17 +1,21 @@
 """Servers for stand-in models. Each request contains the tokens that the server will generate."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from copy import copy
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from toolgraft._patches.patch import Patch
 from toolgraft.catalog import ParserNames
-from toolgraft_tools.compat.client import MODEL_NAME, Client
+from toolgraft_tools.compat.client import MODEL_NAME, Client, connect
 from toolgraft_tools.compat.environment import Environment
-from toolgraft_tools.compat.launch import Plan, Running, launch
+from toolgraft_tools.compat.launch import Plan, Running, launch, reserved_port
+from toolgraft_tools.compat.proxied import running_proxy
 from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.identify.model_files import TEMPLATE
 
 REPLAY_SETTINGS = {
     # A case gives a malformed call as text, which is also what outside suites expect.
@@ -37,6 +41,8 @@ class Setup:
     """Additional patches that do not come from a plugin."""
     special_markers: bool = False
     """Whether markers are special tokens. This is harder, and a stock parser may not expect it."""
+    proxied: bool = False
+    """Whether clients reach it through `toolgraft proxy`."""
 
 
 @dataclass
@@ -53,6 +59,31 @@ class Server(Running):
         self.client.model = model
         self.serving = (model, parsers) if refusal is None and not settings else None
         return refusal
+
+
+@dataclass
+class ProxiedServer(Server):
+    """A server with no parsers. Its client talks to a proxy, which starts anew for each model."""
+
+    proxy_port: int
+    proxy: ExitStack
+
+    def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
+        if refusal := super().serve(model, ParserNames()):
+            return refusal
+        self.start_proxy(model, **settings)
+        return None
+
+    def start_proxy(self, model: StandIn, **settings: str) -> None:
+        self.proxy.close()
+        folder = self.proxy.enter_context(TemporaryDirectory(prefix="toolgraft-"))
+        Path(folder, TEMPLATE).write_text(model.template, "utf-8")
+        arguments = "--format", model.format, "--model", folder
+        self.proxy.enter_context(
+            running_proxy(
+                self.port, self.proxy_port, arguments, REPLAY_SETTINGS | settings, self.log
+            )
+        )
 
 
 @contextmanager
@@ -85,5 +116,16 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     )
     with launch(environment, plan) as started:
         client = Client(started.port, vocabulary, setup.model, recipe.script_field)
-        with closing(client.openai):
-            yield Server(**vars(started), client=client, serving=(setup.model, setup.parsers))
+        server = Server(**vars(started), client=client, serving=(setup.model, setup.parsers))
+        with closing(client.openai), proxied(server) if setup.proxied else nullcontext() as other:
+            yield other or server
+
+
+@contextmanager
+def proxied(server: Server) -> Iterator[ProxiedServer]:
+    """The same server, as seen through a proxy. `serve` starts that."""
+    with reserved_port() as port, ExitStack() as proxy:
+        client = copy(server.client)
+        with connect(port) as client.openai:
+            fields = vars(replace(server, client=client))
+            yield ProxiedServer(**fields, proxy_port=port, proxy=proxy)

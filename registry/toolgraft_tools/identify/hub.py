@@ -1,5 +1,6 @@
 """Reads a model's config and template files from the Hugging Face Hub or its local cache."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future, TimeoutError
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,15 +31,15 @@ class Repository(NamedTuple):
     contents: dict[str, bytes]
 
 
-def cached(repo: str) -> Repository | None:
+def cached(repo: str, wanted: Sequence[str] = NAMES) -> Repository | None:
     """Return the locally cached copy, if it has both the model's and the tokenizer's config."""
     paths = [client.try_to_load_from_cache(repo, name) for name in (CONFIG, TOKENIZER)]
     if not all(isinstance(path, str) for path in paths):
         return None
-    return Repository(repo, read_folder(Path(str(paths[0])).parent))
+    return Repository(repo, read_folder(Path(str(paths[0])).parent, wanted))
 
 
-def download(repo: str) -> Repository:
+def download(repo: str, wanted: Sequence[str] = NAMES) -> Repository:
     if constants.HF_HUB_OFFLINE:
         raise Unreadable("HF_HUB_OFFLINE is set", "unset it, or give the model's folder")
     # The client retries, and environment variables can lengthen its timeouts, so it runs in a
@@ -49,7 +50,7 @@ def download(repo: str) -> Repository:
 
         def work() -> None:
             try:
-                result.set_result(_download(repo, scratch))
+                result.set_result(_download(repo, wanted, scratch))
             except Exception as error:
                 result.set_exception(error)
 
@@ -62,9 +63,9 @@ def download(repo: str) -> Repository:
             raise explained(error) from None
 
 
-def _download(repo: str, scratch: str) -> Repository:
+def _download(repo: str, wanted: Sequence[str], scratch: str) -> Repository:
     disable_progress_bars()
-    names = list(NAMES)
+    names = list(wanted)
     try:
         info = client.model_info(repo, timeout=REQUEST_SECONDS)
     except errors.HfHubHTTPError:  # some mirrors serve only files; a real error recurs below
@@ -73,7 +74,7 @@ def _download(repo: str, scratch: str) -> Repository:
         if info.id and info.id.lower() == repo.lower():
             repo = info.id
         if info.siblings:
-            names = [each.rfilename for each in info.siblings if each.rfilename in NAMES]
+            names = [each.rfilename for each in info.siblings if each.rfilename in wanted]
 
     contents = {}
     for name in names:

@@ -1,7 +1,7 @@
 """Reads a model's config, tokenizer config and chat template. A model's code is never run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ CONFIG, TOKENIZER = "config.json", "tokenizer_config.json"
 TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
 TEMPLATE, PROCESSOR = "chat_template.jinja", "chat_template.json"
 NAMES = (CONFIG, TOKENIZER, TOOL_TEMPLATE, TEMPLATE, PROCESSOR)
+GENERATION = "generation_config.json"
 MAX_BYTES = 16 << 20
 MAX_TEMPLATE = 256 << 10
 
@@ -27,10 +28,10 @@ class ModelFiles:
     added_tokens: frozenset[str] = frozenset()
 
 
-def read_folder(folder: Path) -> dict[str, bytes]:
-    """Read those of the files in `NAMES` that the folder has."""
+def read_folder(folder: Path, names: Iterable[str] = NAMES) -> dict[str, bytes]:
+    """Read those of these files that the folder has."""
     contents = {}
-    for name in NAMES:
+    for name in names:
         path = folder / name
         try:
             if path.is_file():

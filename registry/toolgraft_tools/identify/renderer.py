@@ -48,15 +48,19 @@ def tojson(
     )
 
 
-def render_all(source: str, conversations: list[Any], max_length: int) -> list[dict[str, str]]:
-    environment = ImmutableSandboxedEnvironment(
+def environment() -> ImmutableSandboxedEnvironment:
+    sandbox = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[Generation, loopcontrols]
     )
-    environment.filters["tojson"] = tojson
-    environment.globals["raise_exception"] = raise_exception
-    environment.globals["strftime_now"] = datetime.now().strftime
+    sandbox.filters["tojson"] = tojson
+    sandbox.globals["raise_exception"] = raise_exception
+    sandbox.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    return sandbox
+
+
+def render_all(source: str, conversations: list[Any], max_length: int) -> list[dict[str, str]]:
     try:
-        template = environment.from_string(source)
+        template = environment().from_string(source)
     except TemplateAssertionError as error:  # a filter that the model's own code may define
         return [{"error": describe(error)}] * len(conversations)
 

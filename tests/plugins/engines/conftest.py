@@ -14,7 +14,7 @@ from support import install_plugin
 from toolgraft._registry import installed
 from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
 from toolgraft_tools.compat.environment import ensure_environment
-from toolgraft_tools.compat.server import Server, serving
+from toolgraft_tools.compat.server import Server, proxied, serving
 from toolgraft_tools.compat.standin import stand_in
 from toolgraft_tools.matrix.parser_names import grafted_names
 
@@ -73,6 +73,13 @@ def servers(environment, tmp_path_factory):
     stock = replace(stock_setup(release, "kimi_k2"), label="shared-stock")
     with serving(environment, VOCABULARY, grafted, stock) as started:
         yield Servers(*started)
+
+
+@pytest.fixture(scope="session")
+def behind_proxy(servers):
+    """The shared stock server. Its `serve` removes the parsers, and starts a proxy."""
+    with proxied(servers.stock) as server:
+        yield server
 
 
 @pytest.fixture

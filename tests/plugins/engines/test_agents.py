@@ -77,11 +77,12 @@ def each_loop(*names):
 
 
 @pytest.fixture(autouse=True)
-def _only_the_test_servers(servers, monkeypatch):
+def _only_the_test_servers(servers, behind_proxy, monkeypatch):
     """A client that tries to reach anything else is stopped, and fails the test."""
     for name, value in clients.NO_TELEMETRY.items():
         monkeypatch.setenv(name, value)
     allowed, others = {("127.0.0.1", server.port) for server in servers}, []
+    allowed.add(("127.0.0.1", behind_proxy.proxy_port))
 
     def guarded(call, address_of):
         def guard(*args, **kwargs):
@@ -102,11 +103,10 @@ def grafted(servers, model=JSON, **settings):
     return serve(servers.grafted, model.format, trl_template(model.template), **settings)
 
 
-def run(server, model, loop, streams, step, faults=FAULTS):
+def run(port, model, loop, streams, step, faults=FAULTS):
     """The outcome and the task for each fault."""
     tasks = {
-        name: Task(server.port, model, FAULTS[name], streams, loop.has_required, step)
-        for name in faults
+        name: Task(port, model, FAULTS[name], streams, loop.has_required, step) for name in faults
     }
     return {name: task.outcome_with(loop.client) for name, task in tasks.items()}, tasks
 
@@ -138,7 +138,7 @@ def assert_safe(loop, streams, outcomes, tasks):
 @each_loop()
 def test_no_client_runs_a_bad_call(servers, loop, streams):
     faults = ["malformed-short", *(["malformed-long"] if streams else []), "truncated-long"]
-    assert_safe(loop, streams, *run(grafted(servers), JSON, loop, streams, FAST, faults))
+    assert_safe(loop, streams, *run(grafted(servers).port, JSON, loop, streams, FAST, faults))
 
 
 @pytest.mark.slow
@@ -147,11 +147,19 @@ def test_no_client_runs_a_bad_call(servers, loop, streams):
 def test_every_fault_beside_stock(servers, release, record_property, model, loop, streams):
     parsers = ParserNames(tool=model.stock_parsers[release.engine.name], reasoning="qwen3")
     stock = serve(servers.stock, model.format, trl_template(model.template), parsers)
-    outcomes, tasks = run(grafted(servers, model), model, loop, streams, 1)
+    outcomes, tasks = run(grafted(servers, model).port, model, loop, streams, 1)
     row = {"release": str(release), "format": model.format, "client": loop.title}
-    sides = {"stock": run(stock, model, loop, streams, 1)[0], "toolgraft": outcomes}
+    sides = {"stock": run(stock.port, model, loop, streams, 1)[0], "toolgraft": outcomes}
     record_property("outcomes", row | sides | {"streams": streams})
     assert_safe(loop, streams, outcomes, tasks)
+
+
+@pytest.mark.slow
+@each_loop("openai", "openai-helper", "pydantic-ai", "langchain", "agents")
+@pytest.mark.parametrize("model", [JSON, XML], ids=lambda model: model.format)
+def test_every_fault_through_the_proxy(behind_proxy, model, loop, streams):
+    port = serve(behind_proxy, model.format, trl_template(model.template)).proxy_port
+    assert_safe(loop, streams, *run(port, model, loop, streams, 4))
 
 
 @pytest.mark.slow
@@ -180,7 +188,7 @@ def test_invalid_calls_as_text(servers, loop, streams):
     assert (len(short.requests), short.runs) == (1, [])
     # A call that has started to stream stays unfinished, and the Anthropic SDK would complete it.
     server = grafted(servers, INVALID_CALLS="text", HOLD="whole")
-    outcomes, _ = run(server, JSON, loop, streams, FAST, ["malformed-long", "truncated-long"])
+    outcomes, _ = run(server.port, JSON, loop, streams, FAST, ["malformed-long", "truncated-long"])
     assert set(outcomes.values()) == {STOPS}
 
 
@@ -194,7 +202,7 @@ def test_the_hold_decides_which_calls_stream(servers, name, hold):
     faults = [
         f"{kind}-{'short' if has_streamed else 'long'}" for kind in ("malformed", "truncated")
     ]
-    outcomes, _ = run(grafted(servers, HOLD=hold), JSON, loop, True, 4, faults)
+    outcomes, _ = run(grafted(servers, HOLD=hold).port, JSON, loop, True, 4, faults)
     expected = after_malformed(loop, has_streamed)
     assert list(outcomes.values()) == [expected, expected if has_streamed else STOPS]
 

@@ -21,7 +21,6 @@ from toolgraft_tools.identify import hub, identify, model_files, model_names
 from toolgraft_tools.identify.identity import family_reasons
 from toolgraft_tools.identify.resolve import HUB_ID, own_name
 
-_GENERATION = "generation_config.json"
 _WITH_OWN_TEMPLATE = ("tekken.json", "tokenizer.model.v*")
 _TOKENIZERS = (*_WITH_OWN_TEMPLATE, "tokenizer.json", "vocab.json", "*.model", "*.tiktoken")
 _SMALL_FILES = (*_TOKENIZERS, "*.json", "*.jinja", "*.py", "merges.txt")
@@ -60,8 +59,8 @@ class TestedModel:
         }
         folder.mkdir()
         (folder / model_files.CONFIG).write_text(json.dumps(config))
-        if (self.folder / _GENERATION).is_file():
-            shutil.copyfile(self.folder / _GENERATION, folder / _GENERATION)
+        if (self.folder / model_files.GENERATION).is_file():
+            shutil.copyfile(self.folder / model_files.GENERATION, folder / model_files.GENERATION)
 
 
 def find_model(
@@ -105,7 +104,8 @@ def _refuse_unloadable(folder: Path, generate: bool) -> None:
                 if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
                     raise UsageError(f"{path} is only a Git LFS pointer; run `git lfs pull` there.")
         for path in (
-            folder / name for name in (model_files.CONFIG, model_files.TOKENIZER, _GENERATION)
+            folder / name
+            for name in (model_files.CONFIG, model_files.TOKENIZER, model_files.GENERATION)
         ):
             if path.is_file():
                 json.loads(path.read_text("utf-8"))
