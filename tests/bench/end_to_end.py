@@ -1,6 +1,6 @@
 """What serving costs end to end: stock Python, a graft, the Rust frontend, and the proxy.
 
-    python tests/bench/end_to_end.py [vllm==VERSION]
+    PYTHONPATH=tests/helpers python tests/bench/end_to_end.py [vllm==VERSION]
 
 The servers run one at a time, with scripted tokens. It takes about 6 minutes.
 """
@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 from itertools import pairwise
 from pathlib import Path
 
+from engine_support import on_rust
 from toolgraft import Message, ToolCall, render
 from toolgraft._registry import installed
 from toolgraft.adapter._script import PACE_VARIABLE
@@ -152,7 +153,7 @@ def main():
     setups = {
         "Stock Python": stock,
         "Graft": grafted_setup(release, FORMAT, patch_names(release)),
-        "Stock Rust": replace(stock, variables={"VLLM_USE_RUST_FRONTEND": "1"}),
+        "Stock Rust": on_rust(stock),
     }
     print(f"{release}, {tokens} tokens a response, 1 / {STREAMS} streams\n")
     print("| | CPU µs a token | The proxy's, a chunk | First token, ms | Worst stall, ms |")

@@ -27,6 +27,12 @@ WITH_MESSAGES = ("vllm", *(f"sglang==0.5.{n}" for n in range(9, 24)), "sglang==1
 each_mode = pytest.mark.parametrize("mode", MODES)
 
 
+def on_rust(setup):
+    """vLLM's Rust frontend takes no middleware, so it cannot switch models or parsers."""
+    variables = {"VLLM_USE_RUST_FRONTEND": "1", "VLLM_ENFORCE_STRICT_TOOL_CALLING": "1"}
+    return replace(setup, label="rust", variables=variables, without=["--middleware"])
+
+
 def cases_of(format):
     return [case for case in CASES if case.format == format]
 

@@ -51,6 +51,7 @@ class Plan:
     with_tools: bool = False
     """Whether the server can import `toolgraft_tools`."""
     arguments: Sequence[str] = ()
+    without: Sequence[str] = ()
     patches: Sequence[str] = ()
     own_patches: Sequence[Patch] = ()
     python_path: Sequence[Path] = ()
@@ -157,6 +158,8 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
             *environment.server.arguments(Path(plan.model_name), port, plan.parsers),
             *plan.arguments,
         ]
+        for flag in plan.without:
+            del command[command.index(flag) : command.index(flag) + 2]
         log = log_path(f"{environment.folder.name}-{plan.label}")
         name = f"The {plan.label} server of {environment.release}"
         with running(command, log, variables, folder) as process:

@@ -36,6 +36,8 @@ class Setup:
     variables: Mapping[str, str] = field(default_factory=dict)
     arguments: Sequence[str] = ()
     """Additional command-line flags for the engine."""
+    without: Sequence[str] = ()
+    """Usual flags to leave out, each with its value."""
     python_path: Sequence[Path] = ()
     own_patches: Sequence[Patch] = ()
     """Additional patches that do not come from a plugin."""
@@ -110,6 +112,7 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         with_toolgraft=setup.with_toolgraft,
         variables={**recipe.environment, **REPLAY_SETTINGS, **setup.variables},
         arguments=setup.arguments,
+        without=setup.without,
         patches=setup.patches,
         own_patches=setup.own_patches,
         python_path=setup.python_path,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from engine_support import VOCABULARY, ask, cases_of, variant
+from engine_support import VOCABULARY, ask, cases_of, on_rust, variant
 from loop_support import SHOW_THE_PROMPT, decode_prompt, serve, trl_template
 from support import cli, kimi_calls, tool
 from toolgraft.catalog import ParserNames
@@ -37,8 +37,7 @@ def server(request, environment):
         assert shared.serve(model, ParserNames()) is None
         yield shared
         return
-    setup = proxied_setup(environment.release, "kimi_k2")
-    setup = replace(setup, label="rust", variables={"VLLM_USE_RUST_FRONTEND": "1"})
+    setup = on_rust(proxied_setup(environment.release, "kimi_k2"))
     with serving(environment, VOCABULARY, setup) as (own,):
         own.start_proxy(model)
         assert "(Rust frontend)" in own.log.read_text()
@@ -124,7 +123,8 @@ REQUESTS = [
 
 
 @pytest.mark.parametrize(
-    "template", ["qwen3", *(pytest.param(x, marks=pytest.mark.slow) for x in ("glm4moe", "gptoss"))]
+    "template",
+    ["qwen3", *(pytest.param(x, marks=pytest.mark.slow) for x in ("glm4moe", "qwen3_coder"))],
 )
 def test_the_prompt_is_the_chat_route_s(servers, behind_proxy, release, template):
     def prompts(server):
