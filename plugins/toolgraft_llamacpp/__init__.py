@@ -4,7 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from toolgraft_tools.proxy import Caller, ChatRequest, Format, Json, Model, RawRoutes, Refusal
+from toolgraft_tools.proxy import (
+    Caller,
+    ChatRequest,
+    Format,
+    Json,
+    Model,
+    Prompt,
+    RawRoutes,
+    Refusal,
+)
 
 
 class LlamaCppRoutes(RawRoutes):
@@ -41,7 +50,7 @@ class LlamaCppRoutes(RawRoutes):
     async def decode(self, upstream: Caller, ids: Sequence[int]) -> str:
         return str((await upstream.post("/detokenize", {"tokens": ids}))["content"])
 
-    def completion(self, request: ChatRequest, prompt: list[int]) -> Json:
+    async def completion(self, upstream: Caller, request: ChatRequest, prompt: Prompt) -> Json:
         body: Json = request.sampling_fields() | {
             "prompt": prompt,
             "preserved_tokens": self._markers,

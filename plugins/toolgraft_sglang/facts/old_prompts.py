@@ -15,17 +15,18 @@ _MESSAGE_FIELDS = ("tool_call_id", "name", "reasoning_content", "tool_calls", "t
 
 
 class OldPrompts:
-    def __init__(self, template: ChatTemplate, version: Version) -> None:
+    def __init__(self, template: ChatTemplate, version: Version, adds_bos: bool) -> None:
+        """`adds_bos` is whether the raw route puts a token of its own before a text."""
+        self._bos = template.special_tokens.get("bos_token", "") if adds_bos else ""
         self._template, self._version = template, version
         self._takes_parts = bool(_TAKES_PARTS.search(template.source))
 
-    def render(self, request: ChatRequest) -> list[str]:
-        """The texts to tokenize, each by itself: the prompt, and any answer to continue."""
-        messages, begun = list(map(self._message, request.messages)), []
+    def render(self, request: ChatRequest) -> str:
+        messages, begun = list(map(self._message, request.messages)), ""
         if messages[-1]["role"] == "assistant" and isinstance(messages[-1]["content"], str):
             text = messages.pop()["content"]
             if request.flag("continue_final_message"):
-                begun = [text]
+                begun = text
             else:
                 messages.append({"role": "user", "content": text})
         offered = request.tools if request.wants_calls else []
@@ -39,9 +40,10 @@ class OldPrompts:
         bare = [tool["function"] for tool in tools]
         first, second = (bare, tools) if self._version < Version("0.5.9") else (tools, bare)
         try:
-            return [self._template.render(variables | {"tools": first or None}), *begun]
+            prompt = self._template.render(variables | {"tools": first or None})
         except Failure:
-            return [self._template.render(variables | {"tools": second or None}), *begun]
+            prompt = self._template.render(variables | {"tools": second or None})
+        return prompt.removeprefix(self._bos) + begun
 
     def _switches(self, request: ChatRequest) -> Json:
         reasoning = request.body.get("reasoning")

@@ -6,7 +6,16 @@ from typing import Any, ClassVar
 
 from packaging.version import InvalidVersion, Version
 
-from toolgraft_tools.proxy import Caller, ChatRequest, Format, Json, Model, RawRoutes, Refusal
+from toolgraft_tools.proxy import (
+    Caller,
+    ChatRequest,
+    Format,
+    Json,
+    Model,
+    Prompt,
+    RawRoutes,
+    Refusal,
+)
 
 
 class VllmRoutes(RawRoutes):
@@ -73,7 +82,7 @@ class VllmRoutes(RawRoutes):
         body = {"model": self.card["id"], "tokens": ids}
         return str((await upstream.post("/detokenize", body))["prompt"])
 
-    def completion(self, request: ChatRequest, prompt: list[int]) -> Json:
+    async def completion(self, upstream: Caller, request: ChatRequest, prompt: Prompt) -> Json:
         body: Json = request.sampling_fields() | {
             "prompt": prompt,
             "logprobs": request.top_logprobs,

@@ -11,7 +11,7 @@ An engine's plugin subclasses `RawRoutes`, and names the class in the entry-poin
 from toolgraft._registry import Format
 from toolgraft_tools.proxy.errors import Failure, Refusal
 from toolgraft_tools.proxy.model import ChatTemplate, Model
-from toolgraft_tools.proxy.raw_routes import Caller, Json, RawRoutes
+from toolgraft_tools.proxy.raw_routes import Caller, Json, Prompt, RawRoutes
 from toolgraft_tools.proxy.request import ChatRequest
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Format",
     "Json",
     "Model",
+    "Prompt",
     "RawRoutes",
     "Refusal",
 ]

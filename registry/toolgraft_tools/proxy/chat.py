@@ -10,13 +10,14 @@ from toolgraft_tools.proxy.discovery import Discovery, Served
 from toolgraft_tools.proxy.errors import Failure, Refusal, is_about_the_request
 from toolgraft_tools.proxy.exchange import JSON_TYPE, Exchange
 from toolgraft_tools.proxy.metrics import counter
+from toolgraft_tools.proxy.raw_routes import Prompt
 from toolgraft_tools.proxy.relay import relay
 from toolgraft_tools.proxy.reply import StreamedReply, whole_reply
 from toolgraft_tools.proxy.request import ChatRequest, Json
 from toolgraft_tools.proxy.upstream import ClientCaller, Response, Upstream, encode, end_to_end
 
 _TAIL = 32
-"""Enough tokens to hold a tag at the end of a prompt."""
+"""Enough tokens, or characters, to hold a tag at the end of a prompt."""
 _MOST_STOP_TOKENS = 16
 
 
@@ -42,7 +43,7 @@ class _Chat:
             await self._leave_to_upstream(request, reason)
             return
         prompt = await self._render(request)
-        completion = self._routes.completion(request, prompt)
+        completion = await self._routes.completion(self._caller, request, prompt)
         # Most requests need this only to parse, so it does not delay their completion.
         reading = asyncio.ensure_future(self._reading(request, prompt))
         try:
@@ -78,7 +79,7 @@ class _Chat:
         body = self._exchange.body if request is self._as_sent else encode(request.body)
         await relay(self._exchange, self._caller.upstream, body)
 
-    async def _render(self, request: ChatRequest) -> list[int]:
+    async def _render(self, request: ChatRequest) -> Prompt:
         try:
             return await self._routes.render(self._caller, request)
         except (Failure, Refusal) as error:
@@ -90,20 +91,20 @@ class _Chat:
             except (Failure, Refusal):
                 raise error from None
 
-    async def _reading(self, request: ChatRequest, prompt: list[int]) -> Reading:
+    async def _reading(self, request: ChatRequest, prompt: Prompt) -> Reading:
         thinking = await self._thinking(request, prompt)
         ids = (request.body.get("stop_token_ids") or [])[:_MOST_STOP_TOKENS]
         stops = {n: await self._routes.decode(self._caller, [n]) for n in ids if type(n) is int}
         return Reading(request, self._routes, self._format, thinking, stops)
 
-    async def _thinking(self, request: ChatRequest, prompt: list[int]) -> Thinking:
+    async def _thinking(self, request: ChatRequest, prompt: Prompt) -> Thinking:
         if (detector := self._format.reasoning) is None:
             return "off"
         last = request.messages[-1]
         begun = _text(last) if last["role"] == "assistant" else ""
         # A token has at least one byte, so this many cover a message that is being continued.
         size = _TAIL + len(begun.encode(errors="replace"))
-        tail = await self._routes.decode(self._caller, prompt[-size:])
+        tail = await self._routes.text_of(self._caller, prompt[-size:])
         thinking = detector.thinking_after(tail)
         if thinking != "auto" or not (begun and tail.rstrip().endswith(begun)):
             return thinking

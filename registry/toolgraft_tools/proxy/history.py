@@ -34,7 +34,7 @@ class History:
         prompts: dict[str, str] = {}
         for name, messages in self._fixer.probes_for(key).items():
             try:
-                ids = await self._routes.render(
+                prompt = await self._routes.render(
                     upstream, ChatRequest(fields | {"messages": messages})
                 )
             except (Failure, Refusal) as error:
@@ -43,5 +43,5 @@ class History:
                 if not prompts:  # not even the plain one renders, so the request itself is at fault
                     return
             else:
-                prompts[name] = await self._routes.decode(upstream, ids)
+                prompts[name] = await self._routes.text_of(upstream, prompt)
         self._fixer.learn(key, prompts)

@@ -85,7 +85,7 @@ class ChatTemplate:
 
         from toolgraft_tools.identify.renderer import describe, environment
 
-        self.source, self._special_tokens = source, special_tokens
+        self.source, self.special_tokens = source, special_tokens
         self._describe: Callable[[Exception], str] = describe
         try:
             self._template = environment().from_string(source)
@@ -97,7 +97,7 @@ class ChatTemplate:
 
     def render(self, variables: Mapping[str, Any]) -> str:
         try:
-            return self._template.render({**self._special_tokens, **variables})
+            return self._template.render({**self.special_tokens, **variables})
         except Exception as error:  # a template raises whatever it likes
             cause = f"The chat template refused the request: {self._describe(error)}."
             raise Failure(400, "template_error", cause) from None

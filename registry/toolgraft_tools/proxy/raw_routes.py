@@ -10,6 +10,8 @@ from toolgraft_tools.proxy.model import Model
 from toolgraft_tools.proxy.request import ChatRequest
 from toolgraft_tools.proxy.request import Json as Json
 
+Prompt = list[int] | str
+"""Token ids or, if the upstream cannot tokenize, text."""
 GROUP = "toolgraft.proxy"
 
 
@@ -56,15 +58,18 @@ class RawRoutes(ABC):
         return ()
 
     @abstractmethod
-    async def render(self, upstream: Caller, request: ChatRequest) -> list[int]:
-        """The token ids of the prompt that its chat route would build."""
+    async def render(self, upstream: Caller, request: ChatRequest) -> Prompt:
+        """The prompt that its chat route would build."""
 
     @abstractmethod
     async def decode(self, upstream: Caller, ids: Sequence[int]) -> str:
         """The text of these tokens, including the special ones."""
 
+    async def text_of(self, upstream: Caller, prompt: Prompt) -> str:
+        return prompt if isinstance(prompt, str) else await self.decode(upstream, prompt)
+
     @abstractmethod
-    def completion(self, request: ChatRequest, prompt: list[int]) -> Json:
+    async def completion(self, upstream: Caller, request: ChatRequest, prompt: Prompt) -> Json:
         """The body for `/v1/completions`, with the chat route's defaults and the markers kept."""
 
     @abstractmethod
