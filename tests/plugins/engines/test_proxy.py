@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from agent_task import JSON
 from engine_support import VOCABULARY, ask, cases_of, on_rust, variant
 from loop_support import SHOW_THE_PROMPT, decode_prompt, serve, trl_template
 from support import cli, kimi_calls, tool
@@ -138,7 +139,7 @@ def test_the_prompt_is_the_chat_route_s(servers, behind_proxy, release, template
         texts = (each.content or each.reasoning for each in replies if not each.error)
         return [decode_prompt(text, server) for text in texts]
 
-    parsers = ParserNames(tool={"vllm": "hermes", "sglang": "qwen25"}[release.engine.name])
+    parsers = ParserNames(tool=JSON.stock_parsers[release.engine.name])
     expected = prompts(serve(servers.stock, "hermes", trl_template(template), parsers))
     assert len(expected) >= len(REQUESTS) - 1
     assert (
