@@ -84,7 +84,7 @@ class SglangRoutes(RawRoutes):
         try:
             await upstream.post("/v1/tokenize", {"messages": [{"role": "user", "content": "Hi"}]})
         except Refusal as refusal:
-            if refusal.status not in (400, 422, 500):
+            if refusal.status not in (400, 404, 405, 422, 500):
                 raise
             return False
         return True

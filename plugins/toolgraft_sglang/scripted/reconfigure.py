@@ -56,6 +56,8 @@ def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
     templates.initialize_templates(tokenizer_manager=manager, model_path=manager.model_path)
 
     state.openai_serving_chat = type(state.openai_serving_chat)(manager, templates)
+    if hasattr(tokenize := state.openai_serving_tokenize, "chat_serving"):
+        state.openai_serving_tokenize = type(tokenize)(manager, templates)
     if hasattr(state, "anthropic_serving"):
         state.anthropic_serving = type(state.anthropic_serving)(state.openai_serving_chat)
     _serve_responses(state, manager, templates)

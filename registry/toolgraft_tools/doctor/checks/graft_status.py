@@ -166,7 +166,8 @@ def _bypasses(deployment: Deployment) -> Iterator[Finding]:
         if is_on and (version is None or version >= Version(each.since)):
             switch = each.flag or each.variable
             problem = f"{switch} turns on {each.name}, which bypasses toolgraft."
-            fix = f"Remove {each.flag}." if flag else f"Unset {each.variable}."
+            proxy = "keep the stock parsers and run `toolgraft proxy --upstream URL` in front"
+            fix = f"Remove {each.flag}." if flag else f"Unset {each.variable}, or {proxy}."
             yield Finding("passed-by", problem, "", fix)
 
 
@@ -182,4 +183,5 @@ def _refusal(deployment: Deployment) -> Iterator[Finding]:
     if refusal or is_native(deployment):
         reason = refusal or "The engine parses this model itself, whichever parser is set."
         problem = f"toolgraft does not serve this model on {deployment.title}. {reason}"
-        yield Finding("not-served", problem, "", "Use the stock parsers.")
+        fix = "Use the stock parsers, with `toolgraft proxy --upstream URL` in front to fix them."
+        yield Finding("not-served", problem, "", fix)
