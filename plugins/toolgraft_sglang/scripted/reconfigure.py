@@ -56,23 +56,27 @@ def _serve(http_server: ModuleType, wanted: dict[str, Any]) -> None:
     templates.initialize_templates(tokenizer_manager=manager, model_path=manager.model_path)
 
     state.openai_serving_chat = type(state.openai_serving_chat)(manager, templates)
-    if hasattr(tokenize := state.openai_serving_tokenize, "chat_serving"):
+    # Only the proxy uses this route, and it is tested in front of stock servers.
+    if hasattr(tokenize := state.openai_serving_tokenize, "chat_serving") and not _is_loaded():
         state.openai_serving_tokenize = type(tokenize)(manager, templates)
     if hasattr(state, "anthropic_serving"):
         state.anthropic_serving = type(state.anthropic_serving)(state.openai_serving_chat)
     _serve_responses(state, manager, templates)
 
 
+def _is_loaded() -> bool:
+    return inject.inject.cache_info().currsize > 0
+
+
 def _parser_names(wanted: dict[str, Any], model_path: str) -> dict[str, str | None]:
     """The values that SGLang's command line would leave, after the same checks and swaps."""
-    is_loaded = inject.inject.cache_info().currsize > 0
-    if is_loaded:
+    if _is_loaded():
         registration.undo_swaps()
     for role in ROLES:
         if wanted[role] and wanted[role] not in registration.parser_table(role):
             raise ValueError(f"This release has no {role} parser named {wanted[role]}.")
     parsers = {"tool_call_parser": wanted["tool"], "reasoning_parser": wanted["reasoning"]}
-    if is_loaded:
+    if _is_loaded():
         arguments = Namespace(model_path=model_path, **parsers)
         inject.swap_names(arguments, partial(setitem, parsers), wanted["model_type"])
     return parsers
