@@ -5,12 +5,14 @@ import json
 import re
 import shutil
 import sys
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-from bundle_support import make_bundle, run_bare, write_files, write_patch
+import bundle_support
+from bundle_support import make_bundle, run_bare, write_files
 from patch_support import FIXED, FIXED_TWICE, ORIGINAL, diff, snapshot
 from support import cli
 
@@ -32,6 +34,8 @@ FIRST, ALL_KINDS, OVERRIDDEN = "90.0", "91.0", "1.0.1"
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     own = folder / "patches"
+    # So that no release of these tests leaves a patch behind.
+    write_patch = partial(bundle_support.write_patch, fixed_in="0")
     both = diff("a.py", ORIGINAL, FIXED) + diff("srt/b.py", ORIGINAL, FIXED)
     write_patch(own, "first", ">=90", both)
     write_patch(own, "a-second", ">=90", diff("a.py", FIXED, FIXED_TWICE), requires=["first"])
@@ -211,6 +215,17 @@ def test_a_stated_release_stands_in_for_a_missing_version(python, bundle, instal
     upgraded = run_bare(python, "import sglang; print(sglang.patched)", stated, install(ALL_KINDS))
     assert upgraded.stdout == "True\n"
     assert f"written for sglang 90.0; using the patches for {ALL_KINDS}" in upgraded.stderr
+
+
+def test_an_own_patch_that_an_upgrade_leaves_behind_is_named(python, install, tmp_path):
+    own, change = tmp_path / "own", diff("a.py", ORIGINAL, FIXED)
+    bundle_support.write_patch(own, "forgotten", "<90", change)
+    bundle_support.write_patch(own, "merged", "<90", change, fixed_in="90.0")
+    bundle = make_bundle(tmp_path / "bundle", "sglang", [own])
+    result = run_bare(python, VALUES, bundle, install())
+    (warning,) = result.stderr.splitlines()
+    assert f"your patch forgotten has no file for sglang=={FIRST}" in warning
+    assert result.stdout == "5 5\n"
 
 
 def test_the_engine_starts_from_a_damaged_bundle(python, bundle, install, tmp_path):

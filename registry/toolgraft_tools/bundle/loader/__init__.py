@@ -13,7 +13,7 @@ from types import ModuleType
 from packaging.version import Version
 
 from toolgraft._patches import in_memory
-from toolgraft._patches.patch import final_release, load_patch, series
+from toolgraft._patches.patch import Patch, final_release, load_patch, series
 from toolgraft._patches.tree import Tree, from_root, real
 from toolgraft.catalog import Engine, Release
 
@@ -51,6 +51,11 @@ def _patch(name: str, root: Path) -> Sources:
     ]
     tree = Tree(Release(engine, version), root)
     wanted = series(patches, tree.release)
+    for patch in _left_behind(patches, tree.release):
+        _warn(
+            f"your patch {patch} has no file for {tree.release} in the bundle; "
+            "add one, or set its `fixed_in`."
+        )
     texts, problems = patched_texts(tree, wanted)
     for patch, problem in problems.items():
         _warn(
@@ -66,6 +71,13 @@ def _patch(name: str, root: Path) -> Sources:
     in_memory.texts.update(texts)
     in_memory.own_patches.extend(patch for patch in wanted if patch.is_own)
     return sources
+
+
+def _left_behind(patches: list[Patch], release: Release) -> list[str]:
+    """The operator's fixes that an upgrade of the image would otherwise drop in silence."""
+    own = [patch for patch in patches if patch.is_own]
+    covered = (p for p in own if p.fits(release) or (p.fixed_in and release.version >= p.fixed_in))
+    return sorted({patch.name for patch in own} - {patch.name for patch in covered})
 
 
 def _warn(problem: str) -> None:
