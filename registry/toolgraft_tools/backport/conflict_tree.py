@@ -1,9 +1,10 @@
 """Writes a git work tree for a failed backport, with the placed edits and conflict markers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from toolgraft._patches.patch import Patch
 from toolgraft._patches.tree import as_bytes, package_path, read_bytes
 from toolgraft_tools.backport.outcome import Conflict, Outcome
 from toolgraft_tools.backport.statement_edits import Edit
@@ -37,9 +38,10 @@ def write_work_tree(
     folder: Path,
     notes: str,
     header: Header,
+    patches: Sequence[Patch],
     earlier: Changes | None = None,
 ) -> Path:
-    """`earlier` is what other patches change first, and is committed.
+    """`patch new` will read the files of `patches`. What they change `earlier` is committed.
 
     An existing work tree is never changed, since someone may be working in it.
     """
@@ -61,6 +63,7 @@ def write_work_tree(
         if all(read_bytes(tree / path) == new for path, new in files.items()):
             return tree
     named = [each.path for each in outcome.problems] + [c.path for c in outcome.conflicts if c.path]
+    named += [path for each in patches if each.fits(outcome.release) for path in each.paths]
     package = f"{package_path(outcome.release.engine)}__init__.py"
     with creating_folder(tree) as scratch:
         git = snapshot.check_out(scratch, {package, *named, *marked.edits, *(earlier or ())}).git

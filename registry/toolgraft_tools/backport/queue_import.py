@@ -20,7 +20,7 @@ from toolgraft_tools.backport.patch_files import range_of
 from toolgraft_tools.backport.read_fix import as_name, read_commits
 from toolgraft_tools.patching.compile_check import new_syntax_error
 from toolgraft_tools.patching.draft import Changes, Draft
-from toolgraft_tools.patching.mail import Origin
+from toolgraft_tools.patching.mail import DIFF_START, Origin
 from toolgraft_tools.patching.patch_set import needed_by
 from toolgraft_tools.patching.patch_writer import make_patch, with_header
 from toolgraft_tools.patching.range_check import reader
@@ -87,8 +87,15 @@ def _files(source: Path) -> list[Path]:
 
 
 def _entries(file: Path) -> Iterator[Entry]:
-    commits = read_commits(read_text(file), str(file))
+    text = read_text(file)
+    preamble = DIFF_START.split(text, 1)[0].replace("\r", "").strip()
+    if re.search(r"(?m)^format = \d", preamble):
+        raise UsageError(f"{file} is already a patch file; move it out of the series.")
+    commits = read_commits(text, str(file))
     for origin, diffs in commits:
+        if origin == Origin():  # as quilt has it, free text above the diff
+            subject, _, message = preamble.partition("\n")
+            origin = Origin(subject.strip(), message=message.strip())
         stem = re.sub(r"^\d+[-_. ]+", "", file.stem)
         yield Entry(str(file), origin.subject if len(commits) > 1 else stem, origin, diffs)
 

@@ -96,9 +96,7 @@ class Upgrade:
         self._target, self._mirror, self._report = target, mirror, report
         self._published = mirror.releases(target.engine, ">0")
         self._read = cache(lambda release: reader(mirror.open(release)))
-        self._stock = cache(
-            lambda release: Sources(mirror.open(release), package_path(target.engine))
-        )
+        self._sources: dict[Release, Sources] = {}
         self._draft = Draft(self._read(target))
         self._applied: list[Patch] = []
         self._steps: dict[str, Step] = {}
@@ -157,8 +155,9 @@ class Upgrade:
         if fix.base == target and applies:
             return step.ends("applies", "it is already for this release")
 
-        upstream = ReferenceTrees(fix, target.engine, self._mirror)
-        patched = Sources(_Patched(self._mirror.open(target), step.earlier), upstream.package)
+        upstream = ReferenceTrees(fix, target.engine, self._mirror, self._stock(fix.base))
+        stock = self._stock(target)
+        patched = Sources(_Patched(stock.revision, step.earlier), stock.package, stock)
         attempt = Attempt(fix, upstream, target, patched)
         outcome = attempt.outcome
         if not attempt.certainly_lacks_fix and (first := self._first_with(fix, upstream)):
@@ -191,6 +190,12 @@ class Upgrade:
         return step.ends(
             "needs-person", outcome.refusal or next(iter(reasons), "it has no effect there")
         )
+
+    def _stock(self, release: Release) -> Sources:
+        if release not in self._sources:
+            package, latest = package_path(release.engine), [None, *self._sources.values()][-1]
+            self._sources[release] = Sources(self._mirror.open(release), package, latest)
+        return self._sources[release]
 
     def _files(self, name: str) -> list[Patch]:
         return [each for each in self._patches if each.is_own and each.name == name]

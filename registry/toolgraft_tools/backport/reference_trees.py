@@ -15,8 +15,10 @@ RELEASES_AFTER_BASE = 4
 
 
 class ReferenceTrees:
-    def __init__(self, fix: Fix, engine: Engine, mirror: Mirror) -> None:
-        self._fix, self._engine, self._mirror = fix, engine, mirror
+    def __init__(
+        self, fix: Fix, engine: Engine, mirror: Mirror, like: Sources | None = None
+    ) -> None:
+        self._fix, self._engine, self._mirror, self._like = fix, engine, mirror, like
         self.package = package_path(engine)
         self._trees: dict[Revision, Workspace] = {}
 
@@ -24,7 +26,7 @@ class ReferenceTrees:
         """The tree that a change comes from, with the entire fix applied."""
         revision = change.upstream
         if revision is not None and revision not in self._trees:
-            tree = self._trees[revision] = Workspace(Sources(revision, self.package))
+            tree = self._trees[revision] = Workspace(Sources(revision, self.package, self._like))
             for each in self._fix.changes:
                 if each.old_path and each.old_path != each.new_path:
                     tree.edits[each.old_path] = None

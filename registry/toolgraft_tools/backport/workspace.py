@@ -24,8 +24,9 @@ def _lines_with(word: str, text: str) -> Iterator[str]:
 class Sources:
     """A revision's texts, read when first asked for. `paths` has the package's Python files."""
 
-    def __init__(self, revision: Revision, package: str) -> None:
-        self.revision = revision
+    def __init__(self, revision: Revision, package: str, like: "Sources | None" = None) -> None:
+        """Files that are the same in `like` are taken from there, and so read only once."""
+        self.revision, self._like = revision, like
         self.package = package
         """Its folder in upstream's repository, with a final slash."""
         self._texts: dict[str, str] = {}
@@ -46,6 +47,10 @@ class Sources:
         return self._texts.get(path)
 
     def read_all(self) -> dict[str, str]:
+        if self._like and len(self._texts) < len(self.paths):
+            ours, theirs = self.revision.blobs, self._like.revision.blobs
+            texts = self._like.read_all()
+            self._texts |= {p: texts[p] for p in self.paths if ours[p] == theirs.get(p)}
         for path, content in self.revision.read_many(self.paths - self._texts.keys()).items():
             self._texts[path] = as_source(content)
         return self._texts

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolgraft._errors import ToolgraftError, UsageError
+from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import NAME
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
@@ -127,7 +128,9 @@ def backport(
         notes = "".join(f"{line}\n" for line in reports.describe(fix, outcome, None, in_full=True))
         folder = out / f"{fix.name}-{engine.name}-{outcome.release.version}"
         snapshot, header = mirror.open(outcome.release), header_for(fix, outcome)
-        outcome.work_tree = write_work_tree(outcome, snapshot, folder, notes, header)
+        outcome.work_tree = write_work_tree(
+            outcome, snapshot, folder, notes, header, known_patches()
+        )
 
     if as_json:
         print_json(reports.as_json(fix, outcomes, trials))

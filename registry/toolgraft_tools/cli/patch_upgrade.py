@@ -52,11 +52,12 @@ def upgrade(
         for step in () if dry_run else steps:
             for patch in step.writes:
                 save_patches({real(patch.path): patch})
+        for step in () if dry_run else steps:
             if step.verdict == "needs-person" and step.fix and (outcome := step.outcome):
                 notes = "".join(f"{line}\n" for line in describe(step.fix, outcome, None, True))
                 folder, header = run.new_file(step.patch).with_suffix(""), run.header(step.patch)
                 outcome.work_tree = write_work_tree(
-                    outcome, snapshot, folder, notes, header, step.earlier
+                    outcome, snapshot, folder, notes, header, all_patches(patch_dirs), step.earlier
                 )
 
     if as_json:

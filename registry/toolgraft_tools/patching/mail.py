@@ -14,8 +14,11 @@ from textwrap import dedent
 from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch
 
-COMMIT_START = re.compile(r"^(?=(?:From|commit) [0-9a-f]{40,64}\b)", re.MULTILINE)
 _ID = re.compile(r"[0-9a-f]{40,64}")
+COMMIT_START = re.compile(
+    rf"(?m)^(?=From {_ID.pattern} |commit {_ID.pattern}.*\n(?:Author|Merge):)"
+)
+DIFF_START = re.compile(r"(?m)^(?:diff -|Index: |--- .*\n\+\+\+ )")
 _PICKED = re.compile(rf"^\(cherry picked from commit ({_ID.pattern})\)$", re.MULTILINE)
 # `git am` would end the message at these lines, or read them as headers.
 _NOT_MESSAGE = re.compile(
@@ -68,7 +71,9 @@ def read_commit(text: str) -> tuple[Origin, str]:
     fields = email.message_from_string(head, policy=email.policy.default)
     raw = {name.lower(): " ".join(value.split()) for name, value in fields.raw_items()}
     # A mail's message may quote a diff of its own, above the `---` line.
-    end = re.search(r"(?m)^---\n(?= \S|diff |\n)", body) or re.search(r"(?m)^diff --git ", body)
+    rules = re.finditer(r"(?m)^---\n", body if "subject" in raw else "")
+    rule = next((each for each in rules if re.match(r" \S.* \| |diff ", body[each.end() :])), None)
+    end = rule or DIFF_START.search(body)
     message, diff = (body[: end.start()], body[end.start() :]) if end else (body, "")
     if "subject" in raw:
         subject = re.sub(r"^\[[^]]*\bPATCH\b[^]]*\]\s*", "", str(fields["Subject"]))

@@ -121,6 +121,7 @@ def test_a_version_bump(toolgraft):
     assert git(tree, "status", "--porcelain") == "UU python/sglang/clash.py\n"
     assert not (tree / "python/sglang/taken.py").exists()
     assert git(tree, "show", "HEAD:python/sglang/taken.py") == THIRD["taken.py"]
+    (tree / ".git/objects/info/alternates").unlink()  # as on a machine without the mirror
     (tree / "python/sglang/clash.py").write_text(module("clash", "text[1:].strip()"))
     assert toolgraft(*shlex.split(by_name(result, "finish")["clash"])[2:]).returncode == 0
     assert {each.author for each in load_folder(Path("queue"))} == {"A <a@example.invalid>", None}
@@ -176,7 +177,7 @@ def test_a_fork_s_commits_survive_import_and_export(toolgraft, monkeypatch):
     (package / "taken.py").write_text(module("taken", FIXED))
     commit(
         "Zoë O'Neil, Jr",
-        "[Bugfix] Strip it\n\nFrom now on.\n\nSigned-off-by: Z <z@example.invalid>",
+        f"[Bugfix] Strip it\n\nFrom now on.\n\ncommit {'a' * 40} upstream.",
     )
     (package / "taken.py").write_text(module("taken", "text.upper()"))
     commit("B, b", "Shout ✓ " + "very " * 30 + "loudly")
@@ -211,7 +212,8 @@ def test_a_folder_of_plain_diffs(toolgraft):
     Path("plain").mkdir()
     files = {
         "9-first.diff": "\ufeff" + stripping("same").replace("\n", "\r\n"),
-        "10-second.patch": diff("same.py", module("same", FIXED), module("same", "1")),
+        "10-second.patch": "Return one\n\nAs agreed.\n\n"
+        + diff("same.py", module("same", FIXED), module("same", "1")),
         "11-stale.patch": diff("same.py", "a\n", "b\n"),
         "12-outside.patch": stripping("taken") + stripping("x").replace("python/sglang/x", "setup"),
         "13-tests.patch": stripping("x").replace("python/sglang/", "test/"),
@@ -223,6 +225,9 @@ def test_a_folder_of_plain_diffs(toolgraft):
     statuses = ["imported", "imported", "no-fit", "refused", "skipped"]
     assert (result.returncode, list(by_name(result, "status").values())) == (1, statuses)
     assert [each.requires for each in load_folder(Path("queue"))] == [(), ("first",)]
+    second = load_patch(Path("queue/0002-second.patch"))
+    assert (second.purpose, second.message) == ("Return one", "As agreed.")
+    assert_refused(toolgraft("import", "queue", "--out", "other"), "already a patch file")
 
     Path("queue/0001-first.patch").write_text(Path("queue/0001-first.patch").read_text() + "\n")
     assert_refused(toolgraft(*command), "is in the way")
