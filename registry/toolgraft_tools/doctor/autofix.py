@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import unified_diff
-from itertools import count, islice
+from itertools import count, groupby, islice
 from pathlib import Path
 from time import process_time
 
@@ -54,8 +54,9 @@ class Draft:
             ordered = sorted(changes.values(), key=lambda change: change.flag != switch)
             if cause := next(filter(None, (self._make(c, number, wanted) for c in ordered)), None):
                 self.files, self.launches = before
-                steps = " ".join(map(str, ordered))
-                self.refusals[number] = f"not fixed, because {cause}; by hand, set `{steps}`."
+                groups = groupby(ordered, lambda change: "remove" if change.removes else "set")
+                steps = " and ".join(f"{verb} `{' '.join(map(str, g))}`" for verb, g in groups)
+                self.refusals[number] = f"not fixed, because {cause}; by hand, {steps}."
 
     def changed(self) -> Iterator[tuple[Source, Source]]:
         return ((self.files.on_disk[name], new) for name, new in self.files.edited.items())
@@ -74,10 +75,11 @@ class Draft:
                 except UsageError:
                     continue
                 same = len(launches) == len(self.launches)
-                if not same or change.steps_left(launches[number]) >= left:
+                if not same or change.steps_left(new := launches[number]) >= left:
                     continue
                 place = span._replace(end=span.start + len(text))
-                cause = _objection(place, change.flag, launches[number], files)
+                seen = (span, launch, self.files) if change.removes else (place, new, files)
+                cause = _objection(change.flag, *seen)
                 if not cause and all(map(_is_harmless, self.launches, launches, wanted)):
                     self.files, self.launches = files, launches
                     break
@@ -108,10 +110,7 @@ def _is_harmless(old: Launch, new: Launch, changes: dict[str, Change]) -> bool:
 
 
 def _unchanged_part(launch: Launch, changes: dict[str, Change]) -> tuple[object, ...]:
-    own: set[int] = set()
-    for flag in (each for each in launch.flags if each.name in changes):
-        takes_value = flag.name != launch.launcher.tool_switch
-        own |= {id(word) for word in (flag.word, *flag.values[:takes_value])}
+    own = {id(w) for flag in launch.flags if flag.name in changes for w in launch.words_of(flag)}
     return (
         launch.model and launch.model.value,
         launch.context.image,
@@ -130,7 +129,7 @@ def diff(old: Source, new: Source) -> list[str]:
     return list(unified_diff(next(lines), next(lines), old.name, new.name, n=0, lineterm=""))
 
 
-def _objection(place: Span, flag: str, launch: Launch, files: Files) -> str | None:
+def _objection(flag: str, place: Span, launch: Launch, files: Files) -> str | None:
     """Say why the edit is not provably safe."""
     for span, reason in files.shared.items():
         if span and _holds(span, place):
@@ -174,7 +173,7 @@ def _uses(origin: Span, files: Files) -> Iterator[tuple[str, Span]]:
 
 def _varies(name: str, text: str) -> bool:
     """Whether the variable is an argument, has a default, or is set in several places or none."""
-    setting = rf"""(?<![\w$-]){name}(?:=|["']?:\s|["']?\s*[,\n]\s*value)"""
+    setting = rf"""(?<![\w$-]){name}(?:=|["']?:\s|["']?\s*[,\n]\s*"?value)"""
     is_open = re.search(rf"\$\{{{name}:?[-=]|\b(?:read|for) [^\n]*\b{name}\b", text)
     return is_open is not None or len(re.findall(setting, re.sub(r"(?m)^\s*#.*", "", text))) != 1
 
@@ -190,7 +189,13 @@ def save(changed: Sequence[tuple[Source, Source]]) -> dict[str, Path]:
     backups: dict[str, Path] = {}
     try:
         for old, _ in changed:
-            _back_up(old, backups)
+            names = (Path(f"{old.name}.bak{f'.{number}' if number else ''}") for number in count())
+            backup = next(each for each in names if not os.path.lexists(each))
+            descriptor = os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            backups[old.name] = backup
+            _write(descriptor, old.data)
+            with suppress(PermissionError):  # a backup that cannot have that owner stays private
+                _copy_permissions(Path(old.name), backup)
         for _, new in changed:
             _replace(Path(new.name), new.data)
     except OSError as error:
@@ -202,16 +207,6 @@ def save(changed: Sequence[tuple[Source, Source]]) -> dict[str, Path]:
         problem = f"Cannot save {changed[0][0].name}: {error.strerror}. No file was changed"
         raise UsageError(f"{problem}; make room or change the flags by hand.") from None
     return backups
-
-
-def _back_up(old: Source, backups: dict[str, Path]) -> None:
-    names = (Path(f"{old.name}.bak{f'.{number}' if number else ''}") for number in count())
-    backup = next(each for each in names if not os.path.lexists(each))
-    descriptor = os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    backups[old.name] = backup
-    _write(descriptor, old.data)
-    with suppress(PermissionError):  # a backup that cannot have that owner stays private
-        _copy_permissions(Path(old.name), backup)
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -239,6 +234,5 @@ def _write(descriptor: int, data: bytes) -> None:
 
 
 def _copy_permissions(original: Path, copy: Path) -> None:
-    status = original.stat()
-    os.chown(copy, status.st_uid, status.st_gid)
+    os.chown(copy, original.stat().st_uid, original.stat().st_gid)
     shutil.copystat(original, copy)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from toolgraft_tools.doctor.launch.arguments import Flag, Launch, parser_flags
-from toolgraft_tools.doctor.launch.text import Files, Span, Spot, Text
+from toolgraft_tools.doctor.launch.text import Files, Span, Spot, Text, joined
 
 Edit = tuple[Span, str]
 _LINE_END = r"\r\n?|\n"
@@ -19,11 +19,12 @@ _LOOK_BACK = 500
 
 @dataclass(frozen=True)
 class Change:
-    """A flag to add or set."""
+    """A flag to add, set or remove."""
 
     flag: str
     value: str | None = None
     """None for a switch."""
+    removes: bool = False
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.flag, self.value)))
@@ -31,8 +32,8 @@ class Change:
     def steps_left(self, launch: Launch) -> int:
         """How far the launch is from this change; 0 means done. Each edit must lower it."""
         flags = launch.flags_named(self.flag)
-        if not flags:
-            return 3  # more than for a flag that is both misspelled and wrong
+        if self.removes or not flags:  # 3 is more than for a flag that is misspelled and wrong
+            return len(flags) if self.removes else 3
         is_correct = flags[-1].is_on if self.value is None else flags[-1].value == self.value
         return any(flag.is_refused for flag in flags) + (not is_correct)
 
@@ -42,6 +43,8 @@ def edits(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     flags = launch.flags_named(change.flag)
     if not flags:
         yield from _additions(change, launch, files)
+    elif change.removes:
+        yield from _removals(flags[-1], launch, files)
     elif refused := next((flag for flag in flags if flag.is_refused), None):
         yield from _respellings(refused, files)
     elif change.value is None and not flags[-1].is_in_config:
@@ -74,11 +77,29 @@ def _respellings(flag: Flag, files: Files) -> Iterator[Edit]:
         yield Span(name.source, name.start, value.start), f"{flag.name}="
 
 
+def _removals(flag: Flag, launch: Launch, files: Files) -> Iterator[Edit]:
+    """Remove the flag's whole line, or else the flag and what parts it from one neighbor."""
+    words = launch.words_of(flag)
+    if flag.word.spot and words[-1].spot and not (flag.word.text.start or flag.word.spot.span).via:
+        span = flag.word.spot.span._replace(end=words[-1].spot.span.end)
+    elif inner := next(_replacing(joined((each.text for each in words), " "), "", files), None):
+        span = inner[0]  # where the variable that holds it is set
+    else:
+        return
+    before, after = _before(span, files), files[span.source].content[span.end :]
+    head = re.search(rf"(\\?)(?:{_LINE_END}|\A)({_LEAD})\Z", before)
+    tail = re.match(rf",?[ \t]*(\\?)(?:{_LINE_END})", after)
+    if head and tail and (tail[1] or not head[1]):  # never leave a backslash dangling
+        yield span._replace(start=span.start - len(head[2]), end=span.end + tail.end()), ""
+    if gap := re.search(rf"(?:,\s*|(?:[ \t]|\\(?:{_LINE_END}))+)\Z", before):
+        yield span._replace(start=span.start - len(gap[0])), ""
+    yield span._replace(end=span.end + len(after) - len(after.lstrip(", \t"))), ""
+
+
 def _additions(change: Change, launch: Launch, files: Files) -> Iterator[Edit]:
     """Add a flag next to the other parser flags, or else next to the model."""
     home = launch.flag(*parser_flags(launch.launcher)) or launch.flag(*launch.launcher.model_flags)
-    ways = (_to_config, _to_command) if home and home.is_in_config else (_to_command, _to_config)
-    for way in ways:
+    for way in (_to_command, _to_config)[:: -1 if home and home.is_in_config else 1]:
         yield from way(change, launch, files)
 
 
@@ -146,8 +167,7 @@ def _quoted_like(spot: Spot, word: str, files: Files) -> str:
 
 def _break(spot: Spot, files: Files) -> str:
     """Return the line break and indentation before this word, if the word begins its line."""
-    match = re.search(rf"(\\?)((?:{_LINE_END}){_LEAD})\Z", _before(spot.span, files))
-    if match is None:
+    if not (match := re.search(rf"(\\?)((?:{_LINE_END}){_LEAD})\Z", _before(spot.span, files))):
         return ""
     return f" {match[0]}" if match[1] and spot.style == "line" else match[2]
 
@@ -157,10 +177,9 @@ def _before(span: Span, files: Files) -> str:
     return content[max(span.start - _LOOK_BACK, 0) : span.start].removeprefix("\ufeff")
 
 
-def _end(span: Span) -> Span:
-    return span._replace(start=span.end)
+def _end(span: Span, more: int = 0) -> Span:
+    return Span(span.source, span.end + more, span.end + more)
 
 
 def _line_end(span: Span, files: Files) -> Span:
-    rest = re.split("[\r\n]", files[span.source].content[span.end :], maxsplit=1)[0]
-    return _end(span._replace(end=span.end + len(rest)))
+    return _end(span, len(re.sub("(?s)[\r\n].*", "", files[span.source].content[span.end :])))

@@ -142,7 +142,7 @@ class _LaunchCheck:
         return after
 
     def _diagnose(self, files: Files, launches: list[Launch]) -> tuple[Report, Diagnoses]:
-        report, modelless = Report(), {}
+        report, problems = Report(), {}
         diagnoses: Diagnoses = []
         for launch in launches:
             where, deployment, diagnosis = self._redact(self._where(launch, files)), None, None
@@ -150,18 +150,17 @@ class _LaunchCheck:
                 deployment = deployment_of(launch, self.version, self.models)
                 diagnosis = diagnose(deployment)
             except UsageError as error:
-                if deployment is None:
-                    modelless[where] = self._redact(f"{where}: {error}")
-                else:
-                    report.problems.append(self._redact(f"{where}: {error}"))
+                problems[self._redact(f"{where}: {error}")] = "" if deployment else where
             diagnoses.append(diagnosis)
-            if diagnosis:
-                _add(report.servers, self._server(where, diagnosis))
+            if diagnosis:  # paths through a script that differ only in their notes are one server
+                new = self._server(where, diagnosis)
+                old = next((s for s in report.servers if replace(s, notes=new.notes) == new), new)
+                old.notes[:] = dict.fromkeys([*old.notes, *new.notes])
+                report.servers += [new] * (old is new)
         # Some paths through a script set no model, such as the one that matches no `case` arm.
         # Report that only if no path to the same line has a model.
         paths = Counter(server.where for server in report.servers)
-        report.problems += (problem for where, problem in modelless.items() if not paths[where])
-        report.problems = list(dict.fromkeys(report.problems))
+        report.problems = [each for each, modelless in problems.items() if not paths[modelless]]
         for server in (each for each in report.servers if paths[each.where] > 1):
             server.notes.append(f"This is one of {paths[server.where]} ways the command may run.")
         for server in report.servers[:1] if self.target.file else ():
@@ -186,17 +185,8 @@ class _LaunchCheck:
             model=redact(launch.model.value if launch.model else deployment.identity.name),
             format=deployment.identity.format,
             findings=[replace(f, **{k: redact(getattr(f, k)) for k in texts}) for f in findings],
-            notes=list(dict.fromkeys(map(redact, diagnosis.notes))),
+            notes=list(map(redact, diagnosis.notes)),
         )
 
     def _redact(self, text: str) -> str:
         return self.secrets.hide(shown(text))
-
-
-def _add(servers: list[Server], new: Server) -> None:
-    """Merge paths through a script that differ only in their notes into one server."""
-    for server in servers:
-        if replace(server, notes=new.notes) == new:
-            server.notes[:] = dict.fromkeys([*server.notes, *new.notes])
-            return
-    servers.append(new)

@@ -95,3 +95,17 @@ def test_a_full_disk_changes_nothing(doctor, tmp_path, monkeypatch, failing):
     monkeypatch.setattr(os, "fsync", sync)
     assert_refused(doctor("run.sh", "--fix"), "No space left", "No file was changed")
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("other", ['./other "${A[@]}"', 'vllm serve Kimi-K2-Instruct "${A[@]}"'])
+def test_a_flag_that_another_command_uses_is_not_removed(doctor, tmp_path, other):
+    text = f'A=({SWITCH} {TOOL} kimi_k2)\nsglang serve Kimi-K2-Instruct "${{A[@]}}"\n{other}\n'
+    result = doctor(write(tmp_path / "run.sh", text), "--fix")
+    assert f"has other uses; by hand, remove `{SWITCH}`" in result.stderr
+    assert (tmp_path / "run.sh").read_text() == text
+
+
+def test_a_flag_that_an_old_release_still_needs_is_not_removed(doctor):
+    command = f"vllm serve {KIMI} --enable-reasoning"
+    assert "unknown-flag" not in doctor("--command", command, "--engine", "vllm==0.8.5").codes
+    assert "unknown-flag" in doctor("--command", command, "--engine", "vllm==0.13.0").codes

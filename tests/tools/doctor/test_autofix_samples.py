@@ -128,6 +128,53 @@ SAMPLES = {
             sglang serve "$MODEL"⟦ --tool-call-parser kimi_k2 --reasoning-parser kimi_k2⟧ "${args[@]}" ${KEY:+--api-key "$KEY"} "${EXTRA[@]}"
             """
     },
+    "flags to remove": {
+        "run.sh": r"""
+            sglang serve Qwen/Qwen3-Coder-30B-A3B-Instruct \
+              «--enable-auto-tool-choice \
+              »--tool-call-parser qwen3_coder« \
+              --reasoning-parser "qwen3"»
+            wait
+            """
+    },
+    "a removed flag before the model": {
+        "run.sh": """
+            set -e
+            vllm serve« --enable-reasoning» Kimi-K2-Instruct --enable-auto-tool-choice --tool-call-parser kimi_k2
+            """
+    },
+    "flags to remove from an array": {
+        "run.sh": """
+            ARGS=(
+              «--reasoning-parser kimi_k2
+              »--tool-call-parser qwen3_coder« --enable-auto-tool-choice»
+            )
+            sglang serve Qwen/Qwen3-Coder-30B-A3B-Instruct "${ARGS[@]}"
+            """
+    },
+    "flags to remove from YAML": {
+        "compose.yaml": """
+            services:
+              a:
+                command: [sglang, serve, Kimi-K2-Instruct«, "--enable-auto-tool-choice"», --tool-call-parser, kimi_k2]
+              b:
+                command:
+                  - sglang
+                  - serve
+                  - Qwen/Qwen3-Coder-30B-A3B-Instruct
+                  «- --reasoning-parser
+                  - qwen3
+                  »- --tool-call-parser=qwen3_coder
+            """
+    },
+    "a key to remove from a config": {
+        "llm.yaml": """
+            model-path: Qwen/Qwen3-Coder-30B-A3B-Instruct
+            «reasoning-parser: qwen3
+            »tool-call-parser: qwen3_coder
+            tp-size: 8
+            """
+    },
     "command in a string": {
         "run.sh": """
             CMD="sglang serve --model-path Kimi-K2.5 «--tool_call_parser»⟦--tool-call-parser⟧ kimi_k2 --reasoning-parser kimi_k2"

@@ -133,6 +133,25 @@ def test_a_running_process(doctor, server, tmp_path, monkeypatch):
     assert doctor().servers == result.servers
 
 
+def test_a_process_of_a_unit_is_restarted_through_systemd(doctor, tmp_path, monkeypatch):
+    config = write(tmp_path / "llm.yaml", f"model-path: {KIMI}\n")
+    write(tmp_path / "proc/7/cmdline", f"sglang\0serve\0--config\0{config}\0")
+    write(tmp_path / "proc/7/cgroup", "0::/system.slice/llm.service\n")
+    monkeypatch.setattr(target, "PROC", tmp_path / "proc")
+    restart = doctor("--pid", 7, "--fix").report["restart"]
+    assert restart == ["sudo systemctl restart llm.service"]
+
+
+@pytest.mark.parametrize("runner", ["bash -c", "eval", "ssh node", "tmux new -d"])
+def test_an_unknown_value_does_not_end_a_command_that_is_read_twice(doctor, tmp_path, runner):
+    line = f"sglang serve {KIMI} --dist-init-addr $HEAD:5000 {TOOL} kimi_k2 {REASONING} kimi"
+    script = f'#!/bin/bash\n#SBATCH -N2\nHEAD=$(hostname)\n{runner} "{line}"\n'
+    write(tmp_path / "job", script)
+    assert doctor("job").errors == ["wrong-parser"]
+    assert doctor("job", "--fix").report["restart"] == ["sbatch job"]
+    assert (tmp_path / "job").read_text() == script.replace('kimi"', 'kimi_k2"')
+
+
 BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 
 
@@ -153,7 +172,8 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
         pytest.param(
             "a.sh", "A=1234567; " + "A=$A$A$A$A; " * 20, "grows past the limit", id="growth"
         ),
-        pytest.param("a.sh", "#" * 2**19 + "#", "limit of 512 KB", id="large"),
+        pytest.param("a.sh", "#" * 2**20 + "#", "limit of 1 MB", id="large"),
+        pytest.param("a.json", f"[{'0,' * 150_000}0]", "150,000 keys and values", id="nodes"),
         ("a.sh", ". ./a.sh", "limit of 64 levels"),
         (
             "a.service",

@@ -23,6 +23,24 @@ SAMPLES = {
                     enable_auto_tool_choice: true
                     tool_call_parser: PARSER
         """,
+    "lws-in-a-shell.yaml": """
+        kind: LeaderWorkerSet
+        spec:
+          leaderTemplate:
+            containers:
+              - command: [sh, -c]
+                args:
+                  - sglang serve CODER --dist-init-addr $(LWS_LEADER_ADDRESS):5000
+                    --nnodes $(LWS_GROUP_SIZE) --tool-call-parser PARSER
+        """,
+    "nomad-variables.json": """
+        {"Tasks": [{"Env": {"WEIGHTS": "CODER", "TOOLS": "PARSER"}, "Config": {"image": "vllm/vllm-openai",
+          "args": ["${WEIGHTS}", "--port", "${NOMAD_PORT_http}", "--enable-auto-tool-choice", "--tool-call-parser=${TOOLS}"]}}]}
+        """,
+    "ecs-variables.json": """
+        {"containerDefinitions": [{"environment": [{"name": "WEIGHTS", "value": "CODER"}],
+          "entryPoint": ["sh", "-c"], "command": ["sglang serve $WEIGHTS --tool-call-parser PARSER"]}]}
+        """,
     "rayservice.yaml": """
         kind: RayService
         metadata: {name: coder}
@@ -256,9 +274,31 @@ def test_an_engine_that_the_file_does_not_name_is_asked_for(doctor, tmp_path):
     assert doctor("a.yaml", "--engine", "sglang").errors == ["wrong-parser"]
 
 
-def test_a_dockerfile_that_copies_its_script(doctor, tmp_path):
+def test_braces_in_a_pod_are_a_mistake_only_for_its_own_variables(doctor, tmp_path):
+    pod = f"kind: Pod\ncontainers:\n- command: [sglang, serve, {CODER}, {TOOL}, '${{P}}']\n"
+    assert_refused(doctor(write(tmp_path / "a.yaml", pod)), "comes from $P")
+    write(tmp_path / "a.yaml", f"{pod}  env: [{{name: P, value: qwen3_coder}}]")
+    assert doctor("a.yaml").errors == ["unknown-parser"]
+
+
+def test_a_rendered_chart_of_600_kb(doctor, tmp_path):
+    variables = "".join(f"  - name: SETTING_{n}\n    value: a value\n" for n in range(20))
+    other = f"---\nkind: Pod\ncontainers:\n- args: [--config, /etc/app]\n  env:\n{variables}"
+    chart = other * (600_000 // len(other)) + f"---\n{filled('rayservice.yaml', 'hermes')}"
+    assert doctor(write(tmp_path / "chart.yaml", chart)).errors == ["wrong-parser"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'WORKDIR /app\nCOPY start.sh .\nCMD ["./start.sh"]',
+        'COPY --chmod=755 start.sh /usr/local/bin/\nENTRYPOINT ["start.sh"]',
+        "COPY start.sh /usr/bin\nCMD start.sh",
+    ],
+)
+def test_a_dockerfile_that_copies_its_script(doctor, tmp_path, lines):
     write(tmp_path / "start.sh", f'#!/bin/sh\nexec sglang serve "$MODEL" {TOOL} hermes\n')
-    text = f'FROM acme\nENV MODEL {CODER}\nWORKDIR /app\nCOPY start.sh .\nCMD ["./start.sh"]\n'
+    text = f"FROM acme\nENV MODEL {CODER}\n{lines}\n"
     assert doctor(write(tmp_path / "Dockerfile", text)).errors == ["wrong-parser"]
 
 

@@ -7,8 +7,9 @@ from doctor_support import as_kimi
 from probe_support import KIMI, chat, codes, probed, raw
 from support import kimi_calls
 from toolgraft._registry import installed
-from toolgraft_tools.doctor.probe.chat import Reply
-from toolgraft_tools.doctor.probe.reply_checks import formats_of, leaks_in
+from toolgraft_tools.doctor.probe.chat import TOOL, TOOLS, Reply
+from toolgraft_tools.doctor.probe.reply_checks import leaks_in
+from toolgraft_tools.identify import guess
 
 UNNAMED = [{"id": "default"}]
 PARIS = '{"city": "Paris"}'
@@ -72,7 +73,8 @@ def test_a_marker_that_many_formats_share_names_none():
 def test_each_format_is_recognised(format):
     calls = [toolgraft.ToolCall("", "get_weather", PARIS)] if format.tool_calls else []
     text = toolgraft.render(toolgraft.Message(format.reasoning and "Hm.", None, calls), format.name)
-    assert format.name in formats_of(leaks_in(Reply(False, content=text)))
+    leaked = [leak.text for leak in leaks_in(Reply(False, content=text))]
+    assert format.name in guess.from_output(leaked, TOOL, TOOLS)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from toolgraft.adapter import PREFIX, is_graft_name
 from toolgraft.catalog._models import ROLES, Role
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
 from toolgraft_tools.doctor.checks.graft_status import is_native
-from toolgraft_tools.doctor.deployment import Deployment, releases_with
+from toolgraft_tools.doctor.deployment import Deployment, releases_with, survey
 from toolgraft_tools.doctor.finding import NO_START, Finding
 from toolgraft_tools.doctor.flag_edits import Change
 from toolgraft_tools.doctor.launch.arguments import Flag
@@ -28,7 +28,7 @@ def check_parser(diagnosis: Diagnosis, role: Role) -> None:
     if deployment.identity.format is None:
         fix = "Use the name that `toolgraft which` gives for the model."
     elif not _is_needed(deployment, role):
-        fix = f"Remove {flag}."
+        fix, changes = f"Remove {flag}.", [Change(flag, removes=True)]
     elif proposal := _proposal(diagnosis, role):
         changes = [Change(flag, proposal)]
         fix = f"{'Add' if name is None else 'Use'} `{changes[0]}`."
@@ -107,7 +107,8 @@ def check_switch(diagnosis: Diagnosis) -> None:
     elif launch.has(name) and not parser and not _is_needed(diagnosis.deployment, "tool"):
         problem = f"{name} needs {tool_flag}."
         if diagnosis.deployment.identity.format:
-            diagnosis.add(Finding("needless-parser", problem, NO_START, f"Remove {name}."))
+            finding = Finding("needless-parser", problem, NO_START, f"Remove {name}.")
+            diagnosis.add(finding, Change(name, removes=True), doubt=diagnosis.deployment.doubt)
         else:
             fix = "Add the parser that `toolgraft which` gives for the model."
             diagnosis.add(Finding("missing-parser", problem, NO_START, fix), doubt=doubt)
@@ -115,12 +116,14 @@ def check_switch(diagnosis: Diagnosis) -> None:
 
 def check_spelling(diagnosis: Diagnosis) -> None:
     launcher, title = diagnosis.launch.launcher, diagnosis.deployment.title
+    version, known = diagnosis.deployment.version, survey(diagnosis.launch.engine)
+    old_flags = launcher.removed_flags if version and all(version < v for v in known) else ()
     launchers = [each.facts.launcher for each in installed().engines.values() if each.facts]
     switches = {name for each in launchers for name in (each.tool_switch, *each.removed_flags)}
     for flag in diagnosis.launch.flags:
-        if flag.name in switches - {launcher.tool_switch}:
-            problem = f"{title} has no flag {flag.name}."
-            diagnosis.add(Finding("unknown-flag", problem, NO_START, "Remove it."))
+        if flag.name in switches - {launcher.tool_switch, *old_flags}:
+            finding = Finding("unknown-flag", f"{title} has no flag {flag.name}.", NO_START)
+            diagnosis.add(replace(finding, fix="Remove it."), Change(flag.name, removes=True))
         elif flag.is_refused:
             _misspelled(diagnosis, flag)
         elif flag.name == launcher.config_flag and flag.word.value.startswith(f"{flag.name}="):
@@ -167,10 +170,8 @@ def check_dynamo(diagnosis: Diagnosis) -> None:
 
 def _is_needed(deployment: Deployment, role: Role) -> bool:
     registry, identity = installed(), deployment.identity
-    if role == "tool":
-        return identity.format in registry.tool_calls
-    only_reasons = identity.format not in registry.tool_calls
-    return identity.format in registry.reasoning and (identity.reasons or only_reasons)
+    calls, reasons = identity.format in registry.tool_calls, identity.format in registry.reasoning
+    return calls if role == "tool" else reasons and (identity.reasons or not calls)
 
 
 def _unparsed(deployment: Deployment, role: Role) -> str:

@@ -70,6 +70,11 @@ class Launch:
     def flags_named(self, name: str) -> list[Flag]:
         return [each for each in self.flags if each.name == name]
 
+    def words_of(self, flag: Flag) -> tuple[Word, ...]:
+        """Return a parser flag and its value. What follows a switch is not its own."""
+        takes_value = flag.name in (self.launcher.tool_flag, self.launcher.reasoning_flag)
+        return flag.word, *flag.values[: flag.is_in_config or takes_value]
+
     def has(self, switch: str | None) -> bool:
         flag = self.flag(switch)
         return flag is not None and flag.is_on
@@ -86,30 +91,24 @@ def read_arguments(
     launcher, hidden, known = launch.launcher, list[Word](), list[Word]()
     for at, word in enumerate(arguments):
         (hidden if _may_be_flags(words[start + at - 1], word, at == 0) else known).append(word)
-    flags = list(_flags(known, launcher))
-    launch = replace(launch, flags=flags, hidden=hidden)
+    launch, root = replace(launch, flags=list(_flags(known, launcher)), hidden=hidden), Node()
     if config := launch.flag(launcher.config_flag):
         if (text := context.read(files, config.value)) is None:
             launch = replace(launch, unread_config=shown(config.value))
-        else:
-            root = next(iter(documents(text, files)), Node())
-            if root and not root.pairs:
-                raise files.error(root.raw, "a config file must map flag names to values")
-            launch = replace(launch, flags=[*config_flags(root, launcher), *flags])
-    return replace(launch, model=_model(launch, known))
+        elif (root := next(iter(documents(text, files)), root)) and not root.pairs:
+            raise files.error(root.raw, "a config file must map flag names to values")
+    return read_config(launch, root, known)
 
 
-def read_config(engine: Engine, root: Node, context: Context) -> Launch:
-    launch = Launch(engine, context, ())
-    launch = replace(launch, flags=list(config_flags(root, launch.launcher)))
-    return replace(launch, model=_model(launch, ()))
-
-
-def config_flags(root: Node, launcher: Launcher) -> Iterator[Flag]:
+def read_config(launch: Launch, root: Node, arguments: Sequence[Word] = ()) -> Launch:
+    """Put a config file's flags under the launch's own, and find the model."""
+    flags = []
     for key, node in root.pairs.values():
-        name, is_refused = _recognise(f"--{key.value}", launcher)
+        name, is_refused = _recognise(f"--{key.value}", launch.launcher)
         values = tuple(each.word(root.style) for each in node.items or [node] if each.value)
-        yield Flag(name, key.text, key.word(root.style), values, True, is_refused)
+        flags.append(Flag(name, key.text, key.word(root.style), values, True, is_refused))
+    launch = replace(launch, flags=[*flags, *launch.flags])
+    return replace(launch, model=_model(launch, arguments))
 
 
 def _may_be_flags(before: Word, word: Word, is_first: bool) -> bool:

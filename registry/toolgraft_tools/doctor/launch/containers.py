@@ -141,7 +141,8 @@ def built(text: Text, path: Path, files: Files) -> Container:
             context = context.with_folder(values[0])
         elif keyword in ("COPY", "ADD"):
             for source in values[:-1]:
-                is_into = values[-1][-1] in "./" and (path.parent / source).is_file()
+                is_folder = values[-1].endswith((".", "/", "/bin"))
+                is_into = is_folder and (path.parent / source).is_file()
                 target = posixpath.join(values[-1], posixpath.basename(source) * is_into)
                 source = rest.value if "--from" in rest.value else f"./{source}"
                 context = mounted(context, here(path.parent), source, context.absolute(target))

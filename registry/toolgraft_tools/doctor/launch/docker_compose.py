@@ -66,8 +66,8 @@ def _service(layers: list[Node], inner: Context, host: Context, finder: Finder) 
     def merged(key: str) -> list[Node]:
         nodes: list[Node] = []
         for node in (layer[key] for layer in layers if layer[key].raw):
-            nodes = [*nodes, node] if node.event.tag not in ("!override", "!reset") else [node]
-        return [each for each in nodes if each.event.tag != "!reset"]
+            nodes = [*nodes, node] if node.tag not in ("!override", "!reset") else [node]
+        return [each for each in nodes if each.tag != "!reset"]
 
     def items(key: str) -> list[Node]:
         return [item for node in merged(key) if node for item in node.items or [node]]

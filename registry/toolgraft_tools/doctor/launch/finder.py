@@ -120,6 +120,7 @@ class Finder:
 
     def _script(self, words: Sequence[Word], context: Context) -> Iterator[Launch] | None:
         path, arguments = words[0].value, words[1:]
+        path = path if context.head(path) else context.which(path) or path
         text = context.read(self.files, path)
         # Skip scripts that cannot lead to a server, so that their syntax causes no errors.
         names = "|".join(re.escape(engine.name) for engine in self.engines)

@@ -7,9 +7,10 @@ from time import process_time
 
 from toolgraft._errors import UsageError
 
-MAX_FILE, MAX_VALUE, MAX_WORDS, MAX_DEPTH, MAX_SERVERS = 1 << 19, 1 << 15, 4096, 64, 200
+MAX_FILE, MAX_VALUE, MAX_WORDS, MAX_DEPTH, MAX_SERVERS = 1 << 20, 1 << 15, 4096, 64, 200
 MAX_SECONDS, MAX_EXPANDED = 1, 800_000  # each character, read or expanded, takes up to 150 bytes
-_left = {"seconds": math.inf, "characters": math.inf}
+MAX_NODES, NODE_SECONDS = 150_000, 50e-6  # a large manifest is given the time to read it
+_left = dict.fromkeys(("seconds", "characters", "nodes"), math.inf)
 
 
 def past(what: str, limit: int, unit: str) -> UsageError:
@@ -17,8 +18,12 @@ def past(what: str, limit: int, unit: str) -> UsageError:
     return UsageError(f"{what} past the limit of {limit:,} {unit}; {way_out}.")
 
 
-def spend(characters: int = 0) -> None:
+def spend(characters: int = 0, nodes: int = 0) -> None:
     _left["characters"] -= characters
+    _left["nodes"] -= nodes
+    _left["seconds"] += nodes * NODE_SECONDS
+    if _left["nodes"] < 0:
+        raise past("The YAML or JSON goes", MAX_NODES, "keys and values")
     if _left["characters"] < 0:
         raise past("The launch expands", MAX_EXPANDED, "characters")
     if process_time() > _left["seconds"]:
@@ -33,8 +38,8 @@ def has_room() -> bool:
 
 @contextmanager
 def bounded() -> Iterator[None]:
-    _left.update(seconds=process_time() + MAX_SECONDS, characters=MAX_EXPANDED)
+    _left.update(seconds=process_time() + MAX_SECONDS, characters=MAX_EXPANDED, nodes=MAX_NODES)
     try:
         yield
     finally:
-        _left.update(seconds=math.inf, characters=math.inf)
+        _left.update(dict.fromkeys(_left, math.inf))

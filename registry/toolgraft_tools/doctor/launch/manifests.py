@@ -16,7 +16,7 @@ from toolgraft_tools.doctor.launch import limits, spellings
 from toolgraft_tools.doctor.launch.arguments import Launch, read_arguments
 from toolgraft_tools.doctor.launch.containers import NOT_A_PROGRAM, Container
 from toolgraft_tools.doctor.launch.context import FOLLOWS, Command, Context
-from toolgraft_tools.doctor.launch.expansion import split
+from toolgraft_tools.doctor.launch.expansion import interpolate, split
 from toolgraft_tools.doctor.launch.finder import Finder
 from toolgraft_tools.doctor.launch.spellings import Settings, completed, entries, plain, under
 from toolgraft_tools.doctor.launch.text import Text, Word, joined, words_of
@@ -187,12 +187,14 @@ def with_variables(context: Context, node: Node, host: Settings, maps: dict[str,
 
 def _expanded(text: Text, context: Context) -> Text:
     """Expand `$(NAME)`. Kubernetes leaves an unset one as it is, which may be `$(command)`."""
+    # Nomad expands `${NAME}` too. Kubernetes does not, but `envsubst` may fill in an unset one.
+    braced = " " not in text.value and re.search(r"\$\{(\w+)", text.value)
+    if braced and not (context.label and braced[1] in context.variables):
+        return interpolate(text, context.variables)
 
     def value_of(match: re.Match[str]) -> Text:
-        if not match[1]:
-            return Text.of("$")
-        absent = Text.unknown(f"({match[1]})") if match[1].isupper() else text.group(match)
-        return context.variables.get(match[1], absent)
+        absent = Text.unknown(f"({match[1]})") if match[0].isupper() else text.group(match)
+        return context.variables.get(match[1], absent) if match[1] else Text.of("$")
 
     return text.expand(r"\$\$|\$\(([\w.-]+)\)", value_of)
 

@@ -12,6 +12,7 @@ from toolgraft_tools.doctor.launch.context import SYSTEM_PATH, Command, Context
 from toolgraft_tools.doctor.launch.expansion import NAME, split
 from toolgraft_tools.doctor.launch.text import Files, Text, Word
 
+UNIT = r"(?m)^[ \t]*\[Service\][ \t]*$"
 # In order of precedence.
 SYSTEM_FOLDERS = tuple(
     Path(root, "systemd/system") for root in ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
@@ -20,10 +21,6 @@ _BROKEN_CONTINUATION = (
     "systemd ignores this line, so the server never gets its flags; end the previous line with a "
     "backslash, with no space or empty line after it"
 )
-
-
-def is_unit(text: Text) -> bool:
-    return re.search(r"(?m)^[ \t]*\[Service\][ \t]*$", text.value) is not None
 
 
 def find_unit(name: str) -> Path | None:
@@ -88,7 +85,10 @@ def _context(settings: dict[str, list[Text]], name: str, is_user: bool, files: F
         pairs = (resolved(word.text).partition("=") for word in split(line, files))
         context = context.with_variables({k.value: v for k, v in pairs if v is not None})
     for line in settings.get("EnvironmentFile", ()):  # these override Environment=
-        context = _with_file(context, resolved(line).value, files)
+        path = Path(resolved(line).value.removeprefix("-"))  # a `-` makes the file optional
+        for each in map(str, sorted(path.parent.glob(path.name)) if "*" in path.name else [path]):
+            if line.value[0] != "-" or context.locate(each):
+                context = context.with_file(context.read(files, each), each)
     unset = (word for line in settings.get("UnsetEnvironment", ()) for word in line.value.split())
     return context.without_variables(*unset)
 
@@ -98,13 +98,11 @@ def _template(name: str) -> str:
 
 
 def _drop_ins(unit: Path, name: str) -> list[Path]:
-    folders = [unit.parent, Path(os.path.realpath(unit)).parent]
-    if unit.parent in SYSTEM_FOLDERS:
-        folders = list(SYSTEM_FOLDERS)
+    beside = (unit.parent, Path(os.path.realpath(unit)).parent)
     prefixes = [f"{name[: match.end()]}.service" for match in re.finditer("-", name)]
     names = (name, _template(name), *reversed(prefixes), "service")
     found: dict[str, Path] = {}
-    for folder in folders:
+    for folder in SYSTEM_FOLDERS if unit.parent in SYSTEM_FOLDERS else beside:
         for path in (path for each in names for path in (folder / f"{each}.d").glob("[!.]*.conf")):
             found.setdefault(path.name, path)
     return [found[each] for each in sorted(found)]
@@ -131,22 +129,12 @@ def _settings(paths: list[Path], files: Files) -> tuple[dict[str, list[Text]], T
     return settings, stray
 
 
-def _with_file(context: Context, setting: str, files: Files) -> Context:
-    path = setting.removeprefix("-")
-    names = sorted(Path(path).parent.glob(Path(path).name)) if "*" in Path(path).name else [path]
-    for name in names:
-        if path == setting or context.locate(str(name)):  # a `-` makes the file optional
-            context = context.with_file(context.read(files, str(name)), str(name))
-    return context
-
-
 def _expanded(words: list[Word], context: Context, files: Files) -> list[Word]:
     """Expand variables: `$NAME` as a separate word is split, and `${NAME}` never is."""
 
     def value_of(name: str | None) -> Text:
-        if name is None:
-            return Text.of("$")
-        return context.variables.get(name, Text.unknown(name) if context.unread else Text())
+        absent = Text.unknown(name or "") if context.unread else Text()
+        return context.variables.get(name, absent) if name else Text.of("$")
 
     # Of systemd's prefixes, `@` makes the second word argv[0], and `:` turns expansion off.
     program = words[0].text.without(r"^[-@:+!|]+")

@@ -20,7 +20,6 @@ from toolgraft_tools.doctor.launch.spellings import OF_PLATFORMS, plain
 from toolgraft_tools.doctor.launch.text import Files, Span, Text, words_of
 from toolgraft_tools.doctor.launch.yaml_nodes import Node, documents
 
-COMMAND = "the command"
 _YAML_SUFFIXES = (".yaml", ".yml", ".json")
 _YAML = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|\{\s*\"|[\"']?[\w.-]+[\"']?[ \t]*:(?:\s|$))"
 _PARSER_LINE = r"(?im)^[^#\n]*tool.?call.?parser.*(?:\n\s*value:.*)?"
@@ -69,8 +68,7 @@ class Target:
         if self.file:
             return str(self.file), _in_file(self.file, finder)
         if self.command is not None:
-            text = finder.files.given(COMMAND, self.command)
-            return "The command", finder.in_script(text, here())
+            return "The command", finder.in_script(finder.files.given(self.command), here())
         if self.pid is not None:
             return f"Process {self.pid}", finder.launches(process(self.pid))
         return "", _running(finder)
@@ -94,7 +92,7 @@ def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
     is_script = text.value.startswith("#!") or path.suffix in (".sh", ".bash")
     if not is_script and re.match(containers.DOCKERFILE, text.value[:4000]):
         yield from finder.in_container(containers.built(text, path, files))
-    elif not is_script and (path.suffix == ".service" or systemd.is_unit(text)):
+    elif not is_script and (path.suffix == ".service" or re.search(systemd.UNIT, text.value)):
         name = given.name.partition(".service")[0] if ".service" in given.name else given.name
         for command in systemd.commands(path, f"{name}.service", files):
             yield from finder.launches(command)
@@ -102,6 +100,7 @@ def _in_file(given: Path, finder: Finder) -> Iterator[Launch]:
         yield from _in_yaml(text, path, finder)
     else:
         runs = [str(path.absolute())] if os.access(path, os.X_OK) else ["bash", str(path)]
+        runs = ["sbatch", str(path)] if "\n#SBATCH " in text.value else runs
         context = here(path.parent, restart=shlex.join(runs))
         if files[os.path.realpath(path)].content.startswith("\ufeff"):
             context = context.with_note(f"{path} begins with a BOM, which a shell may not accept.")
@@ -115,7 +114,7 @@ def _in_yaml(text: Text, path: Path, finder: Finder) -> Iterable[Launch]:
         return docker_compose.launches(path, finder)
     if roots and (engine := _config_engine(roots[0], path, finder)):
         context = replace(here(path.parent), variables={}).activated(None)
-        return [read_config(engine, roots[0], context)]
+        return [read_config(Launch(engine, context, ()), roots[0])]
     return manifests.launches(roots, path, finder)
 
 
@@ -141,14 +140,15 @@ def _config_engine(root: Node, path: Path, finder: Finder) -> Engine | None:
 def _running(finder: Finder) -> Iterator[Launch]:
     if not PROC.is_dir():
         raise UsageError("Processes can be read only on Linux; give a file, --command or --url.")
-    found: dict[int, Launch] = {}
+    found: dict[int, tuple[int, Launch]] = {}
     for pid in sorted(int(each.name) for each in PROC.iterdir() if each.name.isdecimal()):
-        with suppress(UsageError):  # the process has ended
+        with suppress(UsageError, OSError):  # the process has ended
             command = process(pid)
             if launch := finder.direct(command.words, command.context):
-                found[pid] = launch
+                status = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2]
+                found[pid] = int(status.split()[1]), launch
     # A forked worker has its parent's command line, so report only the parent.
-    yield from (launch for pid, launch in found.items() if _parent(pid) not in found)
+    yield from (launch for parent, launch in found.values() if parent not in found)
 
 
 def process(pid: int) -> Command:
@@ -166,15 +166,14 @@ def process(pid: int) -> Command:
         if not (folder / "root").samefile("/"):
             context = replace(context, mounts={"/": folder / "root"})
     except OSError:
-        hidden = context.activated(None)
-        context = hidden.with_unread(f"the environment of process {pid} (run as its user)")
+        what = f"the environment of process {pid} (run as its user)"
+        context = context.activated(None).with_unread(what)
+    with suppress(OSError):
+        groups = _strings(folder / "cgroup")[0]
+        if unit := re.search(r"(?m)/(?!user@)([\w@.:-]+\.service)$", groups):
+            control = "systemctl --user" if "/user@" in groups else "sudo systemctl"
+            context = replace(context, restart=f"{control} restart {unit[1]}")
     return Command(words_of(arguments), context)
-
-
-def _parent(pid: int) -> int | None:
-    with suppress(OSError, ValueError, IndexError):
-        return int((PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()[1])
-    return None
 
 
 def _strings(path: Path) -> list[str]:

@@ -6,19 +6,20 @@ reader turns `Text` into `Text`, so whatever comes out can be edited where it wa
 
 import os
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.launch import limits
 from toolgraft_tools.files import encoding_of
 
 # A value that is unknown without running the launch is its name between two private-use characters.
-_UNKNOWN = re.compile("\ue000([^\ue001]*)\ue001")
+UNKNOWN = "\ue000([^\ue000\ue001]*)\ue001"
 
 
 class Span(NamedTuple):
@@ -27,6 +28,21 @@ class Span(NamedTuple):
     end: int
     via: "Span | None" = None
     """For a character of a variable's value, the last reference that it came through."""
+
+
+@dataclass
+class _Places(Sequence[Span]):
+    """The origins of a part of a file, made on demand because most of a manifest is never used."""
+
+    source: str
+    starts: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, part: Any) -> Any:
+        at: Any = self.starts[part]
+        return Span(self.source, at, at + 1) if type(at) is int else _Places(self.source, at)
 
 
 @dataclass(frozen=True)
@@ -123,16 +139,16 @@ def joined(pieces: Iterable[Text], separator: str = "") -> Text:
 
 
 def unknowns(value: str) -> list[str]:
-    return [f"${name}" for name in _UNKNOWN.findall(value)]
+    return [f"${name}" for name in re.findall(UNKNOWN, value)]
 
 
 def is_unknown(value: str) -> bool:
-    return _UNKNOWN.fullmatch(value) is not None
+    return re.fullmatch(UNKNOWN, value) is not None
 
 
 def shown(value: str) -> str:
     """Replace the placeholders of unknown values with `$name`, for printing."""
-    return _UNKNOWN.sub(r"$\1", value)
+    return re.sub(UNKNOWN, r"$\1", value)
 
 
 Style = Literal["line", "block list", "flow list", "block mapping", "flow mapping"]
@@ -180,9 +196,8 @@ class Source:
     def text(self) -> Text:
         """The content with its origins, with no byte order mark and with Unix line ends."""
         readable = re.sub("\r(?!\n)", "\n", re.sub("[\udc80-\udcff]", "?", self.content))
-        limits.spend(len(readable))
-        origins = [Span(self.name, at, at + 1) for at, each in enumerate(readable) if each != "\r"]
-        whole = Text(readable.replace("\r", ""), origins)
+        starts = array("l", (at for at, each in enumerate(readable) if each != "\r"))
+        whole = Text(readable.replace("\r", ""), _Places(self.name, memoryview(starts)))
         return whole[self.content.startswith("\ufeff") :]
 
 
@@ -199,7 +214,7 @@ class Files:
     def __getitem__(self, name: str) -> Source:
         return self.edited.get(name) or self.on_disk[name]
 
-    def given(self, name: str, content: str) -> Text:
+    def given(self, content: str, name: str = "the command") -> Text:
         self.on_disk.setdefault(name, Source(name, content))
         return self[name].text
 
@@ -215,15 +230,13 @@ class Files:
         content = old.content[: span.start] + new + old.content[span.end :]
         return Files(self.on_disk, {**self.edited, old.name: replace(old, content=content)})
 
-    def where(self, span: Span | None) -> str:
-        if span is None:
-            return "the launch"
+    def where(self, span: Span) -> str:
         source = self[span.source]
         line = len(re.findall("\r\n?|\n", source.content[: span.start])) + 1
         return f"{source.name}:{line}" if source.encoding else source.name
 
     def error(self, text: Text, problem: str) -> UsageError:
-        return UsageError(f"{self.where(text.start)}: {problem}.")
+        return UsageError(f"{self.where(text.start) if text.start else 'the launch'}: {problem}.")
 
     @contextmanager
     def step(self, text: Text) -> Iterator[None]:
@@ -245,12 +258,8 @@ def _load(path: Path, name: str) -> Source:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > limits.MAX_FILE:
-        raise UsageError(f"{path} is over the limit of {limits.MAX_FILE >> 10} KB for a launch.")
-    encoding = encoding_of(data)
-    try:
-        content = data.decode(encoding, "surrogateescape")
-    except UnicodeDecodeError:
-        content = "\0"
-    if "\0" in content:
-        raise UsageError(f"{path} is not text; save it as UTF-8.")
-    return Source(name, content, encoding)
+        raise UsageError(f"{path} is over the limit of {limits.MAX_FILE >> 20} MB for a launch.")
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (content := data.decode(encoding := encoding_of(data), "surrogateescape")):
+            return Source(name, content, encoding)
+    raise UsageError(f"{path} is not text; save it as UTF-8.")

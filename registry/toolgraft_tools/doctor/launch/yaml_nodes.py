@@ -1,7 +1,7 @@
 """YAML or JSON nodes whose scalars remember their position in the file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from toolgraft_tools.doctor.launch import limits
 from toolgraft_tools.doctor.launch.text import Files, Style, Text, Word
 
 _UNITS = {'"': r"\\(?:x..|u....|U........|[\s\S])|\S", "'": r"''|\S"}
+_UNPRINTABLE = re.compile("[\0\ud800-\udfff]")
 _BLANK_ESCAPE = re.compile(r"\\(?:[\s_nrtvfNLP]|(?:x|u00)(?:0[9aAdD]|20))")
 
 
@@ -19,10 +20,14 @@ _BLANK_ESCAPE = re.compile(r"\\(?:[\s_nrtvfNLP]|(?:x|u00)(?:0[9aAdD]|20))")
 class Node:
     """A missing key gives an empty node. An alias is the very node of its anchor."""
 
-    raw: Text = field(default_factory=Text)
-    event: Any = None
+    document: Text = field(default_factory=Text)
+    start: int = 0
+    end: int = 0
+    tag: str | None = None
+    quote: str = ""
+    """A scalar's quote or block indicator, or `[` for a collection in brackets."""
     value: str = ""
-    items: list["Node"] = field(default_factory=list)
+    items: Sequence["Node"] = ()
     pairs: dict[str, tuple["Node", "Node"]] = field(default_factory=dict)
     size: int = 1
     """About its length in characters, with aliases written out."""
@@ -35,8 +40,12 @@ class Node:
         return self.pairs[key][1] if key in self.pairs else Node()
 
     @property
+    def raw(self) -> Text:
+        return self.document[self.start : self.end]
+
+    @property
     def style(self) -> Style:
-        if getattr(self.event, "flow_style", False):
+        if self.quote == "[":
             return "flow mapping" if self.pairs else "flow list"
         return "block mapping" if self.pairs else "block list"
 
@@ -44,9 +53,8 @@ class Node:
     def text(self) -> Text:
         """The value with its origins. Folding changes only whitespace, so the rest lines up."""
         limits.spend(len(self.value))
-        quote = getattr(self.event, "style", None) or ""
-        body = self.raw[: len(self.raw) - (quote in _UNITS) if self.value else 0]
-        found = re.finditer(_UNITS.get(quote, r"\S"), body.value)
+        body = self.document[self.start : self.end - (self.quote in _UNITS) if self.value else 0]
+        found = re.finditer(_UNITS.get(self.quote, r"\S"), body.value)
         units = [body.group(each).span for each in found if not _BLANK_ESCAPE.fullmatch(each[0])]
         # From the end, since an anchor or a header may come first.
         origins = [units.pop() if units and each.strip() else None for each in self.value[::-1]]
@@ -68,22 +76,27 @@ def documents(text: Text, files: Files, expand: Callable[[Text], Text] = Node.ex
 
     def children(parent: Node) -> Iterator[Node]:
         for event in events:
-            node = Node(text[event.start_mark.index : event.end_mark.index], event, expand=expand)
+            node = Node(text, event.start_mark.index, event.end_mark.index, expand=expand)
             if isinstance(event, yaml.CollectionEndEvent):
-                end: Any = event.end_mark
-                parent.raw = text[parent.event.start_mark.index : end.index]
+                parent.end = node.end
                 return
             if isinstance(event, yaml.AliasEvent):
                 if event.anchor not in anchors:
                     raise files.error(node.raw, "this is not valid YAML: it has an undefined alias")
                 node = anchors[event.anchor]
                 files.shared[node.raw.span] = "it is in a YAML anchor, which other entries use"
-            elif isinstance(event, yaml.NodeEvent):
+            elif isinstance(event, yaml.ScalarEvent):
+                if event.style or event.value.lower() not in ("~", "null"):
+                    node.value, node.quote = _UNPRINTABLE.sub("?", event.value), event.style or ""
+                node.size += len(node.value)
+            elif isinstance(event, yaml.CollectionStartEvent):
                 with files.step(node.raw):
-                    _fill(node, [] if isinstance(event, yaml.ScalarEvent) else [*children(node)])
-                anchors[event.anchor or ""] = node
+                    _fill(node, [*children(node)], event)
             else:
                 continue
+            if not isinstance(event, yaml.AliasEvent):
+                node.tag, anchors[event.anchor or ""] = event.tag, node
+            limits.spend(nodes=1)
             parent.size += node.size
             if parent.size > 2 * limits.MAX_FILE:
                 raise limits.past("YAML aliases expand", 2 * limits.MAX_FILE, "characters")
@@ -104,15 +117,13 @@ def documents(text: Text, files: Files, expand: Callable[[Text], Text] = Node.ex
         raise files.error(text[at:], f"this is not valid YAML: {problem}") from None
 
 
-def _fill(node: Node, children: list[Node]) -> None:
-    if isinstance(node.event, yaml.SequenceStartEvent):
+def _fill(node: Node, children: list[Node], event: yaml.CollectionStartEvent) -> None:
+    node.quote = "[" if event.flow_style else ""
+    if isinstance(event, yaml.SequenceStartEvent):
         node.items = children
-    elif children:
+    else:
         pairs = list(zip(children[::2], children[1::2], strict=True))
         for merged in (value for key, value in pairs if key.value == "<<"):
             for each in reversed(merged.items or [merged]):
                 node.pairs |= each.pairs
         node.pairs |= {pair[0].value: pair for pair in pairs if pair[0].value != "<<"}
-    elif node.raw.value.lower() not in ("~", "null", "!reset null"):
-        node.value = re.sub("[\0\ud800-\udfff]", "?", getattr(node.event, "value", ""))
-        node.size += len(node.value)

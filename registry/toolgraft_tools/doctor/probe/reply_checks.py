@@ -1,7 +1,7 @@
 """Checks one reply for leaked markup, and for other signs of a missing or buggy parser."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -50,10 +50,6 @@ def leaks_in(reply: Reply) -> list[Leak]:
         if set(markers) - _ambiguous_markers() or has_call:
             found.append(Leak(field, text, markers, has_call))
     return found
-
-
-def formats_of(leaks: Sequence[Leak]) -> list[str]:
-    return guess.from_output([leak.text for leak in leaks], TOOL, TOOLS)
 
 
 def is_reasoning_marker(marker: str) -> bool:

@@ -7,16 +7,11 @@ from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import ModelFamily
 from toolgraft_tools.doctor.finding import Finding, Server
-from toolgraft_tools.doctor.probe.chat import Exchange
+from toolgraft_tools.doctor.probe.chat import TOOL, TOOLS, Exchange
 from toolgraft_tools.doctor.probe.connection import Address, Connection
-from toolgraft_tools.doctor.probe.reply_checks import (
-    Leak,
-    Symptom,
-    formats_of,
-    leaks_in,
-    symptoms_in,
-)
+from toolgraft_tools.doctor.probe.reply_checks import Leak, Symptom, leaks_in, symptoms_in
 from toolgraft_tools.doctor.probe.session import Session
+from toolgraft_tools.identify import guess
 from toolgraft_tools.identify.model_names import family_of
 
 _LOST_CALL_CODES = ("leaked-call", "lost-call", "no-answer")
@@ -76,7 +71,9 @@ def probe(
 
     findings = []
     for code in dict.fromkeys(symptom.code for symptom, _ in symptoms):
-        problem = _problem([each for each in symptoms if each[0].code == code])
+        alike = [each for each in symptoms if each[0].code == code]
+        labels = "; ".join(dict.fromkeys(label for _, label in alike))
+        problem = f"{alike[0][0].problem} (seen with {labels})."
         problem += attribution if code.startswith("leaked") else ""
         finding = Finding(code, problem, _EFFECTS[code], _fix(code, format, family, served.owner))
         findings.append(replace(finding, severity="warning") if code in _WARNINGS else finding)
@@ -87,7 +84,7 @@ def probe(
 def _choose_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str | None, str]:
     """Return the format, and a sentence that says which format the leaked markup belongs to."""
     named = family.format if family else None
-    candidates = formats_of(leaks) if leaks else []
+    candidates = guess.from_output([leak.text for leak in leaks], TOOL, TOOLS) if leaks else []
     if not candidates:
         return named, ""
     if named in candidates:
@@ -100,12 +97,6 @@ def _choose_format(leaks: list[Leak], family: ModelFamily | None) -> tuple[str |
     alike = f" (also parsed by {', '.join(others)})" if others else ""
     unlike = f", though the model's name points to {named}" if named else ""
     return best, f" The markup belongs to the format {best}{alike}{unlike}."
-
-
-def _problem(symptoms: list[tuple[Symptom, str]]) -> str:
-    """Use the first symptom's wording for all that share its code."""
-    labels = dict.fromkeys(label for _, label in symptoms)
-    return f"{symptoms[0][0].problem} (seen with {'; '.join(labels)})."
 
 
 def _unchecked(exchange: Exchange, symptoms: list[Symptom], max_tokens: int) -> Iterator[str]:

@@ -85,17 +85,16 @@ class Session:
             if not self.exchanges:
                 raise self._no_chat_server("chat/completions", error) from None
             symptom = Symptom("request-failed", f"The server sent {self._shown(str(error))}")
-        except Rejected as error:
-            if not self.exchanges:
-                raise
-            if question is chat.UNPARSED_CALL:
-                return None
-            symptom = _rejection(error, question)
         except ToolgraftError as error:
             if not self.exchanges:
                 raise
-            self.failures.append((Symptom("request-failed", str(error).rpartition("; ")[0]), label))
-            raise _Unreachable from None
+            if not isinstance(error, Rejected):
+                symptom = Symptom("request-failed", str(error).rpartition("; ")[0])
+                self.failures.append((symptom, label))
+                raise _Unreachable from None
+            if question is chat.UNPARSED_CALL:
+                return None
+            symptom = _rejection(error, question)
         else:
             self.exchanges.append(Exchange(question, reply, earlier))
             return reply

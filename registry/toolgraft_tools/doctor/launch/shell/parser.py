@@ -3,6 +3,7 @@
 import re
 
 from toolgraft_tools.doctor.launch.expansion import unquote
+from toolgraft_tools.doctor.launch.shell import scanner
 from toolgraft_tools.doctor.launch.shell.scanner import Block, If, Node, RawWord, Scanner, Simple
 from toolgraft_tools.doctor.launch.text import Text
 
@@ -84,7 +85,7 @@ class Parser(Scanner):
         return self._last
 
     def _compound(self) -> Node | None:
-        if self.arithmetic():
+        if self.take(scanner.ARITHMETIC):
             return Block("arithmetic", [])
         if self.take(r"\("):
             return Block("subshell", self._until(")"))
@@ -157,7 +158,7 @@ class Parser(Scanner):
 
     def _for(self) -> Block:
         self.blanks()
-        name, values = None if self.arithmetic() else self.word(), []
+        name, values = None if self.take(scanner.ARITHMETIC) else self.word(), []
         if self._keyword("in"):
             while value := self.word():
                 values.append(value)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from toolgraft._errors import UsageError
 from toolgraft_tools.doctor.launch.expansion import NAME
 from toolgraft_tools.doctor.launch.limits import spend
-from toolgraft_tools.doctor.launch.text import Files, Text
+from toolgraft_tools.doctor.launch.text import UNKNOWN, Files, Text
 
 ASSIGNMENT = re.compile(rf"({NAME})(\[[^]]*\])?(\+?)=")
-_BLANKS = r"(?:[ \t]|\\\n)*(?:#.*)?"
-_ARITHMETIC = r"\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
+ARITHMETIC = r"\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
 
 
 @dataclass
@@ -90,7 +89,7 @@ class Scanner(ABC):
         return self.files.error(self.text[at:], problem)
 
     def blanks(self) -> None:
-        self.take(_BLANKS)
+        self.take(r"(?:[ \t]|\\\n)*(?:#.*)?")
 
     def lines(self) -> None:
         self.blanks()
@@ -98,9 +97,6 @@ class Scanner(ABC):
             while self.documents:
                 self.take(rf"(?ms).*?(?:^\t*{re.escape(self.documents.pop(0))}$\n?|\Z)")
             self.blanks()
-
-    def arithmetic(self) -> bool:
-        return self.take(_ARITHMETIC) is not None
 
     def word(self) -> RawWord | None:
         self.blanks()
@@ -138,7 +134,7 @@ class Scanner(ABC):
                 parts.append(Part(self.text.group(match, match.lastindex or 0), True))
             elif self.take(r"`\s*#[^`]*`"):  # a comment inside a continued command
                 parts.append(Part(Text(), False))
-            elif self.take(rf"(?s)`(?:[^`\\]|\\.)*`|\${_ARITHMETIC}"):
+            elif self.take(rf"(?s)`(?:[^`\\]|\\.)*`|\${ARITHMETIC}"):
                 parts.append(Part(self.text[start : self.at], is_quoted, "(...)"))
             elif self.take(r"\$\("):
                 body = self.block(")")
@@ -151,7 +147,7 @@ class Scanner(ABC):
                 raw = self.text[start : self.at]
                 parts.append(Part(raw, is_quoted, match[1], match[2], match[3] or "", operand))
             else:
-                self.take(rf"""(?s).[^{re.escape(ends)}\\"'`$]*""")
+                self.take(rf"""(?s)(?:{UNKNOWN}|.)[^{re.escape(ends)}\\"'`$\ue000]*""")
                 parts.append(Part(self.text[start : self.at], is_quoted))
         return parts
 
