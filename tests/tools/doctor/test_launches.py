@@ -173,6 +173,7 @@ BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
             "a.sh", "A=1234567; " + "A=$A$A$A$A; " * 20, "grows past the limit", id="growth"
         ),
         pytest.param("a.sh", "#" * 2**20 + "#", "limit of 1 MB", id="large"),
+        pytest.param("a.sh", "A=" + "a" * 900_000, "800,000 characters", id="long word"),
         pytest.param("a.json", f"[{'0,' * 150_000}0]", "150,000 keys and values", id="nodes"),
         ("a.sh", ". ./a.sh", "limit of 64 levels"),
         (

@@ -34,7 +34,7 @@ SAMPLES = {
                     --nnodes $(LWS_GROUP_SIZE) --tool-call-parser PARSER
         """,
     "nomad-variables.json": """
-        {"Tasks": [{"Env": {"WEIGHTS": "CODER", "TOOLS": "PARSER"}, "Config": {"image": "vllm/vllm-openai",
+        {"Tasks": [{"Name": "\\ud83d\\ude80", "Env": {"WEIGHTS": "CODER", "TOOLS": "PARSER"}, "Config": {"image": "vllm/vllm-openai",
           "args": ["${WEIGHTS}", "--port", "${NOMAD_PORT_http}", "--enable-auto-tool-choice", "--tool-call-parser=${TOOLS}"]}}]}
         """,
     "ecs-variables.json": """

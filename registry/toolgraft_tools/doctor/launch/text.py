@@ -132,9 +132,9 @@ def joined(pieces: Iterable[Text], separator: str = "") -> Text:
     for piece in pieces:
         origins += [None] * len(separator) * bool(values)
         values.append(piece.value)
+        if len(origins) + len(piece) > limits.MAX_EXPANDED:
+            raise limits.past("A value grows", limits.MAX_EXPANDED, "characters")
         origins += piece.origins
-        if len(origins) > limits.MAX_FILE:
-            raise limits.past("A value grows", limits.MAX_FILE, "characters")
     return Text(separator.join(values), origins)
 
 

@@ -69,8 +69,8 @@ def documents(text: Text, files: Files, expand: Callable[[Text], Text] = Node.ex
     # YAML rejects tabs in some places where Compose and Kubernetes accept them.
     readable = re.sub(r"\S.*", lambda match: match[0].replace("\t", " "), text.value)
     readable = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda match: " " * len(match[0]), readable)
-    if readable.lstrip().startswith(("{", "[")):
-        readable = readable.replace("\t", " ")
+    if readable.lstrip().startswith(("{", "[")):  # it also rejects JSON's escapes for an emoji
+        readable = re.sub(r"\\u[dD][89a-fA-F]\w\w", r"\\ufffd", readable.replace("\t", " "))
     events: Iterator[Any] = yaml.parse(readable, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     anchors: dict[str, Node] = {}
 
