@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from toolgraft._lazy import on_first_use
 
 if TYPE_CHECKING:
-    from toolgraft._api import parse, render, stream
-    from toolgraft._errors import ToolgraftError, UsageError
+    from toolgraft._api import parse, render, stream, structural_tag
+    from toolgraft._errors import NoGrammarError, ToolgraftError, UsageError
     from toolgraft._events import (
         CallArguments,
         CallEnd,
@@ -23,8 +23,8 @@ else:
     __getattr__, __dir__ = on_first_use(
         globals(),
         {
-            "toolgraft._api": "parse render stream",
-            "toolgraft._errors": "ToolgraftError UsageError",
+            "toolgraft._api": "parse render stream structural_tag",
+            "toolgraft._errors": "NoGrammarError ToolgraftError UsageError",
             "toolgraft._events": (
                 "CallArguments CallEnd CallStart Content Event Message Reasoning ToolCall"
             ),
@@ -41,6 +41,7 @@ __all__ = [
     "Content",
     "Event",
     "Message",
+    "NoGrammarError",
     "Reasoning",
     "Stream",
     "ToolCall",
@@ -50,4 +51,5 @@ __all__ = [
     "parse",
     "render",
     "stream",
+    "structural_tag",
 ]

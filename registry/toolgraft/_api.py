@@ -1,13 +1,14 @@
-"""`parse`, `stream` and `render`: check the arguments, pick the detectors, start the machine."""
+"""The public functions: each checks its arguments, picks the detectors, and hands over to them."""
 
 from collections.abc import Iterable, Mapping
-from typing import get_args
+from typing import Any, get_args
 
-from toolgraft._errors import UsageError, unknown
+from toolgraft._errors import NoGrammarError, UsageError, unknown
 from toolgraft._events import Message
 from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
 from toolgraft.grammar import DEFAULT_HOLD, Hold, InvalidCalls, Stream, Thinking, ToolList, _render
+from toolgraft.grammar._tools import Tools
 
 
 def stream(
@@ -36,8 +37,7 @@ def stream(
         raise UsageError(f'hold must be a number of characters or "whole", not {hold!r}.')
     if not (isinstance(prior_calls, int) and prior_calls >= 0):
         raise UsageError(f"prior_calls must be a count, not {prior_calls!r}.")
-    if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable | None):
-        raise UsageError("tools must be a list of tool definitions, as in a chat request.")
+    _check_tools(() if tools is None else tools)
 
     registry = installed()
     family = find_family(model, registry.models.values()) if model else None
@@ -103,6 +103,51 @@ def render(message: Message, format: str, *, thinking: Thinking = "auto") -> str
         if not _render.is_object(call.arguments):
             raise UsageError(f"The arguments of {call.name!r} must be the text of a JSON object.")
     return _render.render(message, detectors.reasoning, detectors.tool_calls, thinking)
+
+
+def structural_tag(
+    format: str,
+    tools: ToolList,
+    tool_choice: str | Mapping[str, Any] = "auto",
+    thinking: Thinking = "auto",
+    parallel: bool = True,
+) -> dict[str, Any]:
+    """An xgrammar structural tag that lets a model write only calls that satisfy `tools`.
+
+    `tool_choice` is "auto", "required" or a named tool, as in a chat request. `thinking` is how
+    the prompt leaves reasoning. Raises NoGrammarError if the format cannot express these tools.
+    """
+    from toolgraft.grammar._structural_tag import build
+
+    _check_thinking(thinking)
+    _check_tools(tools)
+    detectors, functions = installed().format(format), Tools(tools).parameters
+    if isinstance(tool_choice, Mapping):
+        name = next(iter(Tools([tool_choice]).parameters), "")
+        if name not in functions:
+            raise unknown("tool in tool_choice:", name, functions)
+        functions, parallel = {name: functions[name]}, False
+    elif tool_choice not in ("auto", "required"):
+        raise UsageError(
+            'tool_choice must be "auto", "required" or {"type": "function", "function": {"name": '
+            f"...}}}}, not {tool_choice!r}."
+        )
+    if not functions:
+        raise UsageError("tools must have at least one function with a name.")
+    try:
+        if detectors.tool_calls is None:
+            raise NoGrammarError("it has no tool calls")
+        required = tool_choice != "auto"
+        return build(
+            detectors.reasoning, detectors.tool_calls, functions, required, thinking, bool(parallel)
+        )
+    except NoGrammarError as reason:
+        raise NoGrammarError(f"The format {format} has no grammar here: {reason}.") from None
+
+
+def _check_tools(tools: object) -> None:
+    if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+        raise UsageError("tools must be a list of tool definitions, as in a chat request.")
 
 
 def _check_thinking(thinking: Thinking) -> None:

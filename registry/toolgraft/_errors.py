@@ -11,6 +11,10 @@ class UsageError(ToolgraftError, ValueError):
     """An argument or a file is not what it should be."""
 
 
+class NoGrammarError(UsageError):
+    """A format has no decoding grammar, or none that can express these tools."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
     from difflib import get_close_matches
 

@@ -187,6 +187,7 @@ class Quoting:
         text = max(1, run.name_end)
         if not (is_attempt or is_empty_section or is_other_header):
             self._runs.broke_off = run.broke_off
+            self._runs.has_seen_a_name |= bool(run.name_end)
             return text
         if not (code or (ends and is_attempt)):
             return 0

@@ -37,6 +37,7 @@ class RunReader:
         self.is_closed = False  # the run had a closer
         self.was_cut = False  # the output ended inside a call, or before the first
         self.broke_off = False  # a call was malformed, and the rest of it may still come
+        self.has_seen_a_name = False  # in such a call
         self._recovery = Recovery(calls, self.syntax, text_syntax.text_closer)
         self._first = 0
 
@@ -165,6 +166,7 @@ class RunReader:
             if calls.returns_invalid and not is_truncated and self._is_attempt(mention):
                 return (yield from self._read_invalid(str(failure)))
             if calls.has_name:
+                self.has_seen_a_name = True
                 self.writer.outcomes["cut" if is_truncated else "invalid"] += 1
             is_call = calls.has_name or (self._has_calls and not had_calls)
             self.broke_off |= isinstance(failure, Malformed) and (calls.has_name or not mention)

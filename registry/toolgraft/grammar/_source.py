@@ -223,6 +223,10 @@ class Subreader:
         self._source = Source()
         self._reading = read(self._source)
 
+    @property
+    def unread(self) -> str:
+        return self._source.peek(8)
+
     def feed(self, text: str, last: bool = False) -> None:
         if self.failure is not None:
             return

@@ -26,7 +26,7 @@ from toolgraft.grammar._writer import VerbatimWriter, Writer
 class TaggedOutput:
     def __init__(self, source: Source, writer: Writer, syntax: Syntax, runs: RunReader | None):
         self._source, self._writer, self._syntax = source, writer, syntax
-        self._calls = Quoting(runs) if runs else None
+        self._runs, self._calls = runs, Quoting(runs) if runs else None
         # A first stage need not find calls in content, if it has nothing to remove around them.
         self._may_hand_on = isinstance(writer, VerbatimWriter) and not syntax.content_has_markup
         self._markers = NO_MARKERS
@@ -112,6 +112,8 @@ class TaggedOutput:
     def _begin_answer(self) -> Reading[None]:
         source, syntax = self._source, self._syntax
         self._writer.end_reasoning()
+        if self._runs and not self._runs.has_seen_a_name:
+            self._runs.broke_off = False  # markers that the reasoning only named enclose nothing
         if self._may_hand_on:
             self._markers, self._writer.hands_on = NO_MARKERS, True
             return

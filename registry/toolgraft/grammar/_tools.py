@@ -43,7 +43,7 @@ class Schema:
                 seen.add(id(node))
                 self._add(node)
                 pending += (branch for key in _BRANCHES for branch in _list(node.get(key)))
-                pending.append(_resolve(node.get("$ref"), root))
+                pending.append(resolve(node.get("$ref"), root))
                 untyped |= node.keys().isdisjoint(("type", "enum", "const", "$ref", *_BRANCHES))
         # A subschema that names no type allows any.
         if untyped and self.types <= {"null"}:
@@ -150,7 +150,7 @@ def _item(node: Mapping[str, Any], index: int) -> object:
     return leading[index] if index < len(leading) else node.get("items")
 
 
-def _resolve(reference: object, root: object) -> object:
+def resolve(reference: object, root: object) -> object:
     if not (isinstance(reference, str) and reference.partition("/")[0] == "#"):
         return None
     for step in reference.split("/")[1:]:

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
 
+from toolgraft._errors import NoGrammarError
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._fuzzy_templates import Fit
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import Part, choice, sequence
 from toolgraft.grammar._patterns import EMPTY, SPACE, Pattern, either
 from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import Fields, fields_of
 
 EMPTY_LIST = SPACE + "[" + SPACE + "]"
@@ -65,6 +68,10 @@ class CallBody(ABC):
         """One text for each pair of markers."""
         return [self.render(call, number) for number, call in enumerate(calls)]
 
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        """What a model may write between one pair of markers. `read` must accept all of it."""
+        raise NoGrammarError(f"its reader, {type(self).__name__}, supplies none")
+
 
 class OneOf(CallBody):
     """For a format with several syntaxes. The first is the one that is rendered."""
@@ -104,6 +111,12 @@ class OneOf(CallBody):
 
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         return self._bodies[0].render_all(calls)
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        """Every syntax, since each is native to some checkpoint."""
+        options = [body.grammar(tools, parallel) for body in self._bodies]
+        start = options[0][:1] if all(each[0] == options[0][0] for each in options) else []
+        return [*start, choice(sequence(*each[len(start) :]) for each in options)]
 
 
 @cache

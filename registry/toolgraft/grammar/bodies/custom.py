@@ -10,12 +10,12 @@ only if the tool's schema confirms it: it has every required key, and no other t
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
-from toolgraft._errors import UsageError
+from toolgraft._errors import NoGrammarError, UsageError
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._damage import CUT, lookalikes, nearest
@@ -23,8 +23,10 @@ from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import Part, around, choice, sequence
 from toolgraft.grammar._patterns import END, SPACE, Pattern, literal
 from toolgraft.grammar._source import Cut, Malformed, Matcher, Reading, Source, TooDeep
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import (
     MAX_NAME,
     Spelling,
@@ -77,6 +79,10 @@ class CustomBody(CallBody):
     def render_arguments(self, arguments: dict[str, Any]) -> str:
         """The inverse. Numbers come as objects whose `str` is their spelling."""
 
+    def arguments_grammar(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """For strict calling: an xgrammar format for arguments that satisfy this JSON Schema."""
+        raise NoGrammarError(f"its reader, {type(self).__name__}, supplies none")
+
     @staticmethod
     def to_json(value: object) -> str:
         """The JSON text of a value that `render_arguments` was given."""
@@ -105,6 +111,11 @@ class CustomBody(CallBody):
 
     def render(self, call: ToolCall, number: int) -> str:
         return fill(self.head, name=call.name) + self.render_arguments(load(call.arguments))
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        before, after = around(self.head, "name")
+        named = (sequence(t.name, *after, self.arguments_grammar(t.parameters)) for t in tools)
+        return [*before, choice(named)]
 
 
 class _Syntax:

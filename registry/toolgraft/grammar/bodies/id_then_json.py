@@ -9,6 +9,7 @@ only a counter, or another API's id    is to the one tool that accepts its argum
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -18,8 +19,10 @@ from toolgraft.grammar._damage import nearest
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import NUMBER, Part, choice, sequence
 from toolgraft.grammar._patterns import SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar._tools import Tools
 from toolgraft.grammar.bodies.body import CallBody
@@ -113,6 +116,10 @@ class IdThenJson(CallBody):
         is_native = re.fullmatch(re.escape(self.prefix + call.name) + ":[0-9]+", call.id)
         written = call.id if is_native else f"{self.prefix}{call.name}:{number}"
         return written + self.separator + call.arguments
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        between = sequence(":", NUMBER, self.separator)
+        return [self.prefix, choice(sequence(t.name, between, t.json_arguments()) for t in tools)]
 
     def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""

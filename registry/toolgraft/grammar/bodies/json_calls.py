@@ -16,8 +16,19 @@ from dataclasses import dataclass, field
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import (
+    JSON_SPACE,
+    WORD,
+    Part,
+    choice,
+    one_of,
+    optional,
+    repeated,
+    sequence,
+)
 from toolgraft.grammar._patterns import END, SPACE, Pattern, literal
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, discard
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.values import json
@@ -66,6 +77,18 @@ class JsonObject(CallBody):
         text = ", ".join(f"{quote(key)}: {value}" for key, value in members.items())
         return f"{self.gap}{{{text}}}{self.gap}"
 
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        def key(*keys: str) -> list[Part]:
+            return [JSON_SPACE, one_of(quote(each) + ":" for each in keys), JSON_SPACE]
+
+        between = sequence(",", *key(*self.argument_keys))
+        named = (sequence(quote(tool.name), between, tool.json_arguments()) for tool in tools)
+        members = [*key(*self.name_keys), choice(named)]
+        if self.id_key:
+            id = [*key(self.id_key), '"', WORD, '"']
+            members = [optional(*id, ","), *members, optional(",", *id)]
+        return ["{", *members, JSON_SPACE, "}"]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JsonList(CallBody):
@@ -104,6 +127,14 @@ class JsonList(CallBody):
         items = super().render_all(calls)
         text = f"[{', '.join(items)}]" if self.array else self.separator.join(items)
         return [self.gap + text + self.gap]
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        *item, end = self.item.grammar(tools, False)
+        if self.array:
+            return ["[", repeated([JSON_SPACE, *item, end, JSON_SPACE], "," * parallel, "]")]
+        # A row has no closer of its own, so the last object's brace serves as one.
+        separator = f"{end}{self.separator}" * parallel
+        return [repeated(item, separator, end)] if isinstance(end, str) else [*item, end]
 
 
 class _Members:

@@ -1,19 +1,23 @@
 """Calls written as a name in some markup (the head), an object of arguments, and perhaps a tail."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import BLANK, Part, around, choice, filled, sequence
 from toolgraft.grammar._patterns import SPACE, Pattern, literal
 from toolgraft.grammar._source import Malformed, Reading, Source
-from toolgraft.grammar._templates import Fields, Spelling, fill, markers_in, pattern_of
+from toolgraft.grammar._strict_tools import StrictTool
+from toolgraft.grammar._templates import Fields, Spelling, fill, markers_in, pattern_of, usual
 from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.values.json import read_arguments
 from toolgraft.grammar.values.notation import Notation, load
+from toolgraft.grammar.values.strict_notation import notated_arguments
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,6 +84,13 @@ class NameThenObject(CallBody):
     def render(self, call: ToolCall, number: int) -> str:
         arguments = self.notation.render(load(call.arguments)) if self.notation else call.arguments
         return fill(self.head, name=call.name, number=number + 1) + arguments + fill(self.tail)
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        before, after = around(self.head, "name")
+        between, notation = sequence(*after, BLANK), self.notation
+        arguments = partial(notated_arguments, notation) if notation else StrictTool.json_arguments
+        named = choice(sequence(tool.name, between, arguments(tool)) for tool in tools)
+        return [*before, named, *filled(usual(self.tail))]
 
 
 class _Syntax:

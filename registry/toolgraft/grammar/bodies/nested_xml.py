@@ -12,6 +12,7 @@ text       its closing tag, then another tag    ends, unless that closes a sampl
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -23,11 +24,14 @@ from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, Nesting, decide, is_mention
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import Part, around, choice, sequence
 from toolgraft.grammar._patterns import END, SPACE, Pattern, chars
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, TooDeep
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import MAX_NAME, Fields, fields_of, fill, pattern_of
 from toolgraft.grammar._tools import ANY_TYPE, Schema
 from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.bodies.nested_grammar import NestedGrammar
 from toolgraft.grammar.values.containers import Container
 from toolgraft.grammar.values.json import MAX_DEPTH
 from toolgraft.grammar.values.notation import load
@@ -64,6 +68,11 @@ class NestedXml(CallBody):
 
     def render(self, call: ToolCall, number: int) -> str:
         return fill(self.head, name=call.name) + self._render(load(call.arguments))
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        before, after = around(self.head, "name")
+        grammars = (NestedGrammar(self.prefix, self.item, tool) for tool in tools)
+        return [*before, choice(sequence(g.tool.name, *after, g.arguments()) for g in grammars)]
 
     def _render(self, value: object) -> str:
         if not isinstance(value, dict | list):

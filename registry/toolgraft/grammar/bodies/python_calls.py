@@ -11,12 +11,15 @@ from functools import cache
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import ONE_SPACE, Part, choice, repeated, sequence
 from toolgraft.grammar._patterns import END, SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Cut, Reading, Sink, Source
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.values.notation import load
 from toolgraft.grammar.values.python import PythonNotation
+from toolgraft.grammar.values.strict_notation import NotatedValues
 from toolgraft.grammar.values.strings import quote
 
 _NOTATION = PythonNotation()
@@ -79,6 +82,12 @@ class PythonCalls(CallBody):
     def render_all(self, calls: Sequence[ToolCall]) -> list[str]:
         items = super().render_all(calls)
         return [f"[{', '.join(items)}]" if self.as_list else "\n".join(items)]
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        call = choice(sequence(t.name, "(", NotatedValues(_NOTATION, t).keywords()) for t in tools)
+        if self.as_list:
+            return ["[", repeated([ONE_SPACE, call, ")"], "," * parallel, "]")]
+        return [repeated([call], ")\n" * parallel, ")")]
 
 
 @cache

@@ -5,6 +5,7 @@ With a tail, the head is an element of its own, and one pair of call tags may co
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolgraft._events import ToolCall
@@ -12,10 +13,13 @@ from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead
 from toolgraft.grammar._markup import CallMarkup
+from toolgraft.grammar._parts import BREAKS, Part, around, choice, sequence, whole_spellings
 from toolgraft.grammar._patterns import Pattern
 from toolgraft.grammar._source import Malformed, Reading, Source
+from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import Fields, fields_of, fill, spellings
 from toolgraft.grammar.bodies.body import CallBody
+from toolgraft.grammar.bodies.tagged_grammar import TaggedGrammar
 from toolgraft.grammar.bodies.tagged_syntax import TaggedMarkup, compile_tagged
 from toolgraft.grammar.bodies.tagged_values import TaggedValues
 from toolgraft.grammar.values.notation import load, type_of
@@ -79,3 +83,15 @@ class TaggedParameters(TaggedMarkup, CallBody):
             opener = fill(self.parameter.open, key=key, type=kind, is_string=is_string)
             parts.append(opener + self.framing + text + self.framing + self.parameter.close)
         return self.gap.join([*parts, fill(self.tail)]) if self.head else self.gap.join(parts[1:])
+
+    def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
+        before, after = around(self.head, "name")
+        between = sequence(*after)
+        openers, closers = self.parameter.openers, whole_spellings(self.parameter.closers)
+        pairs = zip(openers, closers, strict=False) if len(closers) > 1 else [(openers, closers[0])]
+        grammars = [TaggedGrammar(self, opener, closer) for opener, closer in pairs]
+        named = choice(
+            sequence(tool.name, between, choice(each.parameters(tool) for each in grammars))
+            for tool in tools
+        )
+        return [*before, named, BREAKS, fill(self.tail)] if self.tail else [*before, named]

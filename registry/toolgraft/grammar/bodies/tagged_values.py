@@ -11,6 +11,7 @@ its closer, then more of the call     no opener in the value is unmatched, or no
 anything else that may be an ending   no closer is left, and what follows fits the call: one of
                                       its parameters, its closer, the next call, or the end
 the opener of a parameter or a call   never; it is counted as the start of a sample
+any of these, in a string in JSON     no closer is left, and then as above
 """
 
 from collections.abc import Set
@@ -90,6 +91,11 @@ class TaggedValues:
         ending = syntax.quoted if is_quoted else (yield from self._read_framing())
         while marker := (yield from source.until(ending.markers, value.feed)):
             is_own = marker in ending.closers
+            if value.is_in_a_json_string and (
+                yield from syntax.nesting.closes_later(source, len(marker))
+            ):
+                value.feed(source.skip(marker))
+                continue
             if is_own and (yield from source.match(ending.certain)):
                 if not self._depth or (yield from self._ends_in_spite_of_openers(marker)):
                     source.skip(marker)

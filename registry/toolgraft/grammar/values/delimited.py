@@ -19,11 +19,14 @@ from toolgraft.grammar._damage import CUT, nearest
 from toolgraft.grammar._lookahead import Ahead, decide, is_mention, look_ahead
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import Tags
+from toolgraft.grammar._parts import WORD, Format, sequence, text_until
 from toolgraft.grammar._patterns import END, SPACE, chars, literal
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
+from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS
 from toolgraft.grammar.values.notation import Notation
+from toolgraft.grammar.values.strict_text import string_text
 from toolgraft.grammar.values.strings import quote, read_string
 
 _KEY_CHARACTERS = re.compile(r'[^:,"<{}\[\]\n]*')
@@ -62,6 +65,12 @@ class DelimitedStrings(Notation):
 
     def __init__(self, delimiter: str) -> None:
         self.markers = (delimiter,)
+        first, second, third = (f"\\U{ord(each):08x}" for each in delimiter.ljust(3)[:3])
+        self.string_and_key_rules = f"""key ::= {WORD.expression} | string
+string ::= {quote(delimiter)} text
+text ::= [^{first}] text | [{first}] one | {quote(delimiter)}
+one ::= [^{first}{second}] text | [{first}] one | [{second}] two | {quote(delimiter)}
+two ::= [^{first}{third}] text | [{first}] one | {quote(delimiter)}"""
 
     def within(self, calls: Calls) -> Notation:
         bound = copy(self)
@@ -138,6 +147,10 @@ class DelimitedStrings(Notation):
         if isinstance(value, str):
             return self.markers[0] + value + self.markers[0]
         return super().render_leaf(value)
+
+    def string_grammar(self, tool: StrictTool, node: Node) -> Format:
+        delimiter = self.markers[0]
+        return sequence(delimiter, string_text(tool, node, delimiter, text_until(delimiter)))
 
 
 class _String:

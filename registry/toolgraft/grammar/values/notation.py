@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from toolgraft.grammar._calls import Calls
+from toolgraft.grammar._parts import Format
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, TooDeep, discard
+from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar.values.json import MAX_DEPTH, next_token, read_punctuation
 from toolgraft.grammar.values.strings import quote
 
@@ -36,6 +38,8 @@ class Notation(ABC):
     brackets: ClassVar[Mapping[str, str]] = {"{": "}", "[": "]"}
     comma: ClassVar[str] = ", "
     markers: tuple[str, ...] = ()
+    string_and_key_rules: str
+    """For decoding grammars: the EBNF rules `string` and `key`, for values that have no schema."""
 
     def within(self, calls: Calls) -> "Notation":
         """The notation for one call, if it needs the call's tool or markers as evidence."""
@@ -47,6 +51,13 @@ class Notation(ABC):
 
     @abstractmethod
     def read_leaf(self, source: Source, sink: Sink) -> Reading[None]: ...
+
+    @abstractmethod
+    def string_grammar(self, tool: StrictTool, node: Node) -> Format: ...
+
+    def spellings(self, value: object) -> list[str]:
+        """The ways in which a decoding grammar lets a model write this constant."""
+        return [self.render(value)]
 
     def read(self, source: Source, sink: Sink, depth: int = 0) -> Reading[None]:
         """Read one value, which is `depth` levels deep, as JSON. A final comma is allowed."""

@@ -36,6 +36,7 @@ class PlainText:
     def __init__(self, sink: Sink, types: Set[str], strings: Set[str], depth: int) -> None:
         self._sink, self._types, self._strings, self._depth = sink, types, strings, depth
         self.last = ""  # the latest piece of the text
+        self._quotes = 0  # in the converted text, without escaped ones
         self._held: list[str] | None = None
         self._held_length = 0
         self._converted: list[str] = []
@@ -44,6 +45,14 @@ class PlainText:
             self._held, self._reader = [], Subreader(self._read)
         else:
             sink('"')
+
+    @property
+    def is_in_a_json_string(self) -> bool:
+        """Whether the text so far is JSON of an allowed type, and ends inside one of its strings."""
+        if self._reader is None or self._reader.failure:
+            return False
+        # An opening quote stays unread until it is clear that it is not one of Python's three.
+        return self._quotes % 2 == 1 or self._reader.unread == '"'
 
     def feed(self, text: str) -> None:
         self.last = text or self.last
@@ -78,6 +87,11 @@ class PlainText:
         else:
             self._sink(quote(text))
 
+    def _convert(self, text: str) -> None:
+        self._converted.append(text)
+        if '"' in text:
+            self._quotes += text.replace("\\\\", "").replace('\\"', "").count('"')
+
     def _send_converted(self) -> None:
         if self._converted:
             self._sink("".join(self._converted))
@@ -90,7 +104,7 @@ class PlainText:
         if ("integer" if integers_only else kind) not in self._types:
             raise Malformed
         if kind in ("object", "array", JSON_STRING):
-            yield from _NOTATION.read(source, self._converted.append, self._depth)
+            yield from _NOTATION.read(source, self._convert, self._depth)
         else:
             self._converted.append((yield from _NOTATION.read_scalar(source, may_end=True)))
         yield from source.space()

@@ -6,18 +6,26 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar
 
+from toolgraft.grammar._parts import Ebnf, Format, Part, choice, sequence
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
+from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar.values import strings
 from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS
 from toolgraft.grammar.values.notation import Notation
 
 _WORD_CHARACTERS = re.compile(r"[A-Za-z]*")
 _NUMBER_CHARACTERS = re.compile(r"[-+.0-9_a-fA-FoOxX]*")
+_STRING_RULES = r"""
+single ::= "'" | [^'\\\x00-\x1f] single | escape single
+double ::= "\"" | [^"\\\x00-\x1f] double | escape double
+escape ::= "\\" ([\\'"bfnrt] | "x" [0-9a-fA-F]{2} | "u" [0-9a-fA-F]{4})
+"""
 
 
 class PythonNotation(Notation):
     brackets: ClassVar[Mapping[str, str]] = {"{": "}", "[": "]", "(": ")"}
     escapes: ClassVar[Mapping[str, str]] = strings.PYTHON_ESCAPES
+    string_and_key_rules = rf"""string ::= "'" single | "\"" double{_STRING_RULES}key ::= string"""
 
     def read_key(self, source: Source, sink: Sink) -> Reading[None]:
         if opener := (yield from source.take(strings.PYTHON_OPENER)):
@@ -51,6 +59,19 @@ class PythonNotation(Notation):
 
     def render_leaf(self, value: object) -> str:
         return repr(value)
+
+    def string_grammar(self, tool: StrictTool, node: Node) -> Format:
+        """A JSON string is also Python's, and xgrammar checks its pattern and length."""
+        least, most = tool.bounds(node, "Length")
+        single: Part = {"type": "grammar", "grammar": f"root ::= single{_STRING_RULES}"}
+        if pattern := node.get("pattern"):
+            single = sequence({"type": "regex", "pattern": pattern}, "'")
+        elif least or most is not None:
+            single = Ebnf(rf"""[^'\\\x00-\x1f]{{{least},{"" if most is None else most}}} "'" """)
+        return choice([tool.json(node), sequence("'", single)])
+
+    def spellings(self, value: object) -> list[str]:
+        return list({self.render(value): 0, json.dumps(value, ensure_ascii=False): 0})
 
 
 class JsonOrPython(PythonNotation):

@@ -1,0 +1,208 @@
+"""A tool's JSON Schema as a decoding grammar needs it: checked against limits, and taken apart.
+
+`_tools.Schema` collects all that a value may be, for parsing. A grammar needs each alternative.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from toolgraft._errors import NoGrammarError, UsageError
+from toolgraft.grammar._parts import Format, Part, choice, repeated, sequence
+from toolgraft.grammar._tools import resolve
+
+MAX_SCHEMA_SIZE, MAX_SCHEMA_DEPTH = 2**17, 64
+MAX_TOOLS, MAX_TOTAL_SIZE = 512, 2**20
+MAX_COUNT = 256  # xgrammar spells out every repetition, so a larger bound is not enforced
+MAX_ITEMS, MAX_VALUES = 16, 2000  # for a syntax other than JSON, which we spell out ourselves
+Node = Mapping[str, Any]
+
+_REFERENCE = re.compile(r'"\$ref": ("(?:[^"\\]|\\.)*")')
+_LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Length|Items|Properties))": (\d{3,})[\d.e+]*')
+_KINDS = ("string", "integer", "number", "boolean", "null", "object", "array")
+_KIND_OF = dict(zip((str, int, float, bool, type(None), dict, list), _KINDS, strict=True))
+_COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
+_ANNOTATIONS = frozenset({"description", "title", "default", "examples", "$defs"})
+
+
+class StrictTool:
+    def __init__(self, name: str, parameters: object) -> None:
+        self.name = name
+        self.keys: set[str] = set()  # those that the grammar spells out
+        self._budget = MAX_VALUES
+        self.parameters = self._checked({"properties": {}} if parameters is None else parameters)
+        self.objects = [
+            node for kind, node in self.alternatives(self.parameters) if kind in ("object", "any")
+        ]
+        if not self.objects:
+            raise self.invalid("it does not describe an object")
+
+    def invalid(self, why: str) -> UsageError:
+        return UsageError(f"The schema of the tool {self.name!r} cannot be compiled: {why}.")
+
+    def _checked(self, parameters: object) -> Node:
+        """With its references moved to `$defs`, so that any part of it can stand alone."""
+        try:
+            text = json.dumps(parameters, allow_nan=False)
+        except RecursionError:
+            raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep") from None
+        except (TypeError, ValueError):
+            raise self.invalid("it is not JSON") from None
+        if not isinstance(parameters, dict):
+            raise self.invalid("it is not a JSON object")
+        self.size = len(self.name) + len(text)
+        if self.size > MAX_SCHEMA_SIZE:
+            raise self.invalid(f"it is longer than {MAX_SCHEMA_SIZE:,} characters")
+        if text.count("{") + text.count("[") > MAX_SCHEMA_DEPTH and _is_too_deep(parameters):
+            raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep")
+        if '"$ref"' not in text and not _LARGE_COUNT.search(text):
+            return parameters
+        names = {each: f"r{n}" for n, each in enumerate(dict.fromkeys(_REFERENCE.findall(text)))}
+        targets = {name: resolve(json.loads(each), parameters) for each, name in names.items()}
+        for reference, name in names.items():
+            if not isinstance(targets[name], dict | bool):
+                raise self.invalid(f"the $ref {reference[:80]} leads to no schema inside it")
+        text = json.dumps({**parameters, "$defs": targets})
+        text = _REFERENCE.sub(lambda found: f'"$ref": "#/$defs/{names[found[1]]}"', text)
+        self.parameters = dict(json.loads(_LARGE_COUNT.sub(_within_limit, text)))
+        for name in targets:  # a reference that leads only to itself would crash xgrammar
+            self._budget = MAX_VALUES
+            self.alternatives({"$ref": f"#/$defs/{name}"})
+        return self.parameters
+
+    def alternatives(self, node: object, depth: int = 0) -> list[tuple[str, Node]]:
+        """Each JSON type that a value may have, or "any", with its schema."""
+        self._budget -= 1
+        if depth > MAX_SCHEMA_DEPTH:
+            raise self.invalid("a $ref leads back to itself")
+        if self._budget < 0:
+            raise NoGrammarError(f"the schema of {self.name!r} has over {MAX_VALUES:,} parts")
+        if not isinstance(node, dict):
+            return [] if node is False else [("any", {})]
+        kind = node.get("type")
+        if _COMBINERS.isdisjoint(node):
+            if kind in _KINDS:
+                return [(kind, node)]
+            implied = "object" if "properties" in node else "array" if "items" in node else "any"
+            if kind is None:
+                return [(implied, node)]
+            if not (isinstance(kind, list) and all(each in _KINDS for each in kind)):
+                raise self.invalid(f"{json.dumps(kind)[:80]} is not a JSON Schema type")
+            return [(each, {**node, "type": each}) for each in kind]
+        if "enum" in node or "const" in node:
+            listed: dict[str, list[object]] = {}
+            for value in [node["const"]] if "const" in node else self._list(node, "enum"):
+                listed.setdefault(_KIND_OF[type(value)], []).append(value)
+            return [(each, {"enum": values}) for each, values in listed.items()]
+        return [each for one in self._branches(node) for each in self.alternatives(one, depth + 1)]
+
+    def _branches(self, node: Node) -> Iterator[object]:
+        key = min(_COMBINERS.intersection(node))
+        rest = {name: value for name, value in node.items() if name != key}
+        if key == "$ref":
+            yield _merged(rest, resolve(node[key], self.parameters))
+        elif key == "allOf":
+            first, *others = self._list(node, key)
+            for _, each in self.alternatives(first, MAX_SCHEMA_DEPTH - 16):
+                yield _merged({**rest, key: others} if others else rest, each)
+        else:
+            yield from (_merged(rest, each) for each in self._list(node, key))
+
+    def _list(self, node: Node, key: str) -> list[Any]:
+        if not (isinstance(node[key], list) and node[key]):
+            raise self.invalid(f"{key} must be a list that is not empty")
+        return list(node[key])
+
+    def members(self, node: Node) -> list[tuple[str, object, bool]] | None:
+        """An object's keys in order, with schema and whether required. None if any key may come."""
+        declared, required = node.get("properties", {}), node.get("required") or []
+        if not (isinstance(declared, dict) and isinstance(required, list)):
+            raise self.invalid("properties must be an object, and required a list")
+        others = node.get("additionalProperties", "properties" not in node)
+        if not (declared or required) and others is not False:
+            return None
+        schemas = declared | {str(key): others or True for key in required if key not in declared}
+        self.keys.update(schemas)
+        return [(key, each, key in required) for key, each in schemas.items() if each is not False]
+
+    def json(self, node: Node) -> Format:
+        schema = {key: value for key, value in node.items() if key not in _ANNOTATIONS}
+        if (targets := self.parameters.get("$defs")) and '"$ref"' in json.dumps(schema):
+            schema["$defs"] = targets
+            self._budget -= len(json.dumps(targets)) // 1000
+        return {"type": "json_schema", "json_schema": schema}
+
+    def json_arguments(self) -> Format:
+        """xgrammar lets keywords beside `anyOf` go unchecked, so each alternative stands alone."""
+        return choice(self.json({**node, "type": "object"}) for node in self.objects)
+
+    def array(
+        self, node: Node, item: Callable[[object], Sequence[Part]], first: str, comma: str, end: str
+    ) -> Format:
+        """`first` is before the first item, and `comma` before each other."""
+        leading, rest = node.get("prefixItems", []), node.get("items", "prefixItems" not in node)
+        if isinstance(rest, list):  # the spelling of earlier drafts
+            leading, rest = rest, False
+        least, most = self.bounds(node, "Items")
+        least, most = min(least, MAX_ITEMS), len(leading) if rest is False else most
+        most = most if rest is False or most is None or most <= MAX_ITEMS else None
+
+        def from_item(n: int) -> Format:
+            options, before = [sequence(end)] * (n >= least), comma if n else first
+            if most is None and n >= max(least - 1, len(leading)):
+                options.append(sequence(before, repeated(item(rest), comma, end)))
+            elif most is None or n < most:
+                schema = leading[n] if n < len(leading) else rest
+                options.append(sequence(before, *item(schema), from_item(n + 1)))
+            return choice(options)
+
+        return from_item(0)
+
+    def bounds(self, node: Node, unit: str) -> tuple[int, int | None]:
+        least, most = node.get(f"min{unit}", 0), node.get(f"max{unit}")
+        if not (type(least) is int and (most is None or (type(most) is int and least <= most))):
+            raise self.invalid(f"min{unit} and max{unit} must be whole numbers, in that order")
+        return max(0, least), most
+
+
+def strict_tools(functions: Mapping[str, object]) -> list[StrictTool]:
+    tools, size = [], 0
+    for name, parameters in functions.items():
+        tools.append(tool := StrictTool(name, parameters))
+        if (size := size + tool.size) > MAX_TOTAL_SIZE or len(tools) > MAX_TOOLS:
+            limits = f"{MAX_TOOLS} tools and {MAX_TOTAL_SIZE:,} characters of schema"
+            raise tool.invalid(f"with it, the request is past the limits of {limits}")
+    return tools
+
+
+def _merged(outer: Node, inner: object) -> object:
+    """A schema with the keywords of both."""
+    if not isinstance(inner, dict):
+        return inner and outer
+    merged = {**outer, **inner}
+    if isinstance(outer.get("required"), list) and isinstance(inner.get("required"), list):
+        merged["required"] = outer["required"] + inner["required"]
+    if isinstance(outer.get("properties"), dict) and isinstance(inner.get("properties"), dict):
+        both = outer["properties"].keys() & inner["properties"].keys()
+        shared = {
+            key: {"allOf": [each["properties"][key] for each in (outer, inner)]} for key in both
+        }
+        merged["properties"] = outer["properties"] | inner["properties"] | shared
+    return merged
+
+
+def _within_limit(count: re.Match[str]) -> str:
+    if len(count[2]) == 3 and int(count[2]) <= MAX_COUNT:
+        return count[0]
+    return f'"{count[1]}": {MAX_COUNT}' if count[1].startswith("min") else f'"x-{count[0][1:]}'
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_SCHEMA_DEPTH):
+        children = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for each in children for child in each if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,92 @@
+"""The decoding grammar of tagged parameters. They come in the order of the tool's schema."""
+
+from collections.abc import Callable
+from functools import partial
+
+from toolgraft.grammar._parts import (
+    BREAKS,
+    Ebnf,
+    Format,
+    Part,
+    any_spelling,
+    around,
+    choice,
+    one_of,
+    optional,
+    repeated,
+    sequence,
+    text_until,
+)
+from toolgraft.grammar._strict_tools import Node, StrictTool
+from toolgraft.grammar._templates import Spelling, leads_of, usual
+from toolgraft.grammar.bodies.tagged_syntax import TaggedMarkup
+from toolgraft.grammar.values.strict_text import is_free_text, string_text, typed_text
+
+_ANY_KEY = Ebnf(r'[^<>"\n/ ] [^<>"\n]*')
+_TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")
+
+
+class TaggedGrammar:
+    """For one pair of a parameter's tags. What all parameters have in common is built once."""
+
+    def __init__(self, body: TaggedMarkup, opener: Spelling, closer: str) -> None:
+        self._body, self._opener, self._closer = body, opener, closer
+        self._before = sequence(BREAKS, *around(opener, "key")[0])
+        self._after = {kind: self._after_key(kind) for kind in _TYPES}
+        self._framing = Ebnf(one_of([body.framing]).expression + "?") if body.framing else ""
+        # An opener in a value would be read as the end of that value, or as a sample.
+        markers = dict.fromkeys((*leads_of(body.parameter.openers), *body.quoting.openers))
+        start, _ = any_spelling(body.parameter.closers)
+        start = start if len(start) > 4 else closer
+        self._text = sequence(text_until(start, *markers), closer[len(start) :])
+        self._free_text = self._string(lambda _, text: text, framing="")
+
+    def _string(self, value: Callable[[str, Format], Format], framing: str) -> Format:
+        """`value` takes the text that ends the string, and the format of free text with that end."""
+        quoting = self._body.quoting
+        options = [sequence(framing, value(framing + self._closer, self._text))]
+        if quoting.open:
+            end = quoting.close + self._closer
+            options.append(sequence(quoting.open, value(end, text_until(end))))
+        return sequence(*self._after["string"], choice(options))
+
+    def _after_key(self, kind: str) -> list[Part]:
+        names = one_of(["number", kind]) if kind == "integer" else kind
+        is_string = str(kind == "string").lower()
+        return around(self._opener, "key", type=names, note=names, is_string=is_string)[1]
+
+    def parameters(self, tool: StrictTool) -> Format:
+        return choice(self._object(tool, node) for node in tool.objects)
+
+    def _object(self, tool: StrictTool, node: Node) -> Format:
+        if (members := tool.members(node)) is None:
+            return self._any_parameters()
+        return sequence(
+            *(
+                (sequence if is_required else optional)(self._before, key, self._value(tool, each))
+                for key, each, is_required in members
+            )
+        )
+
+    def _value(self, tool: StrictTool, schema: object) -> Format:
+        """From the end of the key to the end of the closer."""
+        options = []
+        for kind, node in tool.alternatives(schema):
+            if is_free_text(kind, node):
+                options.append(self._free_text)
+                if kind == "any" and self._after["object"] != self._after["string"]:
+                    options.append(self._value(tool, {"type": list(_TYPES[1:])}))
+            elif kind == "string":
+                options.append(self._string(partial(string_text, tool, node), self._body.framing))
+            else:
+                value = self._framing, typed_text(tool, kind, node), self._framing
+                options.append(sequence(*self._after[kind], *value, self._closer))
+        return choice(options)
+
+    def _any_parameters(self) -> Format:
+        """A repetition must end in fixed text, so the closer's last character stands apart."""
+        fields = {"type": one_of(_TYPES), "is_string": one_of(["true", "false"])}
+        opener, closer, end = usual(self._opener), self._closer[:-1], self._closer[-1]
+        before, after = around(opener[1:], "key", **fields)
+        item = [*before, _ANY_KEY, *after, text_until(closer, *leads_of(opener))]
+        return optional(BREAKS, opener[0], repeated(item, end + self._body.gap + opener[0], end))
