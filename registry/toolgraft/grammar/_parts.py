@@ -6,7 +6,7 @@ of the output. The functions here hide those rules.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from json.encoder import encode_basestring as quoted
 from os.path import commonprefix
@@ -25,9 +25,10 @@ Part = str | Ebnf | Format
 """Fixed text, an expression, or one of xgrammar's formats."""
 
 # Bounded, because a model whose preferred token is masked may write whitespace forever.
-BREAKS, BLANK = Ebnf(r'"\n"? "\n"?'), Ebnf(r'" "? "\n"? "\n"?')
+BREAKS = Ebnf(r'("" | "\n" | "\n\n")')
 ONE_SPACE, JSON_SPACE = Ebnf('" "?'), Ebnf(r"[ \n]*")
 NUMBER, WORD = Ebnf("[0-9]{1,4}"), Ebnf("[a-zA-Z0-9_] [a-zA-Z0-9_.-]{0,39}")
+_EMPTY = 'root ::= ""'
 _FIELD_OR_BREAK = re.compile(r"(?<!\{)\{(\w+)\}|(\n)")
 
 
@@ -53,7 +54,7 @@ def _rule(*run: str | Ebnf) -> Format:
     if run and Ebnf not in map(type, run):
         return {"type": "const_string", "value": "".join(map(str, run))}
     text = " ".join(quoted(each) if isinstance(each, str) else each.expression for each in run)
-    return {"type": "grammar", "grammar": f"root ::= {text or quoted('')}"}
+    return {"type": "grammar", "grammar": f"root ::= {text}" if run else _EMPTY}
 
 
 def choice(options: Iterable[Format]) -> Format:
@@ -61,8 +62,30 @@ def choice(options: Iterable[Format]) -> Format:
     return elements[0] if len(elements) == 1 else {"type": "or", "elements": elements}
 
 
+def by_name(options: Mapping[str, Format], depth: int = 0) -> Format:
+    """A name, then its format. Names share their beginnings, or each would cost its own mask."""
+    groups: dict[str, list[str]] = {}
+    for name in options:
+        groups.setdefault(name[:1] if depth < 2 else name, []).append(name)
+    branches = []
+    for names in groups.values():
+        if len(names) == 1:
+            branches.append(after_text(names[0], options[names[0]]))
+        else:
+            start = commonprefix(names)  # noqa: RUF071 (these are not paths)
+            rests = {name[len(start) :]: options[name] for name in names}
+            branches.append(after_text(start, by_name(rests, depth + 1)))
+    return choice(branches)
+
+
+def after_text(text: str, *formats: Format) -> Format:
+    """The same as `sequence`, and faster: it is called for every tool and parameter."""
+    first = [{"type": "const_string", "value": text}] if text else []
+    return {"type": "sequence", "elements": [*first, *formats]}
+
+
 def optional(*parts: Part) -> Format:
-    return {"type": "or", "elements": [sequence(*parts), {**_rule()}]}
+    return {"type": "or", "elements": [sequence(*parts), {"type": "grammar", "grammar": _EMPTY}]}
 
 
 def repeated(item: Sequence[Part], separator: str, end: str) -> Format:

@@ -17,6 +17,8 @@ MAX_TOOLS, MAX_TOTAL_SIZE = 512, 2**20
 MAX_COUNT = 256  # xgrammar spells out every repetition, so a larger bound is not enforced
 MAX_ITEMS, MAX_VALUES = 16, 2000  # for a syntax other than JSON, which we spell out ourselves
 Node = Mapping[str, Any]
+Member = tuple[str, object, bool]
+"""A key, its schema, and whether it is required."""
 
 _REFERENCE = re.compile(r'"\$ref": ("(?:[^"\\]|\\.)*")')
 _LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Length|Items|Properties))": (\d{3,})[\d.e+]*')
@@ -24,13 +26,15 @@ _KINDS = ("string", "integer", "number", "boolean", "null", "object", "array")
 _KIND_OF = dict(zip((str, int, float, bool, type(None), dict, list), _KINDS, strict=True))
 _COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
 _ANNOTATIONS = frozenset({"description", "title", "default", "examples", "$defs"})
+_dumps = json.JSONEncoder(allow_nan=False).encode
+_PLAIN = _ANNOTATIONS | {"type"}
 
 
 class StrictTool:
     def __init__(self, name: str, parameters: object) -> None:
         self.name = name
         self.keys: set[str] = set()  # those that the grammar spells out
-        self._budget = MAX_VALUES
+        self.budget = MAX_VALUES
         self.parameters = self._checked({"properties": {}} if parameters is None else parameters)
         self.objects = [
             node for kind, node in self.alternatives(self.parameters) if kind in ("object", "any")
@@ -44,7 +48,7 @@ class StrictTool:
     def _checked(self, parameters: object) -> Node:
         """With its references moved to `$defs`, so that any part of it can stand alone."""
         try:
-            text = json.dumps(parameters, allow_nan=False)
+            text = _dumps(parameters)
         except RecursionError:
             raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep") from None
         except (TypeError, ValueError):
@@ -56,7 +60,8 @@ class StrictTool:
             raise self.invalid(f"it is longer than {MAX_SCHEMA_SIZE:,} characters")
         if text.count("{") + text.count("[") > MAX_SCHEMA_DEPTH and _is_too_deep(parameters):
             raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep")
-        if '"$ref"' not in text and not _LARGE_COUNT.search(text):
+        self._has_references = '"$ref"' in text
+        if not (self._has_references or _LARGE_COUNT.search(text)):
             return parameters
         names = {each: f"r{n}" for n, each in enumerate(dict.fromkeys(_REFERENCE.findall(text)))}
         targets = {name: resolve(json.loads(each), parameters) for each, name in names.items()}
@@ -67,17 +72,20 @@ class StrictTool:
         text = _REFERENCE.sub(lambda found: f'"$ref": "#/$defs/{names[found[1]]}"', text)
         self.parameters = dict(json.loads(_LARGE_COUNT.sub(_within_limit, text)))
         for name in targets:  # a reference that leads only to itself would crash xgrammar
-            self._budget = MAX_VALUES
+            self.budget = MAX_VALUES
             self.alternatives({"$ref": f"#/$defs/{name}"})
         return self.parameters
 
+    def check_budget(self) -> None:
+        if self.budget < 0:
+            raise NoGrammarError(f"the schema of {self.name!r} has over {MAX_VALUES:,} parts")
+
     def alternatives(self, node: object, depth: int = 0) -> list[tuple[str, Node]]:
         """Each JSON type that a value may have, or "any", with its schema."""
-        self._budget -= 1
+        self.budget -= 1
         if depth > MAX_SCHEMA_DEPTH:
             raise self.invalid("a $ref leads back to itself")
-        if self._budget < 0:
-            raise NoGrammarError(f"the schema of {self.name!r} has over {MAX_VALUES:,} parts")
+        self.check_budget()
         if not isinstance(node, dict):
             return [] if node is False else [("any", {})]
         kind = node.get("type")
@@ -114,8 +122,15 @@ class StrictTool:
             raise self.invalid(f"{key} must be a list that is not empty")
         return list(node[key])
 
-    def members(self, node: Node) -> list[tuple[str, object, bool]] | None:
-        """An object's keys in order, with schema and whether required. None if any key may come."""
+    def plain_type(self, node: object) -> str | None:
+        """The type of a scalar with no further constraint. Most are, and can share one grammar."""
+        if isinstance(node, dict) and _PLAIN.issuperset(node) and node.get("type") in _KINDS[:5]:
+            self.budget -= 1
+            return str(node["type"])
+        return None
+
+    def members(self, node: Node) -> list[Member] | None:
+        """An object's members in order, or None if any key may come."""
         declared, required = node.get("properties", {}), node.get("required") or []
         if not (isinstance(declared, dict) and isinstance(required, list)):
             raise self.invalid("properties must be an object, and required a list")
@@ -128,9 +143,9 @@ class StrictTool:
 
     def json(self, node: Node) -> Format:
         schema = {key: value for key, value in node.items() if key not in _ANNOTATIONS}
-        if (targets := self.parameters.get("$defs")) and '"$ref"' in json.dumps(schema):
-            schema["$defs"] = targets
-            self._budget -= len(json.dumps(targets)) // 1000
+        if self._has_references and '"$ref"' in json.dumps(schema):
+            schema["$defs"] = targets = self.parameters["$defs"]
+            self.budget -= len(json.dumps(targets)) // 1000
         return {"type": "json_schema", "json_schema": schema}
 
     def json_arguments(self) -> Format:

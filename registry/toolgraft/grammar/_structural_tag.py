@@ -16,8 +16,8 @@ from toolgraft._events import Message, ToolCall
 from toolgraft.grammar._detectors import ReasoningDetector, Thinking, ToolCallDetector
 from toolgraft.grammar._markup import Tags
 from toolgraft.grammar._parts import (
-    BLANK,
     BREAKS,
+    JSON_SPACE,
     Format,
     Part,
     any_spelling,
@@ -79,9 +79,12 @@ class _Answer:
     def __init__(self, detector: ToolCallDetector, tools: Sequence[StrictTool], parallel: bool):
         self._detector, self._tools, self._parallel = detector, tools, parallel
         body, openers = detector.body.grammar(tools, parallel), detector.call.openers
-        if detector.call.open.endswith(_WHOLE_MARKER_ENDS) and openers[0] not in detector.bare:
-            body.insert(0, BLANK)
-        elif isinstance(start := body[0], str) and "" not in detector.bare:
+        is_marked = detector.call.open.endswith(_WHOLE_MARKER_ENDS) and not detector.bare
+        if is_marked and body[0] != JSON_SPACE:
+            body.insert(0, BREAKS)
+        elif not is_marked and body[0] == JSON_SPACE:
+            del body[0]
+        if isinstance(start := body[0], str) and "" not in detector.bare:
             # Such an opener, `<invoke`, is also ordinary text, until the body's start follows it.
             openers, body = tuple(each + start for each in openers), body[1:]
         self._body, self._openers = body, whole_spellings(openers)
@@ -93,8 +96,8 @@ class _Answer:
         # Some models write an empty answer before their calls, or write them inside the answer.
         empty = [optional(m, BREAKS) for t in detector.answer[:1] for m in (t.open, t.close)]
         if self._parallel:  # prose may follow: a model's stop token can be text to the grammar
-            return [BLANK, *empty, text([], self._runs(), at_least_one=True)]
-        return [BLANK, *empty, choice(self._runs())]
+            return [BREAKS, *empty, text([], self._runs(), at_least_one=True)]
+        return [BREAKS, *empty, choice(self._runs())]
 
     def with_optional_calls(self) -> Format:
         if "" not in self._detector.bare:

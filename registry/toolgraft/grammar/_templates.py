@@ -50,8 +50,12 @@ def fill(template: Spelling, **fields: object) -> str:
     text = usual(template)
     for field in _QUOTED.findall(text):
         name = field[1:-1]
-        fields[name] = str(fields[name]).replace("&", "&amp;").replace('"', "&quot;")
+        fields[name] = in_quotes(str(fields[name]))
     return text.format(**fields)
+
+
+def in_quotes(text: str) -> str:
+    return text.replace("&", "&amp;").replace('"', "&quot;")
 
 
 def fields_of(match: re.Match[str]) -> Fields:

@@ -23,7 +23,7 @@ from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import Part, around, choice, sequence
+from toolgraft.grammar._parts import Part, around, by_name, sequence
 from toolgraft.grammar._patterns import END, SPACE, Pattern, literal
 from toolgraft.grammar._source import Cut, Malformed, Matcher, Reading, Source, TooDeep
 from toolgraft.grammar._strict_tools import StrictTool
@@ -114,8 +114,8 @@ class CustomBody(CallBody):
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         before, after = around(self.head, "name")
-        named = (sequence(t.name, *after, self.arguments_grammar(t.parameters)) for t in tools)
-        return [*before, choice(named)]
+        named = {t.name: sequence(*after, self.arguments_grammar(t.parameters)) for t in tools}
+        return [*before, by_name(named)]
 
 
 class _Syntax:

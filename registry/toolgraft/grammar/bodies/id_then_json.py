@@ -19,7 +19,7 @@ from toolgraft.grammar._damage import nearest
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import NUMBER, Part, choice, sequence
+from toolgraft.grammar._parts import NUMBER, Part, by_name, sequence
 from toolgraft.grammar._patterns import SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._strict_tools import StrictTool
@@ -119,7 +119,10 @@ class IdThenJson(CallBody):
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         between = sequence(":", NUMBER, self.separator)
-        return [self.prefix, choice(sequence(t.name, between, t.json_arguments()) for t in tools)]
+        return [
+            self.prefix,
+            by_name({t.name: sequence(between, t.json_arguments()) for t in tools}),
+        ]
 
     def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""

@@ -20,7 +20,7 @@ from toolgraft.grammar._parts import (
     JSON_SPACE,
     WORD,
     Part,
-    choice,
+    by_name,
     one_of,
     optional,
     repeated,
@@ -81,13 +81,13 @@ class JsonObject(CallBody):
         def key(*keys: str) -> list[Part]:
             return [JSON_SPACE, one_of(quote(each) + ":" for each in keys), JSON_SPACE]
 
-        between = sequence(",", *key(*self.argument_keys))
-        named = (sequence(quote(tool.name), between, tool.json_arguments()) for tool in tools)
-        members = [*key(*self.name_keys), choice(named)]
+        between = sequence('",', *key(*self.argument_keys))
+        named = {quote(t.name)[1:-1]: sequence(between, t.json_arguments()) for t in tools}
+        members = [*key(*self.name_keys), '"', by_name(named)]
         if self.id_key:
             id = [*key(self.id_key), '"', WORD, '"']
             members = [optional(*id, ","), *members, optional(",", *id)]
-        return ["{", *members, JSON_SPACE, "}"]
+        return [JSON_SPACE, "{", *members, JSON_SPACE, "}"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,10 +131,12 @@ class JsonList(CallBody):
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         *item, end = self.item.grammar(tools, False)
         if self.array:
-            return ["[", repeated([JSON_SPACE, *item, end, JSON_SPACE], "," * parallel, "]")]
+            spaced = item if item[0] == JSON_SPACE else [JSON_SPACE, *item]
+            return [JSON_SPACE, "[", repeated([*spaced, end, JSON_SPACE], "," * parallel, "]")]
         # A row has no closer of its own, so the last object's brace serves as one.
         separator = f"{end}{self.separator}" * parallel
-        return [repeated(item, separator, end)] if isinstance(end, str) else [*item, end]
+        bare = [each for n, each in enumerate(item) if n or each != JSON_SPACE]
+        return [repeated(bare, separator, end)] if isinstance(end, str) else [*item, end]
 
 
 class _Members:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, decide
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import BLANK, Part, around, choice, filled, sequence
+from toolgraft.grammar._parts import BREAKS, Part, around, by_name, filled, sequence
 from toolgraft.grammar._patterns import SPACE, Pattern, literal
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._strict_tools import StrictTool
@@ -17,7 +17,7 @@ from toolgraft.grammar._templates import Fields, Spelling, fill, markers_in, pat
 from toolgraft.grammar.bodies.body import CallBody
 from toolgraft.grammar.values.json import read_arguments
 from toolgraft.grammar.values.notation import Notation, load
-from toolgraft.grammar.values.strict_notation import notated_arguments
+from toolgraft.grammar.values.strict_notation import NotatedValues
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,9 +87,9 @@ class NameThenObject(CallBody):
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         before, after = around(self.head, "name")
-        between, notation = sequence(*after, BLANK), self.notation
-        arguments = partial(notated_arguments, notation) if notation else StrictTool.json_arguments
-        named = choice(sequence(tool.name, between, arguments(tool)) for tool in tools)
+        between, notation = sequence(*after, BREAKS), self.notation
+        arguments = NotatedValues(notation).arguments if notation else StrictTool.json_arguments
+        named = by_name({tool.name: sequence(between, arguments(tool)) for tool in tools})
         return [*before, named, *filled(usual(self.tail))]
 
 

@@ -24,7 +24,7 @@ from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead, Nesting, decide, is_mention
 from toolgraft.grammar._markers import Markers
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import Part, around, choice, sequence
+from toolgraft.grammar._parts import Part, around, by_name, sequence
 from toolgraft.grammar._patterns import END, SPACE, Pattern, chars
 from toolgraft.grammar._source import Cut, Malformed, Reading, Source, TooDeep
 from toolgraft.grammar._strict_tools import StrictTool
@@ -71,8 +71,8 @@ class NestedXml(CallBody):
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         before, after = around(self.head, "name")
-        grammars = (NestedGrammar(self.prefix, self.item, tool) for tool in tools)
-        return [*before, choice(sequence(g.tool.name, *after, g.arguments()) for g in grammars)]
+        between, grammar = sequence(*after), NestedGrammar(self.prefix, self.item)
+        return [*before, by_name({t.name: sequence(between, grammar.arguments(t)) for t in tools})]
 
     def _render(self, value: object) -> str:
         if not isinstance(value, dict | list):

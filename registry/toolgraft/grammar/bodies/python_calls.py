@@ -11,7 +11,7 @@ from functools import cache
 from toolgraft._events import ToolCall
 from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import ONE_SPACE, Part, choice, repeated, sequence
+from toolgraft.grammar._parts import ONE_SPACE, Part, by_name, repeated
 from toolgraft.grammar._patterns import END, SPACE, Pattern, chars, literal
 from toolgraft.grammar._source import Cut, Reading, Sink, Source
 from toolgraft.grammar._strict_tools import StrictTool
@@ -84,7 +84,8 @@ class PythonCalls(CallBody):
         return [f"[{', '.join(items)}]" if self.as_list else "\n".join(items)]
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
-        call = choice(sequence(t.name, "(", NotatedValues(_NOTATION, t).keywords()) for t in tools)
+        values = NotatedValues(_NOTATION)
+        call = by_name({f"{tool.name}(": values.keywords(tool) for tool in tools})
         if self.as_list:
             return ["[", repeated([ONE_SPACE, call, ")"], "," * parallel, "]")]
         return [repeated([call], ")\n" * parallel, ")")]

@@ -8,6 +8,7 @@ from toolgraft.grammar._parts import (
     Ebnf,
     Format,
     Part,
+    after_text,
     any_spelling,
     around,
     choice,
@@ -18,7 +19,7 @@ from toolgraft.grammar._parts import (
     text_until,
 )
 from toolgraft.grammar._strict_tools import Node, StrictTool
-from toolgraft.grammar._templates import Spelling, leads_of, usual
+from toolgraft.grammar._templates import Spelling, in_quotes, leads_of, markers_in, usual
 from toolgraft.grammar.bodies.tagged_syntax import TaggedMarkup
 from toolgraft.grammar.values.strict_text import is_free_text, string_text, typed_text
 
@@ -34,11 +35,17 @@ class TaggedGrammar:
         self._before = sequence(BREAKS, *around(opener, "key")[0])
         self._after = {kind: self._after_key(kind) for kind in _TYPES}
         self._framing = Ebnf(one_of([body.framing]).expression + "?") if body.framing else ""
-        # An opener in a value would be read as the end of that value, or as a sample.
-        markers = dict.fromkeys((*leads_of(body.parameter.openers), *body.quoting.openers))
+        self._is_quoted = '"{key}"' in usual(opener)
+        # A value may mention an opener. But one that begins a line, or has its second tag, would
+        # be read as the next parameter.
+        after_key = usual(opener).partition("{key}")[2]
+        second_tag = [after_key] if markers_in(after_key) and "{" not in after_key else []
+        markers = ["\n" + leads_of(opener)[0], *second_tag, *body.quoting.openers]
         start, _ = any_spelling(body.parameter.closers)
         start = start if len(start) > 4 else closer
         self._text = sequence(text_until(start, *markers), closer[len(start) :])
+        self._plain: dict[str, Format] = {}
+        self._nothing = sequence()
         self._free_text = self._string(lambda _, text: text, framing="")
 
     def _string(self, value: Callable[[str, Format], Format], framing: str) -> Format:
@@ -61,12 +68,15 @@ class TaggedGrammar:
     def _object(self, tool: StrictTool, node: Node) -> Format:
         if (members := tool.members(node)) is None:
             return self._any_parameters()
-        return sequence(
-            *(
-                (sequence if is_required else optional)(self._before, key, self._value(tool, each))
-                for key, each, is_required in members
-            )
-        )
+        parameters = []
+        for key, schema, is_required in members:
+            if (kind := tool.plain_type(schema)) and kind not in self._plain:
+                self._plain[kind] = self._value(tool, schema)
+            value = self._plain[kind] if kind else self._value(tool, schema)
+            parameter = after_text(in_quotes(key) if self._is_quoted else key, value)
+            parameter["elements"].insert(0, self._before)
+            parameters.append(parameter if is_required else choice([parameter, self._nothing]))
+        return sequence(*parameters)
 
     def _value(self, tool: StrictTool, schema: object) -> Format:
         """From the end of the key to the end of the closer."""
@@ -88,5 +98,5 @@ class TaggedGrammar:
         fields = {"type": one_of(_TYPES), "is_string": one_of(["true", "false"])}
         opener, closer, end = usual(self._opener), self._closer[:-1], self._closer[-1]
         before, after = around(opener[1:], "key", **fields)
-        item = [*before, _ANY_KEY, *after, text_until(closer, *leads_of(opener))]
+        item = [*before, _ANY_KEY, *after, text_until(closer)]
         return optional(BREAKS, opener[0], repeated(item, end + self._body.gap + opener[0], end))

@@ -13,7 +13,15 @@ from toolgraft.grammar._calls import Calls
 from toolgraft.grammar._fuzzy_templates import Fit, fit_template
 from toolgraft.grammar._lookahead import Ahead
 from toolgraft.grammar._markup import CallMarkup
-from toolgraft.grammar._parts import BREAKS, Part, around, choice, sequence, whole_spellings
+from toolgraft.grammar._parts import (
+    BREAKS,
+    Part,
+    around,
+    by_name,
+    choice,
+    sequence,
+    whole_spellings,
+)
 from toolgraft.grammar._patterns import Pattern
 from toolgraft.grammar._source import Malformed, Reading, Source
 from toolgraft.grammar._strict_tools import StrictTool
@@ -90,8 +98,7 @@ class TaggedParameters(TaggedMarkup, CallBody):
         openers, closers = self.parameter.openers, whole_spellings(self.parameter.closers)
         pairs = zip(openers, closers, strict=False) if len(closers) > 1 else [(openers, closers[0])]
         grammars = [TaggedGrammar(self, opener, closer) for opener, closer in pairs]
-        named = choice(
-            sequence(tool.name, between, choice(each.parameters(tool) for each in grammars))
-            for tool in tools
+        named = by_name(
+            {t.name: sequence(between, choice([g.parameters(t) for g in grammars])) for t in tools}
         )
         return [*before, named, BREAKS, fill(self.tail)] if self.tail else [*before, named]

@@ -60,6 +60,7 @@ _compile = cache(_Syntax)
 
 class DelimitedStrings(Notation):
     comma: ClassVar[str] = ","
+    sorts_keys: ClassVar[bool] = True
     _syntax: _Syntax
     _calls: Calls
 

@@ -37,6 +37,8 @@ def type_of(value: object) -> str:
 class Notation(ABC):
     brackets: ClassVar[Mapping[str, str]] = {"{": "}", "[": "]"}
     comma: ClassVar[str] = ", "
+    sorts_keys: ClassVar[bool] = False
+    """Whether its chat templates sort an object's keys, so that the model has learned to."""
     markers: tuple[str, ...] = ()
     string_and_key_rules: str
     """For decoding grammars: the EBNF rules `string` and `key`, for values that have no schema."""

@@ -71,7 +71,8 @@ class PythonNotation(Notation):
         return choice([tool.json(node), sequence("'", single)])
 
     def spellings(self, value: object) -> list[str]:
-        return list({self.render(value): 0, json.dumps(value, ensure_ascii=False): 0})
+        as_json = strings.quote(value) if isinstance(value, str) else json.dumps(value)
+        return list({self.render(value): 0, as_json: 0})
 
 
 class JsonOrPython(PythonNotation):

@@ -14,7 +14,7 @@ import numpy as np
 import xgrammar
 from transformers import AutoTokenizer
 
-CHARACTERS = [*map(chr, range(32, 127)), "\n", "\t", "é", "日", "😀", "｜", "▁"]  # noqa: RUF001
+CHARACTERS = [*map(chr, range(32, 127)), "\n", "\t", "é", "日", "😀", "｜", "▁"]
 ENDINGS = ['"', "'", "}", "]", ")", ","]
 LONGEST_WALK = 1500
 
