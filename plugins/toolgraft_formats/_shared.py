@@ -56,6 +56,7 @@ def marked_invokes(format: str, mark: str, section: str) -> ToolCallDetector:
         body=OneOf(
             TaggedParameters(head=NAME_ATTRIBUTE, parameter=parameter, gap="\n"),
             NameThenObject(head=NAME_ATTRIBUTE),
+            native=1,  # no chat template writes the second
         ),
         framing="\n",
         gap="\n",

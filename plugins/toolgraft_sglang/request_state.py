@@ -29,6 +29,8 @@ class RequestState:
     thinking: Thinking | None = None
     tools: Sequence[Any] = ()
     tool_graft: Graft | None = None
+    has_our_tag: bool = False
+    """Our structural tag constrains it, so even a forced call is in the model's own syntax."""
     prior_calls: int = 0
     one_call_only: bool = False
     has_reasoning_graft: bool = False

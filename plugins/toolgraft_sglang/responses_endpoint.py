@@ -14,6 +14,7 @@ from toolgraft_sglang.request_state import (
     keep_markers,
     state_of,
 )
+from toolgraft_sglang.strict_calls import yield_to_text_format
 
 
 class _CallIds:
@@ -67,6 +68,7 @@ def wrap_serving(module: ModuleType) -> None:
         return made
 
     wrap(module.ResponsesRequest, "to_sampling_params")(keep_markers)
+    wrap(module.ResponsesRequest, "to_sampling_params")(yield_to_text_format)
 
     @wrap(module.SimpleContext, "append_output")
     def note_end(append: Any, self: Any, output: Any) -> Any:

@@ -28,6 +28,7 @@ from toolgraft_sglang.request_state import (
     keep_markers,
     state_of,
 )
+from toolgraft_sglang.strict_calls import constrain
 
 _DECODING = {
     "skip_special_tokens": needs_special_tokens,
@@ -94,10 +95,15 @@ def _wrap_prompts(chat: type) -> None:
             )
         # Newer releases also take tools from the messages.
         tools = self._effective_tools(request) if hasattr(self, "_effective_tools") else None
+        tools, tool_graft = tools or request.tools or (), graft_under("tool", self.tool_call_parser)
+        has_our_tag = bool(
+            tools and tool_graft and constrain(self, request, rendered, tool_graft, tools, thinking)
+        )
         RequestState(
             thinking=thinking,
-            tools=tools or request.tools or (),
-            tool_graft=graft_under("tool", self.tool_call_parser),
+            tools=tools,
+            tool_graft=tool_graft,
+            has_our_tag=has_our_tag,
             prior_calls=self._get_history_tool_calls_cnt(request),
             one_call_only=getattr(request, "parallel_tool_calls", True) is False,
             has_reasoning_graft=graft is not None and getattr(request, "separate_reasoning", True),

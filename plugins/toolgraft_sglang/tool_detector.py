@@ -50,12 +50,20 @@ class GraftToolDetector(BaseFormatDetector):
 
     def supports_structural_tag(self) -> bool:
         """Some stock detectors claim a tag that they cannot build, so a forced call gets a 500."""
+        if current_choice.get().request_state.has_our_tag:
+            return True
         if not hasattr(self, "get_structural_tag"):  # newer releases get tags elsewhere too
             try:
                 self.structure_info()
             except NotImplementedError:
                 return False
         return bool(super().supports_structural_tag())
+
+    def get_required_tool_parser(self, *args: Any, **kwargs: Any) -> Any:
+        """Some stock detectors bring their own parser for the JSON of a forced call."""
+        if current_choice.get().request_state.has_our_tag:
+            return None
+        return super().get_required_tool_parser(*args, **kwargs)
 
     def has_tool_call(self, text: str) -> bool:
         message = self._parse(text, self.offered_tools)

@@ -11,6 +11,8 @@ from toolgraft import Message
 _types = import_module(abstract_tool_parser.DeltaMessage.__module__)
 NEEDS_OBJECTS = "_toolgraft_needs_objects"
 """Set on a chat request that was converted from a Messages request."""
+STRUCTURAL_TAG = "_toolgraft_structural_tag"
+"""Holds our constraint, since most releases have no field for one on a Responses request."""
 
 
 def wants_calls(request: Any) -> bool:
@@ -23,7 +25,9 @@ def is_forced(request: Any) -> bool:
 
 def is_forced_as_json(request: Any) -> bool:
     """A structural tag forces the format's own markup. Without one, vLLM forces bare JSON."""
-    constraint = getattr(request, "structured_outputs", None)
+    constraint = getattr(request, STRUCTURAL_TAG, None) or getattr(
+        request, "structured_outputs", None
+    )
     return is_forced(request) and getattr(constraint, "structural_tag", None) is None
 
 

@@ -79,6 +79,14 @@ SEAMS = [
     Seam("vllm.renderers.hf:HfRenderer.render_messages_async", ">=0.15", _HISTORY),
     Seam("vllm.entrypoints.chat_utils:_parse_chat_message_content", "<0.32", _THINKING),
     Seam("vllm.renderers.chat_utils:_parse_chat_message_content", "==0.32.*", _THINKING),
+    *(
+        Seam(
+            f"vllm.v1.structured_output.backend_{name.lower()}:{name}Backend.compile_grammar",
+            "",
+            f"strict calls once a request has needed {name.lower()}",
+        )
+        for name in ("Guidance", "Outlines")
+    ),
     Seam(f"{_GRAMMARS}.grammar_init", "", _OPTIONAL),
     Seam(f"{_GRAMMARS}._get_reasoner", ">=0.20.1", _OPTIONAL),
     Seam(

@@ -25,6 +25,7 @@ from toolgraft.adapter import (
     wrap,
 )
 from toolgraft_vllm import history
+from toolgraft_vllm.grammar_backends import keep_tags_on_xgrammar, obstacle_in
 from toolgraft_vllm.seams import SEAMS
 from toolgraft_vllm.special_tokens import keep_markers
 from toolgraft_vllm.stock_parser import ServedModel
@@ -53,6 +54,9 @@ def watch() -> None:
     when_imported(f"{_OPENAI}.serving_engine", history.wrap_preprocessing)
     when_imported("vllm.parser.parser_manager", _wrap_get_parser)
     when_imported("vllm.v1.structured_output", _wrap_grammar_init)
+    for backend in ("Guidance", "Outlines"):
+        module = f"vllm.v1.structured_output.backend_{backend.lower()}"
+        when_imported(module, partial(keep_tags_on_xgrammar, f"{backend}Backend"))
     _attach_to_object_being_built()
 
 
@@ -150,9 +154,14 @@ def _wrap_serving(endpoint: str, class_name: str, module: ModuleType) -> None:
     if endpoint == "responses":
 
         @wrap(module.ResponsesRequest, "to_sampling_params")
-        def decode_markers(stock: Any, *args: Any, **kwargs: Any) -> Any:
+        def add_adjustments(stock: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
             """Responses requests lack the fields that `adjust_request` would set."""
-            parameters = stock(*args, **kwargs)
+            from toolgraft_vllm.protocol import STRUCTURAL_TAG
+
+            parameters = stock(self, *args, **kwargs)
+            parameters.structured_outputs = getattr(
+                self, STRUCTURAL_TAG, parameters.structured_outputs
+            )
             for graft in ServedModel.grafts:
                 keep_markers(parameters, graft, ServedModel.tokenizer)
             return parameters
@@ -168,6 +177,7 @@ def _attach(endpoint: str, serving: Any, given: Mapping[str, Any]) -> None:
     ServedModel.grafts = in_use.grafts if in_use else []
     ServedModel.has_reasoning_parser = bool(reasoning)
     ServedModel.tokenizer = engine.tokenizer if in_use else None
+    ServedModel.grammar_obstacle = obstacle_in(engine) if in_use else None
     ServedModel.history = start_serving("vllm", ServedModel.grafts)
     if ServedModel.history and hasattr(engine, "renderer"):
         history.wrap_renderer(engine.renderer)

@@ -1,6 +1,6 @@
 """The stock parser that a graft replaces. It still adjusts each request.
 
-So the grammars, forced calls and request checks stay those that vLLM has for the served model.
+So the grammars and request checks stay those that vLLM has for the served model.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,6 +22,7 @@ class ServedModel:
     grafts: Sequence[Graft] = ()
     has_reasoning_parser = False
     history: HistoryFixer | None = None
+    grammar_obstacle: str | None = None
 
 
 class StockParser:

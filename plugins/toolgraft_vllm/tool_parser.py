@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 from vllm.tool_parsers.abstract_tool_parser import ToolParser
 
 from toolgraft import Message, Stream
-from toolgraft.adapter import ForcedCallStream, Graft
+from toolgraft.adapter import ForcedCallStream, Graft, settings
 from toolgraft_vllm.deltas import to_delta
 from toolgraft_vllm.protocol import to_extracted_calls, wants_calls
 from toolgraft_vllm.response_state import ResponseState, active_or
 from toolgraft_vllm.special_tokens import keep_markers
-from toolgraft_vllm.stock_parser import StockParser, adjusted_by
+from toolgraft_vllm.stock_parser import ServedModel, StockParser, adjusted_by
+from toolgraft_vllm.strict_calls import as_all_strict, constrain, has_own_constraint
 
 # These decide which grammar vLLM puts on a request, which must be the same under our name.
 _GRAMMAR_SETTINGS = ("structural_tag_model", "default_tool_strict_level")
@@ -28,7 +29,10 @@ def tool_parser_class(graft: Graft, stock: StockParser) -> type:
 
 def _grammar_settings(stock: type | None) -> dict[str, Any]:
     known = (name for name in _GRAMMAR_SETTINGS if hasattr(ToolParser, name))
-    return {name: getattr(stock or ToolParser, name) for name in known}
+    found = {name: getattr(stock or ToolParser, name) for name in known}
+    if settings().strict and (level := found.get("default_tool_strict_level")) is not None:
+        found["default_tool_strict_level"] = type(level).PARAMETER
+    return found
 
 
 class GraftToolParser(ToolParser):
@@ -53,11 +57,13 @@ class GraftToolParser(ToolParser):
     def _stock_parser(self) -> Any:
         return self.stock.parser(*self._arguments, **self.stock_arguments)
 
-    def get_structural_tag(self, *args: Any, **kwargs: Any) -> Any:
+    def get_structural_tag(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         parser: Any = self._stock_parser or super()
-        return parser.get_structural_tag(*args, **kwargs)
+        request = as_all_strict(request) if settings().strict else request
+        return parser.get_structural_tag(request, *args, **kwargs)
 
     def adjust_request(self, request: Any) -> Any:
+        had_own_constraint = has_own_constraint(request)
         if self._stock_parser is not None:
             request = adjusted_by(self._stock_parser, request)
         else:
@@ -69,6 +75,9 @@ class GraftToolParser(ToolParser):
                 del self.supports_required_and_named
         if wants_calls(request):
             keep_markers(request, self.graft, self.model_tokenizer)
+            # A program that embeds this class may not know that a forced call is then no JSON.
+            if ServedModel.grafts:
+                constrain(request, self.graft, had_own_constraint)
         return request
 
     def finish_streaming(self) -> Any:

@@ -2,7 +2,7 @@
 
 python tests/bench/grammars.py [FORMAT...]
 
-Times are CPU time on one thread, the best of a few rounds. Every compile starts with an empty cache.
+Times are CPU time on one thread, the best of a few rounds. Each compile has an empty cache.
 """
 
 import json
@@ -81,7 +81,7 @@ def inside(models):
     calls = [toolgraft.ToolCall("", "send_file", arguments)]
     print("| Format | Tools | Choice | Compile, ms: vLLM | ours | Mask, µs: vLLM | ours |")
     print("|---|--:|---|--:|--:|--:|--:|")
-    for format, peer, model in PEERS:
+    for format, peer, _ in PEERS:
         if format not in models:
             continue
         tokenizer = AutoTokenizer.from_pretrained(models[format])

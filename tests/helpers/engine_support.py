@@ -1,9 +1,11 @@
 """Helpers for the tests that run real engines."""
 
 import json
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from uuid import uuid4
 
 import anthropic
 import pytest
@@ -69,6 +71,23 @@ def assert_right(server, case, mode, **changes):
 
 def ask(server, case, mode, **changes):
     return server.client.send(server.client.request(case, mode) | changes)
+
+
+def masks(server, case, **changes):
+    """vLLM's reply, and a letter a token: `.` if free, `m` if masked, `X` if it is forbidden."""
+    name = uuid4().hex
+    reply = ask(server, case, "step-1", extra_headers={"X-Request-Id": name}, **changes)
+    logged = re.findall(rf"{name}\S*: forbids (\d+), the next one: (\d)", server.log.read_text())
+    # The newest releases forbid the marker of a call while the model thinks.
+    return reply, "".join("X" if hit == "1" else ".m"[int(count) > 1] for count, hit in logged)
+
+
+def scheduled(server, case, **changes):
+    """What SGLang's scheduler is given for a request: its prompt, grammar and stop strings."""
+    request, label = server.client.request(case, "unstreamed") | changes, uuid4().hex
+    request["extra_body"]["custom_params"]["toolgraft_report"] = label
+    server.client.send(request)
+    return json.loads(re.search(f"scheduled {label}: (.*)", server.log.read_text())[1])
 
 
 def ask_messages(server, request, mode):

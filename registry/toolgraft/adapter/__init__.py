@@ -19,6 +19,7 @@ _PUBLIC = {
     "._settings": "settings",
     "._shadow": "compare_in_shadow",
     "._startup": "announce find_graft offered_grafts refuse",
+    "._strict": "strict_tag",
     "._thinking": "Prompt may_think thinking_from_model thinking_from_prompt",
     "._tokenizer": (
         "control_tokens decode_output encode_output needs_joined_tokens needs_special_tokens"
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from toolgraft.adapter._settings import *
     from toolgraft.adapter._shadow import *
     from toolgraft.adapter._startup import *
+    from toolgraft.adapter._strict import *
     from toolgraft.adapter._thinking import *
     from toolgraft.adapter._tokenizer import *
     from toolgraft.adapter._truncation import *

@@ -33,7 +33,7 @@ def graft_is_requested(parser_names: Iterable[object]) -> bool:
 
 def has_settings() -> bool:
     """Whether a variable of `_settings.py` is set, and so must be checked as the engine starts."""
-    names = ("INVALID_CALLS", "HOLD", "HISTORY", "SHADOW", "CAPTURE")
+    names = ("INVALID_CALLS", "HOLD", "HISTORY", "SHADOW", "CAPTURE", "STRICT")
     return any(os.environ.get(f"TOOLGRAFT_{name}") for name in names)
 
 

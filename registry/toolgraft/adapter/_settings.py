@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     fixes_history: bool
     shadow: str | None
     capture: Path | None
+    strict: bool
 
 
 @cache
@@ -37,6 +38,7 @@ def settings() -> Settings:
         _choice("TOOLGRAFT_HISTORY", "fix", "keep") == "fix",
         shadow or None,
         Path(folder) if folder else None,
+        _choice("TOOLGRAFT_STRICT", "0", "1") == "1",
     )
 
 

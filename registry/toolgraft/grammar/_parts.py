@@ -21,21 +21,21 @@ class Ebnf(NamedTuple):
 
 
 Format = dict[str, Any]
-Part = str | Ebnf | Format
-"""Fixed text, an expression, or one of xgrammar's formats."""
+"""One of xgrammar's formats."""
+Text = str | Ebnf
+Part = Text | Format
 
 # Bounded, because a model whose preferred token is masked may write whitespace forever.
 BREAKS = Ebnf(r'("" | "\n" | "\n\n")')
 ONE_SPACE, JSON_SPACE = Ebnf('" "?'), Ebnf(r"[ \n]*")
 NUMBER, WORD = Ebnf("[0-9]{1,4}"), Ebnf("[a-zA-Z0-9_] [a-zA-Z0-9_.-]{0,39}")
-_EMPTY = 'root ::= ""'
 _FIELD_OR_BREAK = re.compile(r"(?<!\{)\{(\w+)\}|(\n)")
 
 
 def sequence(*parts: Part) -> Format:
     """Neighbouring text and expressions become one rule, whose token masks are precomputed."""
     elements: list[Format] = []
-    run: list[str | Ebnf] = []
+    run: list[Text] = []
     for part in parts:
         if isinstance(part, dict):
             if run:
@@ -50,11 +50,15 @@ def sequence(*parts: Part) -> Format:
 
 
 @lru_cache(4096)
-def _rule(*run: str | Ebnf) -> Format:
+def _rule(*run: Text) -> Format:
     if run and Ebnf not in map(type, run):
         return {"type": "const_string", "value": "".join(map(str, run))}
-    text = " ".join(quoted(each) if isinstance(each, str) else each.expression for each in run)
-    return {"type": "grammar", "grammar": f"root ::= {text}" if run else _EMPTY}
+    return {"type": "grammar", "grammar": f"root ::= {_expression(run)}"}
+
+
+def _expression(run: Iterable[Text]) -> str:
+    texts = (quoted(each) if isinstance(each, str) else each.expression for each in run if each)
+    return " ".join(texts) or '""'
 
 
 def choice(options: Iterable[Format]) -> Format:
@@ -85,7 +89,7 @@ def after_text(text: str, *formats: Format) -> Format:
 
 
 def optional(*parts: Part) -> Format:
-    return {"type": "or", "elements": [sequence(*parts), {"type": "grammar", "grammar": _EMPTY}]}
+    return {"type": "or", "elements": [sequence(*parts), sequence()]}
 
 
 def repeated(item: Sequence[Part], separator: str, end: str) -> Format:
@@ -131,7 +135,7 @@ def one_of(texts: Iterable[str]) -> Ebnf:
     return Ebnf(f"({' | '.join(map(quoted, texts))})")
 
 
-def around(template: Spelling, field: str, **fields: Part) -> tuple[list[Part], list[Part]]:
+def around(template: Spelling, field: str, **fields: Text) -> tuple[list[Part], list[Part]]:
     """The parts of a template before and after one field, in any of its spellings."""
     halves = [each.partition(f"{{{field}}}") for each in spellings(template)]
     if not halves or not all(found for _, found, _ in halves):
@@ -142,16 +146,18 @@ def around(template: Spelling, field: str, **fields: Part) -> tuple[list[Part], 
     return _any_template(befores, fields), _any_template(afters, fields)
 
 
-def _any_template(templates: list[str], fields: dict[str, Part]) -> list[Part]:
+def _any_template(templates: list[str], fields: dict[str, Text]) -> list[Part]:
     options = [filled(each, **fields) for each in templates]
-    return options[0] if len(options) == 1 else [choice(sequence(*each) for each in options)]
+    if len(options) == 1:
+        return list(options[0])
+    return [Ebnf(f"({' | '.join(map(_expression, options))})")]
 
 
-def filled(template: str, **fields: Part) -> list[Part]:
+def filled(template: str, **fields: Text) -> list[Text]:
     """Line breaks are optional, as they are in parsing: checkpoints differ in them."""
     fields = {"number": NUMBER, **fields}
     pieces = _FIELD_OR_BREAK.split(template)
-    parts: list[Part] = [pieces[0].format()]
+    parts: list[Text] = [pieces[0].format()]
     for field, after in zip(pieces[1::3], pieces[3::3], strict=True):
         parts += fields.get(field, WORD) if field else Ebnf(r'"\n"?'), after.format()
     return parts

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolgraft._errors import NoGrammarError, UsageError
-from toolgraft.grammar._parts import Format, Part, choice, repeated, sequence
+from toolgraft.grammar._parts import Format, Part, choice, optional, repeated, sequence
 from toolgraft.grammar._tools import resolve
 
 MAX_SCHEMA_SIZE, MAX_SCHEMA_DEPTH = 2**17, 64
@@ -58,7 +58,8 @@ class StrictTool:
         self.size = len(self.name) + len(text)
         if self.size > MAX_SCHEMA_SIZE:
             raise self.invalid(f"it is longer than {MAX_SCHEMA_SIZE:,} characters")
-        if text.count("{") + text.count("[") > MAX_SCHEMA_DEPTH and _is_too_deep(parameters):
+        deepest = MAX_SCHEMA_DEPTH
+        if text.count("{") + text.count("[") > deepest and is_deeper_than(deepest, parameters):
             raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep")
         self._has_references = '"$ref"' in text
         if not (self._has_references or _LARGE_COUNT.search(text)):
@@ -160,19 +161,18 @@ class StrictTool:
         if isinstance(rest, list):  # the spelling of earlier drafts
             leading, rest = rest, False
         least, most = self.bounds(node, "Items")
-        least, most = min(least, MAX_ITEMS), len(leading) if rest is False else most
-        most = most if rest is False or most is None or most <= MAX_ITEMS else None
-
-        def from_item(n: int) -> Format:
-            options, before = [sequence(end)] * (n >= least), comma if n else first
-            if most is None and n >= max(least - 1, len(leading)):
-                options.append(sequence(before, repeated(item(rest), comma, end)))
-            elif most is None or n < most:
-                schema = leading[n] if n < len(leading) else rest
-                options.append(sequence(before, *item(schema), from_item(n + 1)))
-            return choice(options)
-
-        return from_item(0)
+        if not isinstance(leading, list):
+            raise self.invalid("prefixItems must be a list")
+        most = len(leading) if rest is False else most
+        if most == 0:
+            return sequence(end)
+        schemas = [*leading, *[rest] * (min(max(least, 1), MAX_ITEMS) - len(leading))]
+        parts = [each for schema in schemas for each in (comma, *item(schema))][1:]
+        if most is None or most > MAX_ITEMS:
+            parts.append(choice([sequence(end), sequence(comma, repeated(item(rest), comma, end))]))
+        else:
+            parts += *(optional(comma, *item(rest)) for _ in range(most - len(schemas))), end
+        return choice([sequence(first, *parts), *[sequence(end)] * (not least)])
 
     def bounds(self, node: Node, unit: str) -> tuple[int, int | None]:
         least, most = node.get(f"min{unit}", 0), node.get(f"max{unit}")
@@ -213,9 +213,9 @@ def _within_limit(count: re.Match[str]) -> str:
     return f'"{count[1]}": {MAX_COUNT}' if count[1].startswith("min") else f'"x-{count[0][1:]}'
 
 
-def _is_too_deep(value: object) -> bool:
+def is_deeper_than(depth: int, value: object) -> bool:
     level: list[Any] = [value]
-    for _ in range(MAX_SCHEMA_DEPTH):
+    for _ in range(depth):
         children = (each.values() if isinstance(each, dict) else each for each in level)
         level = [child for each in children for child in each if isinstance(child, dict | list)]
         if not level:

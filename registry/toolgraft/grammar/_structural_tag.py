@@ -112,7 +112,10 @@ class _Answer:
         body = self._detector.body
         texts = (body.render_all([ToolCall("", name, each)])[0] for each in ("{}", '{"a": 1}'))
         start = commonprefix(list(texts))  # noqa: RUF071 (these are not paths)
-        return "" if start.startswith(name) else start[: start.rindex(name) + len(name) + 1]
+        # Each character more is a state whose token mask xgrammar must compute.
+        return (
+            "" if start.startswith(name) else start[: min(start.rindex(name) + len(name) + 1, 11)]
+        )
 
     def _bare_run(self) -> Format:
         call, bare = self._detector.call, self._detector.bare

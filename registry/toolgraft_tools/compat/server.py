@@ -20,7 +20,7 @@ from toolgraft_tools.identify.model_files import TEMPLATE
 REPLAY_SETTINGS = {
     # A case gives a malformed call as text, which is also what outside suites expect.
     "TOOLGRAFT_INVALID_CALLS": "text",
-    **{f"TOOLGRAFT_{name}": "" for name in ("HOLD", "HISTORY", "SHADOW", "CAPTURE")},
+    **{f"TOOLGRAFT_{name}": "" for name in ("HOLD", "HISTORY", "SHADOW", "CAPTURE", "STRICT")},
 }
 
 

@@ -4,7 +4,6 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from uuid import uuid4
 
 import pytest
 from packaging.version import Version
@@ -16,6 +15,7 @@ from engine_support import (
     case_named,
     cases_of,
     each_mode,
+    scheduled,
     startup_lines,
     switch,
     variant,
@@ -39,14 +39,6 @@ LONE_CALL = case_named("kimi_k2", "no-closing-think")
 TWO_CALLS = case_named("kimi_k2", "two-calls")
 NAMED = {"type": "function", "function": {"name": "glob"}}
 GRAMMARS = ("json_schema", "structural_tag", "ebnf")
-
-
-def scheduled(server, case, **changes):
-    """What the scheduler is given for a request: its prompt, grammar and stop strings."""
-    request, label = server.client.request(case, "unstreamed") | changes, uuid4().hex
-    request["extra_body"]["custom_params"]["toolgraft_report"] = label
-    server.client.send(request)
-    return json.loads(re.search(f"scheduled {label}: (.*)", server.log.read_text())[1])
 
 
 OF_THE_OLDEST = ["kimi_k2", "hermes", "glm47", "deepseek_v32", "qwen3_xml", "mistral"]

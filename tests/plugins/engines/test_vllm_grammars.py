@@ -1,27 +1,16 @@
 """Where vLLM's grammar masks fall. The scripted worker logs each one."""
 
-import re
 from dataclasses import replace
-from uuid import uuid4
 
 import pytest
 
-from engine_support import VOCABULARY, ask, case_named, switch
+from engine_support import VOCABULARY, case_named, masks, switch
 from toolgraft_tools.compat.replay import stock_names
 from toolgraft_tools.compat.standin import stand_in
 
 pytestmark = pytest.mark.engine(only="vllm")
 PLAIN = replace(case_named("kimi_k2", "no-opening-think"), tools=[])
 JSON = {"response_format": {"type": "json_object"}}
-
-
-def masks(server, case, **changes):
-    """The reply, and a letter a token: `.` if free, `m` if masked, `X` if the mask forbids it."""
-    name = uuid4().hex
-    reply = ask(server, case, "step-1", extra_headers={"X-Request-Id": name}, **changes)
-    logged = re.findall(rf"{name}\S*: forbids (\d+), the next one: (\d)", server.log.read_text())
-    # The newest releases forbid the marker of a call while the model thinks.
-    return reply, "".join("X" if hit == "1" else ".m"[int(count) > 1] for count, hit in logged)
 
 
 def length(text):

@@ -76,8 +76,9 @@ class CallBody(ABC):
 class OneOf(CallBody):
     """For a format with several syntaxes. The first is the one that is rendered."""
 
-    def __init__(self, *bodies: CallBody) -> None:
-        self._bodies = bodies
+    def __init__(self, *bodies: CallBody, native: int | None = None) -> None:
+        """Only the first `native` of them are in a decoding grammar. The default is all."""
+        self._bodies, self._native = bodies, bodies[:native]
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -113,8 +114,7 @@ class OneOf(CallBody):
         return self._bodies[0].render_all(calls)
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
-        """Every syntax, since each is native to some checkpoint."""
-        options = [body.grammar(tools, parallel) for body in self._bodies]
+        options = [body.grammar(tools, parallel) for body in self._native]
         start = options[0][:1] if all(each[0] == options[0][0] for each in options) else []
         return [*start, choice(sequence(*each[len(start) :]) for each in options)]
 

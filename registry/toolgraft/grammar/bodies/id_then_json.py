@@ -119,10 +119,8 @@ class IdThenJson(CallBody):
 
     def grammar(self, tools: Sequence[StrictTool], parallel: bool) -> list[Part]:
         between = sequence(":", NUMBER, self.separator)
-        return [
-            self.prefix,
-            by_name({t.name: sequence(between, t.json_arguments()) for t in tools}),
-        ]
+        named = {tool.name: sequence(between, tool.json_arguments()) for tool in tools}
+        return [self.prefix, by_name(named)]
 
     def _name_in(self, written: str, counter_missing: bool, tools: Tools) -> str | None:
         """The tool that a damaged id names. None if only the arguments can tell."""

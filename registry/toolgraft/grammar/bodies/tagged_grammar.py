@@ -8,6 +8,7 @@ from toolgraft.grammar._parts import (
     Ebnf,
     Format,
     Part,
+    Text,
     after_text,
     any_spelling,
     around,
@@ -49,7 +50,7 @@ class TaggedGrammar:
         self._free_text = self._string(lambda _, text: text, framing="")
 
     def _string(self, value: Callable[[str, Format], Format], framing: str) -> Format:
-        """`value` takes the text that ends the string, and the format of free text with that end."""
+        """`value` takes the text that ends the string, and the format of free text up to it."""
         quoting = self._body.quoting
         options = [sequence(framing, value(framing + self._closer, self._text))]
         if quoting.open:
@@ -95,7 +96,7 @@ class TaggedGrammar:
 
     def _any_parameters(self) -> Format:
         """A repetition must end in fixed text, so the closer's last character stands apart."""
-        fields = {"type": one_of(_TYPES), "is_string": one_of(["true", "false"])}
+        fields: dict[str, Text] = {"type": one_of(_TYPES), "is_string": one_of(["true", "false"])}
         opener, closer, end = usual(self._opener), self._closer[:-1], self._closer[-1]
         before, after = around(opener[1:], "key", **fields)
         item = [*before, _ANY_KEY, *after, text_until(closer)]

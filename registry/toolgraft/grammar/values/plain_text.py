@@ -48,7 +48,7 @@ class PlainText:
 
     @property
     def is_in_a_json_string(self) -> bool:
-        """Whether the text so far is JSON of an allowed type, and ends inside one of its strings."""
+        """Whether the text so far is JSON of an allowed type, and ends inside a string."""
         if self._reader is None or self._reader.failure:
             return False
         # An opening quote stays unread until it is clear that it is not one of Python's three.

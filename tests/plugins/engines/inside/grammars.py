@@ -1,4 +1,4 @@
-"""Compiles structural tags with this engine's xgrammar, tries texts on them, and walks through them.
+"""Compiles structural tags with this engine's xgrammar, tries texts, and takes random walks.
 
 Each job has a `tag` and `texts`, and may ask for `walks`. Its tokens are those of the tokenizer in
 `model`, or else single characters and its `markers`.
