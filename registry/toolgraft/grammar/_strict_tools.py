@@ -14,14 +14,14 @@ from toolgraft.grammar._tools import resolve
 
 MAX_SCHEMA_SIZE, MAX_SCHEMA_DEPTH = 2**17, 64
 MAX_TOOLS, MAX_TOTAL_SIZE = 512, 2**20
-MAX_COUNT = 256  # xgrammar spells out every repetition, so a larger bound is not enforced
+MAX_COUNT = 99_999  # a larger bound on a length is not enforced
 MAX_ITEMS, MAX_VALUES = 16, 2000  # for a syntax other than JSON, which we spell out ourselves
 Node = Mapping[str, Any]
 Member = tuple[str, object, bool]
 """A key, its schema, and whether it is required."""
 
 _REFERENCE = re.compile(r'"\$ref": ("(?:[^"\\]|\\.)*")')
-_LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Length|Items|Properties))": (\d{3,})[\d.e+]*')
+_LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Length|Items|Properties))": \d{6,}[\d.e+]*')
 _KINDS = ("string", "integer", "number", "boolean", "null", "object", "array")
 _KIND_OF = dict(zip((str, int, float, bool, type(None), dict, list), _KINDS, strict=True))
 _COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
@@ -176,9 +176,10 @@ class StrictTool:
 
     def bounds(self, node: Node, unit: str) -> tuple[int, int | None]:
         least, most = node.get(f"min{unit}", 0), node.get(f"max{unit}")
-        if not (type(least) is int and (most is None or (type(most) is int and least <= most))):
-            raise self.invalid(f"min{unit} and max{unit} must be whole numbers, in that order")
-        return max(0, least), most
+        counts = (least, least if most is None else most)
+        if not (all(isinstance(each, int | float) for each in counts) and 0 <= least <= counts[1]):
+            raise self.invalid(f"min{unit} and max{unit} must be counts, in that order")
+        return int(least), None if most is None else int(most)
 
 
 def strict_tools(functions: Mapping[str, object]) -> list[StrictTool]:
@@ -208,8 +209,6 @@ def _merged(outer: Node, inner: object) -> object:
 
 
 def _within_limit(count: re.Match[str]) -> str:
-    if len(count[2]) == 3 and int(count[2]) <= MAX_COUNT:
-        return count[0]
     return f'"{count[1]}": {MAX_COUNT}' if count[1].startswith("min") else f'"x-{count[0][1:]}'
 
 

@@ -50,7 +50,10 @@ def build(
     if calls.channels:
         raise NoGrammarError("its calls are messages with headers")
     tools = strict_tools(functions)
-    answer = _Answer(calls, tools, parallel)
+    try:
+        answer = _Answer(calls, tools, parallel)
+    except RecursionError:  # only JSON's grammar is xgrammar's own, which can refer to itself
+        raise NoGrammarError("a schema contains itself") from None
     for tool in tools:
         _check_spelling(calls, tool)
     parts = answer.with_calls() if required else [answer.with_optional_calls()]

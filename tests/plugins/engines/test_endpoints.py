@@ -5,8 +5,11 @@ server passes the prompt's ids to `read_script`.
 """
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 
+import httpx
+import openai
 import pytest
 from packaging.version import Version
 
@@ -90,9 +93,17 @@ def test_responses_count_ids_on(kimi, mode):
 @pytest.mark.engine(only="vllm")
 @each_mode
 def test_responses_with_a_forced_call(kimi, mode):
-    text = 'One.</think>[{"name": "glob", "parameters": {}}]'
+    def forbidden_tokens():
+        return kimi.log.read_text().count("the next one: 1")
+
+    before, text = forbidden_tokens(), "One.</think>" + kimi_calls(("glob", '{"pattern": "*"}'))
     items = respond(kimi, text, mode, tool_choice="required")
-    assert items == [("reasoning", "One."), ("functions.glob:0", "glob", {})]
+    assert items == [("reasoning", "One."), ("functions.glob:0", "glob", {"pattern": "*"})]
+    if mode == "step-1":
+        assert forbidden_tokens() == before
+        with suppress(openai.APIError, AssertionError, httpx.HTTPError):
+            respond(kimi, "One.</think>Prose.", mode, tool_choice="required")
+        assert forbidden_tokens() > before
 
 
 @pytest.mark.engine(only=WITH_MESSAGES)

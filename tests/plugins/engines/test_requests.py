@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from packaging.version import Version
 
 from engine_support import (
     ask,
@@ -17,6 +16,7 @@ from engine_support import (
     switch_to_vendor,
     variant,
 )
+from strict_support import STRING, named, tool
 from support import SECTION, kimi_call, kimi_calls, wait_for
 from toolgraft import Message, render
 from toolgraft._registry import installed
@@ -94,34 +94,34 @@ def test_tool_choice_none_gives_no_call_and_loses_no_text(kimi, mode):
     assert reply.reasoning + reply.content == LONE_CALL.text
 
 
-def is_forced_as_json(release):
-    """Otherwise the constraint is on the format's own markup."""
-    return release.engine.name == "vllm" or release.version < Version("0.5.11")
-
-
 @each_mode
-def test_tool_choice_required(kimi, release, mode):
-    calls = [{"name": call.name, "parameters": call.arguments} for call in TWO_CALLS.tool_calls]
-    text = f"Both.</think>{json.dumps(calls)}" if is_forced_as_json(release) else TWO_CALLS.text
-    assert_right(kimi, replace(TWO_CALLS, text=text), mode, tool_choice="required")
+def test_tool_choice_required(kimi, mode):
+    assert_right(kimi, TWO_CALLS, mode, tool_choice="required")
 
 
 @each_mode
 def test_a_named_tool_choice(kimi, release, mode):
-    arguments = '{"pattern": "*/"}'
-    if not is_forced_as_json(release):
-        answer = kimi_calls(("glob", arguments))
-    elif release.engine.name == "vllm":
-        answer = arguments
-    else:
-        answer = f'[{{"name": "glob", "parameters": {arguments}}}]'
-    choice = {"type": "function", "function": {"name": "glob"}}
-    reply = ask(kimi, replace(TWO_CALLS, text=f"One.</think>{answer}"), mode, tool_choice=choice)
+    text = "One.</think>" + kimi_calls(("glob", '{"pattern": "*/"}'))
+    reply = ask(kimi, replace(TWO_CALLS, text=text), mode, tool_choice=named("glob"))
     assert (reply.error, reply.reasoning, reply.content or None) == (None, "One.", None)
     assert [(call.id, call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [
         ("functions.glob:0", "glob", {"pattern": "*/"})
     ]
     assert reply.finish_reason == {"vllm": "stop", "sglang": "tool_calls"}[release.engine.name]
+
+
+@pytest.mark.engine(only=("vllm==0.13", "sglang==0.5.9"))
+@each_mode
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_call_that_the_engine_forces_as_json(kimi, release, mode, is_named):
+    """Kimi's ids cannot contain this name, so there is no grammar in its own syntax."""
+    name, arguments = "glob it", '{"pattern": "*/"}'
+    is_bare = is_named and release.engine.name == "vllm"
+    answer = arguments if is_bare else f'[{{"name": "{name}", "parameters": {arguments}}}]'
+    case = replace(TWO_CALLS, text=f"One.</think>{answer}", tools=[tool(name, {"pattern": STRING})])
+    reply = ask(kimi, case, mode, tool_choice=named(name) if is_named else "required")
+    assert (reply.error, reply.reasoning, reply.content or None) == (None, "One.", None)
+    assert [(call.name, call.arguments) for call in reply.tool_calls] == [(name, arguments)]
 
 
 @each_mode

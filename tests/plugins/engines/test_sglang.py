@@ -20,6 +20,7 @@ from engine_support import (
     switch,
     variant,
 )
+from strict_support import FORMATS, written
 from support import wait_for
 from toolgraft import ToolgraftError
 from toolgraft._registry import installed
@@ -53,6 +54,7 @@ OF_THE_NEWEST = ["kimi_k3", "deepseek_v4", "deepseek_v41", "beam", "k2_horizon",
     ],
 )
 def test_the_model_gets_the_same_prompt_and_grammar_as_under_the_built_in_name(servers, format):
+    """Except where SGLang would force a call as JSON, and we have the model's own syntax."""
     model = stand_in(format, "sglang")
     tool = model.family.builtin["sglang"].tool
     assert servers.stock.serve(model, ParserNames(tool=tool)) is None
@@ -61,6 +63,9 @@ def test_the_model_gets_the_same_prompt_and_grammar_as_under_the_built_in_name(s
         case = variant(LONE_CALL, "Yes.", thinking=thinking)
         for choice in ("none", "auto", "required", NAMED):
             ours, stock = (scheduled(server, case, tool_choice=choice) for server in servers)
+            if stock["json_schema"] and format in FORMATS:
+                assert ours["structural_tag"]
+                stock |= {"json_schema": None, "structural_tag": ours["structural_tag"]}
             assert ours == stock, (thinking, choice)
         assert any(ours[grammar] for grammar in GRAMMARS)
 
@@ -70,8 +75,8 @@ def test_a_forced_call_gets_a_grammar_whose_output_is_read(servers, release, for
     server = switch(servers.grafted, release, format)
     case = next(case for case in cases_of(format) if case.tool_calls and not case.truncated)
     given = scheduled(server, case, tool_choice="required")
-    # SGLang has no grammar for these two, and holds that JSON would derail the model.
-    left_free = format in ("hunyuan", "muse") and release.version >= Version("0.5.20")
+    # Neither of us has a grammar for it, and SGLang holds that JSON would derail the model.
+    left_free = format == "muse" and release.version >= Version("0.5.20")
     assert any(given[grammar] for grammar in GRAMMARS) != left_free
     if given["json_schema"]:
         calls = [{"name": call.name, "parameters": call.arguments} for call in case.tool_calls]
@@ -95,9 +100,9 @@ def test_a_forced_call_waits_for_reasoning_only_if_there_is_any(servers, release
 
 @each_mode
 def test_a_forced_call_in_a_format_that_sglang_lacks(servers, release, mode):
-    calls = [{"name": call.name, "parameters": call.arguments} for call in TWO_CALLS.tool_calls]
+    calls = written("seed_oss", *((call.name, call.arguments) for call in TWO_CALLS.tool_calls))
     expected = [replace(call, id=None) for call in TWO_CALLS.tool_calls]
-    case = variant(TWO_CALLS, f"Go.</seed:think>{json.dumps(calls)}", "Go.", None, expected)
+    case = variant(TWO_CALLS, f"Go.</seed:think>{calls}", "Go.", None, expected)
     server = switch(servers.grafted, release, "seed_oss")
     assert_right(server, case, mode, tool_choice="required")
     first_only = replace(case, tool_calls=expected[:1])

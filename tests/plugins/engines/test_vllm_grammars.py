@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from engine_support import VOCABULARY, case_named, masks, switch
-from toolgraft_tools.compat.replay import stock_names
-from toolgraft_tools.compat.standin import stand_in
+from engine_support import VOCABULARY, ask, case_named, masks, switch
+from strict_support import WEATHER, WEATHER_CALL, written
+from toolgraft_tools.compat.compare import grafted_setup, patch_names
+from toolgraft_tools.compat.server import serving
 
 pytestmark = pytest.mark.engine(only="vllm")
 PLAIN = replace(case_named("kimi_k2", "no-opening-think"), tools=[])
@@ -55,8 +56,8 @@ def test_response_format_holds_in_a_continued_answer(kimi):
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "glob"}}])
 @pytest.mark.parametrize("format", ["kimi_k2", "gemma4", "llama3_json"])
-def test_a_forced_call_is_forced_as_under_the_stock_parser(servers, release, format, choice):
-    """vLLM's newer gemma4 parser drops the constraint, which crashes under speculative decoding."""
+def test_a_forced_call_is_forced(servers, release, format, choice):
+    """Even for gemma4, whose newer stock parser leaves a forced call unconstrained."""
     case = replace(case_named("kimi_k2", "two-calls"), text="Prose.", thinking="off")
 
     def is_forced(server):
@@ -65,7 +66,33 @@ def test_a_forced_call_is_forced_as_under_the_stock_parser(servers, release, for
         body |= {"include_reasoning": False}
         return masks(server, case, tool_choice=choice, extra_body=body)[1].startswith("X")
 
-    model = stand_in(format, "vllm")
-    has_no_parser = servers.stock.serve(model, next(stock_names(model, "vllm"))) is not None
-    expected = has_no_parser or is_forced(servers.stock)
-    assert is_forced(switch(servers.grafted, release, format)) == expected
+    assert is_forced(switch(servers.grafted, release, format))
+
+
+@pytest.mark.slow
+def test_a_tag_works_after_a_request_that_needed_another_back_end(environment):
+    """In most releases, the first grammar fixes the engine core's back end."""
+    setup = grafted_setup(environment.release, "seed_oss", patch_names(environment.release))
+    schema = {"type": "array", "items": {"type": "integer", "multipleOf": 5}}
+    wanted = {"type": "json_schema", "json_schema": {"name": "fives", "schema": schema}}
+    case = replace(PLAIN, text="[5]", thinking="off")
+    with serving(environment, VOCABULARY, setup) as (server,):
+        assert ask(server, case, "step-1", response_format=wanted).content == "[5]"
+        case = replace(case, text=written("seed_oss", WEATHER_CALL), tools=[WEATHER])
+        reply, seen = masks(server, case, tool_choice="required")
+    assert [call.name for call in reply.tool_calls] == ["get_weather"]
+    assert "m" in seen
+    assert "X" not in seen
+
+
+@pytest.mark.slow
+def test_another_back_end_forces_json_as_before(environment):
+    setup = grafted_setup(environment.release, "seed_oss", patch_names(environment.release))
+    setup = replace(setup, arguments=["--structured-outputs-config.backend=guidance"])
+    text = '[{"name": "get_weather", "parameters": {"city": "Rome", "days": 3}}]'
+    case = replace(PLAIN, text=text, thinking="off", tools=[WEATHER])
+    with serving(environment, VOCABULARY, setup) as (server,):
+        for _ in range(2):
+            reply = ask(server, case, "step-1", tool_choice="required")
+            assert [call.name for call in reply.tool_calls] == ["get_weather"]
+        assert server.log.read_text().count("the grammar back end is guidance") == 1

@@ -3,7 +3,8 @@
 from toolgraft._errors import NoGrammarError
 from toolgraft.grammar._parts import Format, after_text, choice, sequence, text_until
 from toolgraft.grammar._strict_tools import Node, StrictTool
-from toolgraft.grammar.values.strict_text import string_text, typed_text
+from toolgraft.grammar.values.plain_text import typed_text
+from toolgraft.grammar.values.strict_strings import string_text
 
 
 class NestedGrammar:

@@ -22,7 +22,8 @@ from toolgraft.grammar._parts import (
 from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar._templates import Spelling, in_quotes, leads_of, markers_in, usual
 from toolgraft.grammar.bodies.tagged_syntax import TaggedMarkup
-from toolgraft.grammar.values.strict_text import is_free_text, string_text, typed_text
+from toolgraft.grammar.values.plain_text import typed_text
+from toolgraft.grammar.values.strict_strings import is_free_text, string_text
 
 _ANY_KEY = Ebnf(r'[^<>"\n/ ] [^<>"\n]*')
 _TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")

@@ -26,7 +26,7 @@ from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS
 from toolgraft.grammar.values.notation import Notation
-from toolgraft.grammar.values.strict_text import string_text
+from toolgraft.grammar.values.strict_strings import string_text
 from toolgraft.grammar.values.strings import quote, read_string
 
 _KEY_CHARACTERS = re.compile(r'[^:,"<{}\[\]\n]*')

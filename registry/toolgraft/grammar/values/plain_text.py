@@ -10,7 +10,9 @@ undecided   text that fits none of the other types   string: it streams from her
 from collections.abc import Set
 from decimal import Decimal, InvalidOperation
 
+from toolgraft.grammar._parts import Part, one_of
 from toolgraft.grammar._source import Malformed, Reading, Sink, Source, Subreader, TooDeep
+from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar.values.python import JsonOrPython
 from toolgraft.grammar.values.strings import quote
 
@@ -19,6 +21,7 @@ JSON_STRING = "JSON string"  # a type for a value that is known to be JSON: quot
 _ONLY_STRING = frozenset({"string"})
 _NOTATION = JsonOrPython()
 render_json = _NOTATION.render
+_WORDS = {"boolean": ("true", "false", "True", "False"), "null": ("null", "None")}
 _TYPE_BY_FIRST = {
     "{": "object",
     "[": "array",
@@ -121,3 +124,12 @@ def _is_integer(number: str) -> bool:
 
 def render_plain(value: object) -> str:
     return value if isinstance(value, str) else render_json(value)
+
+
+def typed_text(tool: StrictTool, kind: str, node: Node) -> Part:
+    """The decoding grammar of a value that is no string. Templates may spell it as Python does."""
+    if "enum" in node and kind not in ("object", "array"):
+        return one_of(
+            dict.fromkeys(each for v in node["enum"] for each in (render_plain(v), str(v)))
+        )
+    return one_of(_WORDS[kind]) if kind in _WORDS else tool.json(node)

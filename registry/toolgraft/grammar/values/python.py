@@ -12,6 +12,7 @@ from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar.values import strings
 from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS
 from toolgraft.grammar.values.notation import Notation
+from toolgraft.grammar.values.strict_strings import lengths_of, pattern_of
 
 _WORD_CHARACTERS = re.compile(r"[A-Za-z]*")
 _NUMBER_CHARACTERS = re.compile(r"[-+.0-9_a-fA-FoOxX]*")
@@ -62,9 +63,9 @@ class PythonNotation(Notation):
 
     def string_grammar(self, tool: StrictTool, node: Node) -> Format:
         """A JSON string is also Python's, and xgrammar checks its pattern and length."""
-        least, most = tool.bounds(node, "Length")
+        least, most = lengths_of(tool, node)
         single: Part = {"type": "grammar", "grammar": f"root ::= single{_STRING_RULES}"}
-        if pattern := node.get("pattern"):
+        if pattern := pattern_of(tool, node):
             single = sequence({"type": "regex", "pattern": pattern}, "'")
         elif least or most is not None:
             single = Ebnf(rf"""[^'\\\x00-\x1f]{{{least},{"" if most is None else most}}} "'" """)

@@ -15,7 +15,7 @@ from toolgraft.grammar._parts import (
 )
 from toolgraft.grammar._strict_tools import Member, Node, StrictTool
 from toolgraft.grammar.values.notation import Notation
-from toolgraft.grammar.values.strict_text import typed_text
+from toolgraft.grammar.values.plain_text import typed_text
 
 _ANY_VALUE = r"""
 value ::= string | number | "true" | "false" | "null" | "True" | "False" | "None" | list | object
