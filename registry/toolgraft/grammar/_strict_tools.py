@@ -104,16 +104,17 @@ class StrictTool:
             for value in [node["const"]] if "const" in node else self._list(node, "enum"):
                 listed.setdefault(_KIND_OF[type(value)], []).append(value)
             return [(each, {"enum": values}) for each, values in listed.items()]
-        return [each for one in self._branches(node) for each in self.alternatives(one, depth + 1)]
+        branches = self._branches(node, depth)
+        return [each for one in branches for each in self.alternatives(one, depth + 1)]
 
-    def _branches(self, node: Node) -> Iterator[object]:
+    def _branches(self, node: Node, depth: int) -> Iterator[object]:
         key = min(_COMBINERS.intersection(node))
         rest = {name: value for name, value in node.items() if name != key}
         if key == "$ref":
             yield _merged(rest, resolve(node[key], self.parameters))
         elif key == "allOf":
             first, *others = self._list(node, key)
-            for _, each in self.alternatives(first, MAX_SCHEMA_DEPTH - 16):
+            for _, each in self.alternatives(first, depth + 1):
                 yield _merged({**rest, key: others} if others else rest, each)
         else:
             yield from (_merged(rest, each) for each in self._list(node, key))

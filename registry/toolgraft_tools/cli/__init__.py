@@ -19,6 +19,7 @@ _COMMANDS = {
     "doctor": "doctor:doctor",
     "repair": "repair:repair",
     "parse": "parse:parse",
+    "grammar": "grammar:grammar",
     "list": "listing:list_all",
     "bundle": "bundle:bundle",
     "patch": "patch:app",

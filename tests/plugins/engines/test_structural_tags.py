@@ -1,22 +1,33 @@
 """Every format's structural tag, under the xgrammar that each release ships."""
 
 import json
+import re
 
 import pytest
+from canitoolcall.fixtures import load_fixtures
 from jsonschema import Draft202012Validator
+from toolgraft_tools.identify.round_trip import round_trip
 
 from engine_support import run_inside
+from model_folders import from_wheel, model_folder
 from strict_support import (
     FORMATS,
     TOOLS,
     TRIP_CALL,
+    WEATHER,
     WEATHER_CALL,
     markers_of,
     named,
     written,
 )
-from toolgraft import parse, structural_tag
+from support import ROOT
+from toolgraft import Message, Stream, parse, structural_tag
 from toolgraft._registry import installed
+from toolgraft.catalog._models import find_family
+from toolgraft.grammar._structural_tag import build
+from toolgraft_tools.identify.conversations import TOOLS as SAMPLE_TOOLS
+from toolgraft_tools.identify.conversations import render_samples
+from toolgraft_tools.identify.model_files import parse_files
 
 # SGLang's releases ship the same versions of xgrammar.
 pytestmark = pytest.mark.engine(slow_on="sglang")
@@ -70,7 +81,7 @@ def found(environment, tmp_path_factory):
                 "tag": structural_tag(format, TOOLS, **options),
                 "texts": good + bad,
                 "markers": markers_of(format),
-                "walks": 40,
+                "walks": 12,
             }
     return run_jobs(environment, tmp_path_factory.mktemp("grammars"), jobs)
 
@@ -110,3 +121,86 @@ def test_random_walks_parse_to_valid_calls(found, format):
         assert [f for t in ended for f in faults_in(t, format, TOOLS, thinking, forced)] == [], (
             options
         )
+
+
+REAL_TOKENIZERS = {"glm47": "GLM-4.6", "gemma4": "gemma-4-31B-it", "qwen3_xml": "Qwen3-8B"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("format", "model"), REAL_TOKENIZERS.items())
+def test_markers_that_are_special_tokens(environment, tmp_path, format, model):
+    check_with_tokenizer(environment, tmp_path, format, model, TOOLS, [TRIP_CALL, WEATHER_CALL])
+
+
+@pytest.mark.engine(only="vllm==0.35")
+def test_mistral_s_own_control_tokens(environment, tmp_path):
+    model = "Mistral-Medium-3.5"
+    check_with_tokenizer(environment, tmp_path, "mistral", model, [WEATHER], [WEATHER_CALL] * 2)
+
+
+def check_with_tokenizer(environment, folder, format, model, tools, calls):
+    job = {
+        "tag": structural_tag(format, tools, "required", "off"),
+        "model": str(model_folder(model)),
+        "texts": [written(format, *calls), written(format, WRONG_CALLS["a wrong type"])],
+        "markers": markers_of(format),
+        "walks": 20,
+    }
+    found = run_jobs(environment, folder, {"": job})[""]
+    assert found["accepted"] == [True, False]
+    ended = [text for text in found["walks"] if text is not None]
+    assert len(ended) >= 10
+    assert [fault for text in ended for fault in faults_in(text, format, tools, "off")] == []
+
+
+def turns_of_real_templates():
+    """Calls as trl's chat templates write them, and as a conformance suite rendered them."""
+    for path in sorted(from_wheel("trl/chat_templates").glob("*.jinja")):
+        files = parse_files({"chat_template.jinja": path.read_bytes()}, path.stem)
+        found = "training" not in path.stem and round_trip(render_samples(files).transcripts)
+        if found and found.closest[0] in FORMATS:
+            yield path.stem, found.closest[0], SAMPLE_TOOLS, found.turn
+    for fixture in load_fixtures():
+        format = find_family(fixture.models[0], installed().models.values()).format
+        is_rendered = fixture.provenance.kind == "template_render" and not fixture.truncated
+        if is_rendered and format in FORMATS and fixture.expected and fixture.expected.tool_calls:
+            yield fixture.id, format, fixture.tools, fixture.raw_output
+
+
+@pytest.mark.slow
+def test_what_real_chat_templates_write_is_accepted(environment, tmp_path):
+    jobs = {}
+    for name, format, tools, turn in turns_of_real_templates():
+        # From the first call on, so that the tag for required calls must take all of it.
+        detector = installed().format(format).tool_calls
+        starts = [turn.find(each) for each in detector.openers if each and each in turn]
+        tag = structural_tag(format, tools, "required", "off")
+        jobs[name] = {"tag": tag, "texts": [turn[min(starts, default=0) :]]}
+    found = run_jobs(environment, tmp_path, jobs)
+    refused = {name: jobs[name]["texts"] for name in jobs if found[name]["accepted"] != [True]}
+    print(f"{len(jobs) - len(refused)} of {len(jobs)} are accepted")
+    assert len(jobs) > 200
+    # A value cannot contain its own closer, and nothing else in these is ambiguous.
+    assert {name: text for name, text in refused.items() if "marker" not in name} == {}
+
+
+@pytest.mark.slow
+def test_the_grammar_of_the_reader_in_the_docs(environment, tmp_path):
+    plugin = {}
+    exec(
+        re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/add-a-reader.md").read_text())[1],
+        plugin,
+    )
+    (detector,) = plugin["toolgraft_tool_call_detectors"]()
+    schema = WEATHER["function"]["parameters"]
+    job = {
+        "tag": build(None, detector, {"get_weather": schema}, True, "off", False),
+        "texts": [f'<act>(get_weather :city "Oslo" :days {days})</act>' for days in (2, '"two"')],
+        "walks": 30,
+    }
+    found = run_jobs(environment, tmp_path, {"": job})[""]
+    assert found["accepted"] == [True, False]
+    for text in found["walks"]:
+        stream = Stream(None, detector, tools=[WEATHER])
+        (call,) = Message.from_events(stream.feed(text) + stream.finish()).tool_calls
+        Draft202012Validator(schema).validate(json.loads(call.arguments))

@@ -182,3 +182,24 @@ def test_nested_elements(schema, elements, value):
     text = f'§<invoke name="f">§<a>{elements}§</a>§</invoke>'.replace("§", prefix)
     ((_, arguments),) = parsed(text, "minimax_m3", tools=tool(schema))[2]
     assert json.loads(arguments.replace(prefix, "§")) == {"a": value}
+
+
+@pytest.mark.parametrize(
+    "markup",
+    ["</parameter>", "</parameter></function>", "\n</parameter>\n</function>\n</tool_call>"],
+)
+@pytest.mark.parametrize("before", ["", "x", 'a\\"'])
+def test_markup_in_a_string_of_a_json_value_is_text(markup, before):
+    value = '[{"k": "' + before + markup + 'y"}]'
+    tools = [{"name": "f", "parameters": {"properties": {"a": {"type": "array"}, "b": {}}}}]
+    assert json.loads(typed(value, tools)) == json.loads(value, strict=False)
+
+
+def test_json_that_stops_inside_a_string_still_ends_at_its_closer():
+    assert typed('["x', tool({"type": "array"})) == json.dumps('["x')
+
+
+def test_an_opener_that_reasoning_names_does_not_hide_a_later_call():
+    call = '<tool_call>{"name": "f", "arguments": {"a": "</tool_call>"}}</tool_call>'
+    text = "I use\n<tool_call></think>" + call
+    assert arguments_in(text, "hermes", thinking="open") == [{"a": "</tool_call>"}]

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from strict_support import TOOLS, named
 from support import assert_refused, cli, kimi_call, tool
+from toolgraft import structural_tag
 
 OUTPUT = "Zürich?\r\n" + kimi_call("7", '{"city": "Zürich"}')
 
@@ -73,3 +75,17 @@ def test_a_release_that_the_index_lacks(tmp_path):
     assert_refused(result, "no wheel of vllm==9.9", log)
     assert "vllm" in log.read_text()
     assert list((tmp_path / "envs").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--tool-choice required --no-parallel", {"tool_choice": "required", "parallel": False}),
+        ("--tool-choice now --thinking open", {"tool_choice": named("now"), "thinking": "open"}),
+    ],
+)
+def test_grammar_prints_the_structural_tag(tmp_path, flags, options):
+    (tmp_path / "tools").write_text(json.dumps(TOOLS), "utf-8-sig")
+    result = cli("grammar", "--format", "glm47", "--tools", "tools", *flags.split(), cwd=tmp_path)
+    assert json.loads(result.stdout) == structural_tag("glm47", TOOLS, **options)
