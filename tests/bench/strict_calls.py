@@ -16,6 +16,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from toolgraft._registry import installed
+from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.compare import patch_names
 from toolgraft_tools.compat.environment import ensure_environment, log_path
 from toolgraft_tools.compat.launch import base_variables, socket_folder
@@ -99,10 +100,12 @@ def main():
                 assert sampler.poll() is None, f"See {log}."
                 time.sleep(0.25)
             for release in releases:
-                environment, stock = ensure_environment(release, say), _stock_names(release, model)
+                environment = ensure_environment(release, say)
+                # Before vLLM had a parser of its own for this model, IBM recommended this one.
+                stock = _stock_names(release, model) or ParserNames(tool="hermes")
                 with started(environment, model, "stock", stock, ()) as server:
                     measure(server, f"{release} | stock `{stock.tool}`", socket)
-                names = type(stock)(tool=f"graft_{model.format}")
+                names = ParserNames(tool=f"graft_{model.format}")
                 with started(environment, model, "toolgraft", names, patch_names(release)) as ours:
                     measure(ours, f"{release} | graft", socket)
                     measure(ours, f"{release} | strict graft", socket, TOOLGRAFT_STRICT="1")
