@@ -4,7 +4,7 @@ import os
 from types import ModuleType
 from typing import Any
 
-from toolgraft.adapter import wrap
+from toolgraft.adapter import settings, wrap
 
 
 def obstacle_in(engine: Any) -> str | None:
@@ -18,7 +18,8 @@ def obstacle_in(engine: Any) -> str | None:
         return "vLLM cannot constrain a diffusion model"
     # Off by default in the releases that introduced it, so only an explicit setting counts.
     switch = "VLLM_ENFORCE_STRICT_TOOL_CALLING"
-    return f"{switch} is off" if switch in os.environ and not getattr(envs, switch, True) else None
+    is_off = switch in os.environ and not getattr(envs, switch, True)
+    return f"{switch} is off" if is_off and not settings().strict else None
 
 
 def keep_tags_on_xgrammar(class_name: str, module: ModuleType) -> None:

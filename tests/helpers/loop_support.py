@@ -1,6 +1,7 @@
 """Real chat templates and counters on the shared test servers."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,6 +12,7 @@ from toolgraft.adapter._script import write_script_as_text
 from toolgraft_tools.compat.standin import StandIn, stand_in
 from toolgraft_tools.matrix.parser_names import grafted_names
 
+_VLLM_SWITCH = "VLLM_ENFORCE_STRICT_TOOL_CALLING"
 SHOW_THE_PROMPT = write_script_as_text([[], [VOCABULARY.end_token]])
 """As a user's message, it makes a scripted server answer with the ids of its prompt."""
 
@@ -36,6 +38,18 @@ def serve(server, format, template=None, parsers=None, **settings):
     settings = {f"TOOLGRAFT_{k}": str(v) for k, v in {"INVALID_CALLS": "", **settings}.items()}
     assert server.serve(model, parsers or grafted_names(format), **settings) is None
     return server
+
+
+@contextmanager
+def with_grammars(server, format, **settings):
+    """vLLM's test servers have its tool grammars off, since most scripts are damaged on purpose."""
+    model = stand_in(format, server.environment.release.engine.name)
+    settings = {f"TOOLGRAFT_{name}": str(value) for name, value in settings.items()}
+    assert server.serve(model, grafted_names(format), **settings, **{_VLLM_SWITCH: "1"}) is None
+    try:
+        yield server
+    finally:
+        server.serve(model, grafted_names(format), **{_VLLM_SWITCH: "0"})
 
 
 def decode_prompt(answer, server):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from engine_support import VOCABULARY, switch
+from loop_support import with_grammars
 from support import install_plugin
 from toolgraft._registry import installed
 from toolgraft_tools.compat.compare import grafted_setup, patch_names, stock_setup
@@ -79,6 +80,13 @@ def servers(environment, tmp_path_factory):
 def behind_proxy(servers):
     """The shared stock server. Its `serve` removes the parsers, and starts a proxy."""
     with proxied(servers.stock) as server:
+        yield server
+
+
+@pytest.fixture
+def strict_kimi(servers):
+    """Like `kimi`, with tool grammars on as they are in production."""
+    with with_grammars(servers.grafted, "kimi_k2") as server:
         yield server
 
 

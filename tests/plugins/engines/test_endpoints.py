@@ -92,17 +92,17 @@ def test_responses_count_ids_on(kimi, mode):
 
 @pytest.mark.engine(only="vllm")
 @each_mode
-def test_responses_with_a_forced_call(kimi, mode):
+def test_responses_with_a_forced_call(strict_kimi, mode):
     def forbidden_tokens():
-        return kimi.log.read_text().count("the next one: 1")
+        return strict_kimi.log.read_text().count("the next one: 1")
 
     before, text = forbidden_tokens(), "One.</think>" + kimi_calls(("glob", '{"pattern": "*"}'))
-    items = respond(kimi, text, mode, tool_choice="required")
+    items = respond(strict_kimi, text, mode, tool_choice="required")
     assert items == [("reasoning", "One."), ("functions.glob:0", "glob", {"pattern": "*"})]
     if mode == "step-1":
         assert forbidden_tokens() == before
         with suppress(openai.APIError, AssertionError, httpx.HTTPError):
-            respond(kimi, "One.</think>Prose.", mode, tool_choice="required")
+            respond(strict_kimi, "One.</think>Prose.", mode, tool_choice="required")
         assert forbidden_tokens() > before
 
 

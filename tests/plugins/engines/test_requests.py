@@ -95,14 +95,14 @@ def test_tool_choice_none_gives_no_call_and_loses_no_text(kimi, mode):
 
 
 @each_mode
-def test_tool_choice_required(kimi, mode):
-    assert_right(kimi, TWO_CALLS, mode, tool_choice="required")
+def test_tool_choice_required(strict_kimi, mode):
+    assert_right(strict_kimi, TWO_CALLS, mode, tool_choice="required")
 
 
 @each_mode
-def test_a_named_tool_choice(kimi, release, mode):
+def test_a_named_tool_choice(strict_kimi, release, mode):
     text = "One.</think>" + kimi_calls(("glob", '{"pattern": "*/"}'))
-    reply = ask(kimi, replace(TWO_CALLS, text=text), mode, tool_choice=named("glob"))
+    reply = ask(strict_kimi, replace(TWO_CALLS, text=text), mode, tool_choice=named("glob"))
     assert (reply.error, reply.reasoning, reply.content or None) == (None, "One.", None)
     assert [(call.id, call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [
         ("functions.glob:0", "glob", {"pattern": "*/"})
@@ -110,7 +110,7 @@ def test_a_named_tool_choice(kimi, release, mode):
     assert reply.finish_reason == {"vllm": "stop", "sglang": "tool_calls"}[release.engine.name]
 
 
-@pytest.mark.engine(only=("vllm==0.13", "sglang==0.5.9"))
+@pytest.mark.engine(only=("vllm", "sglang==0.5.9"))
 @each_mode
 @pytest.mark.parametrize("is_named", [False, True])
 def test_a_call_that_the_engine_forces_as_json(kimi, release, mode, is_named):

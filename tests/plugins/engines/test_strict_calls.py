@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from engine_support import WITH_RESPONSES, ask, case_named, each_mode, masks, scheduled
-from loop_support import serve
+from loop_support import with_grammars
 from strict_support import STRING, WEATHER, named, tool, written
 from toolgraft import structural_tag
 from toolgraft_tools.compat.client import MODEL_NAME
@@ -51,7 +51,8 @@ def is_checked(server, *tools, format=FORMAT, **changes):
 
 @pytest.fixture
 def server(servers):
-    return serve(servers.grafted, FORMAT)
+    with with_grammars(servers.grafted, FORMAT) as server:
+        yield server
 
 
 @pytest.mark.parametrize("choice", ["required", named("get_weather")])
@@ -68,9 +69,9 @@ def test_a_call_that_is_not_forced_is_checked_only_for_a_strict_tool(server):
 @pytest.mark.parametrize("format", [FORMAT, "hermes", "qwen3_xml"])
 def test_the_setting_makes_every_tool_strict(servers, format):
     """The newest releases have their own grammars for the last two."""
-    server = serve(servers.grafted, format, STRICT=1)
-    for choice in ("auto", "required"):
-        assert is_checked(server, WEATHER, format=format, tool_choice=choice)
+    with with_grammars(servers.grafted, format, STRICT=1) as server:
+        for choice in ("auto", "required"):
+            assert is_checked(server, WEATHER, format=format, tool_choice=choice)
 
 
 @each_mode
@@ -123,7 +124,7 @@ def test_without_a_grammar_the_request_is_served_and_that_is_logged_once(server)
     for _ in range(2):
         assert not is_checked(server, STRICT, unspellable)
     assert ask(server, case_of(call(RIGHT), STRICT, unspellable), "unstreamed").tool_calls
-    assert server.log.read_text().count("cannot spell the name or a key") == 1
+    assert server.log.read_text().count(f"{FORMAT} has no grammar here: it cannot spell") == 1
 
 
 @pytest.mark.engine(only="sglang")

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from engine_support import VOCABULARY, ask, case_named, masks, switch
+from engine_support import VOCABULARY, ask, case_named, masks
+from loop_support import with_grammars
 from strict_support import WEATHER, WEATHER_CALL, written
 from toolgraft_tools.compat.compare import grafted_setup, patch_names
 from toolgraft_tools.compat.server import serving
@@ -56,7 +57,7 @@ def test_response_format_holds_in_a_continued_answer(kimi):
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "glob"}}])
 @pytest.mark.parametrize("format", ["kimi_k2", "gemma4", "llama3_json"])
-def test_a_forced_call_is_forced(servers, release, format, choice):
+def test_a_forced_call_is_forced(servers, format, choice):
     """Even for gemma4, whose newer stock parser leaves a forced call unconstrained."""
     case = replace(case_named("kimi_k2", "two-calls"), text="Prose.", thinking="off")
 
@@ -66,13 +67,15 @@ def test_a_forced_call_is_forced(servers, release, format, choice):
         body |= {"include_reasoning": False}
         return masks(server, case, tool_choice=choice, extra_body=body)[1].startswith("X")
 
-    assert is_forced(switch(servers.grafted, release, format))
+    with with_grammars(servers.grafted, format) as server:
+        assert is_forced(server)
 
 
 @pytest.mark.slow
 def test_a_tag_works_after_a_request_that_needed_another_back_end(environment):
     """In most releases, the first grammar fixes the engine core's back end."""
     setup = grafted_setup(environment.release, "seed_oss", patch_names(environment.release))
+    setup = replace(setup, variables={"VLLM_ENFORCE_STRICT_TOOL_CALLING": "1"})
     schema = {"type": "array", "items": {"type": "integer", "multipleOf": 5}}
     wanted = {"type": "json_schema", "json_schema": {"name": "fives", "schema": schema}}
     case = replace(PLAIN, text="[5]", thinking="off")
