@@ -9,6 +9,12 @@ from toolgraft_vllm.protocol import STRUCTURAL_TAG, is_forced, named_tool, offer
 from toolgraft_vllm.stock_parser import ServedModel
 
 
+class _Constraint(StructuredOutputsParams):
+    def all_non_structural_tag_constraints_none(self) -> bool:
+        """If it is True, /v1/responses lets the reasoning parser replace the tag, with None."""
+        return False
+
+
 def has_own_constraint(request: Any) -> bool:
     """Ask before a stock parser adjusts the request, since that may add one."""
     text = getattr(request, "text", None)
@@ -30,7 +36,7 @@ def constrain(request: Any, graft: Graft, had_own_constraint: bool) -> None:
     parallel = getattr(request, "parallel_tool_calls", None) is not False
     obstacle = ServedModel.grammar_obstacle
     if tag := strict_tag(graft.format, offered_tools(request), choice, parallel, obstacle=obstacle):
-        constraint = StructuredOutputsParams(structural_tag=tag)
+        constraint = _Constraint(structural_tag=tag)
         vars(request)[STRUCTURAL_TAG] = constraint
         if hasattr(request, "response_format"):
             request.structured_outputs, request.response_format = constraint, None
