@@ -40,9 +40,10 @@ class TaggedGrammar:
         self._is_quoted = '"{key}"' in usual(opener)
         # A value may mention an opener. But one that begins a line, or has its second tag, would
         # be read as the next parameter.
-        after_key = usual(opener).partition("{key}")[2]
-        second_tag = [after_key] if markers_in(after_key) and "{" not in after_key else []
-        markers = ["\n" + leads_of(opener)[0], *second_tag, *body.quoting.openers]
+        after_keys = (each.partition("{key}")[2] for each in body.parameter.openers)
+        joints = [each for each in after_keys if markers_in(each) and "{" not in each]
+        markers = dict.fromkeys(["\n" + leads_of(opener)[0], *body.quoting.openers, *joints])
+        markers |= dict.fromkeys(each.replace("\n", "") for each in joints)
         start, _ = any_spelling(body.parameter.closers)
         start = start if len(start) > 4 else closer
         self._text = sequence(text_until(start, *markers), closer[len(start) :])
