@@ -28,9 +28,7 @@ Part = Text | Format
 # Bounded, because a model whose preferred token is masked may write whitespace forever.
 BREAKS = Ebnf(r'("" | "\n" | "\n\n")')
 ONE_SPACE = Ebnf('" "?')
-JSON_SPACE = Ebnf(
-    "(%s)" % " | ".join(map(quoted, ["", " ", *("\n" + " " * n for n in (0, 2, 4, 8))]))
-)
+JSON_SPACE = Ebnf(r'("" | " " | "\n" | "\n  " | "\n    " | "\n        ")')
 NUMBER, WORD = Ebnf("[0-9]{1,4}"), Ebnf("[a-zA-Z0-9_] [a-zA-Z0-9_.-]{0,39}")
 _FIELD_OR_BREAK = re.compile(r"(?<!\{)\{(\w+)\}|(\n)")
 

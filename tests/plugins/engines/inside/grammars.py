@@ -6,6 +6,7 @@ Each job has a `tag` and `texts`, and may ask for `walks`. Its tokens are those 
 
 import json
 import random
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -85,6 +86,9 @@ def walk(grammar, vocabulary, seed):
 
 def run(job):
     markers, texts = job.get("markers", []), job.get("texts", [])
+    # Some closers are several markers long, and a walk would rarely spell them by chance.
+    ends = re.findall(r'"end": ("[^"]{2,}")', json.dumps(job["tag"]))
+    markers = list(dict.fromkeys([*markers, *map(json.loads, ends)]))
     vocabulary = Real(job["model"], markers) if "model" in job else Made(markers, texts)
     try:
         grammar = vocabulary.compiler.compile_structural_tag(json.dumps(job["tag"]))
