@@ -75,7 +75,7 @@ def test_a_bad_value_refuses_the_start(use, name, value, allowed):
 
 
 def test_values_as_people_type_them(use):
-    assert settings() == ("call", 256, True, None, None)
+    assert settings() == ("call", 256, True, None, None, False)
     use(INVALID_CALLS="Text\r", HOLD=" 0 ", HISTORY="KEEP", SHADOW="graft_hermes", CAPTURE="")
     assert settings() == ("text", 0, False, "hermes", None)
 

@@ -87,7 +87,7 @@ def walk(grammar, vocabulary, seed):
 def run(job):
     markers, texts = job.get("markers", []), job.get("texts", [])
     # Some closers are several markers long, and a walk would rarely spell them by chance.
-    ends = re.findall(r'"end": ("[^"]{2,}")', json.dumps(job["tag"]))
+    ends = re.findall(r'"end": ("(?:[^"\\]|\\.){2,}")', json.dumps(job["tag"]))
     markers = list(dict.fromkeys([*markers, *map(json.loads, ends)]))
     vocabulary = Real(job["model"], markers) if "model" in job else Made(markers, texts)
     try:
