@@ -12,7 +12,7 @@ from toolgraft._registry import installed
 PUBLIC = {
     "toolgraft": """
         CallArguments CallEnd CallStart Content Event Message Reasoning Stream ToolCall
-        ToolgraftError UsageError hookimpl parse render stream
+        ToolgraftError UsageError hookimpl parse render stream NoGrammarError structural_tag
     """,
     "toolgraft.grammar": """
         DEFAULT_HOLD CallIds Channels DelimitedStrings Hold IdThenJson JsonList JsonObject
@@ -31,7 +31,7 @@ PUBLIC = {
         when_imported wrap Seam check_seams control_tokens decode_output encode_output
         needs_joined_tokens BlindStream is_cut ForcedCallStream find_graft graft_is_requested
         HistoryFixer ServedStream compare_in_shadow has_settings never_raises settings start_serving
-        start_shadow
+        start_shadow strict_tag
     """,
     "toolgraft.testing": """
         format_tests

@@ -111,7 +111,11 @@ def text(excluding: Iterable[str], triggered: Sequence[Format] = (), **options: 
     # Not `any_text`: xgrammar 0.1.27 refuses `excludes` there, but here it only ignores it.
     tags = list(triggered) or [tag("\x01", sequence(), "")]
     triggers = [each["begin"] for each in tags]
-    limits = {"excludes": list(excluding), **options}
+    # xgrammar 0.1.32 fails on a text that begins with another.
+    shortest: list[str] = []
+    for each in sorted(set(excluding)):
+        shortest += [] if shortest and each.startswith(shortest[-1]) else [each]
+    limits = {"excludes": shortest, **options}
     return {"type": "triggered_tags", "triggers": triggers, "tags": tags, **limits}
 
 
@@ -122,8 +126,9 @@ def text_until(end: str, *excluding: str) -> Format:
 def any_spelling(spelling: Spelling) -> tuple[str, Part]:
     """What all spellings of a marker begin with, and the rest of any of them."""
     texts = whole_spellings(spelling)
-    start = commonprefix(texts)  # noqa: RUF071 (these are not paths)
-    return start, one_of(each[len(start) :] for each in texts) if len(texts) > 1 else ""
+    start = commonprefix(spellings(spelling))  # noqa: RUF071 (these are not paths)
+    rests = [each[len(start) :] for each in texts]
+    return start, one_of(rests) if len(rests) > 1 else "".join(rests)
 
 
 def whole_spellings(spelling: Spelling) -> list[str]:

@@ -95,7 +95,13 @@ class _Answer:
     def with_calls(self) -> list[Part]:
         detector = self._detector
         if "" in detector.bare:
-            return [self._bare_run()]
+            separator, runs = detector.call.open, [tag("", self._bare_run(), "")]
+            if not (
+                self._parallel and separator and separator in detector.bare
+            ):  # there, it separates calls
+                return [self._bare_run()]
+            row = {"type": "tags_with_separator", "tags": runs, "separator": separator}
+            return [{**row, "at_least_one": True}]
         # Some models write an empty answer before their calls, or write them inside the answer.
         empty = [optional(m, BREAKS) for t in detector.answer[:1] for m in (t.open, t.close)]
         if self._parallel:  # prose may follow: a model's stop token can be text to the grammar
@@ -106,9 +112,10 @@ class _Answer:
         if "" not in self._detector.bare:
             return text([], self._runs(), stop_after_first=not self._parallel)
         # A call with no opener looks like prose up to its name, so prose must not get that far.
-        starts = filter(None, (self._start_of_call(tool.name) for tool in self._tools))
+        starts = [start for tool in self._tools if (start := self._start_of_call(tool.name))]
         runs = [run for run in self._runs() if run["begin"] not in self._detector.bare]
-        return choice([self._bare_run(), text(starts, runs, stop_after_first=True)])
+        prose = text(starts, runs, stop_after_first=True)
+        return choice([sequence(self._bare_run(), text(starts)), prose]) if starts else prose
 
     def _start_of_call(self, name: str) -> str:
         """Empty if the call begins with the name, which prose may well contain."""
@@ -124,10 +131,7 @@ class _Answer:
         call, bare = self._detector.call, self._detector.bare
         opener = one_of(dict.fromkeys([*bare, *self._openers]))
         closer = [BREAKS, one_of(["", *call.closers])] if call.closers else []
-        run = tag("", sequence(BREAKS, opener, *self._body, *closer), "")
-        is_last = not (self._parallel and call.open in bare)  # there, it also separates calls
-        options = {"separator": call.open or "\n", "stop_after_first": is_last}
-        return {"type": "tags_with_separator", "tags": [run], "at_least_one": True, **options}
+        return sequence(BREAKS, opener, *self._body, *closer)
 
     def _runs(self) -> list[Format]:
         """A tag for each way to open a run of calls. None begins with another's beginning."""

@@ -61,6 +61,7 @@ def differences():
     [
         ("INVALID_CALLS", "retry", "call or text"),
         ("HISTORY", "1", "fix or keep"),
+        ("STRICT", "yes", "0 or 1"),
         *(("HOLD", value, "a number of characters, or to whole") for value in ("-1", "1k", "²")),
         ("SHADOW", "hermez", "did you mean hermes"),
         ("SHADOW", "1", "choose from apertus"),
@@ -77,7 +78,7 @@ def test_a_bad_value_refuses_the_start(use, name, value, allowed):
 def test_values_as_people_type_them(use):
     assert settings() == ("call", 256, True, None, None, False)
     use(INVALID_CALLS="Text\r", HOLD=" 0 ", HISTORY="KEEP", SHADOW="graft_hermes", CAPTURE="")
-    assert settings() == ("text", 0, False, "hermes", None)
+    assert settings() == ("text", 0, False, "hermes", None, False)
 
 
 def test_shadow_mode_refuses_a_graft(use):

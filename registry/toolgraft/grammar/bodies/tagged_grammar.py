@@ -20,7 +20,7 @@ from toolgraft.grammar._parts import (
     text_until,
 )
 from toolgraft.grammar._strict_tools import Node, StrictTool
-from toolgraft.grammar._templates import Spelling, in_quotes, leads_of, markers_in, usual
+from toolgraft.grammar._templates import Spelling, in_quotes, markers_in, usual
 from toolgraft.grammar.bodies.tagged_syntax import TaggedMarkup
 from toolgraft.grammar.values.plain_text import typed_text
 from toolgraft.grammar.values.strict_strings import is_free_text, string_text
@@ -38,12 +38,11 @@ class TaggedGrammar:
         self._after = {kind: self._after_key(kind) for kind in _TYPES}
         self._framing = Ebnf(one_of([body.framing]).expression + "?") if body.framing else ""
         self._is_quoted = '"{key}"' in usual(opener)
-        # A value may mention an opener. But one that begins a line, or has its second tag, would
-        # be read as the next parameter.
+        # A value may mention a tag. But the two tags around a key would begin the next parameter.
+        # Nothing here may begin with other text than the closer: xgrammar 0.1.32 would miss that.
         after_keys = (each.partition("{key}")[2] for each in body.parameter.openers)
         joints = [each for each in after_keys if markers_in(each) and "{" not in each]
-        markers = dict.fromkeys(["\n" + leads_of(opener)[0], *body.quoting.openers, *joints])
-        markers |= dict.fromkeys(each.replace("\n", "") for each in joints)
+        markers = [*body.quoting.openers, *joints, *(each.replace("\n", "") for each in joints)]
         start, _ = any_spelling(body.parameter.closers)
         start = start if len(start) > 4 else closer
         self._text = sequence(text_until(start, *markers), closer[len(start) :])
