@@ -9,6 +9,7 @@ from toolgraft._patches.patch import Patch, in_order, series
 from toolgraft._patches.tree import Tree
 from toolgraft_tools.patching.draft import Draft
 from toolgraft_tools.patching.patch_records import PatchRecords
+from toolgraft_tools.patching.patch_set import with_requirements
 from toolgraft_tools.patching.released_files import ReleasedFiles
 
 Goal = Mapping[str, Patch | None]
@@ -40,6 +41,8 @@ class Stack:
         """Patches whose fix is part of the release itself."""
         self.unpatched = Draft(read or tree.read)
         """The files without the applied patches."""
+        self._undoing: dict[str, list[Patch]] = {}
+        """Patches that restore lines of the release, each with those that it requires."""
         self._read = read or tree.read
         self._released = released or ReleasedFiles(tree)
 
@@ -66,13 +69,26 @@ class Stack:
     def with_only(self, wanted: Mapping[str, Patch]) -> Draft:
         """The files with exactly these patches."""
         draft = self.unpatched.copy()
-        for name in (patch.name for patch in self.series if patch.name in wanted):
-            if problem := draft.apply(wanted[name]):
-                raise Conflict(
-                    f"{name} does not fit {self.tree.release} in {self.tree.root} ({problem}), "
-                    "so nothing was changed; undo local edits there, or reinstall the engine."
-                )
+        earlier: list[Patch] = []
+        for patch in (wanted[each.name] for each in self.series if each.name in wanted):
+            if problem := draft.apply(patch):
+                raise Conflict(self._why_not(patch, problem, earlier))
+            earlier.append(patch)
         return draft
+
+    def _why_not(self, patch: Patch, problem: str, earlier: Sequence[Patch]) -> str:
+        release = self.tree.release
+        others = [each.name for each in earlier if set(each.paths) & set(patch.paths)]
+        if others and self.unpatched.copy().apply(patch) is None:
+            return (
+                f"{patch.name} fits {release} alone, but not after {', '.join(others)} "
+                f"({problem}), so nothing was changed; run `toolgraft patch upgrade --to "
+                f"{release}` with your --patch-dir, to put one on top of the other."
+            )
+        return (
+            f"{patch.name} does not fit {release} in {self.tree.root} ({problem}), "
+            "so nothing was changed; undo local edits there, or reinstall the engine."
+        )
 
     def wanted(self, goal: Goal) -> dict[str, Patch]:
         """The patches that the files have once the goal is reached, in order."""
@@ -116,11 +132,34 @@ class Stack:
         released = Draft(self._released.texts.__getitem__)
         for patch in top_down:
             revision = self._revisions(patch.name)[-1]
-            if not self._is_known(revision) or released.apply(revision, reverse=True):
+            if not self._is_known(revision):
+                continue
+            if undone := self._undone_by(revision, top_down):
+                self._undoing[patch.name] = undone
+                continue
+            if released.apply(revision, reverse=True):
                 continue
             # If it applies cleanly to today's files, somebody has removed the fix since.
             if self.unpatched.copy().apply(revision) is not None:
                 self.shipped.add(revision.name)
+
+    def _undone_by(self, patch: Patch, top_down: Sequence[Patch]) -> list[Patch]:
+        """Its requirements, if the release has its lines only until they are applied."""
+        if not (patch.requires and patch.is_in(self._released.texts.__getitem__)):
+            return []
+        required = with_requirements(top_down[::-1], patch.requires)
+        draft = Draft(lambda path: self._released.texts.get(path, self._read(path)))
+        applied = [each for each in required if draft.apply(each) is None]
+        return applied if applied and not patch.is_in(draft.read) else []
+
+    def _has_undone(self, patch: Patch, undone: Sequence[Patch]) -> bool:
+        """Its lines are the release's own, so only the patches below it show that it is applied."""
+        draft = self.unpatched.copy()
+        paths = {path for each in undone for path in each.paths}
+        is_stock = all(self._released.has(path, draft.read(path)) for path in paths)
+        return (patch.name in self.records.patches or not is_stock) and not any(
+            draft.apply(each, reverse=True) for each in (patch, *undone[::-1])
+        )
 
     def _is_known(self, patch: Patch) -> bool:
         return all(path in self._released.texts for path in patch.paths)
@@ -130,7 +169,9 @@ class Stack:
         for revision in revisions:
             # Outside the patch's version range, matching lines may be the release's own.
             is_ours = self._fits(revision)
-            if self._is_known(revision):
+            if name in self._undoing:
+                is_ours = self._has_undone(revision, self._undoing[name])
+            elif self._is_known(revision):
                 is_ours = not revision.is_in(self._released.texts.__getitem__)
             if is_ours and (draft := self.unpatched.copy()).apply(revision, reverse=True) is None:
                 results[revision] = draft

@@ -25,7 +25,13 @@ def patched_texts(
 ) -> tuple[dict[str, str | None], dict[str, str]]:
     """The new texts by upstream path, and the reason for each patch that was left out."""
     files, problems = _Files(tree), dict[str, str]()
-    for patch in _lacking(tree, ordered):
+    lacking = {patch.name for patch in _lacking(tree, ordered)}
+    for patch in ordered:
+        # One that undoes part of another has the release's own lines, until that is applied.
+        if lacking & set(patch.requires) and not patch.is_in(files.read):
+            lacking.add(patch.name)
+        if patch.name not in lacking:
+            continue
         if failed := problems.keys() & set(patch.requires):
             problems[patch.name] = f"it requires {min(failed)}"
             continue
