@@ -6,7 +6,7 @@ from toolgraft._patches.tree import as_bytes
 from toolgraft.catalog import Release
 from toolgraft_tools.backport.applier import Applier, Evidence
 from toolgraft_tools.backport.changed_callees import changed_callees
-from toolgraft_tools.backport.import_fixer import ImportFixer
+from toolgraft_tools.backport.import_fixer import ImportFixer, lacks_imports
 from toolgraft_tools.backport.locator import Locator
 from toolgraft_tools.backport.outcome import Conflict, Outcome, Placement, Presence
 from toolgraft_tools.backport.reference_trees import ReferenceTrees
@@ -28,12 +28,17 @@ class Attempt:
         self._applier.apply()
         self.origins = self._applier.origins
         self.outcome.fix = self._presence(self._applier.evidence)
+        lacks_import = self._lacks_an_import()
+        if self.outcome.fix == "present" and lacks_import:
+            self.outcome.fix = "unknown"
         if self.outcome.fix == "present":
             self._target.edits.clear()  # at most comments and the paths of imports differ
         else:
             self._fix_imports()
             if self._applier.evidence == Evidence():  # a fix of imports or comments alone
-                unchanged: Presence = "present" if self._is_after_base else "unknown"
+                is_lost = lacks_import or any(p.is_left_out for p in self.outcome.placements)
+                is_there = self._is_after_base and not is_lost
+                unchanged: Presence = "present" if is_there else "unknown"
                 self.outcome.fix = "absent" if self._target.changed() else unchanged
 
     @property
@@ -42,7 +47,10 @@ class Attempt:
 
     @property
     def has_old_code(self) -> bool:
-        return self._applier.evidence.has_old_code > 0
+        """A fix that only adds has none, so what counts is that all of it has a place."""
+        evidence = self._applier.evidence
+        is_gone = not (evidence.has_new_code or self.outcome.conflicts) and self._target.changed()
+        return evidence.has_old_code > 0 or bool(is_gone)
 
     @property
     def certainly_lacks_fix(self) -> bool:
@@ -85,6 +93,11 @@ class Attempt:
     def _locator(self, change: Change) -> Locator:
         path = change.old_path or change.path
         return Locator(path, change.old, self._upstream.tree_of(change), self._target)
+
+    def _lacks_an_import(self) -> bool:
+        files = {c: [p for p in self.origins if c in self.origins[p]] for c in self._fix.changes}
+        release = Workspace(self._target.sources)
+        return any(paths and lacks_imports(release, c, paths) for c, paths in files.items())
 
     def _fix_imports(self) -> None:
         seen: set[Change] = set()

@@ -52,6 +52,19 @@ def imports_of(tree: Workspace, path: str, text: str) -> Iterator[tuple[Statemen
                 yield statement, Import(alias.name, None, alias.asname, typing_only)
 
 
+def lacks_imports(target: Workspace, change: Change, paths: list[str]) -> bool:
+    """Whether the change adds an import that none of these files has.
+
+    Names from the engine or the standard library do not count, as their modules vary by release.
+    """
+    old, new = (
+        {each for _, each in imports_of(target, change.path, text)}
+        for text in (change.old, change.new)
+    )
+    there = {each for p in paths for _, each in imports_of(target, p, target.read(p) or "")}
+    return any(each.name is None or not any(_group(target, each)) for each in new - old - there)
+
+
 class ImportFixer:
     """Fixes the imports of one file for one change. `notes` says what it did."""
 
@@ -203,7 +216,7 @@ class ImportFixer:
         def closeness(pair: tuple[Statement, Import]) -> tuple[bool, int]:
             parts = zip(pair[1].module.split("."), wanted.module.split("."), strict=False)
             shared = takewhile(lambda both: both[0] == both[1], parts)
-            return self._group(pair[1]) == self._group(wanted), len(list(shared))
+            return _group(self._target, pair[1]) == _group(self._target, wanted), len(list(shared))
 
         closest = [pair for pair in found if closeness(pair) == max(map(closeness, found))]
         earlier = [pair for pair in closest if _order(pair[1]) <= _order(wanted)]
@@ -218,14 +231,15 @@ class ImportFixer:
             pair for pair in imports_of(self._target, self._path, self._text) if pair[0].line < end
         ]
 
-    def _group(self, each: Import) -> tuple[bool, bool]:
-        is_standard = each.module.partition(".")[0] in sys.stdlib_module_names
-        return is_standard, is_inside(self._target, each.module)
-
     def _rewrite(self, texts: dict[Statement, str]) -> None:
         by_line = {statement.line: text for statement, text in texts.items()}
         pieces = (each.lead + by_line.pop(each.line, each.text) for each in split(self._text))
         self._target.edits[self._path] = "".join(pieces)
+
+
+def _group(tree: Workspace, each: Import) -> tuple[bool, bool]:
+    is_standard = each.module.partition(".")[0] in sys.stdlib_module_names
+    return is_standard, is_inside(tree, each.module)
 
 
 def _order(each: Import) -> tuple[bool, bool, str]:

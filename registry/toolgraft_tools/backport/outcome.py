@@ -26,6 +26,10 @@ class Placement:
     how: list[str]
     scope: str = ""
 
+    @property
+    def is_left_out(self) -> bool:
+        return not self.path
+
 
 @dataclass
 class Conflict:

@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 
 from toolgraft_tools.backport.attempt import Attempt
 from toolgraft_tools.backport.broken_uses import check_use, function_called, resolve
+from toolgraft_tools.backport.import_fixer import imports_of
 from toolgraft_tools.backport.locator import Locator
 from toolgraft_tools.backport.outcome import Outcome, Prerequisite, Problem
 from toolgraft_tools.backport.reference_trees import ReferenceTrees
@@ -57,7 +58,15 @@ def with_prerequisites(fix: Fix, upstream: ReferenceTrees, attempt: Attempt) -> 
     if reasons:
         raise Incomplete(f"Bringing {_names(needed)} would not be enough: {reasons[0]}.")
     outcome.fix, outcome.prerequisites = first.fix, needed
+    outcome.warnings += _rebound(needed, Workspace(outcome.workspace.sources))
     return outcome
+
+
+def _rebound(needed: list[Prerequisite], release: Workspace) -> Iterator[str]:
+    for each in needed:
+        imports = imports_of(release, each.path, release.read(each.path) or "")
+        if any(one.binds == each.name and not where.scope for where, one in imports):
+            yield f"{each.path} imports another {each.name}; its code now gets the one brought."
 
 
 def _names(prerequisites: list[Prerequisite]) -> str:

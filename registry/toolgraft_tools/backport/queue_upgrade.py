@@ -165,7 +165,7 @@ class Upgrade:
                 return self._retire(step, first, f"{first} has it")
             if not attempt.has_old_code:
                 return self._retire(step, first, f"{first} has it; the code has changed since")
-            outcome.refusal = f"{first} has it, but this release has some of the old code again"
+            outcome.refusal = f"{first} has it, but this release has undone all or part of it"
         elif outcome.fix == "present":
             outcome.refusal = "an earlier patch already makes this change"
         elif attempt.is_partly_there:
@@ -187,9 +187,8 @@ class Upgrade:
             return self._port(step, fix.base, outcome)
         reasons = [f"{each.source}: {each.reason}" for each in outcome.conflicts]
         reasons += [f"{each.path}: {each.message}" for each in outcome.problems]
-        return step.ends(
-            "needs-person", outcome.refusal or next(iter(reasons), "it has no effect there")
-        )
+        reasons.append("the release does not have the lines that it changes")
+        return step.ends("needs-person", outcome.refusal or reasons[0])
 
     def _stock(self, release: Release) -> Sources:
         if release not in self._sources:
@@ -275,7 +274,9 @@ class Upgrade:
 
     def _port(self, step: Step, base: Release, outcome: Outcome) -> None:
         patch, file = step.patch, self.new_file(step.patch)
-        if file.exists():
+        # A file for the target alone fails to apply when an earlier patch changes its context.
+        is_redone = file == patch.path and in_range(patch, self._published) == [self._target]
+        if file.exists() and not is_redone:
             return step.ends("needs-person", f"it can be ported, but {file} is in the way")
         header, changes = self.header(patch), outcome.changes()
         requires = dict.fromkeys(
@@ -285,6 +286,13 @@ class Upgrade:
             {**header, "requires": list(requires)}, changes, executable_paths([patch])
         )
         writes = [replace(ported, path=file, is_own=True)]
+        outcome.warnings += [
+            f"Its change to the comments at {each.source}:{each.source_line} is left out."
+            for each in outcome.placements
+            if each.is_left_out
+        ]
+        if is_redone:
+            return step.ends("ported", "rewritten to follow the earlier patches", *writes)
         if patch.fits(self._target):
             writes.insert(
                 0, with_header(patch, versions=f"{patch.versions},!={self._target.version}")

@@ -156,7 +156,7 @@ def _print(results: Results, behind: LeftBehind, as_json: bool, dry_run: bool) -
             complain(
                 f"These patches of yours are not for {tree.release}, and are not marked as fixed "
                 f"upstream: {', '.join(names)}. Run `toolgraft patch upgrade --to {tree.release}` "
-                "with your --patch-dir."
+                "with their folder as --patch-dir."
             )
     if as_json:
         targets = [

@@ -44,7 +44,8 @@ def export(
     patches = all_patches(patch_dirs)
     fitting = _for_engine(patches, engine)
     if engine and engine not in installed().engines and not names:
-        for name in left_behind(patches, installed().release(engine)):
+        chosen = [each for each in patches if each.is_own or not patch_dirs]
+        for name in left_behind(chosen, installed().release(engine)):
             report(f"{name} is left out, since it has no file for {engine}.")
     if misnamed := set(names or ()) - {each.name for each in fitting}:
         raise unknown("patch", min(misnamed), {each.name for each in fitting})

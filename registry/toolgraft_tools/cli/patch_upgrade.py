@@ -80,7 +80,9 @@ def _finish_command(step: "Step", run: "Upgrade", patch_dirs: list[Path]) -> str
         return None
     words = ["toolgraft", "patch", "new", step.patch.name, "--target", step.outcome.work_tree]
     words += [word for folder in patch_dirs for word in ("--patch-dir", folder)]
-    return shlex.join(map(str, [*words, "--out", run.new_file(step.patch)]))
+    file = run.new_file(step.patch)
+    words += ["--out", file, *["--force"] * (file == step.patch.path)]
+    return shlex.join(map(str, words))
 
 
 def _notes(step: "Step", finish: str | None) -> Iterator[str]:

@@ -69,23 +69,26 @@ def read_commit(text: str) -> tuple[Origin, str]:
         return Origin(), text
     head, _, body = (rest if found else text).partition("\n\n")
     fields = email.message_from_string(head, policy=email.policy.default)
-    raw = {name.lower(): " ".join(value.split()) for name, value in fields.raw_items()}
+    raw = {name.lower(): _one_line(value) for name, value in fields.raw_items()}
     # A mail's message may quote a diff of its own, above the `---` line.
     rules = re.finditer(r"(?m)^---\n", body if "subject" in raw else "")
     rule = next((each for each in rules if re.match(r" \S.* \| |diff ", body[each.end() :])), None)
     end = rule or DIFF_START.search(body)
     message, diff = (body[: end.start()], body[end.start() :]) if end else (body, "")
     if "subject" in raw:
-        subject = re.sub(r"^\[[^]]*\bPATCH\b[^]]*\]\s*", "", str(fields["Subject"]))
+        subject = re.sub(r"^\s*\[[^]]*\bPATCH\b[^]]*\]\s*", "", str(fields["Subject"]))
         author = _author(raw.get("from", ""))
     else:
         subject, _, message = dedent(message).partition("\n\n")
         author = raw.get("author", "")
     commit = found[0] if found and found[0].strip("0") else None
     date = _iso_date(raw.get("date") or raw.get("authordate", ""))
-    return Origin(
-        " ".join(subject.split()), author or None, date, message.strip("\n"), commit
-    ), diff
+    return Origin(_one_line(subject), author or None, date, message.strip("\n"), commit), diff
+
+
+def _one_line(text: str) -> str:
+    """Git keeps spaces that are not ASCII, such as a non-breaking one."""
+    return re.sub(r"[ \t]+", " ", " ".join(text.splitlines())).strip(" ")
 
 
 def _author(field: str) -> str:
@@ -104,10 +107,10 @@ def _iso_date(text: str) -> str | None:
 
 def as_mail(patch: Patch, number: int, total: int) -> str:
     """The patch as `git format-patch` would write it."""
-    name, _, address = " ".join((patch.author or _NOBODY).split()).removesuffix(">").partition("<")
+    name, _, address = _one_line(patch.author or _NOBODY).removesuffix(">").partition("<")
     # formataddr refuses an address that is not ASCII, which git accepts.
     sender = formataddr((name.strip() or "Unknown", "")).removesuffix(">") + f"{address}>"
-    subject = f"[PATCH {number}/{total}] {' '.join(patch.purpose.split())}"
+    subject = f"[PATCH {number}/{total}] {_one_line(patch.purpose)}"
     commit = patch.upstream_commit if _ID.fullmatch(patch.upstream_commit or "") else "0" * 40
     lines = [
         f"From {commit} Mon Sep 17 00:00:00 2001",

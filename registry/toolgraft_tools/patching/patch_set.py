@@ -50,8 +50,14 @@ def is_upstream_in(patch: Patch, release: Release) -> bool:
 
 
 def left_behind(patches: Sequence[Patch], release: Release) -> list[str]:
-    """The user's patches that have no file for a release, and are not marked as fixed in it."""
-    own = [each for each in patches if each.is_own and each.engine == release.engine.name]
+    """The user's patches that have no file for a release, and are not marked as fixed in it.
+
+    They include those of any plugin but the engine's own.
+    """
+    folders, engine = installed().patch_dirs, release.engine.name
+    theirs = installed().engines.plugins.get(engine)
+    added = {folders[name] for name, plugin in folders.plugins.items() if plugin != theirs}
+    own = [p for p in patches if p.engine == engine and (p.is_own or p.path.parent in added)]
     covered = {each.name for each in own if each.fits(release) or is_upstream_in(each, release)}
     return sorted({each.name for each in own} - covered)
 

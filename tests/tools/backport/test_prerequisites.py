@@ -209,3 +209,11 @@ def test_a_helper_that_needs_a_newer_kernel_is_not_brought():
     base = BASE | {"helpers.py": helpers.replace("clean(self.text)", "torch.ops._C.tidy_up(self)")}
     outcome = carry(base, returning("self.tidy()"), TARGET, bringing=True)
     assert (outcome.status, "compiled operator tidy_up" in outcome.warnings[0]) == ("refused", True)
+
+
+def test_one_that_hides_an_import_is_warned_of():
+    base = BASE | {"kinds.py": "Kind = str\n", "limits.py": "from sglang.kinds import Kind\n"}
+    target = TARGET | {"kinds.py": "from string import digits as Kind\n", "limits.py": "X = 1\n"}
+    fixed = "from sglang.limits import Kind\n" + returning("Kind(self.text)")["a.py"]
+    outcome = carry(base, {"a.py": fixed}, target, bringing=True)
+    assert "kinds.py imports another Kind" in " ".join(outcome.warnings)

@@ -25,6 +25,8 @@ from patch_support import (
 )
 from support import assert_refused
 from toolgraft._patches.patch import load_folder, load_patch
+from toolgraft._patches.tree import Tree
+from toolgraft_tools.bundle.loader.texts import patched_texts
 from toolgraft_tools.releases import Mirror
 
 
@@ -34,16 +36,20 @@ def module(name, value="text"):
 
 NAMES = ("same", "taken", "moved", "clash", "rewritten")
 FIRST = {"__init__.py": "", "x.json": "[\n1\n]\n"} | {f"{name}.py": module(name) for name in NAMES}
+FIRST["notes.py"] = NOTES = "from json import loads\n\n\n" + module("notes").replace(
+    "    return", "    # Decode it\n    text = loads(text)\n    return"
+)
 FIXED = "text.strip()"
 SECOND = FIRST | {f"{name}.py": module(name, FIXED) for name in ("taken", "rewritten")}
 THIRD = {path.replace("moved", "new/home"): text for path, text in SECOND.items()} | {
+    "notes.py": module("notes"),
     "clash.py": module("clash", "text[1:]"),
     "rewritten.py": "def rewritten(parts):\n    yield from parts\n",
 }
 RELEASES = {
     "9.0": FIRST,
     "9.1": SECOND | {"same.py": module("same", "0")},
-    "9.2": SECOND,
+    "9.2": SECOND | {"dropped.py": module("dropped")},
     "9.3": THIRD,
 }
 
@@ -142,6 +148,46 @@ def test_a_patch_that_applies_but_would_fail(toolgraft):
     assert "there is no module sglang.gone" in by_name(result, "detail")["broken"]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        diff("notes.py", NOTES, NOTES.replace("Decode it", "Ours")),
+        diff("notes.py", NOTES, NOTES.replace("json", "orjson")),
+        diff("taken.py", module("taken"), "import hooks\n" + module("taken", FIXED)),
+        diff("dropped.py", "", module("dropped")),
+    ],
+    ids=["a comment", "an import", "an import beside what is upstream", "taken and then dropped"],
+)
+def test_a_patch_that_the_release_lacks_is_not_retired(toolgraft, body):
+    write_patch("ours", body)
+    result = toolgraft(*UPGRADE)
+    assert by_name(result, "verdict") == {"ours": "needs-person"}
+    assert load_patch(Path("queue/ours.patch")).fixed_in is None
+
+
+def test_a_port_names_the_comment_that_it_leaves_out(toolgraft):
+    write_patch(
+        "ours", diff("notes.py", NOTES, NOTES.replace("Decode it", "X")) + stripping("moved")
+    )
+    result = toolgraft(*UPGRADE)
+    assert by_name(result, "verdict") == {"ours": "ported"}
+    assert "comments at python/sglang/notes.py" in by_name(result, "warnings")["ours"][0]
+
+
+def test_two_backports_to_one_file_are_stacked(toolgraft):
+    for name in ("one", "two"):
+        body = diff("same.py", module("same"), module("same") + "\n\n" + module(name))
+        write_patch(name, body, "==9.3")
+        Path(f"queue/{name}.patch").rename(f"queue/{name}-sglang-9.3.patch")
+    apply = "apply", "--target", installation("9.3"), "--patch-dir", "queue"
+    result = toolgraft(*apply)
+    assert (result.returncode, "alone, but not after one" in result.stderr) == (1, True)
+    assert by_name(toolgraft(*UPGRADE), "verdict") == {"one": "applies", "two": "ported"}
+    assert toolgraft(*apply).returncode == 0
+    text = Path("9.3/python/sglang/same.py").read_text()
+    assert all(module(name) in text for name in ("same", "one", "two"))
+
+
 def test_a_killed_upgrade_loses_nothing(toolgraft):
     write_patch("moved", stripping("moved"), ">=9.0")  # so the old file must be narrowed too
     shutil.copytree("queue", "original")
@@ -185,7 +231,7 @@ def test_a_fork_s_commits_survive_import_and_export(toolgraft, monkeypatch):
     (package / "run me.sh").write_bytes(b"true\r\nno newline")
     (package / "run me.sh").chmod(0o755)
     (package / "x.json").write_text("[\n2\n]\n")
-    commit("C", "Add files")
+    commit("C", "Add\xa0files")
 
     result = toolgraft("import", "base..", "--repo", fork, "--out", "queue", "--json")
     assert list(by_name(result, "releases").values()) == [
@@ -206,6 +252,35 @@ def test_a_fork_s_commits_survive_import_and_export(toolgraft, monkeypatch):
     texts = [[each.text for each in load_folder(Path(name))] for name in ("queue", "again")]
     assert texts[0] == texts[1]
     assert_refused(toolgraft(*export, "queue", "--force"), "is not from an export")
+
+
+@pytest.mark.parametrize("undone", [["same"], ["same", "taken"]], ids=["in part", "wholly"])
+def test_a_patch_that_undoes_an_earlier_one(toolgraft, undone):
+    write_patch("strip", stripping("same") + stripping("taken"))
+    body = "".join(diff(f"{name}.py", module(name, FIXED), module(name)) for name in undone)
+    write_patch("undo", body, more='requires = ["strip"]\n')
+    root = installation("9.0")
+    site, stock = ("--target", root, "--patch-dir", "queue", "--json"), snapshot(root / "sglang")
+    wanted = {
+        f"python/sglang/{name}.py": module(name, "text" if name in undone else FIXED)
+        for name in ("same", "taken")
+    }
+    tree, ordered = Tree(release("9.0"), root), load_folder(Path("queue"))
+    texts, problems = patched_texts(tree, ordered)  # as a bundle applies them
+    assert ({path: texts.get(path, tree.read(path)) for path in wanted}, problems) == (wanted, {})
+
+    def states():
+        (target,) = json.loads(toolgraft("status", "strip", "undo", *site).stdout)["targets"]
+        return [each["state"] for each in target["patches"]]
+
+    assert states() == ["not-applied", "not-applied"]
+    assert toolgraft("apply", "strip", *site).returncode == 0
+    assert states() == ["applied", "not-applied"]
+    assert toolgraft("apply", *site).returncode == 0
+    assert states() == ["applied", "applied"]
+    assert {path: Path("9.0", path).read_text() for path in wanted} == wanted
+    assert toolgraft("revert", *site).returncode == 0
+    assert (states(), snapshot(root / "sglang")) == (["not-applied", "not-applied"], stock)
 
 
 def test_a_folder_of_plain_diffs(toolgraft):

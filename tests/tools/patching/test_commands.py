@@ -20,6 +20,7 @@ from patch_support import (
 )
 from support import assert_refused, cli, install_plugin
 from toolgraft._patches.patch import load_patch
+from toolgraft_tools.patching.patch_writer import save_patches, with_header
 
 
 @pytest.fixture
@@ -57,6 +58,13 @@ def test_a_folder_by_hook_and_a_tree_without_git(tree, patches, folder, tmp_path
     result = cli("patch", "apply", "--json", PYTHONPATH=f"{tmp_path}:{tree.root}", PATH="")
     assert rows(result) == {"first": "applied", "a-second": "applied"}
     assert tree.read("python/sglang/a.py") == FIXED_TWICE
+
+    strict = "patch", "status", "--target", tree.root, "--strict", "--json"
+    assert cli(*strict, PYTHONPATH=str(tmp_path)).returncode == 0
+    save_patches({folder / "old.patch": with_header(patches[0], name="old", versions="<0.1")})
+    result = cli(*strict, PYTHONPATH=str(tmp_path))
+    (target,) = json.loads(result.stdout)["targets"]
+    assert (result.returncode, target["left_behind"]) == (1, ["old"])
 
 
 def test_a_folder_by_option_on_a_checkout(tree, patches, folder, checkout, run):
