@@ -63,6 +63,8 @@ def squashed(commits: Sequence[Origin]) -> Origin:
 
 def read_commit(text: str) -> tuple[Origin, str]:
     """Splits what `git format-patch` or `git show` writes for a commit from the diff below it."""
+    above = DIFF_START.split(text, maxsplit=1)[0]  # its line ends may differ from the diff's
+    text = above.replace("\r\n", "\n") + text[len(above) :]
     first_line, _, rest = text.partition("\n")
     found = _ID.search(first_line) if COMMIT_START.match(text) else None
     if not found and not text.startswith("From: "):

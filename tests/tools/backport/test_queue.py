@@ -309,6 +309,14 @@ def test_a_folder_of_plain_diffs(toolgraft):
     assert_refused(toolgraft("import", "plain", "--out", "plain"), "cannot share a folder")
 
 
+def test_a_mail_with_crlf_above_its_diff(toolgraft):
+    head = "From: A <a@example.invalid>\nSubject:\n =?utf-8?q?=5BPATCH=5D_a=C2=A0b?=\n\nWhy\n---\n"
+    Path("one.patch").write_bytes((head.replace("\n", "\r\n") + stripping("same")).encode())
+    assert toolgraft("import", "one.patch", "--out", "queue").returncode == 0
+    (patch,) = load_folder(Path("queue"))
+    assert (patch.purpose, patch.message, patch.diff) == ("a\xa0b", "Why", stripping("same"))
+
+
 def test_paths_that_leave_the_package(toolgraft):
     escaping = diff("../../setup.py", "a\n", "b\n")
     Path("out.diff").write_text(escaping)
