@@ -2,7 +2,7 @@
 
 python tests/bench/grammars.py [FORMAT...]
 
-Times are CPU time on one thread, the best of a few rounds. Each compile has an empty cache.
+Times are CPU time on one thread, the best of alternating rounds. Each compile starts cold.
 """
 
 import json
@@ -26,7 +26,7 @@ PEERS = [
 VERBS = ["get", "list", "create", "delete", "update", "search", "send", "read", "move", "run"]
 NOUNS = ["file", "issue", "user", "mail", "event", "order", "page", "job", "note", "table"]
 PROSE = "I will look that up for you now, and then tell you what I have found about it."
-ROUNDS = 3
+ROUNDS = 5
 
 
 def tools(count):
@@ -48,7 +48,7 @@ def tools(count):
     return [tool(number) for number in range(count)]
 
 
-def best(work, rounds=ROUNDS):
+def best(work, rounds):
     times = []
     for _ in range(rounds):
         start = time.process_time()
@@ -74,8 +74,8 @@ def inside(models):
                 assert matcher.accept_token(token)
 
         mask = xgrammar.allocate_token_bitmask(1, info.vocab_size)
-        compiling, grammar = best(compile_cold)
-        return compiling * 1e3, best(decode, 20)[0] / len(ids) * 1e6
+        compiling, grammar = best(compile_cold, 1)
+        return compiling * 1e3, best(decode, 10)[0] / len(ids) * 1e6
 
     arguments = json.dumps({"file_id": "a/b.txt", "text": PROSE * 3, "limit": 25, "mode": "fast"})
     calls = [toolgraft.ToolCall("", "send_file", arguments)]
@@ -94,7 +94,9 @@ def inside(models):
             if format == "deepseek_v32":  # vLLM's grammar insists on these
                 text = "\n\n" + text
             ids = tokenizer.encode(text, add_special_tokens=False)
-            pairs = [costs(json.dumps(tag), info, ids) for tag in (theirs.model_dump(), ours)]
+            tags = json.dumps(theirs.model_dump()), json.dumps(ours)
+            rounds = [[costs(tag, info, ids) for tag in tags] for _ in range(ROUNDS)]
+            pairs = [map(min, zip(*side, strict=True)) for side in zip(*rounds, strict=True)]
             cells = (
                 f"{stock:,.0f} | {own:,.0f} ({own / stock:.2f}x)"
                 for stock, own in zip(*pairs, strict=True)
@@ -112,7 +114,7 @@ def main(formats):
     from toolgraft_tools.compat.launch import base_variables
 
     many = tools(100)
-    building = {f: best(lambda f=f: toolgraft.structural_tag(f, many), 10)[0] for f in FORMATS}
+    building = {f: best(lambda f=f: toolgraft.structural_tag(f, many), 30)[0] for f in FORMATS}
     ranked = sorted(building, key=building.get)
     print("Building a tag for 100 tools, ms:", *(f"{f} {building[f] * 1e3:.1f}," for f in ranked))
 

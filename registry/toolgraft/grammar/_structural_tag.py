@@ -36,6 +36,8 @@ from toolgraft.grammar._stream import Stream
 from toolgraft.grammar._strict_tools import StrictTool, strict_tools
 
 _PLAIN_WORD = re.compile(r"\w[\w-]{0,127}", re.ASCII)
+# So many characters tell a call from prose. Each one more is a token mask for xgrammar to compute.
+_DISTINCTIVE = 11
 _WHOLE_MARKER_ENDS = (">", "]", "\n")
 
 
@@ -115,17 +117,15 @@ class _Answer:
         starts = [start for tool in self._tools if (start := self._start_of_call(tool.name))]
         runs = [run for run in self._runs() if run["begin"] not in self._detector.bare]
         prose = text(starts, runs, stop_after_first=True)
-        return choice([sequence(self._bare_run(), text(starts)), prose]) if starts else prose
+        return choice([sequence(self._bare_run(), prose), prose]) if starts else prose
 
     def _start_of_call(self, name: str) -> str:
         """Empty if the call begins with the name, which prose may well contain."""
         body = self._detector.body
         texts = (body.render_all([ToolCall("", name, each)])[0] for each in ("{}", '{"a": 1}'))
         start = commonprefix(list(texts))  # noqa: RUF071 (these are not paths)
-        # Each character more is a state whose token mask xgrammar must compute.
-        return (
-            "" if start.startswith(name) else start[: min(start.rindex(name) + len(name) + 1, 11)]
-        )
+        end = min(start.rindex(name) + len(name) + 1, _DISTINCTIVE)
+        return "" if start.startswith(name) else start[:end]
 
     def _bare_run(self) -> Format:
         call, bare = self._detector.call, self._detector.bare
@@ -152,8 +152,10 @@ class _Answer:
         if not self._parallel:  # otherwise these pass as prose
             run += (optional(BREAKS, tags.close) for tags in detector.answer)
         by_trigger: dict[str, list[Format]] = {}
+        common = commonprefix(list(ways))  # noqa: RUF071 (these are not paths)
+        triggers = [common] if len(common) >= _DISTINCTIVE else list(ways)
         for opener, parts in ways.items():
-            trigger = min((each for each in ways if opener.startswith(each)), key=len)
+            trigger = min((each for each in triggers if opener.startswith(each)), key=len)
             by_trigger.setdefault(trigger, []).append(sequence(opener[len(trigger) :], *parts))
         shared = sequence(*run)
         return [tag(each, sequence(choice(ways), shared), "") for each, ways in by_trigger.items()]
