@@ -25,7 +25,7 @@ from toolgraft._registry import Claims, installed
 from toolgraft.catalog import Declared, Engine, Facts, Model, ModelFamily, ParserNames, Release
 from toolgraft_tools.cli import main
 from toolgraft_tools.matrix import score_files, survey
-from toolgraft_tools.matrix.digests import code_digest
+from toolgraft_tools.matrix.digests import cases_digest, code_digest
 from toolgraft_tools.matrix.score import Difference, Failure, Score
 from toolgraft_tools.matrix.score_files import Measurement
 
@@ -48,12 +48,15 @@ LEAK = Failure("leak", ("step-1",), (difference("content", "Hi", f"Hi{MARKUP}"),
 EXTERNAL = Failure("suite/one", MODES, (Difference("calls[0].arguments"),))
 
 
-def record(engine, version, side, passed, *failures, names=None, refused=None, code=None):
+def record(
+    engine, version, side, passed, *failures, names=None, refused=None, code=None, stamps=None
+):
     release = Release(engine, Version(version))
     names = names or (STOCK if side == "stock" else GRAFTED)
     score = Score(names.tool, names.reasoning, passed, 20, failures, refused)
     code = code or ("" if side == "stock" else code_digest(release, "kimi_k2"))
-    score_files.record(release, "kimi_k2", side, Measurement(score, "cases", code))
+    digest = cases_digest(stamps) if stamps else "cases"
+    score_files.record(release, "kimi_k2", side, Measurement(score, digest, code, stamps or {}))
 
 
 def toy_engine(monkeypatch, folder):

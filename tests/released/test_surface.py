@@ -79,8 +79,11 @@ def test_python_names_signatures_and_constants(today, section):
 
 @pytest.mark.parametrize("section", ["commands", "formats", "json"])
 def test_flags_parser_names_and_json_keys(today, section):
+    def accepted(words):  # a flag that may be repeated may also be given once
+        return {*words, *(word.removesuffix(" (many)") for word in words)}
+
     lost = {
-        name: sorted(set(old) - set(today[section].get(name, ())))
+        name: sorted(set(old) - accepted(today[section].get(name, ())))
         for name, old in RELEASED[section].items()
     }
     assert RELEASED[section].keys() <= today[section].keys()

@@ -14,6 +14,7 @@ from toolgraft_tools.cli.output import complain
 
 _COMMANDS = {
     "which": "which:which",
+    "compare": "compare:compare",
     "matrix": "matrix:matrix",
     "proxy": "proxy:proxy",
     "doctor": "doctor:doctor",

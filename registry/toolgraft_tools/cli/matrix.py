@@ -1,8 +1,6 @@
-import gc
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
-from toolgraft_tools.cli.output import JsonFlag, print_line
+from toolgraft_tools.cli.output import JsonFlag, print_line, without_collector
 from toolgraft_tools.matrix.grid import Row, rows
 from toolgraft_tools.matrix.json_output import VERSION, identity_json, verdict_json
 from toolgraft_tools.matrix.page import write_page
@@ -52,7 +50,7 @@ def matrix(
     """
     if html and as_json:
         raise UsageError("--html and --json cannot be combined; give one of them.")
-    with _without_collector():
+    with without_collector():
         found = rows(words or [], _releases(engines or []))
         if html:
             print_line(str(write_page(html, found, side.value)))
@@ -60,17 +58,6 @@ def matrix(
             _print_json(found)
         else:
             print_matrix(found, side.value)
-
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """The cells create no garbage, and the garbage collector would take a third of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _releases(texts: Sequence[str]) -> list[Release]:

@@ -17,54 +17,61 @@ def which(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A hub id, a short name or a folder.")
     ],
-    engine: Annotated[
-        str | None,
-        typer.Option(metavar="ENGINE[==VERSION]", help="Show only this engine or release."),
+    engines: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--engine",
+            metavar="ENGINE[==VERSION]",
+            help="Show only this engine or release. Repeatable.",
+        ),
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Do not contact the hub.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show which releases support a model, how well, and with which flags.
 
-    With ENGINE==VERSION, exit status 1 means that the release is not usable: it does not list the
-    architecture, or neither its own parsers nor toolgraft's can parse the model's output.
+    With ENGINE==VERSION, exit status 1 means that a named release is not usable: it does not list
+    the architecture, or neither its own parsers nor toolgraft's can parse the model's output.
 
     Example: toolgraft which OWNER/MODEL --engine ENGINE==VERSION
     """
-    engines, release = _wanted(engine)
+    whole, named = _wanted(engines or [])
     identity = identify(model, online=not offline)
-    surveyed = {each: verdicts(identity, each) for each in engines}
-    if release is None:
-        if as_json:
-            print_json(_as_json(identity, [each for row in surveyed.values() for each in row]))
-        else:
-            which_report.print_engines(identity, surveyed)
-        return
-    asked, others = verdict(identity, release), surveyed[release.engine]
-    is_usable, reason = conclusion(identity, asked, others)
+    involved = dict.fromkeys([*whole, *(release.engine for release in named)])
+    surveyed = {engine: verdicts(identity, engine) for engine in involved}
+    asked = [verdict(identity, release) for release in named]
+    answers = {x.release: conclusion(identity, x, surveyed[x.release.engine]) for x in asked}
     if as_json:
-        answer = _as_json(identity, [asked])
-        if is_usable is False:
-            answer["releases"][0]["launch"] = None
-        print_json({**answer, "will_do": is_usable, "reason": reason})
+        listed = [each for engine in whole for each in surveyed[engine]]
+        found = {each.release: each for each in (*listed, *asked)}
+        print_json(_as_json(identity, [*found.values()], answers))
     else:
-        which_report.print_release(identity, asked, others, is_usable, reason)
-    raise typer.Exit(int(is_usable is False))
+        which_report.print_answer(identity, surveyed, whole, asked)
+    raise typer.Exit(int(any(is_usable is False for is_usable, _ in answers.values())))
 
 
-def _wanted(text: str | None) -> tuple[list[Engine], Release | None]:
-    if text is None:
-        return surveyed_engines(), None
-    if "==" not in text and set(text) & set("<>=~!@:"):
-        raise UsageError(f"--engine takes ENGINE or ENGINE==VERSION, not {text!r}.")
-    release = installed().release(text) if "==" in text else None
-    return surveyed_engines(text.partition("==")[0]), release
+def _wanted(texts: list[str]) -> tuple[list[Engine], list[Release]]:
+    """The engines to show whole, and the releases that were named."""
+    whole, named = [] if texts else surveyed_engines(), []
+    for text in texts:
+        if "==" not in text and set(text) & set("<>=~!@:"):
+            raise UsageError(f"--engine takes ENGINE or ENGINE==VERSION, not {text!r}.")
+        engines = surveyed_engines(text.partition("==")[0])
+        if "==" in text:
+            named.append(installed().release(text))
+        else:
+            whole += engines
+    return [*dict.fromkeys(whole)], [*dict.fromkeys(named)]
 
 
-def _as_json(identity: Identity, found: list[Verdict]) -> dict[str, Any]:
+def _as_json(
+    identity: Identity, found: list[Verdict], answers: dict[Release, tuple[bool | None, str]]
+) -> dict[str, Any]:
     releases = [verdict_json(each) for each in found]
     for each, record in zip(found, releases, strict=True):
-        best = each.best if each.is_usable else None
+        if each.release in answers:
+            record["will_do"], record["reason"] = answers[each.release]
+        best = each.best if each.is_usable and record.get("will_do") is not False else None
         record["launch"] = best and launch_line(identity, each.release.engine, best.parsers)
         for name, side in (("stock", each.stock), ("toolgraft", each.toolgraft)):
             if side:
@@ -74,4 +81,6 @@ def _as_json(identity: Identity, found: list[Verdict]) -> dict[str, Any]:
                     for group in side.failure_groups
                 ]
     about = {**identity_json(identity), "evidence": identity.evidence}
+    if len(found) == len(answers) == 1:
+        about |= {key: releases[0][key] for key in ("will_do", "reason")}
     return {"version": VERSION, **about, "releases": releases}

@@ -4,10 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import first_few, print_line
-from toolgraft_tools.cli.wrapping import print_wrapped
+from toolgraft_tools.cli.wrapping import print_field, print_wrapped
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.failure_kinds import TOPICS, FailureGroup, Kind
-from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line, recommended
+from toolgraft_tools.matrix.recommendation import (
+    LISTING_CAVEAT,
+    conclusion,
+    launch_line,
+    recommended,
+)
 from toolgraft_tools.matrix.release_groups import ReleaseGroup, group_releases, spans
 from toolgraft_tools.matrix.score import SIDES, Side
 from toolgraft_tools.matrix.verdicts import Serving, Verdict
@@ -17,11 +22,23 @@ _LISTED = {True: "listed", False: "not listed", None: "unknown whether listed"}
 _ANSWERS = {True: "is usable", False: "is not usable", None: "may be usable"}
 
 
-def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict]]) -> None:
+def print_answer(
+    identity: Identity,
+    surveyed: Mapping[Engine, Sequence[Verdict]],
+    whole: Sequence[Engine],
+    asked: Sequence[Verdict],
+) -> None:
+    """Shows every release of the `whole` engines, then each `asked` release in detail."""
     _print_identity(identity, surveyed.values())
-    if identity.format is None:
-        _print_footer()
-        return
+    shown = {engine: surveyed[engine] for engine in whole if identity.format}
+    _print_engines(identity, shown)
+    for each in asked:
+        _print_release(identity, each, surveyed[each.release.engine])
+    hint = "Add --engine ENGINE==VERSION to see one release's failing cases."
+    _print_footer(hint if shown and not asked else "")
+
+
+def _print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict]]) -> None:
     for verdicts in surveyed.values():
         print_line()
         for group in group_releases(verdicts):
@@ -32,13 +49,10 @@ def print_engines(identity: Identity, surveyed: Mapping[Engine, Sequence[Verdict
             _print_launch(identity, best)
         else:
             print_wrapped(f"No surveyed release of {engine.name} is usable.")
-    _print_footer("Add --engine ENGINE==VERSION to see one release's failing cases.")
 
 
-def print_release(
-    identity: Identity, asked: Verdict, others: Sequence[Verdict], usable: bool | None, reason: str
-) -> None:
-    _print_identity(identity, [others])
+def _print_release(identity: Identity, asked: Verdict, others: Sequence[Verdict]) -> None:
+    usable, reason = conclusion(identity, asked, others)
     release = asked.release
     if identity.format:
         print_line()
@@ -55,16 +69,15 @@ def print_release(
     elif alternatives := [each for each in others if each.is_usable]:
         verb = "are" if all(each.loads for each in alternatives) else "may be"
         print_wrapped(f"These releases {verb} usable: {spans(alternatives, others)}.")
-    _print_footer()
 
 
 def _print_identity(identity: Identity, surveyed: Iterable[Sequence[Verdict]]) -> None:
     print_line(identity.name)
-    _print_field("format", [identity.format or "no format found"], width=14)
-    _print_field("architecture", [", ".join(identity.architectures) or "unknown"], width=14)
+    print_field("format", [identity.format or "no format found"], width=14)
+    print_field("architecture", [", ".join(identity.architectures) or "unknown"], width=14)
     if identity.architectures:
-        _print_field("listed by", map(_listing, surveyed), width=14)
-    _print_field("evidence", identity.evidence, width=14)
+        print_field("listed by", map(_listing, surveyed), width=14)
+    print_field("evidence", identity.evidence, width=14)
 
 
 def _listing(verdicts: Sequence[Verdict]) -> str:
@@ -89,21 +102,21 @@ def _print_group(identity: Identity, group: ReleaseGroup, in_detail: bool) -> No
     if first.loads is False:
         return
     if 0 < len(measured) < len(group):
-        _print_field("unmeasured", [spans([each for each in group if not each.is_measured], group)])
+        print_field("unmeasured", [spans([each for each in group if not each.is_measured], group)])
     for side in SIDES:
         if serving := first.serving(side):
-            _print_field(side, _side(measured or group, side, in_detail))
+            print_field(side, _side(measured or group, side, in_detail))
             if identity.reasons and not serving.parsers.reasoning:
-                _print_field("", ["- has no parser for this model's reasoning"])
+                print_field("", ["- has no parser for this model's reasoning"])
         else:
             absent = "no parser for this model" if side == "stock" else "cannot serve it."
-            _print_field(side, [f"{absent} {first.refusal}" if side == "toolgraft" else absent])
+            print_field(side, [f"{absent} {first.refusal}" if side == "toolgraft" else absent])
     if in_detail:
-        _print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
+        print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
     else:
-        _print_field("patches", [_patches(group)])
+        print_field("patches", [_patches(group)])
     problems = (f"{each.release.version}: {each.problem}" for each in group if each.problem)
-    _print_field("cannot run", problems)
+    print_field("cannot run", problems)
 
 
 def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
@@ -186,12 +199,6 @@ def _print_launch(identity: Identity, verdict: Verdict) -> None:
     print_line(f"  {launch_line(identity, engine, best.parsers)}")
 
 
-def _print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
-    for text in texts:
-        print_wrapped(text, f"  {label:{width}}", hang=2 * text.startswith("- "))
-        label = ""
-
-
-def _print_footer(hint: str = "") -> None:
+def _print_footer(hint: str) -> None:
     print_line()
     print_wrapped(f"{LISTING_CAVEAT} {hint}")

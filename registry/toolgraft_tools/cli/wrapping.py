@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from collections.abc import Iterable
 
 from toolgraft_tools.cli.output import plain, print_line
 
@@ -21,3 +22,9 @@ def print_wrapped(text: str, lead: str = "", hang: int = 0) -> None:
     )
     for line in lines:
         print_line(line)
+
+
+def print_field(label: str, texts: Iterable[str], width: int = 12) -> None:
+    for text in texts:
+        print_wrapped(text, f"  {label:{width}}", hang=2 * text.startswith("- "))
+        label = ""

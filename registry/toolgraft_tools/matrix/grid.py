@@ -25,7 +25,7 @@ class Row:
 
 def rows(words: Sequence[str], columns: Sequence[Release]) -> list[Row]:
     alike: dict[Hashable, list[Identity]] = {}
-    for model in _matching(words):
+    for model in matching_models(words):
         alike.setdefault((model.family, model.architectures, model.reasons), []).append(model)
     wanted = {
         engine: [each in columns for each in releases(engine)]
@@ -48,7 +48,7 @@ def cell_state(verdict: Verdict, side: Side) -> CellState:
     return "cannot run" if verdict.problem and not found.score else found.state
 
 
-def _matching(words: Sequence[str]) -> list[Identity]:
+def matching_models(words: Sequence[str]) -> list[Identity]:
     families = [family for family in installed().models.values() if family.models]
     families.sort(key=lambda family: family.models[0].id.casefold())
     models = [of_catalogue(family, model) for family in families for model in family.models]

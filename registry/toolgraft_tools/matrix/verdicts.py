@@ -6,8 +6,8 @@ and it never applies to stock parsers other than the measured ones.
 
 import re
 from bisect import bisect
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal, cast
 
@@ -57,6 +57,8 @@ class Serving:
     """If the score is inferred, the release that it was measured on."""
     older: Literal["code", "cases"] = "code"
     """What has changed, if it is not current. Our code never outdates a stock score."""
+    stamps: Mapping[str, str] = field(default_factory=dict)
+    """For a stock score, the stamp that each case had when it was measured."""
 
     @cached_property
     def state(self) -> State:
@@ -146,11 +148,17 @@ def releases(engine: Engine) -> list[Release]:
     return [info.release for info in _all_infos(engine)]
 
 
+def declared_by(release: Release) -> Declared | None:
+    """None if the release was never surveyed."""
+    return _release_info(release).declared
+
+
 @cache
 def _all_infos(engine: Engine) -> list[_ReleaseInfo]:
     return [_release_info(Release(engine, version)) for version in _surveyed(engine)]
 
 
+@cache
 def _release_info(release: Release) -> _ReleaseInfo:
     engine, version = release.engine, release.version
     if version.local and _HARDWARE_BUILD.fullmatch(version.local):  # others may be forks
@@ -213,7 +221,7 @@ def _stock(info: _ReleaseInfo, format: str, choices: StockChoices) -> Serving | 
         count = f"{score.passed} of {score.total} cases"
         return Serving(names, note=f"Another family's flags ({others}) passed {count}.")
     is_current = _has_todays_cases(engine, format, "stock", measured)
-    return Serving(names, score, is_current, inferred_from=measured.inferred_from, older="cases")
+    return Serving(names, score, is_current, None, measured.inferred_from, "cases", measured.stamps)
 
 
 @cache

@@ -113,6 +113,23 @@ def test_where_toolgraft_refuses_the_launch_line_is_stock(toy, which):
     assert "patch apply" not in result.stdout
 
 
+def test_engine_given_twice_keeps_both(toy, which):
+    arguments = "acme/Toy-7B", "--engine", "toy==0.9", "--engine", "toy==3.1"
+    result = which(*arguments)
+    assert result.returncode == 1
+    assert "toy 0.9 is not usable" in result.stdout
+    assert "toy 3.1 is usable" in result.stdout
+    found = json.loads(which(*arguments, "--engine", "TOY==3.1", "--json").stdout)["releases"]
+    assert [(x["version"], x["will_do"]) for x in found] == [("0.9", False), ("3.1", True)]
+
+
+def test_an_engine_beside_a_release_of_another(which):
+    result = which("kimi-k2.5", "--engine", "vllm", "--engine", "sglang==0.5.9", "--json")
+    found = [(each["engine"], each["version"]) for each in json.loads(result.stdout)["releases"]]
+    assert ("vllm", "0.13.0") in found
+    assert [each for each in found if each[0] == "sglang"] == [("sglang", "0.5.9")]
+
+
 def test_json(toy, which):
     answer = json.loads(which("acme/Toy-7B", "--json").stdout)
     assert (answer["version"], answer["format"]) == (1, "kimi_k2")
