@@ -105,12 +105,14 @@ class Side:
             (end or 0) - (start or 0) for start, end in zip(before, self._cpu(), strict=True)
         )
         replies = (collect(json.loads(line) for _, line in events) for events in results)
-        times = ([seconds for seconds, _ in events] for events in results)
+        # The wait for a call's first chunk is the parser's hold, in which the server keeps working.
+        pairs = (pair for events in results for pair in pairwise(events))
+        gaps = (end - start for (start, _), (end, line) in pairs if b'"name"' not in line)
         self._rounds[streams].append(
             {
                 "token": 1e6 * (server + proxy) / (streams * tokens),
                 "chunk": 1e6 * proxy / sum(map(len, results)),
-                "stall": 1e3 * max(b - a for each in times for a, b in pairwise(each)),
+                "stall": 1e3 * max(gaps),
                 "is_right": not any(differences(case, reply) for reply in replies),
             }
         )

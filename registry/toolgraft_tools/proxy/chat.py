@@ -137,7 +137,7 @@ class _Chat:
     async def _stream(self, response: Response, reply: StreamedReply) -> None:
         self._exchange.takes_error_event = True
         write = self._exchange.write
-        async for piece in response.pieces:
+        while piece := await response.next_piece():
             if data := reply.feed(piece):
                 await write(data)
             if reply.error:

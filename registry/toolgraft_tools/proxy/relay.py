@@ -13,7 +13,7 @@ async def relay(exchange: Exchange, upstream: Upstream, body: bytes) -> None:
         is_events &= named.keys().isdisjoint(("content-length", "content-encoding"))
         await exchange.start(response.status, headers)
         exchange.takes_error_event = is_events
-        async for piece in response.pieces:
+        while piece := await response.next_piece():
             exchange.takes_error_event = is_events and piece.endswith(b"\n\n")
             await exchange.write(piece)
     await exchange.end()

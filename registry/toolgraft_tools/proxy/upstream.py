@@ -1,8 +1,10 @@
 """The HTTP client. Every request goes to the one upstream, whatever a client sends."""
 
+import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 import aiohttp
@@ -58,24 +60,23 @@ class Upstream:
         `may_repeat` allows a second try, for when the server had just closed a pooled connection.
         """
         seconds = seconds or self._seconds
-        timeout = aiohttp.ClientTimeout(
-            sock_connect=min(seconds, CONNECT_SECONDS), sock_read=seconds
-        )
+        timeout = aiohttp.ClientTimeout(sock_connect=min(seconds, CONNECT_SECONDS))
         request: Json = {"headers": headers, "data": body or None, "timeout": timeout}
         request |= {"url": URL(self.url + target, encoded=True), "allow_redirects": False}
         try:
             try:
-                response = await self._session.request(method, **request)
+                response = await asyncio.wait_for(self._session.request(method, **request), seconds)
             except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
                 if not may_repeat:
                     raise
-                response = await self._session.request(method, **request)
+                response = await asyncio.wait_for(self._session.request(method, **request), seconds)
             async with response:
-                yield Response(response, self.url)
+                with closing(Response(response, self.url, seconds)) as watched:
+                    yield watched
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             cause = "The upstream cannot be reached; check that it is running, and --upstream."
             raise Failure(502, "upstream_unreachable", cause) from None
-        except aiohttp.ServerTimeoutError:
+        except asyncio.TimeoutError:
             cause = f"The upstream sent nothing for {seconds:g} s; try again, or raise --timeout."
             raise Failure(504, "upstream_timeout", cause) from None
         except aiohttp.ClientError:
@@ -88,10 +89,29 @@ def broken_off() -> Failure:
 
 
 class Response:
-    def __init__(self, response: Any, root: str) -> None:
+    def __init__(self, response: Any, root: str, seconds: float) -> None:
         self.status: int = response.status
-        self.pieces: AsyncIterator[bytes] = response.content.iter_any()
-        self._response, self._root = response, root
+        self._response, self._root, self._seconds = response, root, seconds
+        self._waiting_since: float | None = None
+        self._watch()
+
+    def _watch(self) -> None:
+        """aiohttp's own read timeout sets a timer for each chunk, at a quarter of its cost."""
+        waited = 0.0 if self._waiting_since is None else time.monotonic() - self._waiting_since
+        if waited >= self._seconds:
+            self._response.content.set_exception(asyncio.TimeoutError())
+        else:
+            self._timer = asyncio.get_running_loop().call_later(self._seconds - waited, self._watch)
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+    async def next_piece(self) -> bytes:
+        """Empty at the end of the body."""
+        self._waiting_since = time.monotonic()
+        piece: bytes = await self._response.content.readany()
+        self._waiting_since = None
+        return piece
 
     def headers(self, *dropped: str) -> Headers:
         """A redirect to the upstream's own address becomes relative, so it leads to the proxy."""
@@ -107,7 +127,10 @@ class Response:
         ]
 
     async def read(self) -> bytes:
-        return bytes(await self._response.read())
+        body = bytearray()
+        while piece := await self.next_piece():
+            body += piece
+        return bytes(body)
 
     async def check(self) -> None:
         if self.status != 200:

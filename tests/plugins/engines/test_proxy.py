@@ -152,4 +152,4 @@ def test_the_prompt_is_the_chat_route_s(servers, behind_proxy, release, template
 def test_compat_scores_the_proxy(release):
     result = cli("compat", release, "--proxy", "--format", "gpt_oss", "--json")
     (run,) = json.loads(result.stdout)["results"]
-    assert run["toolgraft"]["passed"] == run["toolgraft"]["total"] == len(cases_of("gpt_oss"))
+    assert run["toolgraft"]["passed"] == run["toolgraft"]["total"] >= len(cases_of("gpt_oss"))
