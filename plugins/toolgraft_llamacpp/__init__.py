@@ -20,7 +20,7 @@ class LlamaCppRoutes(RawRoutes):
     title = "llama.cpp"
     owners = ("llamacpp",)
     constraints = ("grammar", "json_schema")
-    takes_tags = False
+    tag_obstacle = "llama.cpp reads no structural tags"
 
     async def describe(self, upstream: Caller) -> Mapping[str, bytes]:
         with suppress(Refusal):

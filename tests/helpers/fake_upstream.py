@@ -77,6 +77,8 @@ class FakeUpstream:
         return web.Response(body=data, status=418, headers=headers)
 
     async def _complete(self, request, body):
+        if "response_format" in body and body.get("has_no_grammars"):
+            return web.json_response({"error": "Unknown back end."}, status=400)
         if status := body.get("status"):
             return web.json_response({"error": "No."}, status=status, headers={"Retry-After": "7"})
         head = {"id": "cmpl-1", "object": "text_completion", "created": 1, "model": body["model"]}

@@ -26,7 +26,13 @@ from toolgraft_tools.proxy import (
 _FROM_THE_MODEL = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 """Only the chat route takes their defaults from the model's generation config."""
 _FLAGS = (
-    *("sampling_defaults", "chat_template", "allow_auto_truncate", "max_total_num_tokens"),
+    *(
+        "sampling_defaults",
+        "chat_template",
+        "allow_auto_truncate",
+        "grammar_backend",
+        "max_total_num_tokens",
+    ),
     *("speculative_eagle_topk", "speculative_num_steps", "speculative_num_draft_tokens"),
 )
 """What we keep of the server's flags. The others may include its API key."""
@@ -61,6 +67,8 @@ class SglangRoutes(RawRoutes):
         return {}
 
     async def prepare(self, upstream: Caller, format: Format, model: Model) -> Sequence[str]:
+        if (backend := self._flags.get("grammar_backend")) not in ("xgrammar", None):
+            self.tag_obstacle = f"the grammar back end is {backend}, which reads no structural tags"
         if not await self._renders(upstream):
             self._old_prompts = await self._load_template(upstream, model)
         self._defaults: Json = {}

@@ -9,6 +9,7 @@ from toolgraft_tools.proxy.choice import JSON_TYPES, Reading
 from toolgraft_tools.proxy.discovery import Discovery, Served
 from toolgraft_tools.proxy.errors import Failure, Refusal, is_about_the_request
 from toolgraft_tools.proxy.exchange import JSON_TYPE, Exchange
+from toolgraft_tools.proxy.grammar import tag_for
 from toolgraft_tools.proxy.metrics import counter
 from toolgraft_tools.proxy.raw_routes import Prompt
 from toolgraft_tools.proxy.relay import relay
@@ -39,7 +40,8 @@ class _Chat:
 
     async def serve(self) -> None:
         request = await self._history.fixed(self._caller, self._as_sent)
-        if reason := self._what_cannot_be_carried(request):
+        has_tag = self._takes_tag(request)
+        if reason := self._what_cannot_be_carried(request, has_tag):
             await self._leave_to_upstream(request, reason)
             return
         prompt = await self._render(request)
@@ -47,7 +49,9 @@ class _Chat:
         # Most requests need this only to parse, so it does not delay their completion.
         reading = asyncio.ensure_future(self._reading(request, prompt))
         try:
-            if self._constrains_reasoning(request) and (await reading).thinking != "off":
+            if has_tag:
+                await self._complete_under_tag(completion, reading)
+            elif self._has_own_grammar(request) and (await reading).thinking != "off":
                 await self._leave_to_upstream(request, "constraint")
             else:
                 await self._complete(completion, reading)
@@ -55,15 +59,22 @@ class _Chat:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
 
-    def _what_cannot_be_carried(self, request: ChatRequest) -> str | None:
+    def _takes_tag(self, request: ChatRequest) -> bool:
+        """A client's own grammar comes first, except that a forced call replaces a JSON answer."""
+        is_free = request.response_type == "text" or request.is_forced
+        if not (request.wants_calls and is_free) or self._has_own_grammar(request):
+            return False
+        return tag_for(request, self._routes, self._format.name) is not None
+
+    def _what_cannot_be_carried(self, request: ChatRequest, has_tag: bool) -> str | None:
         if request.has_media:
             return "media"
         given = ((request.body.get(name), usual) for name, usual in self._routes.chat_only.items())
         if request.flag("echo") or any(value not in (None, usual) for value, usual in given):
             return "option"
-        return "option" if request.is_forced else None
+        return "forced" if request.is_forced and not has_tag else None
 
-    def _constrains_reasoning(self, request: ChatRequest) -> bool:
+    def _has_own_grammar(self, request: ChatRequest) -> bool:
         """Only a chat route knows to apply a client's grammar after the reasoning.
 
         With tools it may have no parser at all, so JSON stays with us: its start is recognizable.
@@ -73,6 +84,18 @@ class _Chat:
         if request.response_type in JSON_TYPES:
             return not request.wants_calls
         return bool(request.response_type != "text")
+
+    async def _complete_under_tag(self, completion: Json, reading: Awaitable[Reading]) -> None:
+        request, thinking = (await reading).request, (await reading).thinking
+        tag = tag_for(request, self._routes, self._format.name, thinking)
+        try:
+            await self._complete(completion | {"response_format": tag}, reading)
+        except Refusal as refusal:
+            if request.is_forced or self._exchange.has_started or not is_about_the_request(refusal):
+                raise
+            # Clients mark tools as strict by default, and a stock server would answer them.
+            counter("refused_grammars").inc()
+            await self._complete(completion, reading)
 
     async def _leave_to_upstream(self, request: ChatRequest, reason: str) -> None:
         counter("unparsed", reason).inc()

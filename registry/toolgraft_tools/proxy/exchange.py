@@ -23,7 +23,7 @@ class Exchange:
         self.takes_error_event = False
         """Whether an event stream has been sent up to the end of an event."""
         self._scope, self._receive, self._send = scope, receive, send
-        self._has_started = False
+        self.has_started = False
 
     @property
     def headers(self) -> Headers:
@@ -68,7 +68,7 @@ class Exchange:
         await self._receive()  # after the body, there is no other event
 
     async def start(self, status: int, headers: Headers) -> None:
-        self._has_started = True
+        self.has_started = True
         encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
         await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
@@ -85,7 +85,7 @@ class Exchange:
 
     async def fail(self, error: Failure | Refusal) -> None:
         """A response that can take no error is left unfinished, and the server then breaks it."""
-        if not self._has_started:
+        if not self.has_started:
             headers = error.headers if isinstance(error, Refusal) else [JSON_TYPE]
             await self.respond(error.status, headers, error.body)
         elif self.takes_error_event:

@@ -11,10 +11,11 @@ from toolgraft_tools.proxy.upstream import CONNECT_SECONDS, Upstream, end_to_end
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """prometheus_client reads it as it is imported, so that is done late."""
-UNPARSED = ("media", "option", "constraint", "malformed")
+UNPARSED = ("media", "option", "constraint", "forced", "malformed")
 ERRORS = ("upstream_unreachable", "upstream_timeout", "upstream_disconnected")
 _COUNTERS = {
     "unparsed": ("Chat requests that went to the upstream's own chat route.", ["reason"]),
+    "refused_grammars": ("Requests with strict tools that were retried with no grammar.", []),
     "errors": ("Requests that ended in an error of the proxy's own.", ["code"]),
 }
 _OURS = (b"toolgraft_", b"# HELP toolgraft_", b"# TYPE toolgraft_")
@@ -30,6 +31,7 @@ def counter(name: str, *labels: str) -> Any:
 
 
 def start_counters() -> None:
+    counter("refused_grammars")
     for name, labels in {"unparsed": UNPARSED, "errors": ERRORS}.items():
         for label in labels:
             counter(name, label)

@@ -40,8 +40,8 @@ class RawRoutes(ABC):
     """Request fields that only its chat route can honor, each with the value that is harmless."""
     constraints: ClassVar[tuple[str, ...]] = ()
     """Its own request fields that constrain the output, besides `response_format`."""
-    takes_tags: ClassVar[bool] = True
-    """Whether its raw route enforces a structural tag, given as `response_format`."""
+    tag_obstacle: str | None = None
+    """Why its raw route cannot enforce a structural tag, which is given as `response_format`."""
     may_delay_grammar: ClassVar[bool] = False
     """Whether some launch flags make its raw route apply a grammar only after the reasoning."""
 

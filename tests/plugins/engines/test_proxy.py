@@ -90,6 +90,23 @@ def test_a_stop_string_cuts_a_call(server, mode):
     assert (reply.reasoning, reply.tool_calls, reply.finish_reason) == ("Hm.", [], "stop")
 
 
+@both_ways
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "f"}}])
+def test_a_forced_call(server, mode, choice):
+    """vLLM would abort a script that its grammar forbids."""
+    text = "Hm.</think>" + kimi_calls(("f", '{"a": 1}'))
+    case = replace(variant(CASE, text), tools=[tool("f", "a")])
+    reply = ask(server, case, mode, tool_choice=choice)
+    assert (reply.reasoning, [call.arguments for call in reply.tool_calls]) == ("Hm.", ['{"a": 1}'])
+
+
+@pytest.mark.engine(only="vllm==0.35")
+def test_a_forced_call_cannot_be_left_out(server):
+    case = replace(variant(CASE, "Hm.</think>No."), tools=[tool("f", "a")])
+    assert ask(server, case, "unstreamed").content == "No."
+    assert ask(server, case, "unstreamed", tool_choice="required").error
+
+
 def test_the_upstream_s_own_error(server):
     error = ask(server, CASE, "unstreamed", temperature=-1).error
     assert error.startswith("BadRequestError")

@@ -116,6 +116,32 @@ def test_an_invalid_call_is_counted_captured_and_accepted_as_history(http, proxy
     assert b"INVALID_JSON" in bytes(raw_request(upstream)["prompt"])
 
 
+STRICT = {"type": "function", "function": tool("f", "a")["function"] | {"strict": True}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({}, None),
+        ({"tools": [STRICT]}, "structural_tag"),
+        ({"tools": [STRICT], "tool_choice": "none"}, None),
+        ({"tools": [STRICT], "response_format": {"type": "json_object"}}, "json_object"),
+        ({"tool_choice": "required", "response_format": {"type": "json_object"}}, "structural_tag"),
+        ({"tool_choice": tool("f")}, "structural_tag"),
+    ],
+)
+def test_which_requests_get_a_grammar(http, upstream, fields, kind):
+    assert http.post(CHAT, json=chat(CALL, **fields)).status_code == 200
+    assert raw_request(upstream).get("response_format", {}).get("type") == kind
+
+
+def test_only_a_forced_call_fails_with_its_grammar(http):
+    request = chat(CALL, tools=[STRICT], has_no_grammars=True)
+    assert len(reply_of(http.post(CHAT, json=request)).tool_calls) == 1
+    assert count(http, "toolgraft_proxy_refused_grammars_total") == 1
+    assert http.post(CHAT, json=request | {"tool_choice": "required"}).status_code == 400
+
+
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
 
 
@@ -127,6 +153,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}
         ({"truncate_prompt_tokens": 5}, "option"),
         ({"tools": None, "response_format": {"type": "json_object"}}, "constraint"),
         ({"structured_outputs": {"regex": "a"}}, "constraint"),
+        ({"tool_choice": "required", "structured_outputs": {"regex": "a"}}, "forced"),
         ({"messages": []}, "malformed"),
         ({"messages": [{"role": "user", "content": 5}]}, "malformed"),
         ({"messages": [{"role": "assistant", "tool_calls": [None]}]}, "malformed"),
