@@ -71,11 +71,10 @@ class ProxiedServer(Server):
     proxy: ExitStack
 
     def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
-        if super().serve(model, ParserNames()):
-            # Its chat route needs the family's own vocabulary. The raw route is the same for all.
-            model = replace(model, family=None)
-            if refusal := super().serve(model, ParserNames()):
-                return refusal
+        if self.environment.server.unjudged(model.format, self.environment.release.version):
+            model = replace(model, family=None)  # as that family, it would need its real tokenizer
+        if refusal := super().serve(model, ParserNames()):
+            return refusal
         self.start_proxy(model, **settings)
         return None
 
