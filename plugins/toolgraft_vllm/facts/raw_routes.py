@@ -17,6 +17,8 @@ from toolgraft_tools.proxy import (
     Refusal,
 )
 
+_HARMONY_STOPS = [200012, 200002]
+
 
 class VllmRoutes(RawRoutes):
     title = "vLLM"
@@ -47,9 +49,12 @@ class VllmRoutes(RawRoutes):
 
     async def prepare(self, upstream: Caller, format: Format, model: Model) -> Sequence[str]:
         self._is_harmony = format.name == "gpt_oss"
-        if self._is_harmony:  # only the chat route adds Harmony's stop tokens
-            stops = [await self._encode(upstream, each) for each in ("<|call|>", "<|return|>")]
-            self._stop_ids = [ids[0] for ids in stops if len(ids) == 1]
+        # Some releases add these ids only on the chat route, and old checkpoints do not list them.
+        if (
+            self._is_harmony
+            and await self._encode(upstream, "<|call|><|return|>") == _HARMONY_STOPS
+        ):
+            self._stop_ids = _HARMONY_STOPS
         if format.name == "mistral":
             # Mistral's own tokenizer spells a marker out in a prompt. In an output it always keeps
             # its markers, and breaks multi-byte text if told to keep all special tokens.
