@@ -76,6 +76,9 @@ def _model_type(model: str) -> str | None:
 
 def _refuse_other_frontends(arguments: Any) -> None:
     if os.environ.get("SGLANG_RUST_SERVER", "").lower() in ("1", "true", "yes", "y"):
-        refuse("SGLang's Rust server bypasses Python parsers; unset SGLANG_RUST_SERVER.")
+        refuse(
+            "SGLang's Rust server bypasses Python parsers; unset SGLANG_RUST_SERVER, or name no "
+            "graft and run `toolgraft proxy --upstream URL` in front of it."
+        )
     if getattr(arguments, "grpc_mode", False) or getattr(arguments, "smg_grpc_mode", False):
         refuse("over gRPC, SGLang leaves parsing to its router; serve HTTP to use toolgraft.")

@@ -92,7 +92,10 @@ def refuse_unknown_chat_serving() -> None:
 
 def refuse_rust_frontend() -> None:
     if os.environ.get("VLLM_USE_RUST_FRONTEND", "0") not in ("", "0"):
-        refuse("vLLM's Rust frontend bypasses Python parsers; unset VLLM_USE_RUST_FRONTEND.")
+        refuse(
+            "vLLM's Rust frontend bypasses Python parsers; unset VLLM_USE_RUST_FRONTEND, or name "
+            "no graft and run `toolgraft proxy --upstream URL` in front of it."
+        )
 
 
 def override_alias(builtin: str) -> str:

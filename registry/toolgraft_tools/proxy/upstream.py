@@ -96,7 +96,7 @@ class Response:
         self._watch()
 
     def _watch(self) -> None:
-        """aiohttp's own read timeout sets a timer for each chunk, at a quarter of its cost."""
+        """aiohttp's own read timeout would cancel and set a timer for each chunk."""
         waited = 0.0 if self._waiting_since is None else time.monotonic() - self._waiting_since
         if waited >= self._seconds:
             self._response.content.set_exception(asyncio.TimeoutError())

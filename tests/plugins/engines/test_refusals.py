@@ -34,3 +34,4 @@ def test_a_mistyped_override(environment):
 def test_a_rust_frontend(environment):
     log = log_of_refusal(environment, VLLM_USE_RUST_FRONTEND="1", SGLANG_RUST_SERVER="1")
     assert "bypasses Python parsers" in log
+    assert "toolgraft proxy --upstream" in log
