@@ -88,11 +88,12 @@ def test_real_tokenizers(environment, name, tmp_path, monkeypatch):
     variables = environment.server.on_tokenizer.environment
     monkeypatch.setitem(variables, "TIKTOKEN_ENCODINGS_BASE", str(tmp_path))
     model = find_model(str(model_folder(name)), None, False, True, print)
-    wrong, other_prompts = {}, []
+    wrong, other_prompts, judged = {}, [], 0
     with both_routes(environment, model, tmp_path) as (side, ask):
         for prompt in (each for each in PROMPTS if _applies(each, model)):
             scripts = Scripts(model, side).of(prompt)
-            for mode in ("unstreamed", "step-1"):
+            judged += bool(scripts)  # the template may be unable to render such an answer
+            for mode in ("unstreamed", "step-1") if scripts else ():
                 stock, ours = ask(prompt, mode, Order("", [each.text for each in scripts]))
                 found = judging.of_script(prompt, model.format, scripts, ours).differences
                 if found and ours.reply != stock.reply:  # as on the chat route itself
@@ -100,4 +101,5 @@ def test_real_tokenizers(environment, name, tmp_path, monkeypatch):
                 if stock.trace and ours.trace.given.prompt_ids != stock.trace.given.prompt_ids:
                     other_prompts.append(prompt.id)
     assert wrong == {}
+    assert judged >= 12
     assert other_prompts == []
