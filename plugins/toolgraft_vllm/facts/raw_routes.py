@@ -66,7 +66,8 @@ class VllmRoutes(RawRoutes):
         return list((await upstream.post("/tokenize", body))["tokens"])
 
     async def render(self, upstream: Caller, request: ChatRequest) -> list[int]:
-        body = request.prompt_fields("response_format")
+        # Harmony's prompt does not depend on it, and there `/tokenize` refuses a JSON schema.
+        body = request.prompt_fields(*() if self._is_harmony else ["response_format"])
         body["messages"] = list(map(_with_reasoning, request.messages))
         if self._is_before("0.35"):
             body["chat_template_kwargs"] = self._switches(request)

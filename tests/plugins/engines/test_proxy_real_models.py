@@ -98,8 +98,8 @@ def test_real_tokenizers(environment, name, tmp_path, monkeypatch):
                 found = judging.of_script(prompt, model.format, scripts, ours).differences
                 if found and ours.reply != stock.reply:  # as on the chat route itself
                     wrong[prompt.id, mode] = found
-                if stock.trace and ours.trace.given.prompt_ids != stock.trace.given.prompt_ids:
+                traces = stock.trace, ours.trace
+                if all(traces) and traces[0].given.prompt_ids != traces[1].given.prompt_ids:
                     other_prompts.append(prompt.id)
-    assert wrong == {}
+    assert (wrong, other_prompts) == ({}, [])
     assert judged >= 12
-    assert other_prompts == []
