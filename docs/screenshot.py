@@ -37,7 +37,7 @@ def main():
         command = ["toolgraft", "matrix", *WORDS, "--side", "stock", "--html", folder]
         command += ["--engine", "sglang>=0.5.9", "--engine", "vllm>=0.19"]
         subprocess.run([sys.executable, "-m", *command], check=True, stdout=subprocess.DEVNULL)
-        page = browser.new_page(viewport={"width": 1680, "height": 940})
+        page = browser.new_page(viewport={"width": 1680, "height": 1200})
         page.goto(Path(folder, "index.html").as_uri())
         page.check("#measured")
         page.locator(f'[aria-label^="{MODEL} on {RELEASE}:"]').click()

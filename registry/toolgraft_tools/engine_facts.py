@@ -49,3 +49,5 @@ class Facts:
     """Version ranges that the adapter handles in the same way. Scores are inferred within one."""
     parser_tables: tuple[str, ...] = ()
     """The dicts that map parser names to a class, or to the names of a module and its class."""
+    source_url: str = ""
+    """The URL of a release's source files, with `{version}` and a final slash."""

@@ -14,5 +14,6 @@ FACTS = Facts(
     grafts_from="0.5.6",
     test_bed=(Path(__file__).parents[1] / "scripted",),
     eras=("<1.0", ">=1.0"),
+    source_url="https://raw.githubusercontent.com/sgl-project/sglang/v{version}/",
     parser_tables=("ToolCallParserEnum", "DetectorMap"),
 )

@@ -14,5 +14,6 @@ FACTS = Facts(
     grafts_from="0.13.0",
     test_bed=(Path(__file__).parents[1] / "scripted",),
     eras=("<0.23", ">=0.23,<0.33", ">=0.33"),
+    source_url="https://raw.githubusercontent.com/vllm-project/vllm/v{version}/",
     parser_tables=("_TOOL_PARSERS_TO_REGISTER", "_REASONING_PARSERS_TO_REGISTER"),
 )

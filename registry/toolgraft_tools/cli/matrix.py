@@ -12,6 +12,7 @@ from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
 from toolgraft_tools.cli.output import JsonFlag, print_line, without_collector
+from toolgraft_tools.compat.cases import shipped_cases
 from toolgraft_tools.matrix.grid import Row, rows
 from toolgraft_tools.matrix.json_output import VERSION, identity_json, verdict_json
 from toolgraft_tools.matrix.page import write_page
@@ -37,7 +38,13 @@ def matrix(
             "--engine", metavar="ENGINE[RANGE]", help="Show only these releases. Repeatable."
         ),
     ] = None,
-    side: Annotated[_Side, typer.Option(help="Which parsers' scores to show.")] = _Side.toolgraft,
+    side: Annotated[
+        _Side | None,
+        typer.Option(
+            help="Which parsers' scores to show. By default, the table shows toolgraft's and "
+            "the page opens on stock's."
+        ),
+    ] = None,
     html: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write a self-contained page to DIR/index.html."),
@@ -53,11 +60,15 @@ def matrix(
     with without_collector():
         found = rows(words or [], _releases(engines or []))
         if html:
-            print_line(str(write_page(html, found, side.value)))
+            print_line(str(write_page(html, found, (side or _Side.stock).value, _outputs())))
         elif as_json:
             _print_json(found)
         else:
-            print_matrix(found, side.value)
+            print_matrix(found, (side or _Side.toolgraft).value)
+
+
+def _outputs() -> dict[tuple[str, str], str]:
+    return {(case.format, case.id): case.text for case in shipped_cases() if not case.is_outside}
 
 
 def _releases(texts: Sequence[str]) -> list[Release]:

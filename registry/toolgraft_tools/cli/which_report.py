@@ -10,6 +10,7 @@ from toolgraft_tools.matrix.failure_kinds import TOPICS, FailureGroup, Kind
 from toolgraft_tools.matrix.recommendation import (
     LISTING_CAVEAT,
     conclusion,
+    download_lines,
     launch_line,
     recommended,
 )
@@ -193,6 +194,8 @@ def _print_launch(identity: Identity, verdict: Verdict) -> None:
     is_grafted = best is verdict.toolgraft
     how = "with toolgraft installed" if is_grafted else "with its own parsers"
     print_wrapped(f"Launch on {engine.name} {version}, {how}:")
+    for line in download_lines(identity, engine, version.public):
+        print_line(f"  {line}")
     if is_grafted and verdict.patches:
         print_line("  toolgraft patch apply")
     # The command is not wrapped, so that it can be pasted.

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 
 from toolgraft.catalog import Engine, ParserNames
 from toolgraft_tools.identify import Identity
@@ -18,6 +19,19 @@ def launch_line(identity: Identity, engine: Engine, parsers: ParserNames) -> str
     name = f"./{identity.name}" if identity.name.startswith("-") else identity.name
     flags = identity.model.flags.get(engine.name, ()) if identity.model else ()
     return shlex.join([*engine.facts.launcher.command(name, parsers), *flags])
+
+
+def download_lines(identity: Identity, engine: Engine, version: str) -> list[str]:
+    """Commands that fetch the chat templates which the launch line names and the wheel lacks."""
+    flags = identity.model.flags.get(engine.name, ()) if identity.model else ()
+    if not (engine.facts and engine.facts.source_url):
+        return []
+    base = engine.facts.source_url.replace("{version}", version)
+    return [
+        shlex.join(["curl", "-fL", "--create-dirs", "-o", path, base + path])
+        for flag, path in pairwise(flags)
+        if flag == "--chat-template" and path.startswith("examples/")
+    ]
 
 
 def recommended(verdicts: Sequence[Verdict]) -> Verdict | None:

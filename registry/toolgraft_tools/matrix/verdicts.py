@@ -214,14 +214,32 @@ def _stock(info: _ReleaseInfo, format: str, choices: StockChoices) -> Serving | 
         return Serving(names)
     score = measured.score
     if score.refused:
-        lead = "" if score.refused.startswith(NOT_JUDGED) else "The test server did not start: "
-        return Serving(names, note=lead + " ".join(score.refused.split()))
+        return Serving(names, note=_why_refused(score.refused, engine, format, names))
     if (used := score.parsers) != names:
         others = f"tool parser {used.tool or 'none'}, reasoning parser {used.reasoning or 'none'}"
         count = f"{score.passed} of {score.total} cases"
         return Serving(names, note=f"Another family's flags ({others}) passed {count}.")
     is_current = _has_todays_cases(engine, format, "stock", measured)
     return Serving(names, score, is_current, None, measured.inferred_from, "cases", measured.stamps)
+
+
+def _why_refused(refused: str, engine: Engine, format: str, names: ParserNames) -> str:
+    """A refusal is stored for a whole format, so it may be about another family's parser."""
+    refused = " ".join(refused.split())
+    if refused.startswith(NOT_JUDGED):
+        return refused
+    words = set(re.findall(r"[\w-]+", refused))
+    others = {
+        name
+        for family in installed().families(format)
+        for table in (family.builtin, family.aliases)
+        if (each := table.get(engine.name))
+        for name in (each.tool, each.reasoning)
+        if name
+    }
+    if words.isdisjoint((names.tool, names.reasoning)) and (tried := sorted(words & others)):
+        return f"The format was tried with another parser name ({', '.join(tried)})."
+    return f"The test server did not start with its stand-in model: {refused}"
 
 
 @cache

@@ -1,12 +1,14 @@
 """The page, opened from a file in headless Chromium."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
 
-from matrix_support import MARKUP, run_cli, toy_engine
+from matrix_support import LEAK, MARKUP, record, run_cli, toy_engine
 from toolgraft._registry import installed
+from toolgraft_tools.compat.cases import shipped_cases
 
 pytestmark = pytest.mark.browser
 NARROW = {"width": 375, "height": 700}
@@ -39,13 +41,13 @@ def shipped(browser, monkeypatch, capsys, tmp_path):
 
     yield show
     context.close()
-    assert (requests, errors) == ([path.as_uri()], [])
+    assert (set(requests), errors) == ({path.as_uri()}, [])
 
 
 @pytest.fixture
 def page(shipped, monkeypatch, tmp_path):
     toy_engine(monkeypatch, tmp_path)
-    return shipped()
+    return shipped("--side", "toolgraft")
 
 
 def cell(page, version):
@@ -128,7 +130,7 @@ def test_model_output_stays_text(page):
 def test_the_keyboard(page):
     page.keyboard.press("/")
     page.keyboard.type("toy-7")
-    for key in (*4 * ["Tab"], "ArrowDown", "ArrowDown", "End", "ArrowLeft", "Enter"):
+    for key in (*5 * ["Tab"], "ArrowDown", "ArrowDown", "End", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
     assert page.inner_text("h2") == "acme/Toy-70B on toy 3.0"
     page.keyboard.press("ArrowUp")
@@ -141,7 +143,7 @@ def test_the_keyboard(page):
 
 
 def test_the_shipped_page_on_a_phone(shipped):
-    page = shipped("--side", "stock")
+    page = shipped()
     page.set_viewport_size(NARROW)
     count = sum(len(family.models) for family in installed().models.values())
     assert page.locator("tbody tr").count() == count
@@ -152,3 +154,162 @@ def test_the_shipped_page_on_a_phone(shipped):
     assert page.locator(".engine").last.bounding_box()["y"] == pytest.approx(table["y"], abs=1)
     assert page.locator("aside").evaluate("panel => panel.scrollWidth <= panel.clientWidth")
     assert "expected" in page.inner_text("aside details[open]")
+    page.select_option("#release", "vllm==0.14.1")
+    page.select_option("#to", "vllm==0.15.1")
+    assert page.evaluate("document.documentElement.scrollWidth") == NARROW["width"]
+    assert page.locator("#scroller").evaluate("list => list.scrollWidth <= list.clientWidth")
+
+
+def test_it_opens_on_stock_and_explains_itself(shipped, monkeypatch, tmp_path):
+    toy_engine(monkeypatch, tmp_path)
+    page = shipped()
+    page.set_viewport_size(NARROW)
+    assert signs(page)[-1] == "90"
+    for words in ("toolgraft adds", "Each cell is", "pip install"):
+        assert words in page.inner_text("#intro")
+
+
+def test_every_view_has_an_address(page):
+    page.locator("#search").press_sequentially("toy-7b")
+    page.get_by_role("radio", name="stock").check()
+    cell(page, "2.1").click()
+    assert page.url.endswith("#side=stock&q=toy-7b&model=acme/Toy-7B&cell=toy==2.1")
+    page.reload()
+    assert page.inner_text("aside h2") == "acme/Toy-7B on toy 2.1"
+    assert (names(page), signs(page)[-1]) == (["acme/Toy-7B"], "90")
+    page.go_back()
+    assert page.is_hidden("aside")
+    page.go_back()
+    assert signs(page)[-1] == "✓"
+    page.go_back()
+    assert (page.input_value("#search"), len(names(page))) == ("", 3)
+
+
+def test_an_address_that_names_nothing_is_ignored(page):
+    page.goto(page.url + "#side=a]&engine=b&release=c&to=d&model=acme/Toy-7B&cell=toy==7&%")
+    assert len(names(page)) == 3
+    assert page.is_hidden("aside")
+
+
+def section(page, title):
+    return page.locator(f"#report details:has(summary:has-text('{title}')) li").all_text_contents()
+
+
+def test_what_one_release_serves(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    record(toy, "2.1", "stock", 14, *(replace(LEAK, case=name) for name in "abcdef"))
+    page = shipped()
+    page.select_option("#release", "toy==2.1")
+    assert (section(page, "Serves well"), len(section(page, "Fails more"))) == ([], 2)
+    page.select_option("#release", "toy==3.1")
+    assert section(page, "Serves well")[0] == "acme/Toy-7B: 18 of 20 pass in ordinary use"
+    assert section(page, "Not measured") == ["beta/Other-1B: not measured"]
+    page.get_by_role("link", name="acme/Toy-70B").click()
+    assert page.inner_text("aside h2") == "acme/Toy-70B on toy 3.1"
+    page.keyboard.press("Escape")
+    assert page.inner_text(":focus") == "acme/Toy-70B"
+
+
+@pytest.mark.parametrize("pair", ["sglang==0.5.9 sglang==0.5.10", "vllm==0.14.1 vllm==0.35.0"])
+def test_two_releases_compare_as_on_the_command_line(shipped, monkeypatch, capsys, pair):
+    old, new = pair.split()
+    answer = json.loads(run_cli(monkeypatch, capsys, "compare", old, new, "--json").stdout)
+    page = shipped("--engine", old, "--engine", new)
+    page.select_option("#release", old)
+    page.select_option("#to", new)
+    shown = page.locator("li:has(.change)").evaluate_all(
+        "items => items.map(item => [...item.querySelectorAll(':scope > strong, .change')]"
+        ".map(part => part.textContent))"
+    )
+    expected = []
+    for model in answer["models"]:
+        keys = "fixed", "broken", "fixed_multi_token", "broken_multi_token"
+        lists = ((key.replace("_multi_", ", multi-"), model[key]) for key in keys)
+        if lines := [f"{label}: {', '.join(cases)}" for label, cases in lists if cases]:
+            expected.append([model["model"], *lines])
+    assert shown == expected != []
+    loading = [each for each in answer["models"] if each["loads"] == [False, True]]
+    assert len(section(page, "Start to load")) == len(loading)
+    added = ", ".join(answer["reasoning_parsers"]["added"])
+    assert f"Reasoning parsers added: {added}" in page.inner_text("#report")
+
+
+def test_a_failing_case_shows_its_raw_output_as_text(shipped, monkeypatch, tmp_path):
+    leak = replace(shipped_cases()[0], format="kimi_k2", id="leak", text=f"Hi{MARKUP}")
+    cases = [leak, replace(leak, format="hermes", text="another format's")]
+    monkeypatch.setattr("toolgraft_tools.cli.matrix.shipped_cases", lambda: cases)
+    toy_engine(monkeypatch, tmp_path)
+    page = shipped()
+    cell(page, "3.1").click()
+    assert page.locator(".raw").all_text_contents() == [f"Hi{MARKUP}"]
+    assert page.locator("img, b").count() == 0
+
+
+def test_install_and_launch_commands_can_be_copied(shipped):
+    page = shipped("deepseek-ai/DeepSeek-V3.1", "--engine", "vllm==0.13.0")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.locator('[aria-label^="deepseek-ai/DeepSeek-V3.1 on"]').click()
+    copied = []
+    for button in page.locator(".copy").all():
+        button.click()
+        button.get_by_text("Copied").wait_for()
+        copied.append(page.evaluate("navigator.clipboard.readText()"))
+    template = "examples/tool_chat_template_deepseekv31.jinja"
+    assert copied[0].splitlines() == [
+        "pip install vllm==0.13.0",
+        f"curl -fL --create-dirs -o {template} "
+        f"'https://raw.githubusercontent.com/vllm-project/vllm/v0.13.0/{template}'",
+    ]
+    assert copied[1].startswith("vllm serve deepseek-ai/DeepSeek-V3.1 ")
+    assert f" --chat-template {template}" in copied[1]
+    assert page.locator(".raw").count() > 0
+
+
+def test_a_start_up_error_stays_with_its_model(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    record(toy, "3.1", "stock", 0, refused="Error: parser 'other' is broken")
+    page = shipped()
+    page.get_by_label("beta/Other-1B on toy 3.1:").click()
+    assert "is broken" in page.inner_text("aside")
+    cell(page, "3.1").click()
+    assert "is broken" not in page.inner_text("aside")
+    assert "tried with another parser name (other)" in page.inner_text("aside")
+
+
+def test_the_panel_closes_when_a_filter_hides_its_cell(page):
+    cell(page, "2.0").click()
+    page.fill("#search", "toy")
+    assert page.is_visible("aside")
+    page.check("#measured")
+    assert page.is_hidden("aside")
+    cell(page, "2.1").click()
+    page.fill("#search", "other")
+    assert page.is_hidden("aside")
+
+
+def test_search_takes_names_as_people_write_them(shipped):
+    page = shipped("--engine", "vllm==0.35.0")
+    for typed, model, is_similar in [
+        ("llama3", "meta-llama/Llama-3.1-8B-Instruct", False),
+        ("glm4.5", "zai-org/GLM-4.5", False),
+        ("https://huggingface.co/zai-org/GLM-4.5/tree/main?x=1", "zai-org/GLM-4.5", False),
+        ("hf.co/moonshotai/Kimi-K2.5", "moonshotai/Kimi-K2.5", False),
+        ("zai-org/GLM-4.5-Air-FP8", "zai-org/GLM-4.5-Air", True),
+        (
+            "RedHatAI/Meta-Llama-3.1-8B-Instruct-FP8-dynamic",
+            "meta-llama/Llama-3.1-8B-Instruct",
+            True,
+        ),
+    ]:
+        page.fill("#search", typed)
+        found = page.locator("tbody tr:not([hidden]) th").all_text_contents()
+        assert model in [name.removesuffix(" *") for name in found], typed
+        assert (len(found) < 20, page.is_visible("#similar")) == (True, is_similar), typed
+
+
+def test_the_keyboard_goes_from_the_search_box_to_a_cell(page):
+    page.keyboard.press("/")
+    page.keyboard.type("other")
+    for key in ("ArrowDown", "End", "Enter"):
+        page.keyboard.press(key)
+    assert page.inner_text("aside h2") == "beta/Other-1B on toy 3.1"

@@ -130,6 +130,13 @@ def test_an_engine_beside_a_release_of_another(which):
     assert [each for each in found if each[0] == "sglang"] == [("sglang", "0.5.9")]
 
 
+def test_a_template_that_the_wheel_lacks_is_fetched_first(which):
+    lines = which("DeepSeek-V3.1", "--engine", "vllm==0.13.0+cpu").stdout.splitlines()
+    (fetch,) = (shlex.split(line) for line in lines if line.startswith("  curl "))
+    assert fetch[-1].endswith(f"/vllm/v0.13.0/{fetch[-2]}")
+    assert any(f"--chat-template {fetch[-2]}" in line for line in lines)
+
+
 def test_json(toy, which):
     answer = json.loads(which("acme/Toy-7B", "--json").stdout)
     assert (answer["version"], answer["format"]) == (1, "kimi_k2")

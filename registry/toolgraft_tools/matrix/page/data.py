@@ -1,6 +1,6 @@
 """The page's data as JSON. Values that many cells share are stored once, in lookup tables."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from toolgraft.catalog import Engine, ParserNames
@@ -8,9 +8,12 @@ from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.failure_kinds import group_by_kind
 from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.json_output import VERSION, identity_json
-from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, launch_line
-from toolgraft_tools.matrix.score import SIDES, Failure, Score, Side
-from toolgraft_tools.matrix.verdicts import Verdict
+from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, download_lines, launch_line
+from toolgraft_tools.matrix.score import ORDINARY, SIDES, Failure, Score, Side
+from toolgraft_tools.matrix.verdicts import Serving, Verdict, declared_by
+
+Outputs = Mapping[tuple[str, str], str]
+"""The raw model output of each case, by format and case id."""
 
 
 class _Table:
@@ -28,6 +31,7 @@ class _Table:
 class _Tables:
     def __init__(self) -> None:
         self.cells, self.scores, self.failures, self.parsers = (_Table() for _ in range(4))
+        self.stamps = _Table()
         self._seen: dict[Hashable, int] = {}
 
     def cell(self, verdict: Verdict, side: Side) -> int:
@@ -45,10 +49,15 @@ class _Tables:
             "loads": verdict.loads,
             "parsers": found and self._parsers(verdict.release.engine, found.parsers),
             "score": found and found.score and self._score(found.score),
+            "stamps": found and self._stamps(found),
             "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
         }
         return self.cells.number(tuple(cell.values()), lambda: cell)
+
+    def _stamps(self, serving: Serving) -> int:
+        pairs = tuple(serving.stamps.items())
+        return self.stamps.number(pairs, lambda: pairs)
 
     def _parsers(self, engine: Engine, names: ParserNames) -> int:
         return self.parsers.number((engine, names), lambda: (engine, names))
@@ -61,6 +70,7 @@ class _Tables:
             failures = sorted(score.failures, key=lambda failure: rank.get(failure.case, len(rank)))
             return {
                 "passed": score.passed,
+                "passed_ordinary": score.passed_ordinary,
                 "total": score.total,
                 "kinds": [(str(each), len(each.cases)) for each in found],
                 "failures": [self._failure(failure) for failure in failures],
@@ -76,20 +86,27 @@ class _Tables:
         return self.failures.number(failure, make)
 
 
-def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
+def page_data(rows: Sequence[Row], side: Side, outputs: Outputs) -> dict[str, Any]:
     tables = _Tables()
+    engines = dict.fromkeys(verdict.release.engine for verdict in rows[0].verdicts)
     cells = [
         {each: [tables.cell(verdict, each) for verdict in row.verdicts] for each in SIDES}
         for row in rows
     ]
     models = [
-        {**identity_json(model), "row": number, "launch": _launches(model, cells[number], tables)}
+        {
+            **identity_json(model),
+            "row": number,
+            "launch": _launches(model, cells[number], tables),
+            "downloads": {each.name: download_lines(model, each, "{version}") for each in engines},
+        }
         for number, row in enumerate(rows)
         for model in row.models
     ]
     return {
         "version": VERSION,
         "side": side,
+        "ordinary": ORDINARY,
         "caveat": LISTING_CAVEAT,
         "releases": [
             _release(column) for column in zip(*(row.verdicts for row in rows), strict=True)
@@ -99,15 +116,41 @@ def page_data(rows: Sequence[Row], side: Side) -> dict[str, Any]:
         "cells": tables.cells.items,
         "scores": tables.scores.items,
         "failures": tables.failures.items,
+        "stamps": tables.stamps.items,
+        "outputs": _failing_outputs(rows, outputs),
     }
+
+
+def _failing_outputs(rows: Sequence[Row], outputs: Outputs) -> dict[str, list[tuple[str, str]]]:
+    servings = {
+        (row.models[0].format, verdict.serving(side))
+        for row in rows
+        for verdict in row.verdicts
+        for side in SIDES
+    }
+    failing = {
+        (format, failure.case)
+        for format, serving in servings
+        if serving and serving.score
+        for failure in serving.score.failures
+    }
+    found: dict[str, list[tuple[str, str]]] = {}
+    for (format, case), text in outputs.items():
+        if (format, case) in failing:
+            found.setdefault(format, []).append((case, text))
+    return found
 
 
 def _release(column: Sequence[Verdict]) -> dict[str, Any]:
     patches = max((verdict.patches for verdict in column), key=len)
+    declared = declared_by(column[0].release)
+    assert declared is not None
     return {
         "engine": column[0].release.engine.name,
         "version": str(column[0].release.version),
         "problem": column[0].problem,
+        "tool_parsers": sorted(declared.tool_parsers),
+        "reasoning_parsers": sorted(declared.reasoning_parsers),
         "patches": [(patch.name, patch.purpose) for patch in patches],
     }
 

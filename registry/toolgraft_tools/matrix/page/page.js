@@ -1,321 +1,105 @@
-"use strict";
+// The view lives in the address. Each control changes the address, and `show` draws what it says.
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const grid = byId("grid");
-const SIDES = ["stock", "toolgraft"];
-const STATES = {
-  "not listed": { look: "unlisted", sign: "·", words: "not listed" },
-  "no parser": { look: "no-parser", sign: "–", words: "no parser" },
-  "not measured": { look: "unmeasured", sign: "?", words: "not measured" },
-  "cannot run": { look: "unrunnable", sign: "×", words: "could not be run" },
-  measured: { look: "measured", words: "" },
-  "measured with older code": { look: "older", words: ", with older code" },
-  "measured with older cases": { look: "older", words: ", with older cases" },
-  inferred: { look: "measured inferred", words: ", inferred" },
-  "inferred with older code": { look: "older inferred", words: ", inferred, with older code" },
-  "inferred with older cases": { look: "older inferred", words: ", inferred, with older cases" },
-};
+const START = { side: data.side, q: "", engine: "", measured: "", release: "", to: "", model: "", cell: "" };
+let view = {};
+let isTyping = false;
 
-let side = data.side;
-let columns = []; // each visible column's place in data.releases, or null between engines
-let chosen = null; // { model, column }
-let tabStop = null;
-const modelOfRow = new Map();
+function address(wanted) {
+  const changed = Object.keys(START).filter((key) => wanted[key] !== START[key]);
+  // `/` and `=` are safe in a value, and easier to read unescaped.
+  const query = new URLSearchParams(changed.map((key) => [key, wanted[key]]));
+  return `#${query.toString().replaceAll("%2F", "/").replaceAll("%3D", "=")}`;
+}
 
-/** The only way in which data reaches the page: strings become text nodes, never markup. */
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  for (const child of children.flat()) {
-    if (typeof child === "string") node.appendChild(document.createTextNode(child));
-    else if (child) node.appendChild(child);
+function addressed() {
+  return { ...START, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+}
+
+/** Drops what this page does not have, and a cell that the filters hide. */
+function settled(wanted) {
+  const releaseOf = (name) => data.releases[columnOf(name)];
+  const next = { ...wanted };
+  if (!SIDES.includes(next.side)) next.side = START.side;
+  if (!data.releases.some((release) => release.engine === next.engine)) next.engine = "";
+  if (!releaseOf(next.release)) next.release = "";
+  const isPair = next.release && releaseOf(next.to)?.engine === releaseOf(next.release).engine;
+  if (isPair && next.to !== next.release) next.side = "stock";
+  else next.to = "";
+  const isShown = next.release
+    ? next.cell === next.release || (next.to && next.cell === next.to)
+    : visibleColumns(next).includes(columnOf(next.cell));
+  const isFound = search(next.q).models.some((model) => model.model === next.model);
+  return isShown && isFound ? next : { ...next, model: "", cell: "" };
+}
+
+/** A small step, such as a typed letter, replaces the last entry of the history. */
+function go(changes, isSmallStep = false) {
+  // A comparison is of stock parsers, so asking for the other side ends it.
+  const ended = changes.side && view.to ? { release: view.cell || view.release, to: "" } : {};
+  const next = settled({ ...view, ...ended, ...changes });
+  if (address(next) === address(view)) return;
+  history[isSmallStep ? "replaceState" : "pushState"](null, "", address(next));
+  isTyping = "q" in changes;
+  show(next);
+}
+
+function show(next) {
+  const last = view;
+  const changed = (...keys) => keys.some((key) => last[key] !== next[key]);
+  view = next;
+  const { models, isSimilar } = search(view.q);
+  if (changed("engine", "measured")) drawTable();
+  if (changed("engine", "measured", "side")) paintCells();
+  if (changed("side", "q", "release", "to")) drawReport(models);
+  if (changed("release")) offerComparisons();
+  filterRows(models);
+  showControls(models, isSimilar);
+  const model = models.find((each) => each.model === view.model);
+  const chosen = model && { model, column: columnOf(view.cell) };
+  markChosen(chosen);
+  if (changed("model", "cell", "side")) drawFacts(chosen);
+  if (chosen && changed("model", "cell")) {
+    byId("detail").scrollTop = 0;
+    if (view.release) byId("detail").focus({ preventScroll: true });
+    else tabStop.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
-  return node;
 }
 
-function cellOf(model, column, ofSide = side) {
-  return data.cells[data.rows[model.row][ofSide][column]];
+function showControls(models, isSimilar) {
+  if (byId("search").value !== view.q) byId("search").value = view.q;
+  document.querySelector(`#sides [value=${view.side}]`).checked = true;
+  for (const id of ["engine", "release", "to"]) byId(id).value = view[id];
+  byId("measured").checked = Boolean(view.measured);
+  for (const id of ["grid", "engine", "only-measured", "legend"]) byId(id).hidden = Boolean(view.release);
+  for (const id of ["report", "to"]) byId(id).hidden = !view.release;
+  byId("count").textContent = `${models.length} of ${data.models.length} models`;
+  byId("empty").hidden = models.length > 0;
+  byId("similar").hidden = !isSimilar;
 }
 
-function isScored(cell) {
-  return /^(measured|inferred)/.test(cell.state);
-}
-
-function isUnknown(model) {
-  return data.releases.some((_, column) => cellOf(model, column).loads === null);
-}
-
-function appearance(cell) {
-  if (!isScored(cell)) return STATES[cell.state];
-  const { passed, total } = data.scores[cell.score];
-  const percent = Math.floor((100 * passed) / total);
-  const hue = passed === total ? "all" : percent >= 75 ? "most" : percent >= 50 ? "half" : "few";
-  return {
-    look: `${STATES[cell.state].look} ${hue}`,
-    sign: passed === total ? "✓" : String(percent),
-    words: `${passed} of ${total} passed${STATES[cell.state].words}`,
+function releaseOptions(isWanted) {
+  const option = (release, column) => {
+    const text = `${release.engine} ${release.version}${MEASURED[column] ? "" : " (not measured)"}`;
+    return isWanted(release) && new Option(text, nameOf(release));
   };
+  return data.releases.map(option).filter(Boolean).reverse();
 }
 
-// The table
-
-function visibleColumns() {
-  const engine = byId("engine").value;
-  const isMeasured = (column) =>
-    data.rows.some((row) => SIDES.some((each) => isScored(data.cells[row[each][column]])));
-  const found = [];
-  data.releases.forEach((release, column) => {
-    if (engine && release.engine !== engine) return;
-    if (byId("measured").checked && !isMeasured(column)) return;
-    if (found.length && data.releases[found.at(-1)].engine !== release.engine) found.push(null);
-    found.push(column);
-  });
-  return found;
+function offerComparisons() {
+  const from = data.releases[columnOf(view.release)];
+  const others = releaseOptions((release) => release !== from && release.engine === from?.engine);
+  byId("to").replaceChildren(new Option("compare with…", ""), ...others);
 }
 
-function drawHead() {
-  const corner = element("th", "corner");
-  corner.rowSpan = 2;
-  corner.setAttribute("aria-label", "Model");
-  const engines = element("tr", "", corner);
-  const versions = element("tr");
-  columns.forEach((column, place) => {
-    const release = data.releases[column];
-    if (place === 0 || column === null || columns[place - 1] === null) {
-      engines.append(element("th", "engine", element("span", "", release?.engine)));
-    } else {
-      engines.lastChild.colSpan += 1;
-    }
-    versions.append(element("th", "version", element("span", "", release?.version)));
-  });
-  return element("thead", "", engines, versions);
-}
-
-function drawRow(model) {
-  const cut = model.model.lastIndexOf("/") + 1;
-  const owner = element("span", "owner", model.model.slice(0, cut));
-  const mark = isUnknown(model) && element("span", "faint", " *");
-  const name = element("th", "", element("div", "", owner, model.model.slice(cut), mark));
-  name.scope = "row";
-  name.title = `${model.model} (${model.family})`;
-  const row = element("tr", "", name, columns.map(() => element("td", "gap")));
-  modelOfRow.set(row, model);
-  return row;
-}
-
-function paintCells() {
-  const appearances = new Map(data.cells.map((cell) => [cell, appearance(cell)]));
-  for (const [row, model] of modelOfRow) {
-    let cell = row.firstChild;
-    for (const column of columns) {
-      cell = cell.nextSibling;
-      if (column === null) continue;
-      const { engine, version } = data.releases[column];
-      const { look, sign, words } = appearances.get(cellOf(model, column));
-      cell.className = look;
-      if (cell.textContent !== sign) cell.textContent = sign;
-      cell.setAttribute("aria-label", `${model.model} on ${engine} ${version}: ${words}`);
-    }
-  }
-  markChosen();
-}
-
-function drawTable() {
-  columns = visibleColumns();
-  modelOfRow.clear();
-  const widths = ["names", ...columns.map((column) => (column === null ? "gap" : ""))];
-  grid.replaceChildren(
-    element("colgroup", "", widths.map((name) => element("col", name))),
-    drawHead(),
-    element("tbody", "", data.models.map(drawRow)),
-  );
-  filterRows();
-  paintCells();
-}
-
-function filterRows() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  let count = 0;
-  for (const [row, model] of modelOfRow) {
-    const name = `${model.model} ${model.family}`.toLowerCase();
-    const exact = [model.format, ...model.architectures].map((each) => each.toLowerCase());
-    row.hidden = !words.every((word) => name.includes(word) || exact.includes(word));
-    if (!row.hidden) count += 1;
-  }
-  byId("count").textContent = `${count} of ${data.models.length} models`;
-  byId("empty").hidden = count > 0;
-  setTabStop(grid.querySelector("tbody tr:not([hidden]) td"));
-}
-
-function setTabStop(cell) {
-  if (tabStop && tabStop !== cell) tabStop.tabIndex = -1;
-  tabStop = cell;
-  if (cell) cell.tabIndex = 0;
-}
-
-function markChosen() {
-  for (const node of grid.querySelectorAll(".chosen")) node.classList.remove("chosen");
-  const place = chosen ? columns.indexOf(chosen.column) : -1;
-  if (place < 0) return;
-  const row = grid.tBodies[0].rows[data.models.indexOf(chosen.model)];
-  for (const node of [row.cells[0], row.cells[place + 1], grid.tHead.rows[1].cells[place]]) {
-    node.classList.add("chosen");
-  }
-  if (!row.hidden) setTabStop(row.cells[place + 1]);
-}
-
-function neighbour(cell, key) {
-  const rows = [...modelOfRow.keys()].filter((row) => !row.hidden);
-  const cells = [...cell.parentNode.querySelectorAll("td:not(.gap)")];
-  const inRow = (step) => {
-    const place = rows.indexOf(cell.parentNode) + step;
-    return rows[Math.min(Math.max(place, 0), rows.length - 1)].cells[cell.cellIndex];
-  };
-  return {
-    ArrowLeft: cells[cells.indexOf(cell) - 1] ?? cell,
-    ArrowRight: cells[cells.indexOf(cell) + 1] ?? cell,
-    ArrowUp: inRow(-1),
-    ArrowDown: inRow(1),
-    PageUp: inRow(-20),
-    PageDown: inRow(20),
-    Home: cells[0],
-    End: cells.at(-1),
-  }[key];
-}
-
-// The details of one cell
-
-function choose(cell) {
-  chosen = { model: modelOfRow.get(cell.parentNode), column: columns[cell.cellIndex - 1] };
-  markChosen();
-  drawFacts();
-  byId("detail").scrollTop = 0;
-  cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+function choose(cell, isSmallStep) {
+  const release = data.releases[columns[cell.cellIndex - 1]];
+  go({ model: modelOfRow.get(cell.parentNode).model, cell: nameOf(release) }, isSmallStep);
 }
 
 function closeFacts() {
-  chosen = null;
-  markChosen();
-  drawFacts();
-  tabStop?.focus();
-}
-
-function drawFacts() {
-  byId("detail").hidden = !chosen;
-  if (!chosen) return;
-  const { model, column } = chosen;
-  const [release, cell] = [data.releases[column], cellOf(model, column)];
-  const architecture = model.architectures.join(" or ") || "unknown architecture";
-  const facts = element("div", "", [
-    element("h2", "", `${model.model} on ${release.engine} ${release.version}`),
-    element("p", "faint", `Format ${model.format} · ${architecture}`),
-    element("div", "sides", SIDES.map(sideButton)),
-    ...explanations(release, cell).filter(Boolean).map((text) => element("p", "", text)),
-    ...(cell.loads === false || cell.parsers === null ? [] : launch(model, release, cell)),
-    ...(isScored(cell) ? failureReport(model, release, data.scores[cell.score]) : []),
-  ]);
-  byId("facts").replaceChildren(facts);
-}
-
-function sideButton(ofSide) {
-  const { look, sign, words } = appearance(cellOf(chosen.model, chosen.column, ofSide));
-  const score = element("span", "", element("span", `chip ${look}`, sign), words);
-  const button = element("button", "", element("span", "faint", ofSide), score);
-  button.setAttribute("aria-pressed", ofSide === side);
-  button.addEventListener("click", () => {
-    setSide(ofSide);
-    document.querySelector(".sides [aria-pressed=true]").focus();
-  });
-  return button;
-}
-
-function explanations(release, cell) {
-  if (cell.loads === false) return ["This release does not list the model's architecture."];
-  const reasons = {
-    "no parser": `There is no ${side} parser for this model on this release.`,
-    "not measured": "The parser exists, but it was not measured on this release.",
-    "cannot run": `This release could not be run: ${release.problem}`,
-  };
-  const changes = {
-    code: "toolgraft's code has changed since this was measured.",
-    cases: "The cases have changed since this was measured.",
-  };
-  const changed = changes[cell.state.split(" with older ")[1]];
-  const inferred =
-    cell.inferred_from && `Inferred from the score of ${release.engine} ${cell.inferred_from}.`;
-  const unknown = cell.loads === null && "It is unknown whether this release lists the model.";
-  return [unknown, reasons[cell.state], inferred, changed, cell.note];
-}
-
-function launch(model, release, cell) {
-  const patches = side === "toolgraft" ? release.patches : [];
-  // A line may break only before a flag, and stays one line when it is copied.
-  const words = model.launch[cell.parsers].split(/ (?=--)/).map((word) => element("span", "", word));
-  const command = words.flatMap((word, place) => (place ? [" ", word] : [word]));
-  const item = ([name, purpose]) => element("li", "", element("code", "", name), `: ${purpose}`);
-  return [
-    element("h3", "", "Launch"),
-    element("pre", "launch", patches.length ? "toolgraft patch apply\n" : null, command),
-    side === "toolgraft" && element("h3", "", "Patches"),
-    side === "toolgraft" &&
-      (patches.length ? element("ul", "", patches.map(item)) : element("p", "", "No patch is needed.")),
-  ];
-}
-
-function failureReport(model, release, score) {
-  if (!score.failures.length) return [];
-  const byCase = new Map();
-  for (const failure of score.failures.map((number) => data.failures[number])) {
-    byCase.set(failure.case, [...(byCase.get(failure.case) ?? []), failure]);
-  }
-  const command = `toolgraft compat ${release.engine}==${release.version} --format ${model.format} --details`;
-  const kind = ([what, count]) => element("li", "", what, element("span", "faint", `\u00a0×${count}`));
-  const cases = [...byCase].map(([name, failures]) => failingCase(name, failures, command));
-  (cases.find((each) => each.querySelector("dl")) ?? cases[0]).open = true;
-  return [
-    element("h3", "", "What fails"),
-    element("ul", "", score.kinds.map(kind)),
-    element("h3", "", `Failing cases (${byCase.size})`),
-    ...cases,
-  ];
-}
-
-function describeModes(modes) {
-  const steps = modes.filter((mode) => mode.startsWith("step-")).map((mode) => mode.slice(5));
-  const unit = steps.join() === "1" ? "token" : "tokens";
-  const streamed = steps.length ? [`streaming at ${steps.join(", ")} ${unit} per step`] : [];
-  const unstreamed = modes.includes("unstreamed") ? ["non-streaming"] : [];
-  return `${[...unstreamed, ...streamed].join(", and ")}:`;
-}
-
-function failingCase(name, failures, command) {
-  const hasValues = (failure) => failure.differences.some(([, ...values]) => values.some((x) => x !== null));
-  const difference = ([field, expected, actual]) => [
-    element("dt", "field", field),
-    element("dt", "", "expected"),
-    element("dd", "", element("pre", "", expected ?? "null")),
-    element("dt", "", "actual"),
-    element("dd", "actual", element("pre", "", actual ?? "null")),
-  ];
-  const parts = failures.flatMap((failure) => [
-    element("p", "faint", describeModes(failure.modes)),
-    hasValues(failure)
-      ? element("dl", "", failure.differences.flatMap(difference))
-      : element("p", "", `Incorrect fields: ${failure.differences.map(([field]) => field).join(", ")}`),
-  ]);
-  const external = "This case is from an external test suite, so its text is not stored here. To see it, run ";
-  const hint = !failures.some(hasValues) && element("p", "faint", external, element("code", "", command));
-  return element("details", "", element("summary", "", name), parts, hint);
-}
-
-// The controls
-
-function setSide(name) {
-  side = name;
-  document.querySelector(`#sides [value=${name}]`).checked = true;
-  paintCells();
-  drawFacts();
+  const link = [...byId("report").querySelectorAll("a")].find((each) => each.href === location.href);
+  go({ model: "", cell: "" });
+  (link ?? tabStop)?.focus();
 }
 
 grid.addEventListener("click", ({ target }) => {
@@ -333,7 +117,7 @@ grid.addEventListener("keydown", (event) => {
     setTabStop(next);
     next.focus({ preventScroll: true });
     next.scrollIntoView({ block: "nearest", inline: "nearest" });
-    if (chosen) choose(next);
+    if (view.model) choose(next, true);
   } else if (event.key === "Enter" || event.key === " ") {
     choose(event.target);
   } else {
@@ -342,24 +126,35 @@ grid.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && chosen) closeFacts();
+  if (event.key === "Escape" && view.model) closeFacts();
   if (event.key === "/" && event.target !== byId("search")) {
     event.preventDefault();
     byId("search").focus();
   }
 });
+byId("search").addEventListener("keydown", (event) => {
+  if (event.isComposing || (event.key !== "ArrowDown" && event.key !== "Enter")) return;
+  event.preventDefault();
+  (view.release ? byId("report").querySelector("summary") : tabStop)?.focus();
+});
 byId("close").addEventListener("click", closeFacts);
-byId("search").addEventListener("input", filterRows);
-byId("sides").addEventListener("change", ({ target }) => setSide(target.value));
-byId("engine").addEventListener("change", drawTable);
-byId("measured").addEventListener("change", drawTable);
+byId("search").addEventListener("input", ({ target }) => go({ q: target.value }, isTyping));
+byId("sides").addEventListener("change", ({ target }) => go({ side: target.value }));
+byId("measured").addEventListener("change", ({ target }) => go({ measured: target.checked ? "1" : "" }));
+for (const id of ["engine", "release", "to"]) {
+  byId(id).addEventListener("change", ({ target }) => go({ [id]: target.value }));
+}
+addEventListener("popstate", () => {
+  isTyping = false;
+  show(settled(addressed()));
+});
 
 for (const engine of new Set(data.releases.map((release) => release.engine))) {
   byId("engine").append(element("option", "", engine));
 }
+byId("release").append(...releaseOptions(() => true));
 byId("caveat").textContent =
   `${data.caveat} The cases were written to expose bugs, so a score is not a failure rate in production.`;
 byId("unknown").hidden = !data.models.some(isUnknown);
 byId("legend").open = !matchMedia("(max-width: 760px)").matches;
-setSide(side);
-drawTable();
+show(settled(addressed()));

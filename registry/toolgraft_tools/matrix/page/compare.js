@@ -1,0 +1,45 @@
+// What changes for one model's stock parsers between two releases, by the rules of comparison.py.
+
+function failing(cell, isOrdinary) {
+  const failures = data.scores[cell.score].failures.map((number) => data.failures[number]);
+  const counts = (mode) => data.ordinary.includes(mode) === isOrdinary;
+  return new Set(failures.filter((each) => each.modes.some(counts)).map((each) => each.case));
+}
+
+/** The labelled lists of cases that are not empty. A case that was added or edited is left out. */
+function caseChanges(old, now) {
+  const [before, after] = [old, now].map((cell) => new Map(data.stamps[cell.stamps]));
+  const isSame = (name) => !before.size || !after.size || before.get(name) === after.get(name);
+  const only = (one, other, isOrdinary) => {
+    const both = failing(other, isOrdinary);
+    return [...failing(one, isOrdinary)].filter((name) => isSame(name) && !both.has(name)).sort();
+  };
+  const [fixed, broken] = [only(old, now, true), only(now, old, true)];
+  return [
+    ["fixed", fixed],
+    ["broken", broken],
+    ["fixed, multi-token", only(old, now, false).filter((name) => !fixed.includes(name))],
+    ["broken, multi-token", only(now, old, false).filter((name) => !broken.includes(name))],
+  ].filter(([, names]) => names.length);
+}
+
+const CHANGES = {
+  cases: "Cases fixed or broken",
+  loads: "Start to load",
+  unloads: "No longer load",
+  gains: "Gain a parser",
+  loses: "Lose their parser",
+  same: "No case changes",
+  unknown: "Not compared, for lack of a stock score",
+  neither: "Served by neither",
+};
+
+function kindOfChange(old, now) {
+  if (old.loads === false || now.loads === false) {
+    return now.loads ? CHANGES.loads : old.loads ? CHANGES.unloads : CHANGES.neither;
+  }
+  if (old.parsers === null) return now.parsers === null ? CHANGES.neither : CHANGES.gains;
+  if (now.parsers === null) return CHANGES.loses;
+  if (!isScored(old) || !isScored(now)) return CHANGES.unknown;
+  return caseChanges(old, now).length ? CHANGES.cases : CHANGES.same;
+}

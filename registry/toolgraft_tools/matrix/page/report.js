@@ -1,0 +1,85 @@
+// The lists that replace the table: what one release serves, or what changes between two.
+
+const WELL = 0.75;
+
+function cellLink(model, column, text) {
+  const link = element("a", "", text);
+  const target = { model: model.model, cell: nameOf(data.releases[column]) };
+  link.href = address({ ...view, ...target });
+  return link;
+}
+
+/** One section for each title that has models. The first `opened` titles start open. */
+function sections(titles, opened, models, titleOf, describe) {
+  const found = models.map(titleOf);
+  return titles.map((title, place) => {
+    const items = models.filter((_, each) => found[each] === title);
+    const list = element("ul", "", items.map((model) => element("li", "", describe(model, title))));
+    const section = element("details", "", element("summary", "", `${title} (${items.length})`), list);
+    section.open = place < opened;
+    return items.length > 0 && section;
+  });
+}
+
+function standing(cell) {
+  return isScored(cell) ? ordinary(cell) + STATES[cell.state].words : STATES[cell.state].words;
+}
+
+function releaseReport(models, column) {
+  const { engine, version } = data.releases[column];
+  const share = (model) => {
+    const cell = cellOf(model, column);
+    return isScored(cell) ? data.scores[cell.score].passed_ordinary / data.scores[cell.score].total : -1;
+  };
+  const titles = ["Serves well", "Fails more cases", "Not measured", "No parser", "Not listed"];
+  const titleOf = (model) => {
+    if (share(model) >= 0) return titles[share(model) >= WELL ? 0 : 1];
+    return titles[{ "no parser": 3, "not listed": 4 }[cellOf(model, column).state] ?? 2];
+  };
+  const describe = (model) => [cellLink(model, column, model.model), `: ${standing(cellOf(model, column))}`];
+  return [
+    element("h2", "", `${engine} ${version}, with the ${view.side} parsers`),
+    element("p", "faint", `“Well” means at least ${100 * WELL}% of the cases in ordinary use: non-streaming, and one token per step.`),
+    ...sections(titles, 2, [...models].sort((a, b) => share(b) - share(a)), titleOf, describe),
+  ];
+}
+
+function parserChanges(old, now) {
+  const flags = { "Tool parsers": "tool_parsers", "Reasoning parsers": "reasoning_parsers" };
+  return Object.entries(flags).flatMap(([label, table]) =>
+    [["added", now, old], ["removed", old, now]].map(([verb, one, other]) => {
+      const names = one[table].filter((name) => !other[table].includes(name));
+      return names.length > 0 && element("p", "", `${label} ${verb}: ${names.join(", ")}`);
+    }),
+  );
+}
+
+function comparisonReport(models, from, to) {
+  const [old, now] = [data.releases[from], data.releases[to]];
+  const cells = (model) => [cellOf(model, from), cellOf(model, to)];
+  const side = (model, column) => [cellLink(model, column, data.releases[column].version), `: ${standing(cellOf(model, column))}`];
+  const changed = ([label, names]) => element("p", "change", element("strong", "", label), `: ${names.join(", ")}`);
+  const describe = (model, title) => [
+    element("strong", "", model.model),
+    element("div", "faint", side(model, from), " → ", side(model, to)),
+    ...(title === CHANGES.cases ? caseChanges(...cells(model)).map(changed) : []),
+  ];
+  const { cases, loads, unloads, gains, loses, same, unknown, neither } = CHANGES;
+  const titles = [loads, unloads, gains, loses, cases, same, unknown, neither];
+  const method =
+    "Fixed and broken refer to ordinary use: non-streaming, and one token per step. Multi-token steps come with " +
+    "speculative decoding. Cases that changed between the two measurements are left out, and those that a " +
+    "release could not judge count as passing.";
+  return [
+    element("h2", "", `${old.engine} ${old.version} to ${now.version}, with the stock parsers`),
+    element("p", "faint", method),
+    ...parserChanges(old, now),
+    ...sections(titles, 5, models, (model) => kindOfChange(...cells(model)), describe),
+  ];
+}
+
+function drawReport(models) {
+  const [from, to] = [columnOf(view.release), columnOf(view.to)];
+  const parts = from < 0 ? [] : to < 0 ? releaseReport(models, from) : comparisonReport(models, from, to);
+  byId("report").replaceChildren(...parts.filter(Boolean));
+}
