@@ -9,25 +9,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolgraft._errors import NoGrammarError, UsageError
+from toolgraft.grammar._json_schema import ANNOTATIONS, KINDS, is_impossible, restated
 from toolgraft.grammar._parts import Format, Part, choice, optional, repeated, sequence
 from toolgraft.grammar._tools import resolve
 
 MAX_SCHEMA_SIZE, MAX_SCHEMA_DEPTH = 2**17, 64
 MAX_TOOLS, MAX_TOTAL_SIZE = 512, 2**20
-MAX_COUNT = 99_999  # a larger bound on a length is not enforced
+MAX_COUNT = 99_999  # a larger bound on a count is not enforced
 MAX_ITEMS, MAX_VALUES = 16, 2000  # for a syntax other than JSON, which we spell out ourselves
 Node = Mapping[str, Any]
 Member = tuple[str, object, bool]
 """A key, its schema, and whether it is required."""
 
 _REFERENCE = re.compile(r'"\$ref": ("(?:[^"\\]|\\.)*")')
-_LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Length|Items|Properties))": \d{6,}[\d.e+]*')
-_KINDS = ("string", "integer", "number", "boolean", "null", "object", "array")
-_KIND_OF = dict(zip((str, int, float, bool, type(None), dict, list), _KINDS, strict=True))
+_LARGE_COUNT = re.compile(r'"(m(?:in|ax)(?:Items|Properties))": \d{6,}[\d.e+]*')
+_KIND_OF = dict(zip((str, int, float, bool, type(None), dict, list), KINDS, strict=True))
 _COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
-_ANNOTATIONS = frozenset({"description", "title", "default", "examples", "$defs"})
 _dumps = json.JSONEncoder(allow_nan=False).encode
-_PLAIN = _ANNOTATIONS | {"type"}
+_PLAIN = ANNOTATIONS | {"type"}
 
 
 class StrictTool:
@@ -35,9 +34,13 @@ class StrictTool:
         self.name = name
         self.keys: set[str] = set()  # those that the grammar spells out
         self.budget = MAX_VALUES
+        self._targets: dict[str, object] | None = None
         self.parameters = self._checked({"properties": {}} if parameters is None else parameters)
+        # Empty `properties` are those of a tool that takes nothing. In a value, any key may come.
         self.objects = [
-            node for kind, node in self.alternatives(self.parameters) if kind in ("object", "any")
+            {"additionalProperties": False, **node} if node.get("properties") == {} else node
+            for kind, node in self.alternatives(self.parameters)
+            if kind in ("object", "any")
         ]
         if not self.objects:
             raise self.invalid("it does not describe an object")
@@ -61,6 +64,7 @@ class StrictTool:
         deepest = MAX_SCHEMA_DEPTH
         if text.count("{") + text.count("[") > deepest and is_deeper_than(deepest, parameters):
             raise self.invalid(f"it is nested more than {MAX_SCHEMA_DEPTH} levels deep")
+        parameters = dict(json.loads(text))  # as a server would get it: no tuples, keys as text
         self._has_references = '"$ref"' in text
         if not (self._has_references or _LARGE_COUNT.search(text)):
             return parameters
@@ -87,25 +91,31 @@ class StrictTool:
         if depth > MAX_SCHEMA_DEPTH:
             raise self.invalid("a $ref leads back to itself")
         self.check_budget()
+        if is_impossible(node):
+            return []
         if not isinstance(node, dict):
-            return [] if node is False else [("any", {})]
+            return [("any", {})]
         kind = node.get("type")
         if _COMBINERS.isdisjoint(node):
-            if kind in _KINDS:
+            if kind in KINDS:
                 return [(kind, node)]
             implied = "object" if "properties" in node else "array" if "items" in node else "any"
             if kind is None:
                 return [(implied, node)]
-            if not (isinstance(kind, list) and all(each in _KINDS for each in kind)):
-                raise self.invalid(f"{json.dumps(kind)[:80]} is not a JSON Schema type")
-            return [(each, {**node, "type": each}) for each in kind]
+            return [(each, {**node, "type": each}) for each in self.kinds(kind)]
         if "enum" in node or "const" in node:
             listed: dict[str, list[object]] = {}
-            for value in [node["const"]] if "const" in node else self._list(node, "enum"):
+            for value in [node["const"]] if "const" in node else self.listed(node, "enum"):
                 listed.setdefault(_KIND_OF[type(value)], []).append(value)
             return [(each, {"enum": values}) for each, values in listed.items()]
         branches = self._branches(node, depth)
         return [each for one in branches for each in self.alternatives(one, depth + 1)]
+
+    def kinds(self, kind: object) -> list[str]:
+        kinds: list[Any] = kind if isinstance(kind, list) else [kind]
+        if not all(each in KINDS for each in kinds):
+            raise self.invalid(f"{json.dumps(kind)[:80]} is not a JSON Schema type")
+        return kinds
 
     def _branches(self, node: Node, depth: int) -> Iterator[object]:
         key = min(_COMBINERS.intersection(node))
@@ -113,41 +123,56 @@ class StrictTool:
         if key == "$ref":
             yield _merged(rest, resolve(node[key], self.parameters))
         elif key == "allOf":
-            first, *others = self._list(node, key)
+            first, *others = self.listed(node, key)
             for _, each in self.alternatives(first, depth + 1):
                 yield _merged({**rest, key: others} if others else rest, each)
         else:
-            yield from (_merged(rest, each) for each in self._list(node, key))
+            yield from (_merged(rest, each) for each in self.listed(node, key))
 
-    def _list(self, node: Node, key: str) -> list[Any]:
+    def listed(self, node: Node, key: str) -> list[Any]:
         if not (isinstance(node[key], list) and node[key]):
             raise self.invalid(f"{key} must be a list that is not empty")
         return list(node[key])
 
     def plain_type(self, node: object) -> str | None:
         """The type of a scalar with no further constraint. Most are, and can share one grammar."""
-        if isinstance(node, dict) and _PLAIN.issuperset(node) and node.get("type") in _KINDS[:5]:
+        if isinstance(node, dict) and _PLAIN.issuperset(node) and node.get("type") in KINDS[:5]:
             self.budget -= 1
             return str(node["type"])
         return None
 
     def members(self, node: Node) -> list[Member] | None:
+        """As `declared`, for a grammar that spells the keys out."""
+        members = self.declared(node)
+        self.keys.update([key for key, _, _ in members or ()])
+        return members
+
+    def declared(self, node: Node) -> list[Member] | None:
         """An object's members in order, or None if any key may come."""
         declared, required = node.get("properties", {}), node.get("required") or []
+        required = [] if required is True else required  # draft 3: the object itself is required
         if not (isinstance(declared, dict) and isinstance(required, list)):
             raise self.invalid("properties must be an object, and required a list")
-        others = node.get("additionalProperties", "properties" not in node)
+        others = node.get("additionalProperties", not declared)
         if not (declared or required) and others is not False:
             return None
-        schemas = declared | {str(key): others or True for key in required if key not in declared}
-        self.keys.update(schemas)
-        return [(key, each, key in required) for key, each in schemas.items() if each is not False]
+        members = []
+        names = dict.fromkeys(map(str, required))
+        for key in declared | names:
+            if not is_impossible(schema := declared.get(key, others or True)):
+                members.append((key, schema, key in names))
+            elif key in names:
+                raise self.invalid(f"the required key {key[:80]!r} can have no value")
+        return members
 
     def json(self, node: Node) -> Format:
-        schema = {key: value for key, value in node.items() if key not in _ANNOTATIONS}
+        schema = restated(self, node)
         if self._has_references and '"$ref"' in json.dumps(schema):
-            schema["$defs"] = targets = self.parameters["$defs"]
-            self.budget -= len(json.dumps(targets)) // 1000
+            if self._targets is None:
+                targets = self.parameters["$defs"].items()
+                self._targets = {name: restated(self, each) for name, each in targets}
+            schema["$defs"] = self._targets
+            self.budget -= len(json.dumps(self._targets)) // 1000
         return {"type": "json_schema", "json_schema": schema}
 
     def json_arguments(self) -> Format:

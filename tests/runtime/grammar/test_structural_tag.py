@@ -81,6 +81,10 @@ def nested(levels):
         ({"properties": {"a": {"$ref": "#/properties/a"}}}, "leads back to itself"),
         ({"allOf": [{"$ref": "#"}]}, "leads back to itself"),
         ({"properties": {"a": {"default": float("nan")}}}, "not JSON"),
+        ({"properties": {"a": {"type": "array", "items": {"type": "str"}}}}, "not a JSON Schema"),
+        ({"properties": {"a": {"type": "integer", "minimum": "1"}}}, "must be a number"),
+        ({"properties": {"a": {"type": "integer", "minimum": 2, "maximum": 1}}}, "above its max"),
+        ({"properties": {"a": {"enum": []}}, "required": ["a"]}, "can have no value"),
         ({"description": "x" * 2**17}, "longer than 131,072"),
         ({"properties": {"a": nested(64)}}, "more than 64 levels"),
         ({"properties": {"a": nested(5000)}}, "more than 64 levels"),
@@ -91,6 +95,19 @@ def test_a_bad_schema_names_its_tool(format, parameters, words):
     with pytest.raises(UsageError, match=f"tool 'bad' cannot be compiled: .*{words}") as caught:
         structural_tag(format, [WEATHER, {"name": "bad", "parameters": parameters}])
     assert not isinstance(caught.value, NoGrammarError)
+
+
+@pytest.mark.parametrize("format", SYNTAXES)
+def test_a_schema_counts_as_the_json_that_a_client_would_send(format):
+    ours = tool("f", {"a": {"properties": {1: {"enum": ("x", "y")}}}})
+    sent = json.loads(json.dumps(ours))
+    assert structural_tag(format, [ours]) == structural_tag(format, [sent])
+
+
+def test_parts_that_contain_their_own_schema_are_merged_once():
+    child = {"allOf": [{"$ref": "#"}, {"required": ["name"]}]}
+    tag = structural_tag("hermes", [tool("tree", {"name": STRING, "child": child})])
+    assert '"required": ["name"]' in json.dumps(tag)
 
 
 def test_too_many_tools():

@@ -6,16 +6,18 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar
 
+from toolgraft.grammar._json_schema import pattern_of
 from toolgraft.grammar._parts import Ebnf, Format, Part, choice, sequence
 from toolgraft.grammar._source import Cut, Malformed, Reading, Sink, Source
 from toolgraft.grammar._strict_tools import Node, StrictTool
 from toolgraft.grammar.values import strings
 from toolgraft.grammar.values.json import MAX_SCALAR, SCALAR, WORDS
 from toolgraft.grammar.values.notation import Notation
-from toolgraft.grammar.values.strict_strings import lengths_of, pattern_of
+from toolgraft.grammar.values.strict_strings import lengths_of
 
 _WORD_CHARACTERS = re.compile(r"[A-Za-z]*")
 _NUMBER_CHARACTERS = re.compile(r"[-+.0-9_a-fA-FoOxX]*")
+_UNESCAPED = r"[^'\\\x00-\x1f]"
 _STRING_RULES = r"""
 single ::= "'" | [^'\\\x00-\x1f] single | escape single
 double ::= "\"" | [^"\\\x00-\x1f] double | escape double
@@ -62,13 +64,13 @@ class PythonNotation(Notation):
         return repr(value)
 
     def string_grammar(self, tool: StrictTool, node: Node) -> Format:
-        """A JSON string is also Python's, and xgrammar checks its pattern and length."""
+        """A JSON string is also Python's, and has the same limits on pattern and length."""
         least, most = lengths_of(tool, node)
         single: Part = {"type": "grammar", "grammar": f"root ::= single{_STRING_RULES}"}
-        if pattern := pattern_of(tool, node):
+        if pattern := pattern_of(tool, node, _UNESCAPED, _UNESCAPED):
             single = sequence({"type": "regex", "pattern": pattern}, "'")
-        elif least or most is not None:
-            single = Ebnf(rf"""[^'\\\x00-\x1f]{{{least},{"" if most is None else most}}} "'" """)
+        elif most is not None:
+            single = Ebnf(f"""{_UNESCAPED}{{{least},{most}}} "'" """)
         return choice([tool.json(node), sequence("'", single)])
 
     def spellings(self, value: object) -> list[str]:

@@ -1,24 +1,14 @@
 """Decoding grammars for strings that have no escapes, and end at a closing marker."""
 
-import re
-
+from toolgraft.grammar._json_schema import MAX_COUNTED, is_anchored, pattern_of
 from toolgraft.grammar._parts import Ebnf, Format, after_text, choice, one_of, sequence
 from toolgraft.grammar._strict_tools import Node, StrictTool
 
-MAX_COUNTED = 256  # characters; counting restricts what the text may contain
-_BEYOND_XGRAMMAR = re.compile(r"\(\?<?[=!]|\\[1-9bBkpP]")
 _CONSTRAINTS = frozenset({"enum", "pattern", "minLength", "maxLength"})
 
 
 def is_free_text(kind: str, node: Node) -> bool:
     return kind == "any" or (kind == "string" and _CONSTRAINTS.isdisjoint(node))
-
-
-def pattern_of(tool: StrictTool, node: Node) -> str:
-    """Empty if xgrammar's regular expressions cannot express it."""
-    if not isinstance(pattern := node.get("pattern", ""), str):
-        raise tool.invalid("a pattern must be a string")
-    return "" if _BEYOND_XGRAMMAR.search(pattern) else pattern
 
 
 def lengths_of(tool: StrictTool, node: Node) -> tuple[int, int | None]:
@@ -30,15 +20,19 @@ def string_text(tool: StrictTool, node: Node, closer: str, free_text: Format) ->
     """A string and its closer. `free_text` is any text with that closer."""
     if "enum" in node:
         return after_text("", sequence(one_of(node["enum"])), sequence(closer))
-    if pattern := pattern_of(tool, node):
-        rest = closer if pattern.endswith("$") else free_text
+    first, second = (f"\\u{ord(each):04x}" for each in closer.lstrip("\n").ljust(2)[:2])
+    if pattern := pattern_of(tool, node, f"[^{first}]"):
+        rest = closer if is_anchored(node["pattern"], "$") else free_text
         return sequence({"type": "regex", "pattern": pattern}, rest)
     # Counting cannot be combined with watching for the closer. So its first character is counted
     # as a pair with the next, which must not continue it.
     least, most = lengths_of(tool, node)
-    first, second = (f"\\U{ord(each):08x}" for each in closer.lstrip("\n").ljust(2)[:2])
     plain, unit = f"[^{first}]", f"([^{first}] | [{first}] [^{first}{second}])"
     if most is None:
-        return sequence(Ebnf(f"{unit}{{{least}}}"), free_text) if least else free_text
+        counted = f"{unit}{{{least}}}"
+        if closer.startswith("\n"):  # a line break before the closer is no part of the value
+            last = rf'([^{first}\n] | [{first}] [^{first}{second}] | "\n" {unit})'
+            counted = f"{unit}{{{least - 1}}} {last}"
+        return sequence(Ebnf(counted), free_text) if least else free_text
     options = [f"{plain}{{{least},{most}}}", f"{unit}{{{least},{most // 2}}}"]
     return choice(sequence(Ebnf(each), closer) for each in options[: 1 + (least <= most // 2)])
