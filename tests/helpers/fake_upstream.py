@@ -24,6 +24,7 @@ CONTEXT = 10_000
 class FakeUpstream:
     def __init__(self, port, key=None, model="Qwen/Qwen3-8B"):
         self.port, self.key, self.model = port, key, model
+        self.guarded = ("/v1",)
         self.seen = deque(maxlen=200)
         """The latest requests: method, target, headers and body."""
         self.generating, self.flooded = 0, 0
@@ -53,7 +54,7 @@ class FakeUpstream:
     async def _handle(self, request):
         data = await request.read()
         self.seen.append((request.method, request.raw_path, request.headers, data))
-        is_guarded = self.key and request.path.startswith("/v1")
+        is_guarded = self.key and request.path.startswith(self.guarded)
         if is_guarded and request.headers.get("Authorization") != f"Bearer {self.key}":
             return web.json_response({"error": "Unauthorized"}, status=401)
         match request.path:

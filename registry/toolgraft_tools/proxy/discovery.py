@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from toolgraft_tools.proxy.model import Model
 from toolgraft_tools.proxy.options import Options
 from toolgraft_tools.proxy.raw_routes import Caller, RawRoutes, engines
 from toolgraft_tools.proxy.request import Json
+from toolgraft_tools.proxy.upstream import ClientCaller, Upstream
 
 RECHECK_SECONDS = 10
 logger = logging.getLogger("toolgraft")
@@ -36,29 +36,38 @@ class Discovery:
         self._options, self._lock = options, asyncio.Lock()
         self._served: Served | None = None
         self._identity: tuple[Any, ...] = ()
-        self._checked = 0.0
+        self._checked, self._wants_key = 0.0, False
 
     def forget(self) -> None:
-        """An upstream that went away may come back as another release."""
-        self._served = None
+        """An upstream that went away may come back as another release, or with no key."""
+        self._served, self._wants_key = None, False
 
-    async def served(self, upstream: Caller) -> Served:
-        if (known := self._served) is None:
-            return await self._look(upstream)
-        if time.monotonic() - self._checked > RECHECK_SECONDS:
-            self._checked = time.monotonic()
-            with suppress(Refusal):  # this client may not list models, or may not do anything
-                return await self._look(upstream)
-        return known
+    async def served(self, caller: ClientCaller) -> Served:
+        """Raises the upstream's refusal if it does not accept the client's key.
 
-    async def _look(self, upstream: Caller) -> Served:
-        card = _card(await upstream.get("/v1/models"))
+        That must be known first, as vLLM's key does not guard its tokenizer's routes.
+        """
+        known, is_due = self._served, time.monotonic() - self._checked > RECHECK_SECONDS
+        if known and not (is_due or self._wants_key):
+            return known
+        self._checked = time.monotonic()
+        seconds = self._options.timeout if known else None  # a busy server still serves chats
+        if not self._wants_key and await _wants_key(caller.upstream, seconds):
+            self._wants_key = True
+        try:
+            listing = await caller.get("/v1/models", seconds)
+        except Refusal as refusal:
+            if known is None or refusal.status == 401:
+                raise
+            return known  # a gateway may let this client chat, but not list models
+        return await self._look(caller, _card(listing))
+
+    async def _look(self, upstream: Caller, card: Json) -> Served:
         identity = tuple(map(card.get, ("id", "root", "owned_by", "max_model_len")))
         async with self._lock:
             if self._served is None or identity != self._identity:
                 self._served = None
                 self._served, self._identity = await self._identify(upstream, card), identity
-            self._checked = time.monotonic()
             return self._served
 
     async def _identify(self, upstream: Caller, card: Json) -> Served:
@@ -82,6 +91,14 @@ class Discovery:
         if line != self.announced:
             self.announced = line
             logger.log(logging.WARNING if is_warning else logging.INFO, "%s", line)
+
+
+async def _wants_key(upstream: Upstream, seconds: float | None) -> bool:
+    try:
+        await ClientCaller(upstream, []).get("/v1/models", seconds)
+    except Refusal as refusal:
+        return refusal.status == 401
+    return False
 
 
 def _card(listing: Json) -> Json:

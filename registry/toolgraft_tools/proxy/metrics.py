@@ -43,6 +43,8 @@ async def show_metrics(exchange: Exchange, upstream: Upstream) -> None:
     with suppress(Failure):
         for path in ("/metrics", "/metrics/"):  # some servers redirect to the second
             async with upstream.open("GET", path, headers, seconds=CONNECT_SECONDS) as response:
+                if response.status in (401, 403):  # whoever may not see those may not see ours
+                    await response.check()
                 if response.status == 200:
                     theirs = await response.read()
                     break

@@ -10,6 +10,8 @@ _TYPES: dict[str, type] = {
     **dict.fromkeys(("tools", "stop_token_ids"), list),
     **dict.fromkeys(("chat_template_kwargs", "response_format"), dict),
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "n", "top_logprobs"), int),
+    **dict.fromkeys(("stream", "logprobs", "echo", "include_reasoning"), bool),
+    **dict.fromkeys(("parallel_tool_calls", "continue_final_message"), bool),
     "chat_template": str,
 }
 _FOR_THE_PROMPT = (

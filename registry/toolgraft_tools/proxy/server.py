@@ -7,10 +7,12 @@ import signal
 import socket
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
+from yarl import URL
 
 from toolgraft._errors import UsageError
 from toolgraft.adapter import settings
@@ -36,6 +38,7 @@ logger = logging.getLogger("toolgraft")
 def serve(options: Options, host: str, port: int, workers: int, drain_seconds: int) -> None:
     _check_settings()
     _check_address(host, port)
+    _check_loop(options.upstream, host, port)
     logging.config.dictConfig(_LOGGING)
     with (
         TemporaryDirectory(prefix="toolgraft-metrics-") if workers > 1 else nullcontext() as folder
@@ -76,6 +79,8 @@ def _check_settings() -> None:
 
 def _check_address(host: str, port: int) -> None:
     """uvicorn would only log the error, after the upstream has been looked at."""
+    if not host.strip():  # as from an unset shell variable; it would mean every address
+        raise UsageError("--host is empty; give an address, such as 127.0.0.1 or 0.0.0.0.")
     with closing(socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)) as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -85,6 +90,27 @@ def _check_address(host: str, port: int) -> None:
                 f"The proxy cannot listen on {host} port {port} ({error.strerror}); "
                 "give another --host or --port."
             ) from None
+
+
+def _check_loop(upstream: str, host: str, port: int) -> None:
+    """A proxy in front of itself would relay its first request until it ran out of sockets."""
+    url = URL(upstream)
+    if url.port != port:
+        return
+    ours, theirs = _addresses(host), _addresses(url.host or "")
+    is_local = any(each.is_loopback or each.is_unspecified for each in theirs)
+    if ours & theirs or (is_local and any(each.is_unspecified for each in ours)):
+        raise UsageError(
+            f"--upstream is the proxy's own address, as it listens on port {port}; "
+            "give the engine's address, or another --port."
+        )
+
+
+def _addresses(host: str) -> set[IPv4Address | IPv6Address]:
+    try:
+        return {ip_address(found[4][0]) for found in socket.getaddrinfo(host, None)}
+    except (OSError, UnicodeError):  # an engine's container may not exist yet
+        return set()
 
 
 async def _first_look(options: Options) -> str:

@@ -161,6 +161,10 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}
         ({"tool_choice": tool("another")}, "malformed"),
         ({"tools": None, "tool_choice": "required"}, "malformed"),
         ({"max_tokens": "many"}, "malformed"),
+        ({"stream": "false"}, "malformed"),
+        ({"logprobs": "false"}, "malformed"),
+        ({"parallel_tool_calls": "false"}, "malformed"),
+        ({"include_reasoning": "no"}, "malformed"),
     ],
 )
 def test_what_goes_to_the_chat_route(http, fields, reason):

@@ -205,6 +205,26 @@ def test_credentials_are_forwarded_and_never_kept_or_logged(free_port, tmp_path)
     assert "wr0ng" not in log
 
 
+def test_a_client_with_no_key_gets_nothing_from_the_open_routes(free_port, tmp_path):
+    """The upstream starts after the proxy, and the first client that it sees has the key."""
+    key = {"Authorization": "Bearer s3cret"}
+    with (
+        proxy_to(free_port, tmp_path) as proxy,
+        client_of(proxy) as http,
+        FakeUpstream(free_port, key="s3cret").running() as upstream,
+    ):
+        assert reply_of(http.post(CHAT, json=chat("Hi"), headers=key)).content == "Hi"
+        upstream.seen.clear()
+        for headers in {}, {"Authorization": "Bearer wr0ng"}:
+            request = chat("Hi", chat_template_kwargs={"enable_thinking": False})
+            response = http.post(CHAT, json=request, headers=headers)
+            assert (response.status_code, response.json()) == (401, {"error": "Unauthorized"})
+        assert {target for _, target, *_ in upstream.seen} == {"/v1/models"}
+        upstream.guarded += ("/metrics",)
+        assert http.get("/metrics").status_code == 401
+        assert "toolgraft_responses_total" in http.get("/metrics", headers=key).text
+
+
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
