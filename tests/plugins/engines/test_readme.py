@@ -18,8 +18,8 @@ from toolgraft_tools.releases import Mirror
 
 BLOCKS = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
 LINES = "".join(BLOCKS).replace("\\\n", "").splitlines()
-DEMO, TEST_COMMAND, PATCH, LAUNCH, WHICH, MATRIX, OWN_MODEL, *LATER = LINES
-DOCTOR, REPAIR, BACKPORT, OWN_PATCH, UPGRADE = LATER
+DEMO, TEST_COMMAND, PATCH, LAUNCH, PROXY, WHICH, COMPARE, MATRIX, *LATER = LINES
+OWN_MODEL, DOCTOR, REPAIR, BACKPORT, OWN_PATCH, UPGRADE = LATER
 
 on_vllm = pytest.mark.engine(only="vllm==0.13.0")
 
@@ -62,6 +62,7 @@ def test_the_demo(release, shell, tmp_path):
 
 def test_looking_up_a_model(shell, tmp_path):
     assert "--tool-call-parser graft_kimi_k2" in shell(WHICH)
+    assert "Kimi-K2.5" in shell(COMPARE)
     shell(MATRIX)
     assert "Kimi-K2.5" in (tmp_path / "site" / "index.html").read_text("utf-8")
 
