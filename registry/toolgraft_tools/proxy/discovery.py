@@ -45,7 +45,7 @@ class Discovery:
     async def served(self, caller: ClientCaller) -> Served:
         """Raises the upstream's refusal if it does not accept the client's key.
 
-        That must be known first, as vLLM's key does not guard its tokenizer's routes.
+        That must be known first, as a key may not guard the tokenizer's routes.
         """
         known, is_due = self._served, time.monotonic() - self._checked > RECHECK_SECONDS
         if known and not (is_due or self._wants_key):
