@@ -110,5 +110,4 @@ def test_the_runtime_stays_small_enough_to_review():
     files = (ROOT / "registry" / "toolgraft").rglob("*.py")
     texts = (re.sub(r'(?ms)^ *""".*?"""', "", path.read_text("utf-8")) for path in files)
     code = [line for text in texts for line in text.splitlines() if line.strip()[:1] not in "#"]
-    print(len(code))
     assert len(code) <= 8000

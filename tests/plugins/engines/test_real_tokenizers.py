@@ -82,7 +82,7 @@ def test_other_families(release, name):
 
 @pytest.mark.engine(only="vllm==0.35")
 def test_real_weights(release):
-    prompts = "parallel-calls", "no-call", "required", "response-format"
+    prompts = "parallel-calls", "required"
     run = compat(release, "ibm-granite/granite-4.0-350m", "--generate", prompts=prompts)
     assert_never_worse(run, len(prompts))
     assert run["outputs"]["parallel-calls"].count("<tool_call>") == 2

@@ -14,6 +14,7 @@ from toolgraft_tools.chat_replies import REASONING_KEYS, accumulate, first_choic
 from toolgraft_tools.compat.model.traced_server import Exchange
 
 _TEXTS = ("content", *REASONING_KEYS)
+_TAG = "grammar.structural_tag"
 _RANDOM_ID = re.compile(r"(?:call_|chatcmpl-tool-)\w+")
 
 
@@ -35,6 +36,7 @@ class _Pair:
     ours: Any
     our_side: Exchange
     is_streamed: bool
+    has_own_tag: bool = False  # a structural tag, where stock has none
 
 
 def _is_whitespace(pair: _Pair) -> bool:
@@ -113,6 +115,11 @@ def _lets_it_think(pair: _Pair) -> bool:
     return pair.field == "text" and has_reasoning and bool(pair.ours.endswith(pair.stock))
 
 
+def _has_native_grammar(pair: _Pair) -> bool:
+    """Stock forced the call as bare JSON, or not at all. Our answer is still judged by itself."""
+    return pair.has_own_tag and (pair.field in ("text", "masks") or pair.field[:8] == "grammar.")
+
+
 EXPECTED: dict[str, Callable[[_Pair], bool]] = {
     "whitespace": _is_whitespace,
     "argument-layout": _is_json_layout,
@@ -124,16 +131,18 @@ EXPECTED: dict[str, Callable[[_Pair], bool]] = {
     "chunk-counters": _counts_chunks,
     "earlier-mask": _masks_sooner,
     "reasoning-allowed": _lets_it_think,
+    "native-grammar": _has_native_grammar,
 }
 
 
 def divergences(case: str, mode: str, stock: Exchange, ours: Exchange) -> Iterator[Divergence]:
     is_streamed = len(ours.chunks) > 1
     theirs, mine = _observed(stock), _observed(ours)
+    has_own_tag = bool(mine.get(_TAG)) and not theirs.get(_TAG)
     if theirs.get("tokens") != mine.get("tokens"):  # then everything derived from them differs too
         theirs, mine = ({**_given(side), "text": side.text} for side in (stock, ours))
     for field in dict.fromkeys([*theirs, *mine]):
-        pair = _Pair(field, theirs.get(field), mine.get(field), ours, is_streamed)
+        pair = _Pair(field, theirs.get(field), mine.get(field), ours, is_streamed, has_own_tag)
         if pair.stock != pair.ours:
             expected = next((name for name, test in EXPECTED.items() if test(pair)), None)
             yield Divergence(case, mode, field, pair.stock, pair.ours, expected)
