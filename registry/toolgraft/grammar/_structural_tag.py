@@ -97,12 +97,11 @@ class _Answer:
     def with_calls(self) -> list[Part]:
         detector = self._detector
         if "" in detector.bare:
-            separator, runs = detector.call.open, [tag("", self._bare_run(), "")]
-            if not (
-                self._parallel and separator and separator in detector.bare
-            ):  # there, it separates calls
-                return [self._bare_run()]
-            row = {"type": "tags_with_separator", "tags": runs, "separator": separator}
+            run, opener = self._bare_run(), detector.call.open
+            separates_calls = opener and opener in detector.bare
+            if not (self._parallel and separates_calls):
+                return [run]
+            row = {"type": "tags_with_separator", "tags": [tag("", run, "")], "separator": opener}
             return [{**row, "at_least_one": True}]
         # Some models write an empty answer before their calls, or write them inside the answer.
         empty = [optional(m, BREAKS) for t in detector.answer[:1] for m in (t.open, t.close)]

@@ -32,7 +32,7 @@ from toolgraft.grammar._strict_tools import StrictTool
 from toolgraft.grammar._templates import MAX_NAME
 from toolgraft.grammar.bodies.body import EMPTY_LIST, CallBody
 from toolgraft.grammar.values import json
-from toolgraft.grammar.values.strings import quote
+from toolgraft.grammar.values.strings import escape, quote
 
 _START, _OBJECT = SPACE + "{", literal("{").lookahead
 _LIST_START = SPACE + (literal("[").named("array") | "") + SPACE + _OBJECT
@@ -82,7 +82,7 @@ class JsonObject(CallBody):
             return [JSON_SPACE, one_of(quote(each) + ":" for each in keys), JSON_SPACE]
 
         between = sequence('",', *key(*self.argument_keys))
-        named = {quote(t.name)[1:-1]: sequence(between, t.json_arguments()) for t in tools}
+        named = {escape(t.name): sequence(between, t.json_arguments()) for t in tools}
         members = [*key(*self.name_keys), '"', by_name(named)]
         if self.id_key:
             id = [*key(self.id_key), '"', WORD, '"']

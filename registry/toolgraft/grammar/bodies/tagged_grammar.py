@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from toolgraft.grammar._json_schema import KINDS
 from toolgraft.grammar._parts import (
     BREAKS,
     Ebnf,
@@ -26,7 +27,6 @@ from toolgraft.grammar.values.plain_text import typed_text
 from toolgraft.grammar.values.strict_strings import is_free_text, string_text
 
 _ANY_KEY = Ebnf(r'[^<>"\n/ ] [^<>"\n]*')
-_TYPES = ("string", "number", "integer", "boolean", "null", "object", "array")
 
 
 class TaggedGrammar:
@@ -35,7 +35,7 @@ class TaggedGrammar:
     def __init__(self, body: TaggedMarkup, opener: Spelling, closer: str) -> None:
         self._body, self._opener, self._closer = body, opener, closer
         self._before = sequence(BREAKS, *around(opener, "key")[0])
-        self._after = {kind: self._after_key(kind) for kind in _TYPES}
+        self._after = {kind: self._after_key(kind) for kind in KINDS}
         self._framing = Ebnf(one_of([body.framing]).expression + "?") if body.framing else ""
         self._is_quoted = '"{key}"' in usual(opener)
         # A value may mention a tag. But the two tags around a key would begin the next parameter.
@@ -87,7 +87,7 @@ class TaggedGrammar:
             if is_free_text(kind, node):
                 options.append(self._free_text)
                 if kind == "any" and self._after["object"] != self._after["string"]:
-                    options.append(self._value(tool, {"type": list(_TYPES[1:])}))
+                    options.append(self._value(tool, {"type": list(KINDS[1:])}))
             elif kind == "string":
                 options.append(self._string(partial(string_text, tool, node), self._body.framing))
             else:
@@ -97,7 +97,7 @@ class TaggedGrammar:
 
     def _any_parameters(self) -> Format:
         """A repetition must end in fixed text, so the closer's last character stands apart."""
-        fields: dict[str, Text] = {"type": one_of(_TYPES), "is_string": one_of(["true", "false"])}
+        fields: dict[str, Text] = {"type": one_of(KINDS), "is_string": one_of(["true", "false"])}
         opener, closer, end = usual(self._opener), self._closer[:-1], self._closer[-1]
         before, after = around(opener[1:], "key", **fields)
         item = [*before, _ANY_KEY, *after, text_until(closer)]
