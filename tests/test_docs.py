@@ -47,7 +47,9 @@ def test_the_readme_s_example_is_a_measured_case():
     cases = load_cases(ROOT / "plugins/toolgraft_formats/cases/kimi_k2.jsonl")
     (case,) = [case for case in cases if case.text == raw]
     scores = measurements(installed().engines["vllm"], "kimi_k2")
-    stock, grafted = (scores[Version("0.13.0"), side].score for side in ("stock", "toolgraft"))
+    stock, grafted = (
+        scores[Version("0.13.0"), side, "Kimi K2.5"].score for side in ("stock", "toolgraft")
+    )
     (failure,) = [each for each in stock.failures if each.case == case.id]
     assert [each.field for each in failure.differences] == ["calls", "reasoning", "finish_reason"]
     assert (len(failure.modes), grafted.failures) == (4, ())

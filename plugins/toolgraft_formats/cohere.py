@@ -14,7 +14,7 @@ and that is returned like any other call:
     [{"tool_name": "NAME", "parameters": {...}}]```
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
 from toolgraft_formats._shared import names
 
@@ -51,6 +51,12 @@ DETECTORS = [
     ),
 ]
 
+_IDS = {
+    r"(?<=ACTION\|>\[\{)": '"tool_call_id": "0", ',
+    r'(?<=\}, \{)(?="tool_name)': '"tool_call_id": "1", ',
+}
+_RESPONSE = {rf"<\|{end}_TEXT\|>": f"<|{end}_RESPONSE|>" for end in ("START", "END")}
+
 MODELS = [
     ModelFamily(
         name="Command A+",
@@ -62,6 +68,7 @@ MODELS = [
         thinking_switch="reasoning",
         builtin=names("cohere_command4/cohere_command4"),
         evidence="vllm: tests/parser/cohere/test_tool_calls.py",
+        scenarios=Scenarios(skip=("text-then-call",), respell=_IDS),
     ),
     ModelFamily(
         name="Command A",
@@ -72,6 +79,7 @@ MODELS = [
         thinking="auto",
         builtin=names(vllm="cohere_command3/cohere_command3"),
         evidence="vllm: tests/parser/cohere/test_reasoning.py",
+        scenarios=Scenarios(skip=("text-then-call",), respell=_IDS | _RESPONSE),
     ),
     ModelFamily(
         name="Command R+",

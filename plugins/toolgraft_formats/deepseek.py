@@ -36,7 +36,7 @@
     <｜DSML｜ calls><｜DSML｜ invoke name="NAME">...</｜DSML｜ invoke></｜DSML｜ calls>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import NameThenObject, Tags, ToolCallDetector
 from toolgraft_formats._shared import marked_invokes, names, think
 
@@ -65,6 +65,8 @@ DETECTORS = [
     think("deepseek_v41"),
     marked_invokes("deepseek_v41", "｜DSML｜ ", "calls"),
 ]
+
+_BLANK_LINE = Scenarios(respell={r"\n?(<｜DSML｜[\w ]*calls>)": r"\n\n\1"})
 
 MODELS = [
     ModelFamily(
@@ -105,6 +107,7 @@ MODELS = [
         thinking_switch="thinking",
         builtin=names(vllm="deepseek_v32/deepseek_v3", sglang="deepseekv32/deepseek-v3"),
         evidence="vllm: tests/parser/engine/test_deepseek_v32.py",
+        scenarios=_BLANK_LINE,
     ),
     ModelFamily(
         name="DeepSeek-V4",
@@ -115,6 +118,7 @@ MODELS = [
         thinking_switch="thinking",
         builtin=names(vllm="deepseek_v4/deepseek_v4", sglang="deepseekv4/deepseek-v4"),
         evidence="vllm: tests/parser/engine/test_deepseek_v4.py",
+        scenarios=_BLANK_LINE,
     ),
     ModelFamily(
         name="DeepSeek-V4.1",
@@ -124,5 +128,6 @@ MODELS = [
         thinking_switch="thinking",
         builtin=names(vllm="deepseek_v41/deepseek_v41", sglang="deepseekv41/deepseek-v41"),
         evidence="vllm: tests/parser/engine/test_deepseek_v41.py",
+        scenarios=_BLANK_LINE,
     ),
 ]

@@ -4,7 +4,7 @@ Its chat template ignores `tools`. It needs `functions`, the tools as JSON text,
 `chat_template_kwargs`.
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import ToolCallDetector
 
 DETECTORS: list[ToolCallDetector] = []
@@ -17,5 +17,6 @@ MODELS = [
         model_type="llama",
         format="phi4_mini_json",
         evidence="llama.cpp: models/templates/fireworks-ai-llama-3-firefunction-v2.jinja",
+        scenarios=Scenarios(skip=("text-then-call",)),
     ),
 ]

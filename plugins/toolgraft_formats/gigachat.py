@@ -16,16 +16,17 @@
     </｜GCML｜tool_calls>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonObject, Tags, ToolCallDetector
 from toolgraft_formats._shared import marked_invokes, names, think
 
 _ROLE = "function call<|role_sep|>"
+_FIRST_OPENER = f"<|message_sep|>\n\n{_ROLE}"
 
 DETECTORS = [
     ToolCallDetector(
         format="gigachat3",
-        call=Tags(("<|function_call|>", f"<|message_sep|>\n\n{_ROLE}", _ROLE)),
+        call=Tags(("<|function_call|>", _FIRST_OPENER, _ROLE)),
         body=JsonObject(),
     ),
     think("gigachat35", "\n"),
@@ -39,6 +40,9 @@ MODELS = [
         format="gigachat3",
         builtin=names("gigachat3"),
         evidence="vllm: tests/tool_parsers/test_gigachat3_tool_parser.py",
+        scenarios=Scenarios(
+            skip=("parallel-calls",), respell={r"<\|function_call\|>": _FIRST_OPENER + "\n"}
+        ),
     ),
     ModelFamily(
         name="GigaChat 3.5",

@@ -14,7 +14,7 @@ or, when version 3.3 thinks:
     CONTENT<function_call> {"name": "NAME", "arguments": {...}}
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
 from toolgraft_formats._shared import THINK, names
 
@@ -48,7 +48,9 @@ MODELS = [
         thinking="auto",
         thinking_switch="thinking",
         builtin=names(vllm="granite/granite"),
+        tool_parser_only=("vllm",),
         evidence="vllm: examples/tool_chat_template_granite.jinja",
+        scenarios=Scenarios(skip=("text-then-call",), thinks_with_tools=False),
     ),
     ModelFamily(
         name="Granite 20B FC",
@@ -58,6 +60,7 @@ MODELS = [
         format="granite_20b_fc",
         builtin=names(vllm="granite-20b-fc"),
         evidence="vllm: examples/tool_chat_template_granite_20b_fc.jinja",
+        scenarios=Scenarios(skip=("text-then-call",)),
     ),
     ModelFamily(
         name="Granite 4.0",
@@ -66,6 +69,7 @@ MODELS = [
         model_type="granitemoehybrid",
         format="hermes",
         builtin=names(vllm="granite4"),
+        aliases=names(vllm="hermes"),
         evidence="vllm: tests/tool_parsers/test_granite4_tool_parser.py",
     ),
     ModelFamily(

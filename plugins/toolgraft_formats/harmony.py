@@ -17,7 +17,7 @@ the last closer is the stop token.
 
 from dataclasses import replace
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import (
     Channels,
     NameThenObject,
@@ -77,6 +77,7 @@ MODELS = [
         thinking="auto",
         builtin=names(vllm="openai/openai_gptoss", sglang="gpt-oss/gpt-oss"),
         evidence="vllm: tests/parser/test_harmony.py",
+        scenarios=Scenarios(skip=("parallel-calls", "text-then-call")),
     ),
     ModelFamily(
         name="Beam",
@@ -87,5 +88,6 @@ MODELS = [
         thinking="auto",
         builtin=names("beam/beam"),
         evidence="vllm: tests/parser/test_beam_parser.py",
+        scenarios=Scenarios(skip=("text-then-call",)),
     ),
 ]

@@ -94,6 +94,13 @@ MODELS = [
         evidence="vllm: recipes/models/JetBrains/Mellum2-12B-A2.5B-Thinking.yaml",
     ),
     ModelFamily(
+        name="Mellum2 Instruct",
+        ids=(r"mellum2.*instruct",),
+        format="hermes",
+        builtin=names(vllm="hermes", sglang="qwen"),
+        evidence="vllm: recipes/models/JetBrains/Mellum2-12B-A2.5B-Instruct.yaml",
+    ),
+    ModelFamily(
         name="Ripple",
         ids=(r"ripple[-_][0-9]",),
         architectures=("RicursiveForCausalLM",),

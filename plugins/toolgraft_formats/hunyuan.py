@@ -20,11 +20,12 @@ tag has a suffix, as in `<tool_call:opensource>`:
     </tool_calls>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, ReasoningDetector, TaggedParameters, Tags, ToolCallDetector
 from toolgraft_formats._shared import THINK, names
 
 _ANSWER = (Tags("<answer>", "</answer>"),)
+_EFFORT = {"reasoning_effort": "high"}
 _SUFFIXES = ("", ":opensource", ":6124c78e")
 
 
@@ -82,6 +83,7 @@ MODELS = [
         thinking="auto",
         builtin=names(vllm="hy_v3/hy_v3", sglang="hunyuan/hunyuan"),
         evidence="vllm: tests/tool_parsers/test_hy_v3_tool_parser.py",
+        scenarios=Scenarios(thinking_arguments=_EFFORT),
     ),
     ModelFamily(
         name="Hy4",
@@ -92,5 +94,6 @@ MODELS = [
         thinking="open",
         builtin=names(vllm="hy_v4/hy_v4", sglang="hunyuan/hunyuan"),
         evidence="vllm: tests/tool_parsers/test_hy_v4_tool_parser.py",
+        scenarios=Scenarios(thinking_arguments=_EFFORT, respell={r"<tool_sep>|(?<=>)\n(?=<)": ""}),
     ),
 ]

@@ -9,7 +9,7 @@
 
 import re
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import Channels, JsonObject, ReasoningDetector, Tags, ToolCallDetector
 from toolgraft_formats._shared import names
 
@@ -41,6 +41,8 @@ DETECTORS = [
     ),
 ]
 
+_CLOSED = Scenarios(respell={r"\Z": _CLOSE[0]})  # only the other closer is a stop token
+
 MODELS = [
     ModelFamily(
         name="Inkling",
@@ -51,6 +53,7 @@ MODELS = [
         thinking="auto",
         builtin=names("inkling/inkling"),
         evidence="vllm: tests/parser/engine/test_inkling.py",
+        scenarios=_CLOSED,
     ),
     ModelFamily(
         name="Inkling 2",
@@ -61,5 +64,6 @@ MODELS = [
         thinking="auto",
         builtin=names(vllm="inkling/inkling", sglang="inkling2/inkling"),
         evidence="sglang: python/sglang/srt/function_call/inkling_detector.py",
+        scenarios=_CLOSED,
     ),
 ]

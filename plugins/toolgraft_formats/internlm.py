@@ -6,7 +6,7 @@
     {"name": "NAME", "parameters": {...}}<|action_end|>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonObject, Tags, ToolCallDetector
 from toolgraft_formats._shared import names, think
 
@@ -29,6 +29,7 @@ MODELS = [
         thinking_switch="enable_thinking",
         builtin=names(vllm="internlm/deepseek_r1", sglang="interns1/interns1"),
         evidence="sglang: python/sglang/srt/function_call/internlm_detector.py",
+        scenarios=Scenarios(skip=("parallel-calls",)),
     ),
     ModelFamily(
         name="InternLM",
@@ -37,6 +38,7 @@ MODELS = [
         format="internlm",
         builtin=names(vllm="internlm"),
         evidence="vllm: examples/tool_chat_template_internlm2_tool.jinja",
+        scenarios=Scenarios(skip=("parallel-calls",)),
     ),
     ModelFamily(
         name="Intern-S2",

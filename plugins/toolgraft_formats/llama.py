@@ -10,7 +10,7 @@ an offered tool.
     CONTENT<|python_start|>[NAME(KEY="TEXT", KEY=1), NAME()]<|python_end|>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, JsonObject, PythonCalls, Tags, ToolCallDetector
 from toolgraft_formats._shared import names
 
@@ -39,6 +39,7 @@ MODELS = [
         builtin=names(vllm="llama3_json", sglang="llama3"),
         aliases=names(vllm="llama4_json"),
         evidence="vllm: examples/tool_chat_template_llama3.1_json.jinja",
+        scenarios=Scenarios(skip=("parallel-calls",)),
     ),
     ModelFamily(
         name="Llama 4",

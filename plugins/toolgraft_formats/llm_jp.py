@@ -8,7 +8,7 @@ marker. So whitespace at the start of a message is markup.
     <|start|> assistant to=functions.NAME<|channel|> commentary <|constrain|> json<|message|> {...}
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import Channels, NameThenObject, ReasoningDetector, Tags, ToolCallDetector
 
 _CLOSE = ("<|end|>", "<|call|>", "<|return|>")
@@ -53,5 +53,6 @@ MODELS = [
         format="llm_jp",
         thinking="auto",
         evidence="llama.cpp: models/templates/llm-jp-llm-jp-4.1-8b-thinking.jinja",
+        scenarios=Scenarios(skip=("text-then-call",)),
     ),
 ]

@@ -5,7 +5,7 @@
     CONTENT functools[{"name": "NAME", "arguments": {...}}]
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, Tags, ToolCallDetector
 from toolgraft_formats._shared import names
 
@@ -25,5 +25,6 @@ MODELS = [
         format="phi4_mini_json",
         builtin=names(vllm="phi4_mini_json"),
         evidence="vllm: examples/tool_chat_template_phi4_mini.jinja",
+        scenarios=Scenarios(skip=("text-then-call",)),
     ),
 ]

@@ -50,7 +50,7 @@ MODELS = [
         format="qwen3_xml",
         thinking="open",
         thinking_switch="enable_thinking",
-        builtin=names(sglang="qwen4/qwen4"),
+        builtin=names("qwen4/qwen4"),
         evidence="sglang: python/sglang/srt/function_call/qwen4_detector.py",
     ),
     ModelFamily(

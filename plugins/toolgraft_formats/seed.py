@@ -30,6 +30,7 @@ MODELS = [
         format="seed_oss",
         thinking="auto",
         builtin=names(vllm="seed_oss/seed_oss"),
+        tool_parser_only=("vllm",),
         evidence="vllm: tests/parser/engine/test_seed_oss.py",
     ),
 ]

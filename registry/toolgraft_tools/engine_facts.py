@@ -1,6 +1,6 @@
 """What an engine's plugin knows about its releases without running one. Only the tools use it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -31,6 +31,25 @@ class Declared:
     reasoning_parsers: frozenset[str]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Frontend:
+    """Another HTTP server of the engine, with parsers of its own. Only the proxy can fix it."""
+
+    name: str
+    """One word, such as the language that it is written in."""
+    variable: str
+    """The environment variable that selects it, if set to 1."""
+    oldest: str
+    """The oldest release on which `arguments` can run it."""
+    arguments: Callable[[Path, int, int], Sequence[str]]
+    """Python's arguments for a scripted server, given a model folder, the port to serve on, and a
+    port on which it is told to switch parsers."""
+    unknown_parser: str
+    """Part of the error with which it refuses a parser name that it lacks."""
+    grammar_error: str
+    """Part of the error with which it ends a response that its tool grammar forbids."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     folder: Path
@@ -51,3 +70,8 @@ class Facts:
     """The dicts that map parser names to a class, or to the names of a module and its class."""
     source_url: str = ""
     """The URL of a release's source files, with `{version}` and a final slash."""
+    serving_code: tuple[str, ...] = ()
+    """The starts of the paths of its parsers and of the code that calls them. A release in which
+    they equal those of a measured neighbour gets that one's scores, as inferred."""
+    frontend: Frontend | None = None
+    """With it, the matrix has a second column for each release that it was measured on."""

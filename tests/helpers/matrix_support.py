@@ -15,6 +15,7 @@
 import json
 import signal
 import sys
+from dataclasses import replace
 from subprocess import CompletedProcess
 
 import pytest
@@ -25,9 +26,9 @@ from toolgraft._registry import Claims, installed
 from toolgraft.catalog import Declared, Engine, Facts, Model, ModelFamily, ParserNames, Release
 from toolgraft_tools.cli import main
 from toolgraft_tools.matrix import score_files, survey
-from toolgraft_tools.matrix.digests import cases_digest, code_digest
-from toolgraft_tools.matrix.score import Difference, Failure, Score
-from toolgraft_tools.matrix.score_files import Measurement
+from toolgraft_tools.matrix.digests import cases_digest, side_digest
+from toolgraft_tools.matrix.score import STOCK_SIDES, Difference, Failure, Score
+from toolgraft_tools.matrix.score_files import Key, Measurement
 
 MODES = ("unstreamed", "step-1")
 MARKUP = "</script><!--<img src=x onerror=\"document.title='run'\"><b>$style</b>"
@@ -49,14 +50,28 @@ EXTERNAL = Failure("suite/one", MODES, (Difference("calls[0].arguments"),))
 
 
 def record(
-    engine, version, side, passed, *failures, names=None, refused=None, code=None, stamps=None
+    engine,
+    version,
+    side,
+    passed,
+    *failures,
+    names=None,
+    refused=None,
+    code=None,
+    stamps=None,
+    family="Toy",
+    **more,
 ):
+    """Unless `failures` account for all 20 cases, others that fail in every mode are added."""
     release = Release(engine, Version(version))
-    names = names or (STOCK if side == "stock" else GRAFTED)
-    score = Score(names.tool, names.reasoning, passed, 20, failures, refused)
-    code = code or ("" if side == "stock" else code_digest(release, "kimi_k2"))
+    names = names or (STOCK if side in STOCK_SIDES else GRAFTED)
+    missing = 0 if refused else 20 - passed - len({each.case for each in failures})
+    failures += tuple(replace(EXTERNAL, case=f"suite/more-{n}") for n in range(missing))
+    score = Score(names.tool, names.reasoning, passed, 20, failures, refused, **more)
+    code = code or side_digest(release, side, "kimi_k2")
     digest = cases_digest(stamps) if stamps else "cases"
-    score_files.record(release, "kimi_k2", side, Measurement(score, digest, code, stamps or {}))
+    measurement = Measurement(score, digest, code, stamps or {})
+    score_files.record(engine, "kimi_k2", {Key(release.version, side, family): measurement})
 
 
 def toy_engine(monkeypatch, folder):
@@ -70,6 +85,7 @@ def toy_engine(monkeypatch, folder):
         grafts_from="1.1",
         test_bed=(folder / "scripted",),
         eras=("<3", ">=3"),
+        frontend=replace(installed().engines["vllm"].facts.frontend, name="Go", oldest="3"),
     )
     engine = Engine(name="toy", tested=("3.1",), facts=facts)
     tables = {"0.9": _declared("", "", ""), "1.0": _declared("ToyForCausalLM", "", "")}
@@ -100,7 +116,8 @@ def toy_engine(monkeypatch, folder):
     record(engine, "2.1", "stock", 3, LEAK, EXTERNAL)
     record(engine, "3.1", "stock", 18, LEAK, EXTERNAL)
     for version, code in [("2.0.1", None), ("2.1", "older"), ("3.1", None)]:
-        record(engine, version, "toolgraft", 20, code=code)
+        for family in "Toy", "Other":
+            record(engine, version, "toolgraft", 20, code=code, family=family)
     score_files.record_problem(Release(engine, Version("3.0")), "Its wheel needs a GPU.")
     return engine
 

@@ -77,7 +77,7 @@ print([name for name in sys.modules if name.endswith((".facts", ".scripted"))])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_start_up_line_calls_only_unmeasured_releases_untested(run, engine):
     scores = measurements(installed().engines[engine], "hermes")
-    measured = sorted(str(version) for version, side in scores if side == "toolgraft")
+    measured = sorted({str(key.version) for key in scores if key.side == "toolgraft"})
     assert set(measured) > set(installed().engines[engine].tested)
     program = f"""
 import logging, sys, types

@@ -16,4 +16,14 @@ FACTS = Facts(
     eras=("<1.0", ">=1.0"),
     source_url="https://raw.githubusercontent.com/sgl-project/sglang/v{version}/",
     parser_tables=("ToolCallParserEnum", "DetectorMap"),
+    serving_code=tuple(
+        f"python/sglang/srt/{start}"
+        for start in (
+            "entrypoints/",
+            "function_call/",
+            "parser/",
+            "managers/tokenizer_",
+            "managers/detokenizer_",
+        )
+    ),
 )

@@ -40,6 +40,14 @@ def _unjudged(format: str, version: Version) -> str | None:
     return "SGLang reads it by the token ids of DeepSeek's own tokenizer." if by_ids else None
 
 
+def _as_decoded(format: str, text: str, version: Version) -> str:
+    if format == "internlm":
+        return text.replace("<|action_start|><|plugin|>", "<|action_start|> <|plugin|>")
+    # SGLang keeps the stop token after a call of gpt-oss, which it knows by its real id.
+    ends_in_call = "to=" in text.rpartition("<|start|>")[2] and text.rstrip().endswith("}")
+    return text + "<|call|>" if format == "gpt_oss" and ends_in_call else text
+
+
 # Harmony would otherwise download its vocabulary when gpt-oss is served.
 _STAY_LOCAL = {"SGLANG_HOST_IP": "127.0.0.1", "TIKTOKEN_ENCODINGS_BASE": "."}
 
@@ -71,4 +79,5 @@ SERVER = ScriptedServer(
     # DeepSeek's own build of its prompt encoder stands in for `sgl-deepseek-recipe`.
     add=("deepseek-recipe==0.2.0", "dill", "httpx", "jsonschema", "triton"),
     unjudged=_unjudged,
+    as_decoded=_as_decoded,
 )

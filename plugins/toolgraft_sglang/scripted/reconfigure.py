@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from toolgraft.adapter import ROLES, SERVE_PATH, settings
+from toolgraft.adapter import ROLES, SERVE_PATH, catch_up, settings
 from toolgraft_sglang import inject, registration
 
 # SGLang's prompt encoders for these accept only the family's real tokenizer.
@@ -24,8 +24,10 @@ _NEED_THEIR_TOKENIZER = ("Inkling",)
 def add_route(http_server: ModuleType) -> None:
     async def serve(request: Request) -> Any:
         try:
-            if request.method == "POST":  # a HEAD only checks that the event loop has caught up
+            if request.method == "POST":
                 _serve(http_server, await request.json())
+            else:
+                await catch_up()
         except (Exception, SystemExit) as refusal:
             return PlainTextResponse(str(refusal) or repr(refusal), 400)
         return PlainTextResponse("")

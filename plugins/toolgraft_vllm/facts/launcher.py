@@ -1,12 +1,11 @@
 """How vLLM's server is launched."""
 
 from toolgraft.catalog import Bypass, Launcher, ParserNames, PluginLoader
+from toolgraft_vllm.scripted import parser_flags
 
 
 def _command(model: str, parsers: ParserNames) -> list[str]:
-    tool = ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool] if parsers.tool else []
-    reasoning = ["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []
-    return ["vllm", "serve", model, *tool, *reasoning]
+    return ["vllm", "serve", model, *parser_flags(parsers)]
 
 
 LAUNCHER = Launcher(

@@ -1,6 +1,7 @@
 """vLLM with a scripted worker. Scheduler, stop checks, detokenizer and HTTP are vLLM's own."""
 
 import os
+import re
 from pathlib import Path
 
 from packaging.version import Version
@@ -15,6 +16,11 @@ def has_real_tokenizer() -> bool:
     return _REAL_TOKENIZER in os.environ
 
 
+def parser_flags(parsers: ParserNames) -> list[str]:
+    tool = ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool] if parsers.tool else []
+    return [*tool, *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else [])]
+
+
 def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
     return [
         *("-m", "vllm.entrypoints.cli.main", "serve", str(model)),
@@ -23,13 +29,14 @@ def _arguments(model: Path, port: int, parsers: ParserNames) -> list[str]:
         # The worker returns tokens at every step, so a prompt must fit in one.
         *("--no-enable-chunked-prefill", "--max-num-batched-tokens", str(2**17)),
         *("--middleware", f"{__name__}.reconfigure.Reconfigure"),
-        *(
-            ["--enable-auto-tool-choice", "--tool-call-parser", parsers.tool]
-            if parsers.tool
-            else []
-        ),
-        *(["--reasoning-parser", parsers.reasoning] if parsers.reasoning else []),
+        *parser_flags(parsers),
     ]
+
+
+def rust_arguments(model: Path, port: int, control_port: int) -> list[str]:
+    _, _, *command = _arguments(model, port, ParserNames())
+    del command[command.index("--middleware") : command.index("--middleware") + 2]
+    return ["-m", f"{__name__}.rust_frontend", str(control_port), *command]
 
 
 def _tokenizer_arguments(folder: Path) -> list[str]:
@@ -41,6 +48,16 @@ def _tokenizer_arguments(folder: Path) -> list[str]:
 def _unjudged(format: str, version: Version) -> str | None:
     by_ids = format in ("gpt_oss", "hunyuan_a13b")
     return "vLLM reads it by the token ids of the model's own tokenizer." if by_ids else None
+
+
+def _as_decoded(format: str, text: str, version: Version) -> str | None:
+    if format == "internlm":
+        return text.replace("<|action_start|> <|plugin|>", "<|action_start|><|plugin|>")
+    if format != "mistral" or "[TOOL_CALLS]" not in text:
+        return text
+    # The tokenizer decides which syntax vLLM expects. Before 0.20, it takes ours for an old one.
+    is_old_syntax = re.search(r"\[TOOL_CALLS\] ?\[", text) is not None
+    return text if is_old_syntax == (version < Version("0.20")) else None
 
 
 _STAY_LOCAL = {
@@ -68,11 +85,13 @@ SERVER = ScriptedServer(
         *("tilelang", "tokenspeed-*", "apache-tvm-ffi", "fastsafetensors", "instanttensor"),
         *("numba", "ray"),
     ),
+    add=("cohere-melody",),  # Cohere's stock parsers import it
     block=("triton",),
-    prompt_tokens=("<|turn>", "<|tool_response>", "<|assistant|>"),
+    prompt_tokens=("<|turn>", "<|tool_response>", "<|assistant|>", "<assistant>", "Ġ</"),
+    split_markers={"olmo3": ("</think>",)},
     unjudged=_unjudged,
-    # The second is a token that Olmo 3's parser needs and the stand-in lacks.
-    stand_in_errors=("must be an instance of MistralTokenizer", "'Ġ</'"),
+    as_decoded=_as_decoded,
+    stand_in_errors=("must be an instance of MistralTokenizer", "requires `response_template`"),
 )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
-from toolgraft.adapter import SERVE_PATH, settings
+from toolgraft.adapter import SERVE_PATH, catch_up, settings
 
 _SET_UP_MODULES = (
     "vllm.entrypoints.launchers.api_server.app_state",
@@ -25,8 +25,10 @@ class Reconfigure:
             await self._app(scope, receive, send)
             return
         try:
-            if scope["method"] == "POST":  # a HEAD only checks that the event loop has caught up
+            if scope["method"] == "POST":
                 await _serve(scope["app"].state, json.loads(await Request(scope, receive).body()))
+            else:
+                await catch_up()
             response = PlainTextResponse("")
         except (Exception, SystemExit) as refusal:
             response = PlainTextResponse(str(refusal) or repr(refusal), 400)
@@ -45,5 +47,8 @@ async def _serve(state: Any, wanted: dict[str, Any]) -> None:
     if "chat_template" in wanted:
         args.chat_template = engine.tokenizer.chat_template = wanted["chat_template"]
     engine.model_config.hf_config.model_type = wanted["model_type"]
+    # Cohere's parsers ignore the switch for tool grammars, but add none without an architecture.
+    is_cohere = wanted["model_type"].startswith("cohere")
+    engine.model_config._architecture = None if is_cohere else "LlamaForCausalLM"
     module = next(sys.modules[name] for name in _SET_UP_MODULES if name in sys.modules)
     await module.init_app_state(engine, state, args)

@@ -12,7 +12,7 @@ _PUBLIC = {
     "._history_fixer": "HistoryFixer",
     "._import_hook": "when_imported",
     "._safe_stream": "SafeStream",
-    "._script": "SERVE_PATH let_server_catch_up read_script",
+    "._script": "SERVE_PATH catch_up let_server_catch_up read_script",
     "._seams": "Seam check_seams",
     "._served_stream": "ServedStream",
     "._serving": "start_serving start_shadow",

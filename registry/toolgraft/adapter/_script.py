@@ -1,5 +1,6 @@
 """The tokens that a scripted test server generates in place of a model's."""
 
+import asyncio
 import json
 import os
 import socket
@@ -42,6 +43,12 @@ def let_server_catch_up() -> None:
     if PACE_VARIABLE not in os.environ and not _ping():
         _connection.cache_clear()  # the server closes an idle connection
         _ping()
+
+
+async def catch_up() -> None:
+    """The server's side of that wait. A step's output passes several queues, one a loop turn."""
+    for _ in range(8):
+        await asyncio.sleep(0)
 
 
 def _ping() -> bool:

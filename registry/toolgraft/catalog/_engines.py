@@ -59,6 +59,8 @@ class ScriptedServer:
     """The target that each entry-point group must have in the server."""
     prompt_tokens: tuple[str, ...] = ()
     """Special tokens that the engine's prompt encoders and parsers look up in the tokenizer."""
+    split_markers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By format, the markers that a stock parser finds only if they are several tokens."""
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()
@@ -67,6 +69,9 @@ class ScriptedServer:
     """Packages to keep out even where another package asks for them."""
     unjudged: Callable[[str, Version], str | None] = lambda format, version: None
     """Why a stand-in model cannot test a release's stock parser for a format, or None if it can."""
+    as_decoded: Callable[[str, str, Version], str | None] = lambda format, text, version: text
+    """A case's text as the model's own tokenizer would hand it to the stock parser, or None if
+    that parser would need another tokenizer than the stand-in."""
     stand_in_errors: tuple[str, ...] = ()
     """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
     on_tokenizer: TokenizerRun | None = None

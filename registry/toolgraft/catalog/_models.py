@@ -34,6 +34,20 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Scenarios:
+    """Where a family differs from what `render` writes. A stock parser may depend on that."""
+
+    skip: tuple[str, ...] = ()
+    """The scenarios that it never writes, such as `parallel-calls` and `text-then-call`."""
+    respell: Mapping[str, str] = field(default_factory=dict)
+    """Regular expressions to replace in the rendered text, in this order."""
+    thinks_with_tools: bool = True
+    """False if its chat template turns reasoning off whenever tools are offered."""
+    thinking_arguments: Mapping[str, str] = field(default_factory=dict)
+    """The `chat_template_kwargs` that make it reason, if it has no plain switch."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFamily:
     name: str
     """Its display name, which must be unique."""
@@ -53,10 +67,14 @@ class ModelFamily:
     """Each engine's built-in parsers for this family, by engine name."""
     aliases: Mapping[str, ParserNames] = field(default_factory=dict)
     """Other names, or older ones, for those parsers."""
+    tool_parser_only: tuple[str, ...] = ()
+    """The engines whose recipe for tool calling omits the reasoning parser in `builtin`."""
     evidence: str | None = None
     """Where this family's format can be checked: a template, a test or a parser."""
     cases: Path | None = None
     """A case file for `toolgraft compat`."""
+    scenarios: Scenarios = Scenarios()
+    """How `toolgraft compat` must adapt the shared scenarios to it."""
     models: tuple[Model, ...] = ()
     """Its rows in `toolgraft matrix`."""
 

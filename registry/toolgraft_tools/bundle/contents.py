@@ -153,7 +153,7 @@ def _measured_releases(engine: Engine, roots: dict[str, Path]) -> Iterator[tuple
         return
     for format in installed().formats:
         measured = sorted(measurements(engine, format.name))
-        releases = [str(version) for version, side in measured if side == "toolgraft"]
+        releases = [*{str(key.version): None for key in measured if key.side == "toolgraft"}]
         summary = {"outcomes": [{"side": "toolgraft", "releases": releases}]}
         if releases:
             yield f"{place}/scores/{format.name}.json", json.dumps(summary).encode()

@@ -9,7 +9,7 @@ from toolgraft_tools.cli.output import first_few, print_line, print_table
 from toolgraft_tools.compat.compare import Comparison
 from toolgraft_tools.compat.model.differential import Divergence
 from toolgraft_tools.compat.model.runner import ModelComparison
-from toolgraft_tools.matrix.score import Difference, Score
+from toolgraft_tools.matrix.score import Difference, Score, Tally
 
 _NOTES, _WIDTH = 10, 200
 """Limits that keep the summary on one screen."""
@@ -30,7 +30,7 @@ def print_summary(results: Sequence[Comparison], by_format: bool) -> None:
         for key, group in groups.items()
     ]
     more = ["UNEXPECTED DIFFERENCES"] if isinstance(results[0], ModelComparison) else []
-    print_line("Cases that pass in every mode:")
+    print_line("Cases that pass non-streaming and at one token per step:")
     print_table(["RELEASE", "FORMAT", "STOCK", "TOOLGRAFT", *more, "PATCHES"], rows)
     notes = [note for each in results for note in _notes(each, by_format)]
     for note in notes[:_NOTES]:
@@ -52,7 +52,9 @@ def _unexpected(trial: ModelComparison) -> str:
 
 def _total(scores: Sequence[Score]) -> str:
     scored = [score for score in scores if not score.refused]
-    return f"{sum(s.passed for s in scored)}/{sum(s.total for s in scored)}" if scored else "-"
+    ordinary, always = sum(s.passed_ordinary for s in scored), sum(s.passed for s in scored)
+    multi_token = f" ({always} with multi-token steps too)" * (always < ordinary)
+    return f"{ordinary}/{sum(s.total for s in scored)}{multi_token}" if scored else "-"
 
 
 def _notes(result: Comparison, with_stock: bool) -> Iterator[str]:
@@ -87,8 +89,12 @@ def print_details(results: Sequence[Comparison]) -> None:
 
 
 def _status(score: Score, case: str) -> str:
-    failed = any(failure.case == case for failure in score.failures)
-    return "-" if score.refused or case in score.left_out else "FAIL" if failed else "ok"
+    if score.refused or case in score.left_out:
+        return "-"
+    tally = Tally.of(1, [failure for failure in score.failures if failure.case == case])
+    if tally.passed_ordinary:
+        return "ok" if tally.passed else "FAIL (multi-token)"
+    return "policy" if tally.policy else "FAIL"
 
 
 def _print_failures(side: str, score: Score) -> None:

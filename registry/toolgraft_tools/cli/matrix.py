@@ -13,7 +13,8 @@ from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
 from toolgraft_tools.cli.output import JsonFlag, print_line, without_collector
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.matrix.grid import Row, rows
+from toolgraft_tools.compat.scenario_cases import scenario_cases
+from toolgraft_tools.matrix.grid import Row, rows, with_frontends
 from toolgraft_tools.matrix.json_output import VERSION, identity_json, verdict_json
 from toolgraft_tools.matrix.page import write_page
 from toolgraft_tools.matrix.verdicts import releases, surveyed_engines
@@ -60,15 +61,19 @@ def matrix(
     with without_collector():
         found = rows(words or [], _releases(engines or []))
         if html:
-            print_line(str(write_page(html, found, (side or _Side.stock).value, _outputs())))
+            print_line(
+                str(
+                    write_page(html, with_frontends(found), (side or _Side.stock).value, _outputs())
+                )
+            )
         elif as_json:
             _print_json(found)
         else:
-            print_matrix(found, (side or _Side.toolgraft).value)
+            print_matrix(with_frontends(found), (side or _Side.toolgraft).value)
 
 
 def _outputs() -> dict[tuple[str, str], str]:
-    return {(case.format, case.id): case.text for case in shipped_cases() if not case.is_outside}
+    return {(case.format, case.id): case.text for case in shipped_cases() + scenario_cases()}
 
 
 def _releases(texts: Sequence[str]) -> list[Release]:
@@ -102,7 +107,7 @@ def _print_json(found: Sequence[Row]) -> None:
     """Prints one line per model. Indenting ten thousand cells would take most of the run time."""
     lines: list[str] = []
     for row in found:
-        cells = json.dumps([verdict_json(each) for each in row.verdicts])
+        cells = json.dumps([verdict_json(row.models[0], each) for each in row.verdicts])
         heads = (json.dumps(identity_json(model)).removesuffix("}") for model in row.models)
         lines += (f'{head}, "releases": {cells}}}' for head in heads)
     # This JSON is printable ASCII, so it does not need print_line's escaping.

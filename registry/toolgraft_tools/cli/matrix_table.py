@@ -1,19 +1,18 @@
 """Prints the matrix in a terminal: scores if they fit, or else one character per release."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import ceil
 
-from packaging.version import Version
-
 from toolgraft_tools.cli.output import plain, print_line
 from toolgraft_tools.cli.wrapping import NARROWEST, print_wrapped
 from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT
-from toolgraft_tools.matrix.score import Side
+from toolgraft_tools.matrix.score import ORDINARY_USE, Side
 from toolgraft_tools.matrix.verdicts import Verdict
 
 _PIPED_WIDTH = 120
@@ -46,9 +45,9 @@ Piece = tuple[str, str | None]
 def print_matrix(rows: Sequence[Row], side: Side) -> None:
     width = max(shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns, NARROWEST)
     longest = max(len(plain(model.name)) for row in rows for model in row.models)
-    numbered = enumerate(each.release for each in rows[0].verdicts)
-    tables = [list(group) for _, group in groupby(numbered, lambda each: each[1].engine)]
-    needed = max(sum(_score_width(each.version) + 1 for _, each in table) for table in tables)
+    numbered = enumerate(rows[0].verdicts)
+    tables = [list(group) for _, group in groupby(numbered, lambda each: each[1].release.engine)]
+    needed = max(sum(_score_width(each.label) + 1 for _, each in table) for table in tables)
     as_scores = min(longest, _SHORTEST_NAME) + 1 + needed < width
     for table in tables:
         blocks = 1 if as_scores else ceil(len(table) / (width - _SHORTEST_NAME - 3))
@@ -61,6 +60,10 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
     if any(each.loads is None for row in rows for each in row.verdicts):
         print_wrapped("its architecture is unknown, so a release may not list it", "*    ")
     print_line()
+    print_wrapped(ORDINARY_USE)
+    for name in {each.frontend.name for each in rows[0].verdicts if each.frontend}:
+        mark = name if as_scores else name[0]
+        print_wrapped(f"{mark} marks the {name} frontend, where toolgraft is the proxy.")
     print_wrapped(
         LISTING_CAVEAT if as_scores else f"Read versions downwards; p means post. {LISTING_CAVEAT}"
     )
@@ -71,15 +74,14 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
 def _print_table(
     rows: Sequence[Row], side: Side, columns: list[int], as_scores: bool, longest: int, width: int
 ) -> None:
-    releases = [rows[0].verdicts[number].release for number in columns]
-    versions = [release.version for release in releases]
+    versions = [rows[0].verdicts[number].label for number in columns]
     if as_scores:
         sizes = [_score_width(version) + 1 for version in versions]
-        header = ["".join(map(str.rjust, map(str, versions), sizes))]
+        header = ["".join(map(str.rjust, versions, sizes))]
     else:
         sizes = [2 if longest + 2 * len(columns) + 1 < width else 1] * len(columns)
         header = ["".join(map(str.rjust, line, sizes)) for line in _upright(versions)]
-    title = f"{releases[0].engine.name}, {side}"
+    title = f"{rows[0].verdicts[columns[0]].release.engine.name}, {side}"
     room = min(max(longest + 1, len(title)), width - sum(sizes) - 2)
     since_header = _HEADER_EVERY
     for row in rows:
@@ -110,7 +112,7 @@ def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
     state, found = cell_state(verdict, side), verdict.serving(side)
     if state in _SIGNS or found is None or found.score is None:
         return _SIGNS[state], None if state in ("not measured", "cannot run") else _DIM
-    passed, total = found.score.passed, found.score.total
+    passed, total = found.score.passed_ordinary, found.score.total
     if not found.is_current:
         return f"{passed}/{total}~" if as_score else "~" if passed == total else "!", _CYAN
     sign = "#" if passed == total else str(10 * passed // total)
@@ -120,13 +122,15 @@ def _cell(verdict: Verdict, side: Side, as_score: bool) -> Piece:
     return f"{passed}/{total}" if as_score else sign, hue
 
 
-def _score_width(version: Version) -> int:
-    return max(len(str(version)), len("99/999~"))
+def _score_width(version: str) -> int:
+    return max(len(version), len("99/999~"))
 
 
-def _upright(versions: Sequence[Version]) -> Iterator[tuple[str, ...]]:
+def _upright(versions: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """The lines of a header in which each version is written vertically, with its parts aligned."""
-    parts = [str(version).replace("post", "p").split(".") for version in versions]
+    parts = [
+        re.sub(r" (.).*", r".\1", version.replace("post", "p")).split(".") for version in versions
+    ]
     count = max(map(len, parts))
     sizes = [max(len(each[n]) for each in parts if n < len(each)) for n in range(count)]
     labels = [".".join(map(str.rjust, each, sizes)) for each in parts]

@@ -67,7 +67,7 @@ def _wanted(texts: list[str]) -> tuple[list[Engine], list[Release]]:
 def _as_json(
     identity: Identity, found: list[Verdict], answers: dict[Release, tuple[bool | None, str]]
 ) -> dict[str, Any]:
-    releases = [verdict_json(each) for each in found]
+    releases = [verdict_json(identity, each) for each in found]
     for each, record in zip(found, releases, strict=True):
         if each.release in answers:
             record["will_do"], record["reason"] = answers[each.release]

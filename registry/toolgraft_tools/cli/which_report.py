@@ -1,6 +1,6 @@
 """The text output of `which`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from toolgraft.catalog import Engine
 from toolgraft_tools.cli.output import first_few, print_line
@@ -15,8 +15,9 @@ from toolgraft_tools.matrix.recommendation import (
     recommended,
 )
 from toolgraft_tools.matrix.release_groups import ReleaseGroup, group_releases, spans
-from toolgraft_tools.matrix.score import SIDES, Side
-from toolgraft_tools.matrix.verdicts import Serving, Verdict
+from toolgraft_tools.matrix.score import ORDINARY_USE, OUTPUTS, SIDES, Side
+from toolgraft_tools.matrix.servings import Serving
+from toolgraft_tools.matrix.verdicts import Verdict, on_frontend
 
 _KINDS_IN_FULL = 2
 _LISTED = {True: "listed", False: "not listed", None: "unknown whether listed"}
@@ -72,13 +73,22 @@ def _print_release(identity: Identity, asked: Verdict, others: Sequence[Verdict]
         print_wrapped(f"These releases {verb} usable: {spans(alternatives, others)}.")
 
 
-def _print_identity(identity: Identity, surveyed: Iterable[Sequence[Verdict]]) -> None:
+def _print_identity(identity: Identity, surveyed: Collection[Sequence[Verdict]]) -> None:
     print_line(identity.name)
-    print_field("format", [identity.format or "no format found"], width=14)
+    guess = " (a guess from the model's name)" * identity.is_guess
+    print_field("format", [(identity.format or "no format found") + guess], width=14)
     print_field("architecture", [", ".join(identity.architectures) or "unknown"], width=14)
     if identity.architectures:
         print_field("listed by", map(_listing, surveyed), width=14)
     print_field("evidence", identity.evidence, width=14)
+    own = identity.family and identity.family.name
+    sides = (x.serving(side) for verdicts in surveyed for x in verdicts for side in SIDES)
+    if others := sorted({each.family for each in sides if each and each.family} - {own}):
+        print_field(
+            "scores",
+            [f"Those of {' or '.join(map(str, others))}, whose flags are the same."],
+            width=14,
+        )
 
 
 def _listing(verdicts: Sequence[Verdict]) -> str:
@@ -107,17 +117,43 @@ def _print_group(identity: Identity, group: ReleaseGroup, in_detail: bool) -> No
     for side in SIDES:
         if serving := first.serving(side):
             print_field(side, _side(measured or group, side, in_detail))
+            if serving.is_borrowed:
+                print_field("", ["- these flags are a guess, from another family of its format"])
             if identity.reasons and not serving.parsers.reasoning:
-                print_field("", ["- has no parser for this model's reasoning"])
+                print_field("", ["- runs with no reasoning parser, so reasoning is not judged"])
         else:
             absent = "no parser for this model" if side == "stock" else "cannot serve it."
             print_field(side, [f"{absent} {first.refusal}" if side == "toolgraft" else absent])
+    _print_frontend(identity, group)
     if in_detail:
         print_field("patches", [f"- {each.name}: {each.purpose}" for each in first.patches])
     else:
         print_field("patches", [_patches(group)])
     problems = (f"{each.release.version}: {each.problem}" for each in group if each.problem)
     print_field("cannot run", problems)
+
+
+def _print_frontend(identity: Identity, group: ReleaseGroup) -> None:
+    others = (on_frontend(identity, each) for each in reversed(group))
+    if (other := next((x for x in others if x and x.is_measured), None)) and other.frontend:
+        stock, proxy = (_brief(other.serving(side)) for side in SIDES)
+        where = f"frontend of {other.release.version}"
+        print_field(other.frontend.name, [f"{where}: stock {stock}, the proxy {proxy}"])
+
+
+def _brief(serving: Serving | None) -> str:
+    if serving is None or serving.score is None:
+        return "was not measured" if serving else "has no parser"
+    caveat = "" if serving.state == "measured" else f" ({serving.state})"
+    return f"passes {serving.score.passed_ordinary} of {serving.score.total}{caveat}"
+
+
+def _range(counts: Iterable[tuple[int, int]]) -> str:
+    """For example `3 to 5 of 8`."""
+    ordered = sorted(set(counts))
+    (low, low_total), (high, total) = ordered[0], ordered[-1]
+    lowest = f"{low} to " if low_total == total else f"{low} of {low_total} to "
+    return f"{lowest if len(ordered) > 1 else ''}{high} of {total}"
 
 
 def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
@@ -129,14 +165,15 @@ def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
         yield f"not measured ({names})"
         yield from filter(None, [servings[-1].note] if in_detail else [])
         return
-    counts = sorted({(each.passed, each.total) for each in scores})
-    (low, low_total), (high, total) = counts[0], counts[-1]
-    lowest = f"{low} to " if low_total == total else f"{low} of {low_total} to "
-    yield f"{lowest if len(counts) > 1 else ''}{high} of {total} cases pass ({names})"
+    yield f"{_range((x.passed_ordinary, x.total) for x in scores)} cases pass ({names})"
+    if any(each.passed < each.passed_ordinary for each in scores):
+        yield f"{_range((x.passed, x.total) for x in scores)} with multi-token steps too"
     yield from _caveats(group, servings)
     if in_detail and (score := servings[0].score) and score.failures:
         by_mode = ", ".join(f"{count} {mode}" for mode, count in score.modes.items())
-        yield f"{score.passed_ordinary} pass both non-streaming and at one token per step"
+        yield from (
+            f"{OUTPUTS[name]}: {each}" for name, each in score.tallies.items() if each.total
+        )
         yield f"by mode: {by_mode}"
     if in_detail:
         yield from (
@@ -162,6 +199,7 @@ def _summary(group: ReleaseGroup, failure_groups: list[list[FailureGroup]]) -> I
         for failures in each:
             by_kind[failures.kind].append((verdict, failures))
     kinds = [kind for kind in Kind if by_kind[kind]]
+    kinds.sort(key=lambda kind: not any(each.is_ordinary for _, each in by_kind[kind]))
     for kind in kinds[:_KINDS_IN_FULL]:
         wordings = {str(failures) for _, failures in by_kind[kind]}
         what = wordings.pop() if len(wordings) == 1 else kind.value
@@ -204,4 +242,4 @@ def _print_launch(identity: Identity, verdict: Verdict) -> None:
 
 def _print_footer(hint: str) -> None:
     print_line()
-    print_wrapped(f"{LISTING_CAVEAT} {hint}")
+    print_wrapped(f"{ORDINARY_USE} {LISTING_CAVEAT} {hint}")

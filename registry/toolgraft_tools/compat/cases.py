@@ -42,6 +42,16 @@ class Case:
     """Whether it comes from another project, whose text our score files must not contain."""
     ignore_invalid_calls: bool = False
     """Whether a malformed or truncated call may come back in any form but that of a valid one."""
+    family: str | None = None
+    """The name of the model family that writes it. By default, `thinking` decides."""
+    damaged: bool = False
+    """Whether it departs from the model's format."""
+    ambiguous: bool = False
+    """Whether a parser could reasonably read it in another way."""
+
+    @property
+    def is_well_formed(self) -> bool:
+        return not (self.damaged or self.truncated)
 
     @property
     def finish_reason(self) -> str:
@@ -89,6 +99,9 @@ def _case(record: Any) -> Case:
         prior_calls=prior_calls,
         truncated=_choice(record, "finish", ("stop", "length"), "stop") == "length",
         ignore_invalid_calls=_field(record, "ignore_invalid_calls", bool, False),
+        family=_field(record, "family", str, None),
+        damaged=_field(record, "damaged", bool, False),
+        ambiguous=_field(record, "ambiguous", bool, False),
         reasoning=_field(expected, "reasoning", str, None),
         content=_field(expected, "content", str, None),
         tool_calls=[

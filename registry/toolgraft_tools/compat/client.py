@@ -7,6 +7,7 @@ import openai
 
 from toolgraft._events import ToolCall
 from toolgraft.adapter._script import write_script, write_script_as_text
+from toolgraft.catalog import ScriptedServer
 from toolgraft_tools.chat_replies import Json, accumulate, first_choice, tool_calls_of
 from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.judge import Reply
@@ -20,11 +21,11 @@ REQUEST_SECONDS = 120
 
 class Client:
     def __init__(
-        self, port: int, vocabulary: Vocabulary, model: StandIn, script_field: str
+        self, port: int, vocabulary: Vocabulary, model: StandIn, recipe: ScriptedServer
     ) -> None:
         self.model = model
         self._vocabulary = vocabulary
-        self._script_field = script_field
+        self._recipe = recipe
         self.openai = connect(port)
 
     def request(self, case: Case, mode: str) -> Json:
@@ -38,7 +39,7 @@ class Client:
             **({"tools": case.tools} if case.tools else {}),
             "extra_body": {
                 "chat_template_kwargs": self.model.template_arguments(case.thinking),
-                self._script_field: write_script(steps),
+                self._recipe.script_field: write_script(steps),
             },
         }
 
@@ -47,7 +48,7 @@ class Client:
         return write_script_as_text(self._steps(case, mode))
 
     def _steps(self, case: Case, mode: str) -> list[list[int]]:
-        tokens = self._vocabulary.encode(case.text)
+        tokens = self._vocabulary.encode(case.text, self._recipe.split_markers.get(case.format, ()))
         if not (case.truncated and tokens):
             tokens.append(self._vocabulary.end_token)
         size = MODES[mode] or len(tokens)

@@ -15,7 +15,7 @@ from toolgraft_tools.compat.server import Server, Setup, serving
 from toolgraft_tools.compat.standin import stand_in
 from toolgraft_tools.compat.vocabulary import Vocabulary
 from toolgraft_tools.matrix.parser_names import grafted_names
-from toolgraft_tools.matrix.score import Score
+from toolgraft_tools.matrix.score import STOCK_SIDES, Score
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def compare(
     ours = "proxy" if proxied else "toolgraft" if patches == patch_names(release) else "unpatched"
     setup = proxied_setup(release, first) if proxied else grafted_setup(release, first, patches)
     setups = {"stock": stock_setup(release, first), ours: setup}
-    score_missing(release, by_format, setups, results, report, use_conda)
+    score_missing(release, list(by_format.values()), setups, results, report, use_conda)
     comparisons = []
     for format, cases in by_format.items():
         stock, grafted = results.get("stock", cases), results.get(ours, cases)
@@ -75,7 +75,7 @@ def compare(
 
 def score_missing(
     release: Release,
-    by_format: CasesByFormat,
+    groups: Sequence[Sequence[Case]],
     setups: Mapping[str, Setup],
     store: ScoreStore,
     report: Report,
@@ -83,14 +83,14 @@ def score_missing(
 ) -> None:
     """Starts a server for each side that lacks a score, and stores each score once it is ready."""
     missing = {
-        side: formats
+        side: numbers
         for side in setups
-        if (formats := {name for name, cases in by_format.items() if store.stale(side, cases)})
+        if (numbers := {n for n, cases in enumerate(groups, 1) if store.stale(side, cases)})
     }
     if not missing:
         return
     environment = ensure_environment(release, report, use_conda)
-    vocabulary = Vocabulary(case.text for cases in by_format.values() for case in cases)
+    vocabulary = Vocabulary(case.text for cases in groups for case in cases)
     report(f"{release}: starting the {' and the '.join(missing)} server")
     # The pool exits last. On Ctrl-C the servers stop first, which ends its pending requests.
     with (
@@ -98,14 +98,14 @@ def score_missing(
         serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
     ):
         servers: dict[str, Server] = dict(zip(missing, started, strict=True))
-        for number, (format, cases) in enumerate(by_format.items(), start=1):
+        for number, cases in enumerate(groups, 1):
             scores = {
                 side: pool.submit(_rescore, server, side, cases, store.stale(side, cases))
                 for side, server in servers.items()
-                if format in missing[side]
+                if number in missing[side]
             }
             if scores:
-                report(f"{release}: replaying {format} ({number} of {len(by_format)})")
+                report(f"{release}: replaying {cases[0].format} ({number} of {len(groups)})")
             for side, future in scores.items():
                 store.put(side, cases, *future.result())
 
@@ -118,6 +118,7 @@ def _rescore(
     If the stale cases are refused, all cases are replayed: the others may run under parsers that
     the server accepts.
     """
-    if 0 < len(stale) < len(cases) and not (part := score(server, stale, side != "stock")).refused:
+    grafted = side not in STOCK_SIDES
+    if 0 < len(stale) < len(cases) and not (part := score(server, stale, grafted)).refused:
         return part, True
-    return score(server, cases, side != "stock"), False
+    return score(server, cases, grafted), False

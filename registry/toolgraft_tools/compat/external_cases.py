@@ -7,6 +7,9 @@ from toolgraft._registry import installed
 from toolgraft.catalog._models import find_family
 from toolgraft_tools.compat.cases import Case, ExpectedCall
 
+_AMBIGUOUS = {"x-policy", "x-marker-in-reasoning"}
+"""The suite's tags for outputs that it agrees can be read in two ways."""
+
 
 def outside_cases() -> list[Case]:
     if find_spec("canitoolcall") is None:
@@ -30,12 +33,15 @@ def _case(fixture: Any, default_prompt: str | None) -> Case | None:
     prompt, thinking = fixture.generation_prompt or default_prompt, family.thinking
     if detector and prompt and (fixture.generation_prompt != "" or thinking == "open"):
         thinking = detector.thinking_after(prompt)
+    is_switched_off = fixture.thinking is False and family.thinking_switch
+    if thinking == "auto" and (family.thinking == "off" or is_switched_off):
+        thinking = "off"
     expected = fixture.expected
     return Case(
         id=fixture.id,
         format=family.format,
         text=fixture.raw_output,
-        thinking="off" if thinking == "auto" and family.thinking == "off" else thinking,
+        thinking=thinking,
         tools=list(fixture.tools),
         prior_calls=0,
         truncated="truncated" in fixture.tags,
@@ -47,4 +53,7 @@ def _case(fixture: Any, default_prompt: str | None) -> Case | None:
         ],
         any_text=expected is None,
         is_outside=True,
+        family=family.name,
+        damaged="malformed" in fixture.tags,
+        ambiguous=not _AMBIGUOUS.isdisjoint(fixture.tags),
     )

@@ -9,19 +9,20 @@ from packaging.version import Version
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.compat.cases import Case, CasesByFormat
+from toolgraft_tools.compat.families import by_family, family_name
 from toolgraft_tools.compat.measure import ShippedScores
 from toolgraft_tools.compat.stamps import case_stamps
 from toolgraft_tools.matrix import score_files
-from toolgraft_tools.matrix.digests import cases_digest, code_digest
+from toolgraft_tools.matrix.digests import cases_digest, side_digest
 from toolgraft_tools.matrix.score import Side
-from toolgraft_tools.matrix.score_files import Measurement, Measurements
+from toolgraft_tools.matrix.score_files import Key, Measurement, Measurements
 
 
 def recorded_releases(engine: Engine) -> list[Release]:
     """The releases that have a score, or are recorded as impossible to run."""
     versions = set(score_files.problems(engine))
     for format in installed().formats:
-        versions.update(version for version, _ in score_files.measurements(engine, format.name))
+        versions.update(key.version for key in score_files.measurements(engine, format.name))
     return [Release(engine, version) for version in sorted(versions)]
 
 
@@ -46,7 +47,7 @@ def representatives(
 
     def cost(release: Release) -> tuple[int, bool]:
         store = ShippedScores(release)
-        stale = (store.stale(side, cases) for side in sides for cases in by_format.values())
+        stale = (store.stale(side, cases) for side in sides for cases in by_family(by_format))
         return sum(map(len, stale)), str(release.version) not in engine.tested
 
     return [min(reversed(era), key=cost) for era in eras(engine)]
@@ -58,7 +59,8 @@ def infer(
     """For each release with outdated scores, counts those inferred and those still outdated."""
     counts: dict[Release, list[int]] = {}
     groups = eras(engine)
-    for format, cases in by_format.items():
+    for cases in by_family(by_format):
+        format, family = cases[0].format, family_name(cases[0])
         known = score_files.measurements(engine, format)
         new: Measurements = {}
         for side in sides:
@@ -66,9 +68,9 @@ def infer(
                 for release, inferred in _inferences(era, side, cases, known):
                     counts.setdefault(release, [0, 0])[inferred is None] += 1
                     if inferred:
-                        new[release.version, side] = inferred
+                        new[Key(release.version, side, family)] = inferred
         if new:
-            score_files.record_all(engine, format, new)
+            score_files.record(engine, format, new)
     return dict(sorted(counts.items(), key=lambda item: item[0].version))
 
 
@@ -80,8 +82,8 @@ def _inferences(
     sources: dict[Version, Measurement] = {}
     outdated = []
     for release in era:
-        own = known.get((release.version, side))
-        code = "" if side == "stock" else code_digest(release, cases[0].format)
+        own = known.get(Key(release.version, side, family_name(cases[0])))
+        code = side_digest(release, side, cases[0].format)
         if own is None or (own.cases, own.code) != (today, code):
             outdated.append((release, own))
         elif own.inferred_from is None:

@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -21,6 +21,7 @@ from toolgraft_tools.cache import cache_folder
 from toolgraft_tools.compat import overlay
 from toolgraft_tools.compat.environment import Environment, log_path
 from toolgraft_tools.compat.process import running
+from toolgraft_tools.engine_facts import Frontend
 
 START_SECONDS = 600
 
@@ -55,6 +56,7 @@ class Plan:
     patches: Sequence[str] = ()
     own_patches: Sequence[Patch] = ()
     python_path: Sequence[Path] = ()
+    frontend: Frontend | None = None
 
 
 @dataclass
@@ -64,10 +66,13 @@ class Running:
     port: int
     log: Path
     process: "Popen[bytes]"
+    frontend: Frontend | None
+    control_port: int
+    """Where it is told to switch parsers. Except with a `frontend`, this is `port`."""
 
     def get(self, path: str) -> str | None:
         """None unless the server answers with status 200."""
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
+        connection = HTTPConnection("127.0.0.1", self.control_port, timeout=30)
         with suppress(OSError, HTTPException), closing(connection):
             connection.request("GET", path)
             response = connection.getresponse()
@@ -86,7 +91,7 @@ class Running:
 
     def rebuild(self, wanted: Mapping[str, Any], model: str) -> str | None:
         """Makes the engine rebuild its serving objects. Returns its reason if it refuses."""
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
+        connection = HTTPConnection("127.0.0.1", self.control_port, timeout=START_SECONDS)
         with suppress(OSError, HTTPException), closing(connection):
             connection.request(
                 "POST", SERVE_PATH, json.dumps(wanted), {"Content-Type": "application/json"}
@@ -135,6 +140,7 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
         TemporaryDirectory(dir=runs) as scratch,
         socket_folder() as sockets,
         reserved_port() as port,
+        reserved_port() if plan.frontend else nullcontext(port) as control_port,
     ):
         folder = Path(scratch)
         path = folder / "path"
@@ -153,14 +159,15 @@ def launch(environment: Environment, plan: Plan) -> Iterator[Running]:
             "PYTHONPATH": os.pathsep.join(["path", *map(str, plan.python_path)]),
             PORT_VARIABLE: str(port),
         }
-        command = [
-            str(environment.python),
-            *environment.server.arguments(Path(plan.model_name), port, plan.parsers),
-            *plan.arguments,
-        ]
+        if plan.frontend:
+            variables[plan.frontend.variable] = "1"
+            arguments = plan.frontend.arguments(Path(plan.model_name), port, control_port)
+        else:
+            arguments = environment.server.arguments(Path(plan.model_name), port, plan.parsers)
+        command = [str(environment.python), *arguments, *plan.arguments]
         for flag in plan.without:
             del command[command.index(flag) : command.index(flag) + 2]
         log = log_path(f"{environment.folder.name}-{plan.label}")
         name = f"The {plan.label} server of {environment.release}"
         with running(command, log, variables, folder) as process:
-            yield Running(name, environment, port, log, process)
+            yield Running(name, environment, port, log, process, plan.frontend, control_port)

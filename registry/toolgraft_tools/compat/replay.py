@@ -1,104 +1,168 @@
 """Replays one format's cases on a running server, with the stock parsers or with toolgraft's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from toolgraft._errors import ToolgraftError
+from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import Case
-from toolgraft_tools.compat.judge import Reply, differences
+from toolgraft_tools.compat.families import family_of
+from toolgraft_tools.compat.judge import Reply, judged
 from toolgraft_tools.compat.server import Server
-from toolgraft_tools.compat.standin import StandIn, stand_in
-from toolgraft_tools.matrix.parser_names import grafted_names
+from toolgraft_tools.compat.standin import StandIn
+from toolgraft_tools.matrix.parser_names import StockChoices, grafted_names, stock_choices
 from toolgraft_tools.matrix.score import (
     MODES,
+    NO_PARSER,
     NOT_JUDGED,
-    Difference,
     Failure,
     Score,
     group_failures,
 )
+from toolgraft_tools.matrix.verdicts import declared_by
 
-CONCURRENT_REQUESTS = 32
+CONCURRENT_REQUESTS, CONCURRENT_RETRIES = 64, 16
+
+_Request = tuple[Case, str]
+"""A case and a mode."""
+
+
+def stand_in_for(case: Case) -> StandIn:
+    return StandIn(case.format, family_of(case))
 
 
 def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
-    """The names to try, best first. An older release may lack some."""
-    family = model.family
-    if family and (names := family.builtin.get(engine)):
-        yield names
-        if alias := family.aliases.get(engine):
-            yield ParserNames(
-                tool=alias.tool or names.tool, reasoning=alias.reasoning or names.reasoning
-            )
-        if names.tool and names.reasoning:
-            yield replace(names, reasoning=None)
+    """The flags to try, best first. An older release may lack some."""
+    return _choices(model, engine).combinations()
+
+
+def _choices(model: StandIn, engine: str) -> StockChoices:
+    return stock_choices(installed().engines[engine], model.format, model.family, model.reasons)
 
 
 def score(server: Server, cases: Sequence[Case], grafted: bool) -> Score:
-    """The cases are of one format. Each runs on a stand-in for a family that can produce it."""
-    release, recipe = server.environment.release, server.environment.server
-    engine, format = release.engine.name, cases[0].format
-    if not grafted and (reason := recipe.unjudged(format, release.version)):
-        return Score.refusal(len(cases), NOT_JUDGED + reason)
+    """The cases are of one format. Each runs on a stand-in for its family, with its own flags."""
     by_model: dict[StandIn, list[Case]] = defaultdict(list)
     for case in cases:
-        by_model[stand_in(case.format, engine, case.thinking)].append(case)
-    failures: list[Failure] = []
-    used: list[ParserNames] = []
-    left_out: list[str] = []
-    for model, group in sorted(by_model.items(), key=lambda item: -len(item[1])):
-        offered = [grafted_names(model.format)] if grafted else stock_names(model, engine)
-        names, refusal = _first_accepted(server, model, offered)
-        found = replay(server, group) if names else []
-        if not grafted and _has_error(found, recipe.stand_in_errors):
-            names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
-        if names:
-            used.append(names)
-            failures += found
-        elif grafted:
-            error = Difference("error", None, refusal)
-            failures += (Failure(case.id, tuple(MODES), (error,)) for case in group)
+        by_model[stand_in_for(case)].append(case)
+    groups = sorted(by_model.items(), key=lambda item: -len(item[1]))
+    scores = [(_grafted if grafted else _stock)(server, *group) for group in groups]
+    if all(each.refused for each in scores):
+        return Score.refusal(len(cases), scores[0].refused or "")
+    failures, left_out = [x for each in scores for x in each.failures], list[str]()
+    for (_, group), each in zip(groups, scores, strict=True):
+        if each.refused and grafted:
+            refusal = Reply(error=each.refused)
+            failures += group_failures(judged(x, mode, refusal) for x in group for mode in MODES)
         else:
-            left_out += (case.id for case in group)
-    if not used:
-        return Score.refusal(len(cases), refusal or f"{engine} has no parser for {format}.")
-    return Score.counted(used[0], len(cases) - len(left_out), failures, left_out)
+            left_out += [case.id for case in group] if each.refused else each.left_out
+    return counted(next(x.parsers for x in scores if not x.refused), cases, failures, left_out)
 
 
-def _first_accepted(
-    server: Server, model: StandIn, offered: Iterable[ParserNames]
-) -> tuple[ParserNames | None, str | None]:
-    """The first names that the server accepts, or else its last refusal."""
-    refusal = None
+def counted(
+    names: ParserNames, cases: Sequence[Case], failures: Sequence[Failure], left_out: Sequence[str]
+) -> Score:
+    kept = [case for case in cases if case.id not in left_out]
+    failures = [each for each in failures if each.case not in left_out]
+    damaged = sum(not case.is_well_formed for case in kept)
+    return Score.counted(names, len(kept), failures, left_out, damaged)
+
+
+def _grafted(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
+    names = grafted_names(model.format, model.reasons or any(case.reasoning for case in cases))
+    if refusal := server.serve(model, names):
+        return Score.refusal(len(cases), refusal)
+    return counted(names, cases, replay(server, cases), [])
+
+
+def _stock(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
+    release, recipe = server.environment.release, server.environment.server
+    if reason := recipe.unjudged(model.format, release.version):
+        return Score.refusal(len(cases), NOT_JUDGED + reason)
+    names, refusal = _serve_stock(server, model)
+    texts = {case.id: recipe.as_decoded(case.format, case.text, release.version) for case in cases}
+    sent = [replace(case, text=text) for case in cases if (text := texts[case.id]) is not None]
+    failures = replay(server, sent, names) if names else []
+    errors = [refusal, *(error for failure in failures for error in _errors(failure))]
+    if any(part in error for error in errors for part in recipe.stand_in_errors):
+        names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
+    if names is None:
+        return Score.refusal(len(cases), refusal)
+    # A real model could not have written what the server's own grammar forbids.
+    sign = server.frontend and server.frontend.grammar_error
+    forbidden = {x.case for x in failures for error in _errors(x) if sign and sign in error}
+    left_out = [case for case, text in texts.items() if text is None or case in forbidden]
+    if len(left_out) == len(cases):
+        return Score.refusal(len(cases), NOT_JUDGED + "no case fits its tokenizer and grammar.")
+    return counted(names, cases, failures, left_out)
+
+
+def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, str]:
+    """The model's flags on this server, or else why it cannot have them."""
+    release = server.environment.release
+    choices = _choices(model, release.engine.name)
+    declared = None if server.frontend else declared_by(release)
+    offered = filter(None, [choices.on(declared)]) if declared else choices.combinations()
+    refusal = f"{NO_PARSER}{release} has none for {model.format}."
     for names in offered:
-        if (refusal := server.serve(model, names)) is None:
-            return names, None
+        if (answer := server.serve(model, names)) is None:
+            return names, ""
+        if server.frontend is None:
+            refusal = answer
+        elif server.frontend.unknown_parser not in answer:
+            return None, answer
     return None, refusal
 
 
-def _has_error(failures: Iterable[Failure], parts: Sequence[str]) -> bool:
-    errors = (each.actual for f in failures for each in f.differences if each.field == "error")
-    return any(part in error for error in errors for part in parts)
+def _errors(failure: Failure) -> list[str]:
+    return [each.actual for each in failure.differences if each.field == "error"]
 
 
-def replay(server: Server, cases: Sequence[Case]) -> list[Failure]:
-    """Sends every case in every mode, and returns the failures."""
-    asked = [(case, mode) for case in cases for mode in MODES]
+def replay(
+    server: Server, cases: Sequence[Case], stock: ParserNames | None = None
+) -> list[Failure]:
+    """Sends every case in every mode, and returns the failures. A stock server gives its flags."""
+    parses_reasoning = stock is None or stock.reasoning is not None
 
-    def ask(each: tuple[Case, str]) -> Reply:
-        return server.client.send(server.client.request(*each))
+    def ask(request: _Request) -> Failure:
+        reply = server.client.send(server.client.request(*request))
+        return judged(*request, reply, parses_reasoning)
 
-    pool = ThreadPoolExecutor(CONCURRENT_REQUESTS)
-    try:
-        replies = list(pool.map(ask, asked))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the rest end with the server
-    if any(reply.error for reply in replies) and not server.answers():
+    requests = [(case, mode) for case in cases for mode in MODES]
+    results = _in_parallel(ask, requests, CONCURRENT_REQUESTS)
+    if any(map(_errors, results)) and not server.answers():
         raise ToolgraftError(
             f"{server.name} crashed on {cases[0].format}; for details, see {server.log}."
         )
-    results = zip(asked, replies, strict=True)
-    return group_failures((case.id, mode, differences(case, x)) for (case, mode), x in results)
+    if stock:
+        # A busy server merges steps, and some parsers fail at random under concurrent requests.
+        # Neither is a fault in the case's ordinary use, so stock gets a second, calmer try.
+        doubtful = [
+            number
+            for number, each in enumerate(results)
+            if _errors(each) or (each.differences and each.modes == ("step-1",))
+        ]
+        again = _in_parallel(ask, [requests[number] for number in doubtful], CONCURRENT_RETRIES)
+        for number, each in zip(doubtful, again, strict=True):
+            results[number] = ask(requests[number]) if _errors(each) else each
+    return group_failures(results)
+
+
+def _in_parallel(
+    ask: Callable[[_Request], Failure], requests: Sequence[_Request], at_once: int
+) -> list[Failure]:
+    def steps(number: int) -> float:
+        case, mode = requests[number]
+        return len(case.text) / (MODES[mode] or len(case.text) + 1)
+
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        # The longest go first, so that the others share their engine steps.
+        order = sorted(range(len(requests)), key=steps, reverse=True)
+        futures = {number: pool.submit(ask, requests[number]) for number in order}
+        return [futures[number].result() for number in range(len(requests))]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, the rest end with the server

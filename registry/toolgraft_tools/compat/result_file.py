@@ -1,6 +1,7 @@
 """The file of `compat --results`: one release's scores as JSON, so that a run can resume."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from toolgraft._errors import UsageError
 from toolgraft._files import read_text
 from toolgraft.catalog import Release
+from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.overlay import code_roots
 from toolgraft_tools.compat.score_store import ScoreStore
 from toolgraft_tools.files import replace_text
 from toolgraft_tools.matrix.digests import cases_digest, digest, syntax_digest
-from toolgraft_tools.matrix.score import Score
+from toolgraft_tools.matrix.score import Failure, Score
 from toolgraft_tools.matrix.score_files import Measurement
 
 VERSION = 2
@@ -29,11 +31,11 @@ class ResultFile(ScoreStore):
         if self._path and self._path.exists():
             self._read(self._path)
 
-    def _load(self, side: str, format: str) -> Measurement | None:
-        return self._entries.get((format, side))
+    def _load(self, side: str, cases: Sequence[Case]) -> Measurement | None:
+        return self._entries.get((cases[0].format, side))
 
-    def _save(self, side: str, format: str, measurement: Measurement) -> None:
-        self._entries[format, side] = measurement
+    def _save(self, side: str, cases: Sequence[Case], measurement: Measurement) -> None:
+        self._entries[cases[0].format, side] = measurement
         if self._path:
             self._write(self._path)
 
@@ -62,7 +64,8 @@ class ResultFile(ScoreStore):
             for format, sides in stored["formats"].items():
                 for side, fields in sides.items():
                     # An entry of version 1 has no stamps, so it is kept but never reused.
-                    score, stamps = Score.from_json(fields), dict(fields.get("stamps", {}))
+                    score = Score.from_json(fields, map(Failure.from_json, fields["failures"]))
+                    stamps = dict(fields.get("stamps", {}))
                     entry = Measurement(score, cases_digest(stamps), fields["digest"], stamps)
                     self._entries[format, side] = entry
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -15,6 +15,7 @@ from toolgraft_tools.compat.launch import Plan, Running, launch, reserved_port
 from toolgraft_tools.compat.proxied import running_proxy
 from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.compat.vocabulary import Vocabulary
+from toolgraft_tools.engine_facts import Frontend
 from toolgraft_tools.identify.model_files import TEMPLATE
 
 REPLAY_SETTINGS = {
@@ -45,6 +46,8 @@ class Setup:
     """Whether markers are special tokens. This is harder, and a stock parser may not expect it."""
     proxied: bool = False
     """Whether clients reach it through `toolgraft proxy`."""
+    frontend: Frontend | None = None
+    """Another frontend to serve with. It has no parsers, and does not answer, until `serve`."""
 
 
 @dataclass
@@ -118,9 +121,10 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         patches=setup.patches,
         own_patches=setup.own_patches,
         python_path=setup.python_path,
+        frontend=setup.frontend,
     )
     with launch(environment, plan) as started:
-        client = Client(started.port, vocabulary, setup.model, recipe.script_field)
+        client = Client(started.port, vocabulary, setup.model, recipe)
         server = Server(**vars(started), client=client, serving=(setup.model, setup.parsers))
         with closing(client.openai), proxied(server) if setup.proxied else nullcontext() as other:
             yield other or server

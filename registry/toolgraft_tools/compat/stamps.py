@@ -10,21 +10,23 @@ from toolgraft._registry import Format, installed
 from toolgraft.catalog import Engine
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
 from toolgraft_tools.compat.cases import Case, CasesByFormat
-from toolgraft_tools.compat.replay import stock_names
-from toolgraft_tools.compat.standin import stand_in
+from toolgraft_tools.compat.families import by_family, family_name
+from toolgraft_tools.compat.replay import stand_in_for, stock_names
+from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.matrix.digests import cases_digest, digest, fresh_stamps
-from toolgraft_tools.matrix.score import SIDES
+from toolgraft_tools.matrix.score import SIDES, STOCK_SIDES
 from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
 
 def case_stamps(engine: Engine, side: str, cases: Sequence[Case]) -> dict[str, str]:
     """By case id, for cases of one format. Stock stamps do not depend on our parsers."""
     format = installed().format(cases[0].format)
-    served = {each: _served(engine, format, each) for each in {case.thinking for case in cases}}
+    is_stock, models = side in STOCK_SIDES, list(map(stand_in_for, cases))
+    served = {model: _served(engine, model, is_stock) for model in set(models)}
     stamps = {}
-    for case in cases:
-        parts = [json.dumps(case, default=_set_fields), served[case.thinking]]
-        if side != "stock":
+    for case, model in zip(cases, models, strict=True):
+        parts = [json.dumps(case, default=_set_fields), served[model]]
+        if not is_stock:
             request = case.thinking, json.dumps(case.tools), case.prior_calls, case.truncated
             parts.append(_trace(format, case.text, *request))
         stamps[case.id] = digest(parts)
@@ -35,8 +37,10 @@ def engine_stamps(engine: Engine, by_format: CasesByFormat) -> Stamps:
     """The stamps to ship. An installed format that is not in `by_format` keeps its entry."""
     shipped, known = shipped_stamps(engine), {each.name for each in installed().formats}
     formats = {k: v for k, v in shipped.formats.items() if k in known} if shipped else {}
-    for format, cases in by_format.items():
-        formats[format] = {side: cases_digest(case_stamps(engine, side, cases)) for side in SIDES}
+    formats |= {format: {} for format in by_format}
+    for cases in by_family(by_format):
+        digests = {str(side): cases_digest(case_stamps(engine, side, cases)) for side in SIDES}
+        formats[cases[0].format] = {**formats[cases[0].format], family_name(cases[0]): digests}
     return fresh_stamps(engine, dict(sorted(formats.items())))
 
 
@@ -46,11 +50,12 @@ def _set_fields(part: Case) -> dict[str, object]:
     return {field.name: value for field, value in values if value != field.default}
 
 
-def _served(engine: Engine, format: Format, thinking: Thinking) -> str:
-    """The stand-in model that a case runs on, and its stock parser names."""
-    model = stand_in(format.name, engine.name, thinking)
-    names = [(each.tool, each.reasoning) for each in stock_names(model, engine.name)]
-    return json.dumps([model.identity, model.switch, names], sort_keys=True)
+def _served(engine: Engine, model: StandIn, is_stock: bool) -> str:
+    """The stand-in model that a case runs on and, for stock, its parser names."""
+    names = [(x.tool, x.reasoning) for x in stock_names(model, engine.name) if is_stock]
+    return json.dumps(
+        [model.identity, model.template_arguments("auto"), model.reasons, names], sort_keys=True
+    )
 
 
 @cache

@@ -9,6 +9,7 @@ from toolgraft._registry import installed
 from toolgraft.catalog import ModelFamily
 from toolgraft.grammar import Thinking
 from toolgraft_tools.compat.vocabulary import END, TURN, Vocabulary
+from toolgraft_tools.identify.identity import family_reasons
 
 _OPENS = "prompt_opens_reasoning"
 # The one architecture that every release of every engine can load.
@@ -31,6 +32,10 @@ class StandIn:
     family: ModelFamily | None
 
     @property
+    def reasons(self) -> bool:
+        return family_reasons(self.family) if self.family else self.format in installed().reasoning
+
+    @property
     def switch(self) -> str:
         return (self.family and self.family.thinking_switch) or "enable_thinking"
 
@@ -45,9 +50,10 @@ class StandIn:
         }
         return {key: real[key] or PLAIN[key] for key in PLAIN}
 
-    def template_arguments(self, thinking: Thinking) -> dict[str, bool]:
+    def template_arguments(self, thinking: Thinking) -> dict[str, Any]:
         """The `chat_template_kwargs` that make the prompt end in this state."""
-        return {self.switch: thinking != "off", _OPENS: thinking == "open"}
+        own = self.family.scenarios.thinking_arguments if self.family and thinking != "off" else {}
+        return {self.switch: thinking != "off", _OPENS: thinking == "open", **own}
 
     @property
     def template(self) -> str:
@@ -57,7 +63,7 @@ class StandIn:
             f"{{% endfor %}}{TURN}assistant: "
         )
         reasoning = installed().format(self.format).reasoning
-        if reasoning is None:
+        if reasoning is None or not self.reasons:
             return template
         opener, closer = (
             t + reasoning.framing for t in (reasoning.tags.open, reasoning.tags.close)
@@ -92,7 +98,7 @@ class StandIn:
 
 
 def stand_in(format: str, engine: str, thinking: Thinking | None = None) -> StandIn:
-    """Prefers a family that has stock parsers in the engine, and can start in `thinking`."""
+    """One model for a whole format: a family with stock parsers that can start in `thinking`."""
 
     def fitness(family: ModelFamily) -> tuple[bool, ...]:
         names = family.builtin.get(engine)

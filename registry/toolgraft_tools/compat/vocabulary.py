@@ -7,7 +7,7 @@ can span several steps.
 
 import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from toolgraft._api import render
@@ -29,6 +29,8 @@ def _byte_alphabet() -> list[str]:
 def _tags(format: Format) -> Iterator[str]:
     calls = [ToolCall("", "f", '{"a": "b"}')] if format.tool_calls else []
     sample = render(Message("a" if format.reasoning else None, "b", calls), format.name)
+    for family in installed().families(format.name):
+        sample += " ".join(family.scenarios.respell.values())
     for detector in filter(None, (format.reasoning, format.tool_calls)):
         tags = _TAG.findall(" ".join(detector.markers))
         # Engines look some of a channel format's stop tokens up, though no output shows them.
@@ -41,6 +43,7 @@ class Vocabulary:
         self._added = [END, TURN, *sorted(markers, key=lambda marker: (-len(marker), marker))]
         self._marker = re.compile(f"({'|'.join(map(re.escape, self._added))})")
         words = {word for text in texts for word in self._split(text)} - set(self._added)
+        words.update(word for marker in markers for word in _WORD.findall(marker))
         self._words = [bytes([byte]) for byte in range(256)]
         self._words += sorted(word.encode() for word in words if len(word) > 1)
         tokens = [*self._words, *(marker.encode() for marker in self._added)]
@@ -56,18 +59,18 @@ class Vocabulary:
         wider._ids = self._ids | {token.encode(): n for n, token in enumerate(more, self.size)}
         return wider
 
-    def encode(self, text: str) -> list[int]:
+    def encode(self, text: str, split_markers: Container[str] = ()) -> list[int]:
         ids: list[int] = []
-        for word in map(str.encode, self._split(text)):
+        for word in map(str.encode, self._split(text, split_markers)):
             ids += [self._ids[word]] if word in self._ids else word
         return ids
 
-    def _split(self, text: str) -> list[str]:
+    def _split(self, text: str, split_markers: Container[str] = ()) -> list[str]:
         parts = self._marker.split(text)
         return [
             word
             for n, part in enumerate(parts)
-            for word in ([part] if n % 2 else _WORD.findall(part))
+            for word in ([part] if n % 2 and part not in split_markers else _WORD.findall(part))
         ]
 
     def tokenizer(self, special_markers: bool) -> dict[str, Any]:
@@ -77,8 +80,14 @@ class Vocabulary:
         plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
         return {
             "version": "1.0",
-            # With no merges, a prompt becomes single bytes. Only scripts use the words.
-            "model": {"type": "BPE", "merges": [], "vocab": {w: n for n, w in enumerate(spelled)}},
+            # With no merges, a prompt becomes single bytes. But a word that stands alone between
+            # markers gets the id that scripts use, since a parser may look such a marker up.
+            "model": {
+                "type": "BPE",
+                "merges": [],
+                "ignore_merges": True,
+                "vocab": {word: number for number, word in enumerate(spelled)},
+            },
             "pre_tokenizer": {"type": "ByteLevel", **options},
             "decoder": {"type": "ByteLevel", **options},
             "added_tokens": [

@@ -10,8 +10,9 @@ from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.identify import Identity
 from toolgraft_tools.matrix.score import MODES, ORDINARY
+from toolgraft_tools.matrix.servings import Serving
 from toolgraft_tools.matrix.survey import Changes, changes
-from toolgraft_tools.matrix.verdicts import Serving, Verdict, declared_by, releases, verdict
+from toolgraft_tools.matrix.verdicts import Verdict, declared_by, releases, verdict
 
 _MULTI_TOKEN = tuple(mode for mode in MODES if mode not in ORDINARY)
 
@@ -81,6 +82,7 @@ def _case_changes(old: Serving, new: Serving) -> tuple[CaseChanges, int]:
     """Also counts the cases left out: one that was added or edited says nothing of the engine."""
     names = old.stamps.keys() | new.stamps.keys() if old.stamps and new.stamps else set()
     differing = {case for case in names if old.stamps.get(case) != new.stamps.get(case)}
+    differing.update(case for each in (old, new) if each.score for case in each.score.left_out)
 
     def changed(modes: Sequence[str]) -> tuple[set[str], set[str]]:
         before, after = (_failing(each, modes) - differing for each in (old, new))
@@ -106,8 +108,14 @@ def _caveats(old: Verdict, new: Verdict, left_out: int) -> tuple[str, ...]:
             notes.append(f"The score of {version} is inferred from {stock.inferred_from}.")
         if not stock.is_current:
             notes.append(f"The cases have changed since {version} was measured.")
-        if (unjudged := len(stock.stamps) - stock.score.total) > 0:
+        if (unjudged := len(stock.stamps) - stock.score.total - len(stock.score.left_out)) > 0:
             notes.append(f"Cases that {version} could not judge count as passing: {unjudged}.")
+    if bool(old.stock and old.stock.parsers.reasoning) != bool(
+        new.stock and new.stock.parsers.reasoning
+    ):
+        notes.append(
+            "Only one of them has a reasoning parser. The other's reasoning is not judged."
+        )
     if left_out:
-        notes.append(f"Cases left out, as they changed between the two measurements: {left_out}.")
+        notes.append(f"Cases left out, as they changed or could not be judged: {left_out}.")
     return tuple(dict.fromkeys(notes))

@@ -12,11 +12,24 @@ from toolgraft._patches.patch import Patch, series
 from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.matrix.ast_text import syntax_of
+from toolgraft_tools.matrix.score import ON_FRONTEND, STOCK_SIDES
 from toolgraft_tools.matrix.score_files import Stamps, shipped_stamps
 
 _RUNTIME_ADAPTER = Path(adapter.__file__).parent
+_PROXY = Path(__file__).parents[1] / "proxy"
 _SCRIPTED_PREFIX = "_script"
 """Adapter modules with this prefix run only in a scripted server, so they affect no score."""
+
+
+def side_digest(release: Release, side: str, format: str) -> str:
+    """The code that this side's score depends on, besides the parser."""
+    if side in STOCK_SIDES:
+        return ""
+    return (
+        _proxy_code(release.engine)
+        if side == ON_FRONTEND["toolgraft"]
+        else code_digest(release, format)
+    )
 
 
 def code_digest(release: Release, format: str) -> str:
@@ -37,9 +50,10 @@ def syntax_digest(sources: Iterable[str]) -> str:
     return digest(sorted(map(syntax_of, sources)))
 
 
-def fresh_stamps(engine: Engine, formats: Mapping[str, Mapping[str, str]]) -> Stamps:
-    sources = _adapter_sources(engine)
-    return Stamps(syntax_digest(sources), digest(sources), formats)
+def fresh_stamps(engine: Engine, formats: Mapping[str, Mapping[str, Mapping[str, str]]]) -> Stamps:
+    both = _adapter_sources(engine), _proxy_sources()
+    adapter, proxy = ((syntax_digest(sources), digest(sources)) for sources in both)
+    return Stamps(*adapter, *proxy, formats)
 
 
 @cache
@@ -66,13 +80,29 @@ def _shared_code(engine: Engine) -> str:
     return syntax_digest(sources)
 
 
-def _adapter_sources(engine: Engine) -> list[str]:
-    files = [
+@cache
+def _proxy_code(engine: Engine) -> str:
+    sources, shipped = _proxy_sources(), shipped_stamps(engine)
+    if shipped and shipped.proxy_text == digest(sources):
+        return shipped.proxy
+    return syntax_digest(sources)
+
+
+def _runtime_files() -> list[Path]:
+    return [
         file
         for file in _RUNTIME_ADAPTER.rglob("*.py")
         if not file.relative_to(_RUNTIME_ADAPTER).parts[0].startswith(_SCRIPTED_PREFIX)
     ]
-    tops = [_RUNTIME_ADAPTER]
+
+
+def _proxy_sources() -> list[str]:
+    files = [*_runtime_files(), *_PROXY.rglob("*.py")]
+    return sorted(file.read_text("utf-8") for file in files if file.name != "__init__.py")
+
+
+def _adapter_sources(engine: Engine) -> list[str]:
+    files, tops = _runtime_files(), [_RUNTIME_ADAPTER]
     if facts := engine.facts:
         apart = {facts.folder, *facts.test_bed} - {facts.adapter, *facts.adapter.parents}
         files += (f for f in facts.adapter.rglob("*.py") if apart.isdisjoint((f, *f.parents)))

@@ -34,6 +34,8 @@ class Kind(Enum):
     MIXED = "mixes up reasoning and content"
     TEXT = "drops or changes text"
     FINISH = "gets finish_reason wrong"
+    UNCLASSIFIED = "fails in a way that was not classified"
+    POLICY = "differs from toolgraft only in policy"
 
 
 TOPICS = {
@@ -45,6 +47,8 @@ TOPICS = {
     Kind.MIXED: "text",
     Kind.TEXT: "text",
     Kind.FINISH: "finish_reason",
+    Kind.UNCLASSIFIED: "unclassified",
+    Kind.POLICY: "policy",
 }
 """A one-word label for each kind."""
 
@@ -57,17 +61,21 @@ class FailureGroup:
     cases: tuple[str, ...]
     only: str | None
     """`streamed` or `unstreamed`, if the failure occurs only in those modes."""
+    is_ordinary: bool
+    """False if it occurs only with several tokens per step."""
 
     def __str__(self) -> str:
-        return self.kind.value + _ONLY[self.only]
+        return self.kind.value + (_ONLY[self.only] if self.is_ordinary else " (multi-token only)")
 
 
 def group_by_kind(failures: Iterable[Failure]) -> list[FailureGroup]:
     by_kind: dict[Kind, list[Failure]] = defaultdict(list)
     for failure in failures:
-        for kind in set(_kinds(failure)):
+        stored = (Kind.__members__.get(name, Kind.UNCLASSIFIED) for name in failure.kinds)
+        for kind in set(stored) or set(kinds_of(failure.differences)):
             by_kind[kind].append(failure)
-    return [_group(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
+    groups = [_group(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
+    return sorted(groups, key=lambda each: not each.is_ordinary)
 
 
 def _group(kind: Kind, failures: list[Failure]) -> FailureGroup:
@@ -75,11 +83,14 @@ def _group(kind: Kind, failures: list[Failure]) -> FailureGroup:
     only = None if len(is_streamed) > 1 else "streamed" if True in is_streamed else _UNSTREAMED
     # Cases with stored values come first, because a user can look those up.
     ordered = sorted(failures, key=lambda each: all(x.actual is None for x in each.differences))
-    return FailureGroup(kind, tuple(dict.fromkeys(failure.case for failure in ordered)), only)
+    ordered.sort(key=lambda each: not each.is_ordinary)
+    cases = tuple(dict.fromkeys(failure.case for failure in ordered))
+    return FailureGroup(kind, cases, only, ordered[0].is_ordinary)
 
 
-def _kinds(failure: Failure) -> Iterator[Kind]:
-    wrong = {each.field.rpartition(".")[2]: each for each in failure.differences}
+def kinds_of(differences: Iterable[Difference]) -> Iterator[Kind]:
+    """The values must be JSON text, or None. Excerpts may be too short to classify."""
+    wrong = {each.field.rpartition(".")[2]: each for each in differences}
     reasoning, content = wrong.get("reasoning"), wrong.get("content")
     if "calls" in wrong:  # differences in the other fields follow from this one
         yield _kind_of_calls(wrong["calls"], reasoning, content)
@@ -95,7 +106,8 @@ def _kinds(failure: Failure) -> Iterator[Kind]:
         yield Kind.MIXED
     elif text := reasoning or content:
         expected, actual = (len(_MARKER.findall(x or "")) for x in (text.expected, text.actual))
-        yield Kind.LEAK if actual > expected else Kind.TEXT
+        is_stored = text.actual is not None
+        yield Kind.LEAK if actual > expected else Kind.TEXT if is_stored else Kind.UNCLASSIFIED
 
 
 def _kind_of_calls(
@@ -104,7 +116,7 @@ def _kind_of_calls(
     try:
         missing = len(json.loads(calls.expected or "")) - len(json.loads(calls.actual or ""))
     except (ValueError, TypeError):  # the values were not stored, or were shortened
-        return Kind.CALLS
+        return Kind.UNCLASSIFIED
     if missing <= 0:
         return Kind.INVENTED if missing else Kind.CALLS
     if reasoning and _grew(reasoning):

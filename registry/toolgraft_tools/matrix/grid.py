@@ -1,6 +1,6 @@
 """The table of the catalogue's models against the surveyed releases."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
 from typing import Literal
@@ -10,7 +10,8 @@ from toolgraft._registry import installed
 from toolgraft.catalog import Engine, Release
 from toolgraft_tools.identify import Identity, of_catalogue
 from toolgraft_tools.matrix.score import Side
-from toolgraft_tools.matrix.verdicts import State, Verdict, releases, verdicts
+from toolgraft_tools.matrix.servings import State
+from toolgraft_tools.matrix.verdicts import Verdict, on_frontend, releases, verdicts
 
 CellState = State | Literal["not listed", "no parser", "cannot run"]
 
@@ -32,6 +33,18 @@ def rows(words: Sequence[str], columns: Sequence[Release]) -> list[Row]:
         for engine in dict.fromkeys(release.engine for release in columns)
     }
     return [Row(models, _verdicts(models[0], wanted)) for models in alike.values()]
+
+
+def with_frontends(found: Sequence[Row]) -> list[Row]:
+    """Adds a column after each release whose other frontend was measured."""
+    others = [[on_frontend(row.models[0], each) for each in row.verdicts] for row in found]
+    is_shown = [any(x and x.is_measured for x in column) for column in zip(*others, strict=True)]
+
+    def cells(row: Row, others: Sequence[Verdict | None]) -> Iterator[Verdict]:
+        for own, other, shown in zip(row.verdicts, others, is_shown, strict=True):
+            yield from (own, other) if other and shown else (own,)
+
+    return [Row(row.models, [*cells(row, each)]) for row, each in zip(found, others, strict=True)]
 
 
 def _verdicts(model: Identity, wanted: Mapping[Engine, list[bool]]) -> list[Verdict]:

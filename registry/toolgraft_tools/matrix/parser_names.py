@@ -1,5 +1,6 @@
 """The tool call parser and reasoning parser names for a model: toolgraft's, and the engine's."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class StockChoices(NamedTuple):
     tools: tuple[str, ...]
     reasonings: tuple[str, ...]
     has_calls: bool
+    is_borrowed: bool
+    """Whether the engine documents these names only for another family of the format."""
 
     def on(self, declared: Declared | None) -> ParserNames | None:
         """None if the release cannot parse the tool calls. A reasoning parser is optional."""
@@ -34,6 +37,12 @@ class StockChoices(NamedTuple):
         reasoning = _first(self.reasonings, declared.reasoning_parsers if declared else None)
         can_serve = tool if self.has_calls else reasoning
         return ParserNames(tool=tool, reasoning=reasoning) if can_serve else None
+
+    def combinations(self) -> Iterator[ParserNames]:
+        """For a server whose names are not known. The first that it accepts is that of `on`."""
+        for tool in self.tools if self.has_calls else [None]:
+            for reasoning in [*self.reasonings, None] if tool else self.reasonings:
+                yield ParserNames(tool=tool, reasoning=reasoning)
 
 
 @cache
@@ -48,10 +57,12 @@ def stock_choices(
     )
     is_known = family is not None and family.format == format and engine.name in family.builtin
     own = family if is_known else typical
+    parses_reasoning = reasons and not (own and engine.name in own.tool_parser_only)
     return StockChoices(
         tools=_names(own, engine, "tool") or _names(typical, engine, "tool"),
-        reasonings=_names(own, engine, "reasoning") if reasons else (),
+        reasonings=_names(own, engine, "reasoning") if parses_reasoning else (),
         has_calls=format in installed().tool_calls,
+        is_borrowed=not is_known,
     )
 
 

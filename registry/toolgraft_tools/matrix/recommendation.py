@@ -59,7 +59,7 @@ def conclusion(
     side, score = "stock" if verdict.best is verdict.stock else "toolgraft", verdict.best.score
     if score is None:
         return True, f"it lists the architecture and {side} has a parser, which was not measured"
-    count = f"{score.passed} of {score.total} cases"
+    count = f"{score.passed_ordinary} of {score.total} cases"
     caveat = "" if verdict.best.state == "measured" else f" ({verdict.best.state})"
     return True, f"it lists the architecture, and {side} passes {count}{caveat}"
 

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
-from toolgraft_tools.matrix.verdicts import Serving, Verdict
+from toolgraft_tools.matrix.servings import Serving
+from toolgraft_tools.matrix.verdicts import Verdict
 
 SPREAD = 0.15
 """How much the scores in one group may differ, as a fraction of the cases."""
@@ -47,9 +48,9 @@ def _close(one: Serving | None, other: Serving | None) -> bool:
     a, b = (side.score if side else None for side in (one, other))
     if a is None or b is None:
         return a is b
-    if (a.passed == a.total) != (b.passed == b.total) or (a.passed == 0) != (b.passed == 0):
+    if (a.share == 1) != (b.share == 1) or (a.share == 0) != (b.share == 0):
         return False
-    failed = a.total - a.passed, b.total - b.passed
+    failed = a.total - a.passed_ordinary, b.total - b.passed_ordinary
     return abs(failed[0] - failed[1]) <= max(FEW_CASES, SPREAD * a.total)
 
 

@@ -2,22 +2,24 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
 from toolgraft._errors import ToolgraftError
+from toolgraft._registry import installed
 from toolgraft.catalog._engines import Engine, Release
 from toolgraft_tools.files import locked, replace_text
-from toolgraft_tools.matrix.score import Score, Side
+from toolgraft_tools.matrix.score import Failure, Score
 
-VERSION = 2
+VERSION, STAMPS_VERSION = 3, 2
 _PROBLEMS, _STAMPS = "unrunnable.json", "stamps.json"
-_SCORE_KEYS = "tool_parser reasoning_parser passed total refused misses modes passed_ordinary"
+_SCORE_KEYS = "tool_parser reasoning_parser passed total refused left_out"
 _version = cache(Version)
 
 
@@ -44,72 +46,104 @@ class Stamps:
     """A digest of the adapter's syntax trees."""
     adapter_text: str
     """A digest of the adapter's source text."""
-    formats: Mapping[str, Mapping[str, str]]
-    """`Measurement.cases`, by format and side."""
+    proxy: str
+    proxy_text: str
+    """The same two for the proxy."""
+    formats: Mapping[str, Mapping[str, Mapping[str, str]]]
+    """`Measurement.cases`, by format, family and side."""
 
 
-Measurements = dict[tuple[Version, Side], Measurement]
+class Key(NamedTuple):
+    version: Version
+    side: str
+    family: str = ""
+    """Empty for a format that has no family. Older files have one score for all families."""
+
+
+Measurements = dict[Key, Measurement]
 
 
 def measurements(engine: Engine, format: str) -> Measurements:
     stored = _read(_scores_file(engine, format), "outcomes", VERSION)
     stamps, found = stored.get("stamps", {}), {}
+    shared = [Failure.from_json(each, "wrong") for each in stored.get("misses", ())]
     for entry in stored.get("outcomes", ()):
-        score = Score.from_json(entry["outcome"], "misses", "wrong")
-        inferred = entry.get("inferred", {})
+        misses = entry["outcome"]["misses"]
+        failures = (shared[x] if shared else Failure.from_json(x, "wrong") for x in misses)
+        score, inferred = Score.from_json(entry["outcome"], failures), entry.get("inferred", {})
         for version, digests in entry["releases"].items():
             cases, code = digests.split(":")
             source = _version(inferred[version]) if version in inferred else None
             measurement = Measurement(score, cases, code, stamps.get(cases, {}), source)
-            found[_version(version), entry["side"]] = measurement
+            found[Key(_version(version), entry["side"], entry.get("family", ""))] = measurement
     return found
 
 
-def record(release: Release, format: str, side: Side, measurement: Measurement) -> None:
-    record_all(release.engine, format, {(release.version, side): measurement})
+def measured_versions(engine: Engine) -> list[Version]:
+    """The releases that were run, oldest first."""
+    scores = (measurements(engine, format.name).items() for format in installed().formats)
+    return sorted({key.version for some in scores for key, x in some if not x.inferred_from})
 
 
-def record_all(engine: Engine, format: str, new: Measurements) -> None:
-    """Releases with the same score share one entry in the file."""
+def record(engine: Engine, format: str, changes: Mapping[Key, Measurement | None]) -> None:
+    """None removes a score. Releases with the same score share one entry in the file."""
     path = _scores_file(engine, format)
     assert path is not None
     path.parent.mkdir(exist_ok=True)
     with locked(path.parent):
-        known = dict(sorted((measurements(engine, format) | new).items(), key=lambda item: item[0]))
-        alike: dict[tuple[Side, Score], dict[str, Measurement]] = defaultdict(dict)
-        for (version, side), each in known.items():
-            alike[side, each.score][str(version)] = each
-        entries = ",\n".join(json.dumps(_entry(*key, group)) for key, group in alike.items())
+        merged = sorted({**measurements(engine, format), **changes}.items(), key=itemgetter(0))
+        known = {key: each for key, each in merged if each}
+        alike: dict[tuple[str, str, Score], dict[str, Measurement]] = defaultdict(dict)
+        for (version, side, family), each in known.items():
+            alike[side, family, each.score][str(version)] = each
+        numbers: dict[Failure, int] = {}
+        entries = [_entry(*key, group, numbers) for key, group in alike.items()]
         sets = {each.cases: each.stamps for each in known.values() if each.stamps}
         stamps = ",\n".join(f'"{name}": {json.dumps(each)}' for name, each in sets.items())
-        body = f'"outcomes": [\n{entries}\n], "stamps": {{\n{stamps}\n}}'
-        replace_text(path, f'{{"version": {VERSION}, {body}}}\n')
+        lists = f'"outcomes": {_lines(entries)}, "misses": {_lines(map(_miss, numbers))}'
+        replace_text(path, f'{{"version": {VERSION}, {lists}, "stamps": {{\n{stamps}\n}}}}\n')
 
 
-def _entry(side: Side, score: Score, releases: Mapping[str, Measurement]) -> dict[str, Any]:
-    # This stored format has its own keys for the failures and their differences.
-    fields = score.to_json()
-    fields["misses"] = [
-        {"case": each["case"], "modes": each["modes"], "wrong": each["differences"]}
-        for each in fields["failures"]
-    ]
+def _lines(items: Iterable[object]) -> str:
+    return "[\n" + ",\n".join(map(json.dumps, items)) + "\n]"
+
+
+def _entry(
+    side: str,
+    family: str,
+    score: Score,
+    releases: Mapping[str, Measurement],
+    numbers: dict[Failure, int],
+) -> dict[str, Any]:
+    """Adds the score's failures to `numbers`, which gives each one's place in the file."""
+    outcome = {key: getattr(score, key) for key in _SCORE_KEYS.split()} | score.counts()
+    outcome["misses"] = [numbers.setdefault(each, len(numbers)) for each in score.failures]
     return {
         "side": side,
+        "family": family,
         "releases": {version: f"{each.cases}:{each.code}" for version, each in releases.items()},
         "inferred": {v: str(x.inferred_from) for v, x in releases.items() if x.inferred_from},
-        "outcome": {key: fields[key] for key in _SCORE_KEYS.split()},
+        "outcome": outcome,
     }
 
 
+def _miss(failure: Failure) -> dict[str, Any]:
+    miss = dict(vars(failure))
+    miss["wrong"] = list(map(vars, miss.pop("differences")))
+    return miss
+
+
 def shipped_stamps(engine: Engine) -> Stamps | None:
-    stored = _read(_in_facts(engine, _STAMPS), "adapter adapter_text formats")
-    return Stamps(stored["adapter"], stored["adapter_text"], stored["formats"]) if stored else None
+    stored = _read(_in_facts(engine, _STAMPS), "adapter adapter_text formats", STAMPS_VERSION)
+    if stored.get("version") != STAMPS_VERSION:  # it holds nothing that cannot be computed again
+        return None
+    return Stamps(*(stored[each.name] for each in fields(Stamps)))
 
 
 def ship_stamps(engine: Engine, stamps: Stamps) -> None:
     assert engine.facts is not None
     with locked(engine.facts.folder):
-        text = json.dumps({"version": 1, **asdict(stamps)}, indent=1)
+        text = json.dumps({"version": STAMPS_VERSION, **asdict(stamps)}, indent=1)
         replace_text(engine.facts.folder / _STAMPS, text + "\n")
 
 

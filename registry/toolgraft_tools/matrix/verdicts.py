@@ -1,75 +1,36 @@
-"""Whether a release supports a model, with which parsers, and how well they score.
-
-A score belongs to one format on one release. Only `measure --infer` copies it to another release,
-and it never applies to stock parsers other than the measured ones.
-"""
+"""Whether a release supports a model, with which parsers, and how well they score."""
 
 import re
-from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Literal, cast
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 
 from packaging.version import Version
 
 from toolgraft._errors import UsageError
 from toolgraft._patches.patch import Patch, final_release
 from toolgraft._registry import installed
-from toolgraft.catalog import Declared, Engine, ParserNames, Release
+from toolgraft.catalog import Declared, Engine, Release
+from toolgraft_tools.engine_facts import Frontend
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.digests import code_digest, patches_for
-from toolgraft_tools.matrix.failure_kinds import FailureGroup, group_by_kind
-from toolgraft_tools.matrix.parser_names import StockChoices, grafted_names, stock_choices
-from toolgraft_tools.matrix.score import NOT_JUDGED, OUR_REFUSAL, Score, Side
-from toolgraft_tools.matrix.score_files import Measurement, measurements, problems, shipped_stamps
+from toolgraft_tools.matrix.digests import patches_for
+from toolgraft_tools.matrix.parser_names import grafted_names
+from toolgraft_tools.matrix.score import ON_FRONTEND, Side
+from toolgraft_tools.matrix.score_files import problems
+from toolgraft_tools.matrix.servings import (
+    Serving,
+    Subject,
+    frontend_stock,
+    graft_refusal,
+    nearest,
+    serving,
+    subject,
+)
 from toolgraft_tools.matrix.survey import surveyed
 
-State = Literal[
-    "not measured",
-    "measured",
-    "measured with older code",
-    "measured with older cases",
-    "inferred",
-    "inferred with older code",
-    "inferred with older cases",
-]
 _HARDWARE_BUILD = re.compile(r"(?:cu|rocm)[\d.]+|cpu|xpu")
 
-_surveyed, _measurements, _problems = cache(surveyed), cache(measurements), cache(problems)
-_stamps = cache(shipped_stamps)
-_CODE: dict[tuple[Engine, str, tuple[Patch, ...]], str] = {}
-"""Caches `code_digest`, which is the same for releases with the same patches."""
-
-
-@dataclass(frozen=True, eq=False)
-class Serving:
-    """One way to serve the model: with the engine's own parsers, or with toolgraft's."""
-
-    parsers: ParserNames
-    score: Score | None = None
-    """None if it was not measured."""
-    is_current: bool = True
-    """False if the cases, or the way that toolgraft handles them, have changed since."""
-    note: str | None = None
-    """Why it was not measured, if there is a particular reason."""
-    inferred_from: Version | None = None
-    """If the score is inferred, the release that it was measured on."""
-    older: Literal["code", "cases"] = "code"
-    """What has changed, if it is not current. Our code never outdates a stock score."""
-    stamps: Mapping[str, str] = field(default_factory=dict)
-    """For a stock score, the stamp that each case had when it was measured."""
-
-    @cached_property
-    def state(self) -> State:
-        if self.score is None:
-            return "not measured"
-        basis = "inferred" if self.inferred_from else "measured"
-        return cast(State, basis if self.is_current else f"{basis} with older {self.older}")
-
-    @property
-    def failure_groups(self) -> list[FailureGroup]:
-        return group_by_kind(self.score.failures) if self.score else []
+_surveyed, _problems = cache(surveyed), cache(problems)
 
 
 @dataclass(frozen=True)
@@ -86,6 +47,16 @@ class Verdict:
     refusal: str | None
     """Why toolgraft cannot serve the model, although the format is known."""
     is_surveyed: bool
+    frontend: Frontend | None = None
+    """If the release runs behind its other frontend. toolgraft's side is then the proxy."""
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.release.version} {self.frontend.name}"
+            if self.frontend
+            else str(self.release.version)
+        )
 
     def serving(self, side: Side) -> Serving | None:
         return self.stock if side == "stock" else self.toolgraft
@@ -98,7 +69,7 @@ class Verdict:
     def best(self) -> Serving | None:
         """The side to launch: toolgraft, unless stock is the only one or scored higher."""
         ours, stock = (side and side.score for side in (self.toolgraft, self.stock))
-        if ours and stock and stock.passed * ours.total > ours.passed * stock.total:
+        if ours and stock and stock.share > ours.share:
             return self.stock
         return self.toolgraft or self.stock
 
@@ -108,7 +79,7 @@ class Verdict:
         best = self.best
         if self.loads is False or best is None:
             return False
-        return best.score is None or best.score.passed > 0
+        return best.score is None or best.score.passed_ordinary > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,9 +146,30 @@ def _release_info(release: Release) -> _ReleaseInfo:
     )
 
 
+def on_frontend(identity: Identity, verdict: Verdict) -> Verdict | None:
+    """The same release behind the engine's other frontend. None if the engine has none."""
+    engine, version = verdict.release.engine, _release_info(verdict.release).version
+    if not (engine.facts and engine.facts.frontend and identity.format):
+        return None
+    scored = subject(engine, identity.format, identity.family, identity.reasons)
+    stock, proxy = _frontend_sides(scored, version)
+    frontend = engine.facts.frontend
+    return replace(
+        verdict, frontend=frontend, stock=stock, toolgraft=proxy, patches=(), refusal=None
+    )
+
+
+@cache
+def _frontend_sides(scored: Subject, version: Version) -> tuple[Serving | None, Serving]:
+    names = grafted_names(scored.format, scored.reasons)
+    return frontend_stock(scored, version), serving(
+        scored, version, ON_FRONTEND["toolgraft"], names
+    )
+
+
 def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_ReleaseInfo]) -> list[Verdict]:
-    format, reasons, found = identity.format, identity.reasons, []
-    choices = stock_choices(engine, format, identity.family, reasons) if format else None
+    format, found = identity.format, []
+    scored = subject(engine, format, identity.family, identity.reasons) if format else None
     # An engine needs only one of a config's architectures. But a family's architectures belong
     # to different models, so if only some are listed, the answer is unknown.
     is_one_of = identity.family and identity.architectures == identity.family.architectures
@@ -187,9 +179,9 @@ def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_ReleaseInfo])
         if info.declared and names:
             listed = len(names & info.declared.architectures)
             loads = None if is_one_of and 0 < listed < len(names) else listed > 0
-        if format and choices:
-            stock = _stock(info, format, choices)
-            toolgraft, refusal = _grafted(info, format, reasons)
+        if scored:
+            stock = _stock(info, scored)
+            toolgraft, refusal = _grafted(info, scored)
         patches, is_surveyed = info.patches if toolgraft else (), info.declared is not None
         found.append(
             Verdict(
@@ -200,88 +192,19 @@ def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_ReleaseInfo])
 
 
 @cache
-def _stock(info: _ReleaseInfo, format: str, choices: StockChoices) -> Serving | None:
-    engine = info.release.engine
+def _stock(info: _ReleaseInfo, scored: Subject) -> Serving | None:
+    choices, survey = scored.choices, _surveyed(scored.engine)
     if info.declared:
         names = choices.on(info.declared)
     else:
-        near = _nearest(list(_surveyed(engine)), info.version)
-        names = (near and choices.on(_surveyed(engine)[near])) or choices.on(None)
-    if names is None:
-        return None
-    measured = _measurements(engine, format).get((info.version, "stock"))
-    if measured is None:
-        return Serving(names)
-    score = measured.score
-    if score.refused:
-        return Serving(names, note=_why_refused(score.refused, engine, format, names))
-    if (used := score.parsers) != names:
-        others = f"tool parser {used.tool or 'none'}, reasoning parser {used.reasoning or 'none'}"
-        count = f"{score.passed} of {score.total} cases"
-        return Serving(names, note=f"Another family's flags ({others}) passed {count}.")
-    is_current = _has_todays_cases(engine, format, "stock", measured)
-    return Serving(names, score, is_current, None, measured.inferred_from, "cases", measured.stamps)
-
-
-def _why_refused(refused: str, engine: Engine, format: str, names: ParserNames) -> str:
-    """A refusal is stored for a whole format, so it may be about another family's parser."""
-    refused = " ".join(refused.split())
-    if refused.startswith(NOT_JUDGED):
-        return refused
-    words = set(re.findall(r"[\w-]+", refused))
-    others = {
-        name
-        for family in installed().families(format)
-        for table in (family.builtin, family.aliases)
-        if (each := table.get(engine.name))
-        for name in (each.tool, each.reasoning)
-        if name
-    }
-    if words.isdisjoint((names.tool, names.reasoning)) and (tried := sorted(words & others)):
-        return f"The format was tried with another parser name ({', '.join(tried)})."
-    return f"The test server did not start with its stand-in model: {refused}"
+        near = nearest(list(survey), info.version)
+        names = (near and choices.on(survey[near])) or choices.on(None)
+    return serving(scored, info.version, "stock", names) if names else None
 
 
 @cache
-def _grafted(info: _ReleaseInfo, format: str, reasons: bool) -> tuple[Serving | None, str | None]:
-    if info.too_old:
-        return None, info.too_old
-    engine, names = info.release.engine, grafted_names(format, reasons)
-    measured = _measurements(engine, format).get((info.version, "toolgraft"))
-    if measured is None:
-        refusal = _refusal_near(engine, format, info.version)
-        return (None, refusal) if refusal else (Serving(names), None)
-    if refused := " ".join((measured.score.refused or "").split()):
-        return None, _our_refusal(refused) or f"The server did not start with it: {refused}"
-    code = _CODE.get(key := (engine, format, info.patches))
-    code = code or _CODE.setdefault(key, code_digest(info.release, format))
-    is_current = measured.code == code and _has_todays_cases(engine, format, "toolgraft", measured)
-    return Serving(names, measured.score, is_current, inferred_from=measured.inferred_from), None
-
-
-def _has_todays_cases(engine: Engine, format: str, side: Side, measured: Measurement) -> bool:
-    """If either set of stamps is missing, the cases are assumed to be unchanged."""
-    shipped = _stamps(engine)
-    today = shipped.formats.get(format, {}).get(side) if shipped and measured.stamps else None
-    return today in (None, measured.cases)
-
-
-def _refusal_near(engine: Engine, format: str, version: Version) -> str | None:
-    """toolgraft refuses by design, so a refusal also applies to nearby unmeasured releases."""
-    near = _nearest(_grafted_versions(engine, format), version)
-    score = near and _measurements(engine, format)[near, "toolgraft"].score
-    return _our_refusal(score.refused or "") if score else None
-
-
-@cache
-def _grafted_versions(engine: Engine, format: str) -> list[Version]:
-    return sorted(version for version, side in _measurements(engine, format) if side != "stock")
-
-
-def _our_refusal(refused: str) -> str | None:
-    return refused.removeprefix(OUR_REFUSAL) if refused.startswith(OUR_REFUSAL) else None
-
-
-def _nearest(ordered: Sequence[Version], version: Version) -> Version | None:
-    """The last version that is not later than this one, or else the first."""
-    return ordered[max(bisect(ordered, version) - 1, 0)] if ordered else None
+def _grafted(info: _ReleaseInfo, scored: Subject) -> tuple[Serving | None, str | None]:
+    if refusal := info.too_old or graft_refusal(scored, info.version):
+        return None, refusal
+    names = grafted_names(scored.format, scored.reasons)
+    return serving(scored, info.version, "toolgraft", names), None

@@ -17,6 +17,7 @@ TABLES = {
     ("sglang", "reasoning"): ("srt/parser/reasoning_parser.py", "DetectorMap"),
 }
 OLDER_NAMES = {("sglang", "tool"): {"qwen25", "glm45"}, ("vllm", "tool"): {"minimax"}}
+NEWER_NAMES = {"vllm": {"qwen4"}}
 
 
 @pytest.mark.parametrize("role", ["tool", "reasoning"])
@@ -29,4 +30,5 @@ def test_each_name_is_mapped_or_left_out_with_a_reason(environment, role):
         if isinstance(node, ast.Assign | ast.AnnAssign) and re.match(name, ast.unparse(node))
     )
     mapped = installed().builtin(engine, role).keys() - OLDER_NAMES.get((engine, role), set())
+    mapped -= NEWER_NAMES.get(engine, set())
     assert sorted([*mapped, *LEFT_OUT[engine, role]]) == sorted(key.value for key in table.keys)

@@ -1,12 +1,19 @@
 """Our cases pass through the server, non-streaming and in all three streaming modes.
 
-`toolgraft compat` adds canitoolcall's, which take several times as long.
+`toolgraft compat` adds the shared scenarios and canitoolcall's cases, which take several times as long.
 """
+
+from dataclasses import replace
 
 import pytest
 
-from engine_support import CASES, ask, cases_of, each_mode, startup_lines
+from engine_support import CASES, VOCABULARY, ask, cases_of, each_mode, startup_lines
+from toolgraft.catalog import ParserNames
+from toolgraft_tools.compat.compare import stock_setup
 from toolgraft_tools.compat.replay import score
+from toolgraft_tools.compat.scenario_cases import scenario_cases
+from toolgraft_tools.compat.server import serving
+from toolgraft_tools.matrix.score import NO_PARSER
 
 pytestmark = pytest.mark.engine
 
@@ -21,6 +28,29 @@ def test_format(servers, release, format):
         assert reason in result.refused
     else:
         assert (result.refused, result.failures) == (None, ())
+
+
+def test_a_model_that_does_not_reason_is_scored_without_a_reasoning_parser(servers):
+    cases = [case for case in scenario_cases() if case.family == "Qwen3-Coder"]
+    stock, ours = score(servers.stock, cases, False), score(servers.grafted, cases, True)
+    assert stock.parsers == ParserNames(tool="qwen3_coder")
+    assert stock.passed_ordinary >= 0.6 * len(cases)
+    assert (ours.reasoning_parser, ours.passed) == (None, len(cases))
+
+
+@pytest.mark.slow
+@pytest.mark.engine(only="vllm==0.35")
+def test_the_rust_frontend_switches_parsers(environment, release):
+    frontend = release.engine.facts.frontend
+    setup = replace(stock_setup(release, "hermes"), label="rust", frontend=frontend)
+    with serving(environment, VOCABULARY, setup) as (server,):
+        scores = {
+            family: score(server, [x for x in scenario_cases() if x.family == family], False)
+            for family in ("Qwen3", "Ripple", "Kimi K2.5")
+        }
+    assert scores["Ripple"].refused.startswith(NO_PARSER)
+    assert (scores["Qwen3"].tool_parser, scores["Kimi K2.5"].tool_parser) == ("hermes", "kimi_k2")
+    assert min(scores[each].passed_ordinary for each in ("Qwen3", "Kimi K2.5")) >= 10
 
 
 @each_mode

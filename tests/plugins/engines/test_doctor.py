@@ -72,7 +72,7 @@ def started(unit, environment):
             PORT_VARIABLE: str(port),
         }
         with running(command, log, variables, service["WorkingDirectory"]) as process:
-            server = Running("The unit's server", environment, port, log, process)
+            server = Running("The unit's server", environment, port, log, process, None, port)
             server.wait_until_ready()
             with scripted_relay(port, VOCABULARY, environment.server.script_field) as url:
                 yield url

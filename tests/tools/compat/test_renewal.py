@@ -7,17 +7,24 @@ from types import SimpleNamespace
 
 import pytest
 
-from matrix_support import GRAFTED, STOCK, run_cli, toy_engine
+from matrix_support import GRAFTED, STOCK, record, run_cli, toy_engine
 from support import assert_refused
+from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import shipped_cases
-from toolgraft_tools.matrix import digests, verdicts
+from toolgraft_tools.matrix import digests, score_files, servings, verdicts
 from toolgraft_tools.matrix.score import Difference, Failure, Score
 
 CASES = [case for case in shipped_cases() if case.format == "kimi_k2"][:4]
 NEW = replace(CASES[0], id="new", text="Hello.")
 RELEASES = "2.0.1", "2.1", "3.1"
 """The first two are of one era."""
-CACHED = "_stamps", "_measurements", "_stock", "_grafted"
+CACHED = (
+    servings._stamps,
+    servings._measurements,
+    verdicts._stock,
+    verdicts._grafted,
+    verdicts._frontend_sides,
+)
 
 
 class Harness:
@@ -49,9 +56,9 @@ class Harness:
 
     def run(self, *arguments):
         """As a new process would."""
-        for each in digests._shared_code, *(vars(verdicts)[name] for name in CACHED):
+        for each in digests._shared_code, *CACHED:
             each.cache_clear()
-        verdicts._CODE.clear()
+        servings._CODE.clear()
         return run_cli(*self._fixtures, *arguments)
 
     def measure(self, *versions, flags=()):
@@ -94,7 +101,7 @@ def test_a_new_case_outdates_both_sides_and_is_replayed_alone(harness):
     stock = harness.shown("stock")["2.1"]
     assert (stock.state, stock.passed, stock.passed_ordinary, stock.total) == ("measured", 3, 4, 5)
     assert stock.modes == {"unstreamed": 5, "step-1": 4, "step-3": 3, "step-all": 5}
-    assert stock.faults[0]["cases"] == [CASES[1].id, "new"]
+    assert stock.faults[0]["cases"] == ["new", CASES[1].id]
 
 
 def test_a_changed_case_loses_its_old_result(harness):
@@ -151,6 +158,40 @@ def test_a_release_that_was_seen_to_differ_is_not_inferred(harness, differing):
     harness.measure("2.1", flags=["--infer"])
     for side in "stock", "toolgraft":
         assert (harness.states(side)[0] == "inferred") == (side != differing)
+
+
+def test_a_family_s_score_replaces_an_older_one_for_the_whole_format(harness):
+    toy = installed().engines["toy"]
+    record(toy, "2.1", "stock", 3, family="")
+    assert harness.measure("2.1") == []
+    assert {key.family for key in score_files.measurements(toy, "kimi_k2")} == {"Toy"}
+
+
+def test_the_other_frontend_is_scored_apart(harness):
+    harness.failing["3.1", "stock", CASES[0].id] = ["unstreamed"]
+    assert len(harness.measure("3.1", flags=["--frontend"])) == 2
+    arguments = "which", "acme/Toy-7B", "--engine", "toy==3.1"
+    (release,) = json.loads(harness.run(*arguments, "--json").stdout)["releases"]
+    stock, other = release["stock"], release["frontend"]
+    assert (stock["passed_ordinary"], other["stock"]["passed_ordinary"]) == (4, 3)
+    assert "stock passes 3 of 4, the proxy passes 4 of 4" in harness.run(*arguments).stdout
+    assert "3.1  3.1 Go" in harness.run("matrix", "--engine", "toy>=3.1").stdout
+    assert_refused(harness.run("measure", "toy==2.1", "--frontend"), "too old")
+
+
+def test_a_release_with_the_same_serving_code_as_a_neighbour_is_inferred(harness, monkeypatch):
+    toy = installed().engines["toy"]
+    vars(toy)["facts"] = replace(toy.facts, serving_code=("toy/serving/",))
+
+    def opened(_, release):
+        serving = "same" if str(release.version).startswith("2.0") else str(release)
+        return SimpleNamespace(blobs={"toy/serving/a.py": serving, "toy/model.py": str(release)})
+
+    monkeypatch.setattr("toolgraft_tools.releases.Mirror.open", opened)
+    assert harness.measure(flags=["--infer"]) == []
+    shown = harness.shown("stock")
+    assert (shown["2.0"].state, shown["2.0"].inferred_from) == ("inferred", "2.0.1")
+    assert shown["1.1"].state == shown["3.0"].state == "not measured"
 
 
 def test_stamps_take_no_release(harness):

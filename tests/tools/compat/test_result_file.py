@@ -29,7 +29,7 @@ def test_a_score_comes_back_only_for_the_same_cases_and_code(tmp_path, monkeypat
     assert stored.get("toolgraft", CASES) == SCORE
     assert stored.get("stock", CASES) is None
     assert stored.get("toolgraft", [replace(CASES[0], text="Other."), *CASES[1:]]) is None
-    monkeypatch.setattr("toolgraft_tools.compat.score_store.code_digest", lambda *_: "other code")
+    monkeypatch.setattr("toolgraft_tools.compat.score_store.side_digest", lambda *_: "other code")
     assert stored.get("toolgraft", CASES) is None
 
 
@@ -43,7 +43,9 @@ def test_a_run_resumes_with_the_changed_cases_alone(tmp_path):
     new = replace(FAILURE, case=cases[1].id, modes=("step-3",))
     stored.put("stock", cases, Score(None, "graft_kimi", 0, 1, (new,)), in_part=True)
     whole = ResultFile(RELEASE, tmp_path).get("stock", cases)
-    assert whole == Score(None, "graft_kimi", 1, 3, (FAILURE, new), left_out=(LAST,))
+    assert whole == Score(
+        None, "graft_kimi", 1, 3, (FAILURE, new), left_out=(LAST,), damaged_total=0
+    )
     assert whole.modes == {"unstreamed": 3, "step-1": 2, "step-3": 2, "step-all": 3}
     assert whole.passed_ordinary == 2
 
@@ -56,7 +58,9 @@ def test_a_file_of_version_1_keeps_its_scores_until_they_are_replayed(tmp_path):
     stored.put("toolgraft", CASES, SCORE)
     before, after = (json.loads(each.read_text()) for each in (old, file))
     assert (before["version"], after["version"]) == (1, 2)
-    assert before["formats"]["kimi"]["stock"].items() < after["formats"]["kimi"]["stock"].items()
+    was, kept = (each["formats"]["kimi"]["stock"] for each in (before, after))
+    was["failures"] = [each | {"kinds": [], "damaged": False} for each in was["failures"]]
+    assert was.items() < kept.items()
     assert ResultFile(RELEASE, tmp_path).get("toolgraft", CASES) == SCORE
 
 

@@ -35,7 +35,8 @@ def test_a_downgrade_breaks_what_the_upgrade_fixes(toy, change):
 
 
 def test_multi_token_steps_are_listed_apart(toy, change):
-    record(toy, "3.1", "stock", 17, replace(LEAK, modes=("step-3",)), EXTERNAL)
+    record(toy, "2.1", "stock", 18, LEAK, EXTERNAL)
+    record(toy, "3.1", "stock", 18, replace(LEAK, modes=("step-3",)), EXTERNAL)
     found = change("toy==2.1", "toy==3.1")
     assert (found["fixed"], found["broken"]) == (["leak"], [])
     assert (found["fixed_multi_token"], found["broken_multi_token"]) == ([], ["leak"])
@@ -47,7 +48,13 @@ def test_a_case_that_was_added_or_edited_is_left_out(toy, change):
     record(toy, "3.1", "stock", 19, UNCLOSED, stamps=stamps)
     found = change("toy==2.1", "toy==3.1")
     assert (found["fixed"], found["broken"]) == (["suite/one"], [])
-    assert found["notes"] == ["Cases left out, as they changed between the two measurements: 2."]
+    assert found["notes"] == ["Cases left out, as they changed or could not be judged: 2."]
+
+
+def test_a_case_that_one_release_could_not_judge_is_not_fixed(toy, change):
+    record(toy, "2.1", "stock", 18, LEAK, EXTERNAL)
+    record(toy, "3.1", "stock", 20, left_out=("leak",))
+    assert change("toy==2.1", "toy==3.1")["fixed"] == ["suite/one"]
 
 
 @pytest.mark.parametrize(

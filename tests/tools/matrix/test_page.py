@@ -313,3 +313,36 @@ def test_the_keyboard_goes_from_the_search_box_to_a_cell(page):
     for key in ("ArrowDown", "End", "Enter"):
         page.keyboard.press(key)
     assert page.inner_text("aside h2") == "beta/Other-1B on toy 3.1"
+
+
+def test_a_cell_is_ordinary_use_and_its_details_split_the_cases(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    multi_token = replace(LEAK, case="fast", modes=("step-3",))
+    policy = replace(LEAK, case="cut", kinds=("POLICY",), damaged=True)
+    record(toy, "3.1", "stock", 18, multi_token, policy, damaged_total=4)
+    page = shipped()
+    assert cell(page, "3.1").inner_text() == "95"
+    cell(page, "3.1").click()
+    facts = page.inner_text("#facts")
+    assert "19 of 20 pass in ordinary use, 18 with multi-token steps too" in facts
+    assert "well-formed: 16 of 16 pass" in facts
+    assert "damaged or cut: 3 of 4 pass, 1 different only in policy" in facts
+    summaries = page.locator("#facts summary").all_inner_texts()
+    assert summaries == ["cut (damaged or cut, policy)", "fast (multi-token only)"]
+
+
+def test_the_other_frontend_has_a_column_and_an_address(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    record(toy, "3.1", "frontend", 12)
+    record(toy, "3.1", "frontend-proxy", 20)
+    page = shipped()
+    assert signs(page)[-2:] == ["90", "60"]
+    cell(page, "3.1 Go").click()
+    page.reload()
+    assert page.url.endswith("cell=toy==3.1/Go")
+    launch = page.inner_text(".commands.launch")
+    assert launch.startswith("VLLM_USE_RUST_FRONTEND=1 vllm serve acme/Toy-7B --enable-auto")
+    page.get_by_role("radio", name="toolgraft").check()
+    assert "graft_" not in page.inner_text(".commands.launch")
+    assert page.inner_text(".commands.proxy").startswith("toolgraft proxy --upstream")
+    assert page.inner_text(".commands.install") == 'pip install toy==3.1 ".[proxy]"'

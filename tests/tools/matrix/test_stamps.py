@@ -18,6 +18,7 @@ from toolgraft_tools.compat.case_selection import select_cases
 from toolgraft_tools.compat.cases import shipped_cases
 from toolgraft_tools.matrix import digests, score_files
 from toolgraft_tools.matrix.ast_text import syntax_of
+from toolgraft_tools.matrix.score_files import Key
 
 SOURCE = '''
 """A module."""
@@ -35,9 +36,8 @@ def test_the_shipped_stamps_are_fresh(name):
     engine = installed().engines[name]
     fresh = stamps.engine_stamps(engine, select_cases([], None))
     shipped = score_files.shipped_stamps(engine)
-    assert (shipped.adapter, shipped.formats) == (fresh.adapter, fresh.formats), (
-        "run `toolgraft measure --stamps`"
-    )
+    for part in "adapter", "proxy", "formats":
+        assert getattr(shipped, part) == getattr(fresh, part), "run `toolgraft measure --stamps`"
 
 
 def test_the_syntax_is_the_same_on_every_python():
@@ -119,10 +119,15 @@ def test_a_file_of_version_1_loads_completely_and_survives_a_new_score(monkeypat
 
     known = score_files.measurements(toy, "hunyuan")
     assert len(known) == len(listed(old)) == 46
-    score_files.record(
-        Release(toy, Version("9")), "hunyuan", "stock", known[Version("0.35"), "stock"]
-    )
-    assert [json.loads(each.read_text())["version"] for each in (old, file)] == [1, 2]
+    new = {Key(Version("9"), "stock", "Hy3"): known[Key(Version("0.35"), "stock")]}
+    score_files.record(toy, "hunyuan", new)
+    assert [json.loads(each.read_text())["version"] for each in (old, file)] == [1, 3]
+    assert score_files.measurements(toy, "hunyuan") == known | new
+    misses = json.loads(file.read_text())["misses"]
     for key, (stamp, outcome) in listed(old).items():
+        kept = listed(file)[key][1]
+        kept["misses"] = [
+            {x: misses[n][x] for x in ("case", "modes", "wrong")} for n in kept["misses"]
+        ]
         assert listed(file)[key][0] == stamp
-        assert listed(file)[key][1].items() > outcome.items()
+        assert kept.items() > outcome.items()

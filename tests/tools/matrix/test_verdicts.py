@@ -9,7 +9,7 @@ from toolgraft_tools.identify import identify
 from toolgraft_tools.matrix.failure_kinds import TOPICS, Kind, group_by_kind
 from toolgraft_tools.matrix.release_groups import group_releases, spans
 from toolgraft_tools.matrix.score import Difference, Failure
-from toolgraft_tools.matrix.verdicts import verdict, verdicts
+from toolgraft_tools.matrix.verdicts import on_frontend, verdict, verdicts
 
 
 @pytest.fixture
@@ -42,7 +42,55 @@ def test_a_score_does_not_apply_to_a_neighbour_or_to_other_parsers(toy):
     assert judge(toy, "2.0").stock.state == judge(toy, "2.0").toolgraft.state == "not measured"
     other = judge(toy, "3.1", "beta/Other-1B")
     assert (other.stock.state, other.toolgraft.state) == ("not measured", "measured")
-    assert "(tool parser toy_calls, reasoning parser toy_think) passed 18 of 20" in other.stock.note
+
+
+def test_each_family_has_the_score_of_its_own_flags(toy):
+    record(toy, "3.1", "stock", 7, names=replace(STOCK, tool="other"), family="Other")
+    found = [judge(toy, "3.1", model).stock for model in ("acme/Toy-7B", "beta/Other-1B")]
+    assert [(each.family, each.score.passed) for each in found] == [("Toy", 18), ("Other", 7)]
+
+
+def test_an_older_score_for_a_whole_format_applies_only_to_its_flags(toy):
+    record(toy, "2.0", "stock", 18, family="")
+    assert judge(toy, "2.0").stock.score.passed == 18
+    other = judge(toy, "2.0", "beta/Other-1B").stock
+    assert other.score is None
+    assert "(tool parser toy_calls, reasoning parser toy_think) passed 18 of 20" in other.note
+
+
+def test_no_tick_for_graft_flags_that_were_not_measured(toy):
+    record(toy, "3.1", "toolgraft", 20, family="")
+    assert judge(toy, "3.1", reasons=False).toolgraft.state == "not measured"
+
+
+def test_flags_of_another_family_are_marked(toy):
+    assert not judge(toy, "2.1").stock.is_borrowed
+    assert judge(toy, "2.1", family=None).stock.is_borrowed
+
+
+def test_the_other_frontend_has_scores_of_its_own(toy):
+    def rust(model="acme/Toy-7B"):
+        return on_frontend(identify(model), judge(toy, "3.1", model))
+
+    record(toy, "3.1", "frontend", 12, names=ParserNames(tool="toy_calls"))
+    record(toy, "3.1", "frontend-proxy", 19)
+    record(toy, "3.1", "frontend", 0, refused="No parser: none.", family="Other")
+    assert (rust().label, rust().patches) == ("3.1 Go", ())
+    assert (rust().stock.parsers.reasoning, rust().stock.score.passed) == (None, 12)
+    assert (rust().toolgraft.state, rust().toolgraft.score.passed) == ("measured", 19)
+    assert rust("beta/Other-1B").stock is None
+    assert judge(toy, "3.1").stock.score.passed == 18
+
+
+def test_the_headline_is_ordinary_use(toy):
+    multi_token = [replace(LEAK, case=str(n), modes=("step-3",)) for n in range(20)]
+    record(toy, "3.1", "stock", 0, *multi_token)
+    record(toy, "3.1", "toolgraft", 19)
+    found = judge(toy, "3.1")
+    assert (found.best, found.is_usable) == (found.stock, True)
+    assert list(map(str, found.stock.failure_groups)) == [
+        "leaks markers into the text (multi-token only)"
+    ]
 
 
 def test_only_toolgraft_scores_are_outdated_by_our_code(toy):
@@ -148,8 +196,9 @@ LOST = difference("calls", ["f"], [])
         ),
         (Kind.INVENTED, [difference("calls", [], ["f"])]),
         (Kind.CALLS, [difference("calls", ["a.f"], ["f"])]),
-        (Kind.CALLS, [Difference("calls"), Difference("reasoning")]),
-        (Kind.CALLS, [Difference("calls", '["a", ...', '["b", ...')]),
+        (Kind.UNCLASSIFIED, [Difference("calls"), Difference("reasoning")]),
+        (Kind.UNCLASSIFIED, [Difference("content")]),
+        (Kind.UNCLASSIFIED, [Difference("calls", '["a", ...', '["b", ...')]),
         (Kind.ERROR, [difference("error", None, "500")]),
         (Kind.ARGUMENTS, [difference("calls[1].arguments", {"a": 1}, {})]),
         (Kind.IDS, [difference("calls[0].id", "a", "b")]),

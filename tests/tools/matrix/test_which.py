@@ -37,7 +37,7 @@ def test_groups_of_releases(toy, which):
         "  toolgraft   cannot serve it. It supports toy 1.1 and later.",
         "toy 1.1: listed, not measured",
         "  stock       not measured (toy_old)",
-        "              - has no parser for this model's reasoning",
+        "              - runs with no reasoning parser, so reasoning is not judged",
         "  toolgraft   not measured (graft_kimi_k2)",
         "  patches     fix",
         "toy 2.0 to 2.1: listed",

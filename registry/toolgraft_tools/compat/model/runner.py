@@ -17,7 +17,7 @@ from toolgraft_tools.compat.model.scripts import Scripts
 from toolgraft_tools.compat.model.tested_model import TestedModel
 from toolgraft_tools.compat.model.traced_server import Exchange, TracedServer, started
 from toolgraft_tools.matrix.parser_names import grafted_names, stock_choices
-from toolgraft_tools.matrix.score import ORDINARY, Difference, Score, group_failures
+from toolgraft_tools.matrix.score import ORDINARY, Difference, Failure, Score, group_failures
 from toolgraft_tools.matrix.survey import surveyed
 from toolgraft_tools.scripted._mailbox import Order
 
@@ -44,7 +44,11 @@ class _Tally:
         if self.side is None or reason:
             score = Score.refusal(total, reason or absent)
         else:
-            failures = group_failures(each for each in self.results if each[0] not in left_out)
+            failures = group_failures(
+                Failure(case, (mode,), (*found,))
+                for case, mode, found in self.results
+                if case not in left_out
+            )
             score = Score.counted(self.side.parsers, total, failures, left_out)
         return replace(score, run_in=ORDINARY)
 

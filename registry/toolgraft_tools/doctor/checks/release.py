@@ -9,7 +9,9 @@ from toolgraft.catalog._models import ROLES
 from toolgraft_tools.doctor.checks.diagnosis import Diagnosis
 from toolgraft_tools.doctor.finding import NO_START, Finding
 from toolgraft_tools.doctor.flag_edits import Change
-from toolgraft_tools.matrix.verdicts import Serving, verdicts
+from toolgraft_tools.matrix.failure_kinds import Kind
+from toolgraft_tools.matrix.servings import Serving
+from toolgraft_tools.matrix.verdicts import verdicts
 
 _STOCK = "The stock parsers stay in use"
 _WHICH = "Run `toolgraft which` on the model to compare other releases."
@@ -41,17 +43,19 @@ def check_measurements(diagnosis: Diagnosis) -> None:
         return
     if stock.score is None:
         diagnosis.notes.append(f"Its stock parsers were not measured on {deployment.title}.")
-    if stock.score is None or not stock.failure_groups:
+    faults = [each for each in stock.failure_groups if each.kind is not Kind.POLICY]
+    if stock.score is None or not faults:
         return
     is_fixable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
     changes = _changes_to(diagnosis, verdict.toolgraft) if is_fixable else []
     lead = "Use" if grafting.will_load else "Once toolgraft loads, use"
-    passed, total = stock.score.passed, stock.score.total
+    passed, total = stock.score.passed_ordinary, stock.score.total
     finding = Finding(
         "measured-faults",
         f"The stock parsers of {deployment.title} fail {total - passed} of {total} cases of the "
-        f"format {deployment.identity.format}.",
-        f"In such cases the server {'; '.join(map(str, stock.failure_groups))}.",
+        f"format {deployment.identity.format} in ordinary use, and {total - stock.score.passed} "
+        "with multi-token steps too.",
+        f"In such cases the server {'; '.join(map(str, faults))}.",
         f"{lead} `{' '.join(map(str, changes))}`." if changes else _WHICH,
         "warning",
     )

@@ -41,7 +41,7 @@ function isUnknown(model) {
 
 function appearance(cell) {
   if (!isScored(cell)) return STATES[cell.state];
-  const { passed, total } = data.scores[cell.score];
+  const { passed_ordinary: passed, total } = data.scores[cell.score];
   const percent = Math.floor((100 * passed) / total);
   const hue = passed === total ? "all" : percent >= 75 ? "most" : percent >= 50 ? "half" : "few";
   return {
@@ -52,7 +52,7 @@ function appearance(cell) {
 }
 
 function nameOf(release) {
-  return `${release.engine}==${release.version}`;
+  return `${release.engine}==${release.version}${release.frontend ? `/${release.frontend.name}` : ""}`;
 }
 
 /** The place in data.releases, or -1. */
@@ -61,6 +61,7 @@ function columnOf(name) {
 }
 
 function ordinary(cell) {
-  const { passed_ordinary: passed, total } = data.scores[cell.score];
-  return `${passed} of ${total} pass in ordinary use`;
+  const { passed, passed_ordinary: usually, total } = data.scores[cell.score];
+  const multiToken = passed < usually ? `, ${passed} with multi-token steps too` : "";
+  return `${usually} of ${total} pass in ordinary use${multiToken}`;
 }

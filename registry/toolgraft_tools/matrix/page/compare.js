@@ -6,10 +6,12 @@ function failing(cell, isOrdinary) {
   return new Set(failures.filter((each) => each.modes.some(counts)).map((each) => each.case));
 }
 
-/** The labelled lists of cases that are not empty. A case that was added or edited is left out. */
+/** The labelled lists of cases that are not empty. A case that was added, edited or not judged is left out. */
 function caseChanges(old, now) {
   const [before, after] = [old, now].map((cell) => new Map(data.stamps[cell.stamps]));
-  const isSame = (name) => !before.size || !after.size || before.get(name) === after.get(name);
+  const unjudged = new Set([old, now].flatMap((cell) => data.scores[cell.score].left_out));
+  const isSame = (name) =>
+    !unjudged.has(name) && (!before.size || !after.size || before.get(name) === after.get(name));
   const only = (one, other, isOrdinary) => {
     const both = failing(other, isOrdinary);
     return [...failing(one, isOrdinary)].filter((name) => isSame(name) && !both.has(name)).sort();

@@ -9,11 +9,13 @@ from toolgraft_tools.matrix.failure_kinds import group_by_kind
 from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.json_output import VERSION, identity_json
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, download_lines, launch_line
-from toolgraft_tools.matrix.score import ORDINARY, SIDES, Failure, Score, Side
-from toolgraft_tools.matrix.verdicts import Serving, Verdict, declared_by
+from toolgraft_tools.matrix.score import ORDINARY, OUTPUTS, POLICY, SIDES, Failure, Score, Side
+from toolgraft_tools.matrix.servings import Serving
+from toolgraft_tools.matrix.verdicts import Verdict, declared_by
 
 Outputs = Mapping[tuple[str, str], str]
 """The raw model output of each case, by format and case id."""
+_PROXY_LINE = "toolgraft proxy --upstream http://127.0.0.1:8000"
 
 
 class _Table:
@@ -44,11 +46,16 @@ class _Tables:
 
     def _new_cell(self, verdict: Verdict, side: Side) -> int:
         found = verdict.serving(side)
+        # The proxy's upstream needs no parser flags.
+        names = (
+            ParserNames() if verdict.frontend and side == "toolgraft" else found and found.parsers
+        )
         cell = {
             "state": cell_state(verdict, side),
             "loads": verdict.loads,
-            "parsers": found and self._parsers(verdict.release.engine, found.parsers),
+            "parsers": names and self._parsers(verdict.release.engine, names),
             "score": found and found.score and self._score(found.score),
+            "borrowed": found and found.is_borrowed,
             "stamps": found and self._stamps(found),
             "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,
@@ -72,6 +79,8 @@ class _Tables:
                 "passed": score.passed,
                 "passed_ordinary": score.passed_ordinary,
                 "total": score.total,
+                "tallies": [f"{OUTPUTS[k]}: {x}" for k, x in score.tallies.items() if x.total],
+                "left_out": score.left_out,
                 "kinds": [(str(each), len(each.cases)) for each in found],
                 "failures": [self._failure(failure) for failure in failures],
             }
@@ -81,9 +90,15 @@ class _Tables:
     def _failure(self, failure: Failure) -> int:
         def make() -> dict[str, Any]:
             differences = [(each.field, each.expected, each.actual) for each in failure.differences]
-            return {"case": failure.case, "modes": failure.modes, "differences": differences}
+            return {
+                "case": failure.case,
+                "modes": failure.modes,
+                "differences": differences,
+                "damaged": failure.damaged,
+                "policy": failure.kinds == (POLICY,),
+            }
 
-        return self.failures.number(failure, make)
+        return self.failures.number(id(failure), make)
 
 
 def page_data(rows: Sequence[Row], side: Side, outputs: Outputs) -> dict[str, Any]:
@@ -97,6 +112,7 @@ def page_data(rows: Sequence[Row], side: Side, outputs: Outputs) -> dict[str, An
         {
             **identity_json(model),
             "row": number,
+            "reasons": model.reasons,
             "launch": _launches(model, cells[number], tables),
             "downloads": {each.name: download_lines(model, each, "{version}") for each in engines},
         }
@@ -117,6 +133,7 @@ def page_data(rows: Sequence[Row], side: Side, outputs: Outputs) -> dict[str, An
         "scores": tables.scores.items,
         "failures": tables.failures.items,
         "stamps": tables.stamps.items,
+        "reasoning_parsers": [names.reasoning for _, names in tables.parsers.items],
         "outputs": _failing_outputs(rows, outputs),
     }
 
@@ -143,14 +160,17 @@ def _failing_outputs(rows: Sequence[Row], outputs: Outputs) -> dict[str, list[tu
 
 def _release(column: Sequence[Verdict]) -> dict[str, Any]:
     patches = max((verdict.patches for verdict in column), key=len)
-    declared = declared_by(column[0].release)
+    declared, frontend = declared_by(column[0].release), column[0].frontend
     assert declared is not None
     return {
         "engine": column[0].release.engine.name,
         "version": str(column[0].release.version),
+        "label": column[0].label,
+        "frontend": frontend
+        and {"name": frontend.name, "variable": frontend.variable, "proxy": _PROXY_LINE},
         "problem": column[0].problem,
-        "tool_parsers": sorted(declared.tool_parsers),
-        "reasoning_parsers": sorted(declared.reasoning_parsers),
+        "tool_parsers": None if frontend else sorted(declared.tool_parsers),
+        "reasoning_parsers": None if frontend else sorted(declared.reasoning_parsers),
         "patches": [(patch.name, patch.purpose) for patch in patches],
     }
 

@@ -7,11 +7,12 @@ function drawFacts(chosen) {
   const [release, cell] = [data.releases[column], cellOf(model, column)];
   const architecture = model.architectures.join(" or ") || "unknown architecture";
   const facts = element("div", "", [
-    element("h2", "", `${model.model} on ${release.engine} ${release.version}`),
+    element("h2", "", `${model.model} on ${release.engine} ${release.label}`),
     element("p", "faint", `Format ${model.format} · ${architecture}`),
     element("div", "sides", SIDES.map((each) => sideButton(chosen, each))),
-    isScored(cell) && element("p", "", `${ordinary(cell)}: non-streaming, and one token per step.`),
-    ...explanations(release, cell).filter(Boolean).map((text) => element("p", "", text)),
+    isScored(cell) && element("p", "", `${ordinary(cell)}.`),
+    isScored(cell) && element("ul", "tallies", data.scores[cell.score].tallies.map((text) => element("li", "", text))),
+    ...explanations(model, release, cell).filter(Boolean).map((text) => element("p", "", text)),
     ...(cell.loads === false || cell.parsers === null ? [] : launch(model, release, cell)),
     ...(isScored(cell) ? failureReport(model, release, cell) : []),
   ]);
@@ -30,11 +31,11 @@ function sideButton(chosen, ofSide) {
   return button;
 }
 
-function explanations(release, cell) {
+function explanations(model, release, cell) {
   if (cell.loads === false) return ["This release does not list the model's architecture."];
   const reasons = {
     "no parser": `There is no ${view.side} parser for this model on this release.`,
-    "not measured": "The parser exists, but it was not measured on this release.",
+    "not measured": "The parser exists, but it has no score on this release.",
     "cannot run": `This release could not be run: ${release.problem}`,
   };
   const changes = {
@@ -45,15 +46,25 @@ function explanations(release, cell) {
   const inferred =
     cell.inferred_from && `Inferred from the score of ${release.engine} ${cell.inferred_from}.`;
   const unknown = cell.loads === null && "It is unknown whether this release lists the model.";
-  return [unknown, reasons[cell.state], inferred, changed, cell.note];
+  const frontend =
+    release.frontend && `This is the ${release.frontend.name} frontend. It has its own parsers, and toolgraft runs as a proxy in front of it.`;
+  const isUnparsed = view.side === "stock" && isScored(cell) && model.reasons && !data.reasoning_parsers[cell.parsers];
+  const unparsed = isUnparsed && "It runs with no reasoning parser, so reasoning stays in the content and is not judged.";
+  const leftOut = isScored(cell) && data.scores[cell.score].left_out.length;
+  const unjudged = leftOut && `Cases left out, as they need the model's own tokenizer, or the server's grammar forbids them: ${leftOut}.`;
+  const borrowed = cell.borrowed && "These flags are a guess: the engine documents them for another family of this format.";
+  return [unknown, frontend, reasons[cell.state], borrowed, inferred, changed, unparsed, unjudged, cell.note];
 }
 
 function launch(model, release, cell) {
   const isGrafted = view.side === "toolgraft";
   const patches = isGrafted ? release.patches : [];
   const downloads = model.downloads[release.engine].map((line) => line.replaceAll("{version}", release.version));
-  const install = [`pip install ${nameOf(release)}${isGrafted ? " ." : ""}`, ...downloads];
-  const start = [...(patches.length ? ["toolgraft patch apply"] : []), model.launch[cell.parsers]];
+  const isProxied = isGrafted && release.frontend;
+  const ours = isProxied ? ' ".[proxy]"' : isGrafted ? " ." : "";
+  const install = [`pip install ${release.engine}==${release.version}${ours}`, ...downloads];
+  const server = (release.frontend ? `${release.frontend.variable}=1 ` : "") + model.launch[cell.parsers];
+  const start = [...(patches.length ? ["toolgraft patch apply"] : []), server];
   const item = ([name, purpose]) => element("li", "", element("code", "", name), `: ${purpose}`);
   return [
     ...commands("Install", install),
@@ -61,6 +72,7 @@ function launch(model, release, cell) {
     downloads.length > 0 &&
       element("p", "faint", "The engine's wheel lacks this chat template. If the release's tag lacks it too, use a later tag."),
     ...commands("Launch", start),
+    ...(isProxied ? commands("Proxy", [release.frontend.proxy]) : []),
     isGrafted && element("h3", "", "Patches"),
     isGrafted && (patches.length ? element("ul", "", patches.map(item)) : element("p", "", "No patch is needed.")),
   ];
@@ -94,7 +106,7 @@ function failureReport(model, release, cell) {
   for (const failure of score.failures.map((number) => data.failures[number])) {
     byCase.set(failure.case, [...(byCase.get(failure.case) ?? []), failure]);
   }
-  const command = `toolgraft compat ${release.engine}==${release.version} --format ${model.format} --details`;
+  const command = !release.frontend && `toolgraft compat ${release.engine}==${release.version} --format ${model.format} --details`;
   const kind = ([what, count]) => element("li", "", what, element("span", "faint", `\u00a0×${count}`));
   const outputs = new Map(data.outputs[model.format]);
   const label = cell.state.includes("older") ? "raw output, as the case is now" : "raw output";
@@ -133,7 +145,15 @@ function failingCase(name, raw, failures, command) {
       ? element("dl", "", failure.differences.flatMap(difference))
       : element("p", "", `Incorrect fields: ${failure.differences.map(([field]) => field).join(", ")}`),
   ]);
-  const external = "This case is from an external test suite, or was removed, so its text is not here. To replay the cases, run ";
-  const hint = !raw && element("p", "faint", external, element("code", "", command));
-  return element("details", "", element("summary", "", name), raw, parts, hint);
+  const external = "This case is from an external test suite, or was removed, so its text is not here.";
+  const replay = " To replay the cases, run ";
+  const hint = !raw && element("p", "faint", external, command && [replay, element("code", "", command)]);
+  const ordinaries = failures.filter((each) => each.modes.some((mode) => data.ordinary.includes(mode)));
+  const tags = [
+    failures[0].damaged && "damaged or cut",
+    !ordinaries.length && "multi-token only",
+    (ordinaries.length ? ordinaries : failures).every((each) => each.policy) && "policy",
+  ].filter(Boolean);
+  const summary = element("summary", "", name, tags.length > 0 && element("span", "faint", ` (${tags.join(", ")})`));
+  return element("details", "", summary, raw, parts, hint);
 }

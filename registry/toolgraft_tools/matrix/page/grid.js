@@ -32,7 +32,7 @@ function drawHead() {
     } else {
       engines.lastChild.colSpan += 1;
     }
-    versions.append(element("th", "version", element("span", "", release?.version)));
+    versions.append(element("th", "version", element("span", "", release?.label)));
   });
   return element("thead", "", engines, versions);
 }
@@ -56,11 +56,11 @@ function paintCells() {
     for (const column of columns) {
       cell = cell.nextSibling;
       if (column === null) continue;
-      const { engine, version } = data.releases[column];
+      const { engine, label } = data.releases[column];
       const { look, sign, words } = appearances.get(cellOf(model, column));
       cell.className = look;
       if (cell.textContent !== sign) cell.textContent = sign;
-      cell.setAttribute("aria-label", `${model.model} on ${engine} ${version}: ${words}`);
+      cell.setAttribute("aria-label", `${model.model} on ${engine} ${label}: ${words}`);
     }
   }
 }

@@ -79,7 +79,7 @@ function showControls(models, isSimilar) {
 
 function releaseOptions(isWanted) {
   const option = (release, column) => {
-    const text = `${release.engine} ${release.version}${MEASURED[column] ? "" : " (not measured)"}`;
+    const text = `${release.engine} ${release.label}${MEASURED[column] ? "" : " (not measured)"}`;
     return isWanted(release) && new Option(text, nameOf(release));
   };
   return data.releases.map(option).filter(Boolean).reverse();

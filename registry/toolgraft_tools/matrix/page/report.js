@@ -26,7 +26,7 @@ function standing(cell) {
 }
 
 function releaseReport(models, column) {
-  const { engine, version } = data.releases[column];
+  const { engine, label } = data.releases[column];
   const share = (model) => {
     const cell = cellOf(model, column);
     return isScored(cell) ? data.scores[cell.score].passed_ordinary / data.scores[cell.score].total : -1;
@@ -38,13 +38,14 @@ function releaseReport(models, column) {
   };
   const describe = (model) => [cellLink(model, column, model.model), `: ${standing(cellOf(model, column))}`];
   return [
-    element("h2", "", `${engine} ${version}, with the ${view.side} parsers`),
+    element("h2", "", `${engine} ${label}, with the ${view.side} parsers`),
     element("p", "faint", `“Well” means at least ${100 * WELL}% of the cases in ordinary use: non-streaming, and one token per step.`),
     ...sections(titles, 2, [...models].sort((a, b) => share(b) - share(a)), titleOf, describe),
   ];
 }
 
 function parserChanges(old, now) {
+  if (old.frontend || now.frontend) return []; // no survey lists its parsers
   const flags = { "Tool parsers": "tool_parsers", "Reasoning parsers": "reasoning_parsers" };
   return Object.entries(flags).flatMap(([label, table]) =>
     [["added", now, old], ["removed", old, now]].map(([verb, one, other]) => {
@@ -57,7 +58,7 @@ function parserChanges(old, now) {
 function comparisonReport(models, from, to) {
   const [old, now] = [data.releases[from], data.releases[to]];
   const cells = (model) => [cellOf(model, from), cellOf(model, to)];
-  const side = (model, column) => [cellLink(model, column, data.releases[column].version), `: ${standing(cellOf(model, column))}`];
+  const side = (model, column) => [cellLink(model, column, data.releases[column].label), `: ${standing(cellOf(model, column))}`];
   const changed = ([label, names]) => element("p", "change", element("strong", "", label), `: ${names.join(", ")}`);
   const describe = (model, title) => [
     element("strong", "", model.model),
@@ -68,10 +69,9 @@ function comparisonReport(models, from, to) {
   const titles = [loads, unloads, gains, loses, cases, same, unknown, neither];
   const method =
     "Fixed and broken refer to ordinary use: non-streaming, and one token per step. Multi-token steps come with " +
-    "speculative decoding. Cases that changed between the two measurements are left out, and those that a " +
-    "release could not judge count as passing.";
+    "speculative decoding. Cases that changed between the two measurements, or could not be judged, are left out.";
   return [
-    element("h2", "", `${old.engine} ${old.version} to ${now.version}, with the stock parsers`),
+    element("h2", "", `${old.engine} ${old.label} to ${now.label}, with the stock parsers`),
     element("p", "faint", method),
     ...parserChanges(old, now),
     ...sections(titles, 5, models, (model) => kindOfChange(...cells(model)), describe),

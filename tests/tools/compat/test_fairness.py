@@ -1,0 +1,136 @@
+"""What a stock server is asked, and how its answers are judged."""
+
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from toolgraft import ToolCall, UsageError, parse
+from toolgraft._registry import installed
+from toolgraft.catalog import ParserNames
+from toolgraft_tools.compat.case_selection import select_cases
+from toolgraft_tools.compat.cases import Case, ExpectedCall
+from toolgraft_tools.compat.families import by_family, family_of, thinking_states
+from toolgraft_tools.compat.judge import Reply, differences, judged
+from toolgraft_tools.compat.replay import score
+from toolgraft_tools.compat.scenario_cases import scenario_cases
+from toolgraft_tools.matrix.score import POLICY, Tally
+
+WELL_FORMED = Case(
+    "one", "hermes", "", "open", [], 0, False, "Hm.", "Hi.", [ExpectedCall("f", {"a": 1}, None)]
+)
+DAMAGED = replace(WELL_FORMED, damaged=True)
+CUT = replace(WELL_FORMED, truncated=True, tool_calls=[])
+
+
+def reply(arguments='{"a": 1}', reasoning="Hm.", content="Hi.", finish=None):
+    calls = [ToolCall("id", "f", arguments)] if arguments else []
+    return Reply(reasoning, content, calls, finish or ("tool_calls" if calls else "stop"))
+
+
+@pytest.mark.parametrize(
+    ("case", "answer", "kinds"),
+    [
+        (WELL_FORMED, reply(), ()),
+        (WELL_FORMED, reply(content="Hi\n."), (POLICY,)),
+        (WELL_FORMED, reply(None, content="Hi.<tool_call>"), ("INTO_CONTENT",)),
+        (WELL_FORMED, reply('{"a": "1"}'), ("ARGUMENTS",)),
+        (DAMAGED, reply(None, content="Hi.<tool_call>"), (POLICY,)),
+        (DAMAGED, reply('{"a": 1'), (POLICY,)),
+        (DAMAGED, reply(content="Hi.</tool_call>"), (POLICY,)),
+        (DAMAGED, reply("{}"), ("ARGUMENTS",)),
+        (DAMAGED, reply(None), ("DROPPED",)),
+        (DAMAGED, reply(content=None), ("TEXT",)),
+        (DAMAGED, reply(None, reasoning="Hm.<tool_call>"), ("UNCLOSED",)),
+        (CUT, reply('{"a"', finish="length"), (POLICY,)),
+        (CUT, reply("{}"), ("INVENTED",)),
+        (replace(WELL_FORMED, ambiguous=True), reply("{}"), (POLICY,)),
+        (replace(WELL_FORMED, ambiguous=True), Reply(error="500"), ("ERROR",)),
+    ],
+)
+def test_wrong_answers_and_differences_of_policy(case, answer, kinds):
+    failure = judged(case, "step-1", answer)
+    assert (failure.kinds, failure.damaged) == (kinds, case in (DAMAGED, CUT))
+
+
+def test_with_no_reasoning_parser_the_reasoning_belongs_in_the_content():
+    def fields(content, parses_reasoning):
+        failure = judged(
+            WELL_FORMED, "step-1", reply(reasoning=None, content=content), parses_reasoning
+        )
+        return [each.field for each in failure.differences]
+
+    assert fields("Hm.</think>Hi.", False) == []
+    assert fields("Hm.</think>Hi.", True) == fields("Hm.", False) == ["reasoning", "content"]
+
+
+def test_every_family_has_twelve_cases_that_it_can_write():
+    groups = by_family(select_cases([], None))
+    assert {family_of(cases[0]) for cases in groups} == set(installed().models.values())
+    for cases in groups:
+        assert len(cases) >= 12
+        assert {case.thinking for case in cases} <= set(thinking_states(family_of(cases[0])))
+
+
+def test_toolgraft_parses_every_scenario():
+    for case in scenario_cases():
+        request = {"tools": case.tools, "thinking": case.thinking, "truncated": case.truncated}
+        message = parse(case.text, format=case.format, **request)
+        found = Reply(message.reasoning, message.content, message.tool_calls, case.finish_reason)
+        assert differences(case, found) == [], case.id
+
+
+def test_a_family_s_own_spelling_is_used():
+    texts = {case.id: case.text for case in scenario_cases()}
+    assert "<tool_sep>" in texts["hy3/one-call"]
+    assert "<tool_sep>" not in texts["hy4/one-call"]
+    assert "gpt-oss/parallel-calls" not in texts
+
+
+def test_a_case_of_an_unknown_family_is_refused(tmp_path):
+    record = {"id": "a", "format": "kimi_k2", "family": "Qwen3", "text": "Hi.", "expected": {}}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(record))
+    with pytest.raises(UsageError, match="'Qwen3'; choose from Kimi K2 Instruct"):
+        select_cases([], tmp_path / "cases.jsonl")
+
+
+def scored(cases, answer, grafted=False):
+    """Returns the score, and the flags that the server was given for each family."""
+    release, flags = installed().release("vllm==0.35.0"), {}
+    server = SimpleNamespace(
+        environment=SimpleNamespace(release=release, server=release.engine.server),
+        frontend=None,
+        serve=lambda model, names: flags.update({model.family.name: names}),
+        answers=lambda: True,
+        client=SimpleNamespace(request=lambda *asked: asked, send=lambda asked: answer(*asked)),
+    )
+    return score(server, cases, grafted), flags
+
+
+def test_each_family_runs_with_its_own_flags():
+    cases = [case for case in scenario_cases() if case.id.endswith("/answer")]
+    cases = [case for case in cases if case.format == "qwen3_xml"]
+    stock, ours = (scored(cases, lambda *_: reply(), each)[1] for each in (False, True))
+    assert stock["Qwen3-Coder"] == ParserNames(tool="qwen3_coder")
+    assert stock["Step-3.5"] == ParserNames(tool="step3p5", reasoning="step3p5")
+    assert ours["Qwen3-Coder"] == ParserNames(tool="graft_qwen3_xml")
+    assert "Qwen4" not in stock
+
+
+@pytest.mark.parametrize(("grafted", "passed"), [(False, 1), (True, 0)])
+def test_only_stock_gets_a_second_try_at_one_token_per_step(grafted, passed):
+    merged = iter([reply(content=None)])
+
+    def answer(case, mode):
+        return next(merged, reply()) if mode == "step-1" else reply()
+
+    assert scored([WELL_FORMED], answer, grafted)[0].passed == passed
+
+
+def test_well_formed_and_damaged_outputs_are_counted_apart():
+    answers = {"one": reply(), "wrong": reply("{}"), "text": reply(None, content="Hi.<tool_call>")}
+    cases = [WELL_FORMED, replace(DAMAGED, id="wrong"), replace(DAMAGED, id="text")]
+    tallies = scored(cases, lambda case, _: answers[case.id])[0].tallies
+    assert tallies == {"well_formed": Tally(1, 1, 1, 0), "damaged": Tally(2, 0, 0, 1)}
+    assert str(tallies["damaged"]) == "0 of 2 pass, 1 wrong, 1 different only in policy"
