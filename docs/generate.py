@@ -58,7 +58,8 @@ def names_page():
     parts = [
         "# Built-in parser names",
         "These tables give the toolgraft [format](formats.md) that replaces each tool call parser "
-        "and reasoning parser of vLLM 0.35.0 and SGLang 1.0.1, and two names from older releases. "
+        "and reasoning parser of vLLM 0.35.0 and SGLang 1.0.1, and a few names from other releases. "
+        "vLLM 0.36.0's `ergo` has no format yet. "
         "If a name covers several formats, `TOOLGRAFT_OVERRIDE=all` uses the first one.",
     ]
     formats = [format.name for format in registry.formats]
@@ -84,7 +85,7 @@ PAGES = {
     "formats.md": formats_page,
     "hooks.md": hooks_page,
 }
-SCORES = {"compat.md": score_tables.all_releases, "../README.md": score_tables.headline}
+SCORES = {"scores.md": score_tables.all_releases, "../README.md": score_tables.headline}
 
 
 def pages():

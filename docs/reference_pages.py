@@ -18,7 +18,15 @@ PUBLIC_MODULES = [
 ]
 _DESCRIBED = {
     "toolgraft.grammar": ["ReasoningDetector", "ToolCallDetector"],
-    "toolgraft.catalog": ["ModelFamily", "Model", "Engine", "Facts", "ScriptedServer"],
+    "toolgraft.catalog": [
+        "ModelFamily",
+        "Model",
+        "Scenarios",
+        "Engine",
+        "Facts",
+        "Frontend",
+        "ScriptedServer",
+    ],
 }
 
 

@@ -1,59 +1,115 @@
 """The tables that are generated from the shipped scores."""
 
-from collections import Counter
+from collections import defaultdict
+from functools import cache
 
 from reference_pages import code, table
 from toolgraft._registry import installed
 from toolgraft.catalog import Release
 from toolgraft_tools.matrix import score_files
 from toolgraft_tools.matrix.digests import patches_for
-from toolgraft_tools.matrix.score import SIDES
+from toolgraft_tools.matrix.score import ON_FRONTEND, SIDES, STOCK_SIDES, Tally
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
 
-def _cells(engine):
-    """For each release, its stock and its toolgraft cell."""
-    passed, total, inferred = Counter(), Counter(), set()
+class Sum:
+    """The scores of all families on one side of one release."""
+
+    def __init__(self):
+        self.scores, self.is_inferred = [], False
+
+    def tally(self, *outputs):
+        return Tally.summed(x.tallies[each] for x in self.scores for each in outputs)
+
+    @property
+    def all(self):
+        return self.tally("well_formed", "damaged")
+
+
+@cache
+def sums(engine):
+    """By version and side. Stock counts only for families that the engine has its own flags for."""
+    found = defaultdict(Sum)
     for format in installed().formats:
         for key, measured in score_files.measurements(engine, format.name).items():
-            if not measured.score.refused:
-                passed[key] += measured.score.passed
-                total[key] += measured.score.total
-                if measured.inferred_from:
-                    inferred.add(key)
-    scored = {
-        version: [
-            f"{passed[version, s]} of {total[version, s]}"
-            + " (inferred)" * ((version, s) in inferred)
-            for s in SIDES
-        ]
-        for version, _ in total
-    }
-    unrunnable = {version: [why, ""] for version, why in score_files.problems(engine).items()}
-    return dict(sorted((scored | unrunnable).items()))
+            is_borrowed = engine.name not in installed().models[key.family].builtin
+            if not (measured.score.refused or (is_borrowed and key.side in STOCK_SIDES)):
+                found[key.version, key.side].scores.append(measured.score)
+                found[key.version, key.side].is_inferred |= bool(measured.inferred_from)
+    return dict(found)
+
+
+def _share(count, total):
+    return f"{count:,} of {total:,} ({100 * count // total}%)"
+
+
+def _ours(scores):
+    tally = scores.all
+    return f"{tally.passed:,} of {tally.total:,}" + " (inferred)" * scores.is_inferred
+
+
+def _cells(stock, ours):
+    good, damaged = stock.tally("well_formed"), stock.tally("damaged")
+    return [
+        _share(good.passed_ordinary, good.total),
+        f"{100 * good.passed // good.total}%",
+        f"{good.wrong} / {good.policy}",
+        f"{damaged.passed_ordinary} / {damaged.wrong} / {damaged.policy}",
+        _ours(ours) if ours else "not measured",
+    ]
 
 
 def all_releases():
+    header = [
+        "Release",
+        "Stock: well-formed, ordinary use",
+        "With multi-token steps",
+        "Wrong / policy",
+        "Damaged: right / wrong / policy",
+        "toolgraft: all cases and modes",
+        "Patches",
+    ]
     rows = []
     for name, title in _NAMES.items():
         engine = installed().engines[name]
-        for version, cells in _cells(engine).items():
+        scores, problems = sums(engine), score_files.problems(engine)
+        for version in sorted({*score_files.measured_versions(engine), *problems}):
             label = f"{title} {version}"
+            pinned = f"**{label}**" if str(version) in engine.tested else label
             patches = code(patch.name for patch in patches_for(Release(engine, version)))
-            rows.append(
-                [f"**{label}**" if str(version) in engine.tested else label, *cells, patches]
-            )
-    return table(["Release", "Stock", "toolgraft", "Patches"], rows)
+            if (version, "stock") in scores:
+                both = (scores.get((version, side)) for side in SIDES)
+                rows.append([pinned, *_cells(*both), patches])
+            else:
+                rows.append([pinned, problems.get(version, "not measured"), *5 * [""]])
+            stock, proxy = (scores.get((version, ON_FRONTEND[side])) for side in SIDES)
+            if stock:
+                rows.append([f"{label}, {engine.facts.frontend.name}", *_cells(stock, proxy), ""])
+    return table(header, rows)
 
 
 def headline():
-    columns = [["", "Stock, where it has a parser", "toolgraft"]]
+    columns = [
+        [
+            "Cases that pass",
+            "Stock, well-formed output",
+            "The same, with multi-token steps too",
+            "Stock, damaged or cut output",
+            "toolgraft, all output and all modes",
+        ]
+    ]
     for name, title in _NAMES.items():
         engine = installed().engines[name]
-        ends = engine.tested[0], engine.tested[-1]
-        columns += (
-            [f"{title} {v}", *cells] for v, cells in _cells(engine).items() if str(v) in ends
-        )
+        for version in score_files.measured_versions(engine):
+            if str(version) in (engine.tested[0], engine.tested[-1]):
+                stock, ours = (sums(engine)[version, side] for side in SIDES)
+                good, damaged = stock.tally("well_formed"), stock.tally("damaged")
+                counts = [
+                    (good.passed_ordinary, good.total),
+                    (good.passed, good.total),
+                    (damaged.passed_ordinary, damaged.total),
+                ]
+                columns.append([f"{title} {version}", *(_share(*x) for x in counts), _ours(ours)])
     header, *rows = zip(*columns, strict=True)
     return table(header, rows)

@@ -6,10 +6,10 @@ import pytest
 from packaging.version import Version
 
 from reference_pages import commands
-from score_tables import all_releases
 from support import ROOT, cli
 from toolgraft._registry import installed
-from toolgraft_tools.compat.cases import load_cases
+from toolgraft_tools.compat.cases import load_cases, shipped_cases
+from toolgraft_tools.compat.scenario_cases import scenario_cases
 from toolgraft_tools.matrix.score_files import measurements
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -92,9 +92,14 @@ def test_help_keeps_each_summary_whole_in_a_narrow_terminal(group):
     assert "..." not in listed
 
 
+def test_the_counts_of_cases_are_the_shipped_ones():
+    page = (ROOT / "docs/scores.md").read_text("utf-8")
+    assert f"| Shared scenarios | {len(scenario_cases()):,} |" in page
+    assert f"cases` | {len(shipped_cases())} |" in page
+
+
 def test_the_readme_s_counts_are_the_shipped_ones():
     readme, registry = " ".join((ROOT / "README.md").read_text("utf-8").split()), installed()
     models = sum(len(family.models) for family in registry.models.values())
-    measured = all_releases().count("\n") - 1
-    assert f"for {models} models, from real-server runs of {measured} releases" in readme
+    assert f"for {models} models" in readme
     assert f"There are {len(registry.formats)} [formats]" in readme

@@ -44,8 +44,8 @@ class Frontend:
     arguments: Callable[[Path, int, int], Sequence[str]]
     """Python's arguments for a scripted server, given a model folder, the port to serve on, and a
     port on which it is told to switch parsers."""
-    unknown_parser: str
-    """Part of the error with which it refuses a parser name that it lacks."""
+    unknown_parser: tuple[str, ...]
+    """Parts of the errors with which it refuses a parser name that it lacks."""
     grammar_error: str
     """Part of the error with which it ends a response that its tool grammar forbids."""
 

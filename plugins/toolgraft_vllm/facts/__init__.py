@@ -34,7 +34,7 @@ FACTS = Facts(
         variable="VLLM_USE_RUST_FRONTEND",
         oldest="0.35.0",
         arguments=rust_arguments,
-        unknown_parser="is not registered",
+        unknown_parser=("is not registered", "invalid tool call parser"),
         grammar_error="Internal server error",
     ),
 )

@@ -87,7 +87,14 @@ SERVER = ScriptedServer(
     ),
     add=("cohere-melody",),  # Cohere's stock parsers import it
     block=("triton",),
-    prompt_tokens=("<|turn>", "<|tool_response>", "<|assistant|>", "<assistant>", "Ġ</"),
+    prompt_tokens=(
+        "<|turn>",
+        "<|tool_response>",
+        "<|assistant|>",
+        "<assistant>",
+        "<|end_of_msg|>",
+        "Ġ</",
+    ),
     split_markers={"olmo3": ("</think>",)},
     unjudged=_unjudged,
     as_decoded=_as_decoded,

@@ -28,7 +28,7 @@ _PRELOADED = (
     *("vllm.entrypoints.cli.main", "vllm.entrypoints.cli.serve", "vllm.v1.engine.core"),
     *("vllm.model_executor.models.llama", "toolgraft_vllm.scripted.worker"),
 )
-_RUST_ERROR = re.compile(r"process failed with error: (.+(?:\n\nCaused by:(?:\n +.+)+)?)")
+_RUST_ERROR = re.compile(r"process failed with error: (.+(?:\n\nCaused by.*(?:\n +.+)+)?)")
 _PYTHON_ERROR = re.compile(r"\wError: (?:.+ validation error for .+\n.*?Value error, )?(.+)")
 _OUTPUT, _TEMPLATE = Path("frontend.log"), Path("frontend.jinja")
 

@@ -112,7 +112,7 @@ def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, st
             return names, ""
         if server.frontend is None:
             refusal = answer
-        elif server.frontend.unknown_parser not in answer:
+        elif not any(part in answer for part in server.frontend.unknown_parser):
             return None, answer
     return None, refusal
 

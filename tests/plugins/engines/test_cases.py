@@ -1,6 +1,6 @@
 """Our cases pass through the server, non-streaming and in all three streaming modes.
 
-`toolgraft compat` adds the shared scenarios and canitoolcall's cases, which take several times as long.
+`toolgraft compat` adds the shared scenarios and outside cases, which take several times as long.
 """
 
 from dataclasses import replace

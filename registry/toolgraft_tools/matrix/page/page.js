@@ -154,7 +154,7 @@ for (const engine of new Set(data.releases.map((release) => release.engine))) {
 }
 byId("release").append(...releaseOptions(() => true));
 byId("caveat").textContent =
-  `${data.caveat} The cases were written to expose bugs, so a score is not a failure rate in production.`;
+  `${data.caveat} Many cases were written to expose bugs, so a score is not a failure rate in production.`;
 byId("unknown").hidden = !data.models.some(isUnknown);
 byId("legend").open = !matchMedia("(max-width: 760px)").matches;
 show(settled(addressed()));
