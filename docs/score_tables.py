@@ -9,6 +9,7 @@ from toolgraft.catalog import Release
 from toolgraft_tools.matrix import score_files
 from toolgraft_tools.matrix.digests import patches_for
 from toolgraft_tools.matrix.score import ON_FRONTEND, SIDES, STOCK_SIDES, Tally
+from toolgraft_tools.matrix.survey import surveyed
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang"}
 
@@ -29,12 +30,14 @@ class Sum:
 
 @cache
 def sums(engine):
-    """By version and side. Stock counts only for families that the engine has its own flags for."""
-    found = defaultdict(Sum)
+    """By version and side. Stock counts only for the families that the release claims to serve."""
+    found, survey = defaultdict(Sum), surveyed(engine)
     for format in installed().formats:
         for key, measured in score_files.measurements(engine, format.name).items():
-            is_borrowed = engine.name not in installed().models[key.family].builtin
-            if not (measured.score.refused or (is_borrowed and key.side in STOCK_SIDES)):
+            family, listed = installed().models[key.family], survey[key.version].architectures
+            loads = not family.architectures or not listed.isdisjoint(family.architectures)
+            is_claimed = loads and engine.name in family.builtin
+            if not measured.score.refused and (is_claimed or key.side not in STOCK_SIDES):
                 found[key.version, key.side].scores.append(measured.score)
                 found[key.version, key.side].is_inferred |= bool(measured.inferred_from)
     return dict(found)

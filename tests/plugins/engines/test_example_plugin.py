@@ -103,4 +103,4 @@ def test_compat_on_a_real_server(release, shell, wrong_case):
     lines = shell.follow(WITH_COMPAT, status=1)
     failure = lines.index("toolgraft fails wrong (unstreamed, step-1, step-3, step-all)")
     assert lines[failure + 1 : failure + 3] == ['content: expected "\\u001b"', 'actual "Hi."']
-    assert f"{release} acme - 2/3 none" in lines
+    assert f"{release} acme - 14/15 none" in lines
