@@ -104,7 +104,7 @@ def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, st
     """The model's flags on this server, or else why it cannot have them."""
     release = server.environment.release
     choices = _choices(model, release.engine.name)
-    declared = None if server.frontend else declared_by(release)
+    declared = declared_by(release) if server.is_as_surveyed else None
     offered = filter(None, [choices.on(declared)]) if declared else choices.combinations()
     refusal = f"{NO_PARSER}{release} has none for {model.format}."
     for names in offered:

@@ -55,6 +55,8 @@ class Server(Running):
     client: Client
     serving: tuple[StandIn, ParserNames] | None
     """None with other settings, and after a refusal, which can leave the server partly switched."""
+    is_as_surveyed: bool
+    """False if a patch or another frontend may give it other parsers than its release declares."""
 
     def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
         """Switches the model, parsers and settings. Returns the engine's reason if it refuses."""
@@ -125,7 +127,11 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     )
     with launch(environment, plan) as started:
         client = Client(started.port, vocabulary, setup.model, recipe)
-        server = Server(**vars(started), client=client, serving=(setup.model, setup.parsers))
+        is_as_surveyed = not (setup.own_patches or setup.frontend)
+        serves = setup.model, setup.parsers
+        server = Server(
+            **vars(started), client=client, serving=serves, is_as_surveyed=is_as_surveyed
+        )
         with closing(client.openai), proxied(server) if setup.proxied else nullcontext() as other:
             yield other or server
 

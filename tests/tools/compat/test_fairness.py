@@ -95,12 +95,13 @@ def test_a_case_of_an_unknown_family_is_refused(tmp_path):
         select_cases([], tmp_path / "cases.jsonl")
 
 
-def scored(cases, answer, grafted=False):
+def scored(cases, answer, grafted=False, is_as_surveyed=True):
     """Returns the score, and the flags that the server was given for each family."""
     release, flags = installed().release("vllm==0.35.0"), {}
     server = SimpleNamespace(
         environment=SimpleNamespace(release=release, server=release.engine.server),
         frontend=None,
+        is_as_surveyed=is_as_surveyed,
         serve=lambda model, names: flags.update({model.family.name: names}),
         answers=lambda: True,
         client=SimpleNamespace(request=lambda *asked: asked, send=lambda asked: answer(*asked)),
@@ -116,6 +117,12 @@ def test_each_family_runs_with_its_own_flags():
     assert stock["Step-3.5"] == ParserNames(tool="step3p5", reasoning="step3p5")
     assert ours["Qwen3-Coder"] == ParserNames(tool="graft_qwen3_xml")
     assert "Qwen4" not in stock
+
+
+def test_a_patched_server_is_offered_a_parser_that_its_release_lacks():
+    cases = [case for case in scenario_cases() if case.id == "qwen4/answer"]
+    _, flags = scored(cases, lambda *_: reply(), is_as_surveyed=False)
+    assert flags == {"Qwen4": ParserNames(tool="qwen4", reasoning="qwen4")}
 
 
 @pytest.mark.parametrize(("grafted", "passed"), [(False, 1), (True, 0)])
