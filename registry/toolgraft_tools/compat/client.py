@@ -91,7 +91,8 @@ def chat(client: openai.OpenAI, body: Json, headers: dict[str, str]) -> tuple[Re
         except openai.APIConnectionError:  # another request's HTTP 500 closed this connection
             answer = post()
         chunks = list(answer) if body["stream"] else [answer]
-        # A chunk without choices raises KeyError here, and so counts as an error.
+        if odd := [chunk for chunk in chunks if "choices" not in chunk]:  # an error with status 200
+            return Reply(error=f"No choices: {odd[0]}"), []
         return collect({"choices": chunk["choices"]} for chunk in chunks), chunks
     except Exception as error:  # a broken stream raises the HTTP library's own errors
         return Reply(error=f"{type(error).__name__}: {error}"), []
