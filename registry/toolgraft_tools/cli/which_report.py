@@ -177,7 +177,7 @@ def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
         yield f"by mode: {by_mode}"
     if in_detail:
         yield from (
-            f"- {failures}: {first_few(failures.cases)}" for failures in servings[0].failure_groups
+            f"- {failures}: {first_few(failures.shown)}" for failures in servings[0].failure_groups
         )
     else:
         yield from _summary(group, [each.failure_groups for each in servings])
@@ -186,9 +186,10 @@ def _side(group: ReleaseGroup, side: Side, in_detail: bool) -> Iterator[str]:
 def _caveats(group: ReleaseGroup, servings: Sequence[Serving]) -> Iterator[str]:
     """Which scores were inferred, and which are outdated."""
     found: dict[str, ReleaseGroup] = {}
+    sources = {each.inferred_from for each in servings if each.inferred_from}
+    source = f"inferred from {sources.pop()}" if len(sources) == 1 else "inferred"
     for verdict, side in zip(group, servings, strict=True):
         if side.score and side.state != "measured":
-            source = f"inferred from {side.inferred_from}"
             found.setdefault(side.state.replace("inferred", source), []).append(verdict)
     return (words + _where(some, group) for words, some in found.items())
 
@@ -198,12 +199,13 @@ def _summary(group: ReleaseGroup, failure_groups: list[list[FailureGroup]]) -> I
     for verdict, each in zip(group, failure_groups, strict=True):
         for failures in each:
             by_kind[failures.kind].append((verdict, failures))
-    kinds = [kind for kind in Kind if by_kind[kind]]
-    kinds.sort(key=lambda kind: not any(each.is_ordinary for _, each in by_kind[kind]))
+    ordinary = {kind: [x for x in found if x[1].ordinary] for kind, found in by_kind.items()}
+    by_kind = {kind: ordinary[kind] or found for kind, found in by_kind.items()}
+    kinds = sorted((kind for kind in Kind if by_kind[kind]), key=lambda kind: not ordinary[kind])
     for kind in kinds[:_KINDS_IN_FULL]:
         wordings = {str(failures) for _, failures in by_kind[kind]}
         what = wordings.pop() if len(wordings) == 1 else kind.value
-        counts = sorted({len(failures.cases) for _, failures in by_kind[kind]})
+        counts = sorted({len(failures.shown) for _, failures in by_kind[kind]})
         cases = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
         where = _where([verdict for verdict, _ in by_kind[kind]], group)
         yield f"- {what}: {cases} case{'s' * (counts[-1] > 1)}{where}"

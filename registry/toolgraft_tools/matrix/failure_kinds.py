@@ -61,11 +61,16 @@ class FailureGroup:
     cases: tuple[str, ...]
     only: str | None
     """`streamed` or `unstreamed`, if the failure occurs only in those modes."""
-    is_ordinary: bool
-    """False if it occurs only with several tokens per step."""
+    ordinary: tuple[str, ...]
+    """Those of the cases that show it in ordinary use."""
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The cases to name beside the description."""
+        return self.ordinary or self.cases
 
     def __str__(self) -> str:
-        return self.kind.value + (_ONLY[self.only] if self.is_ordinary else " (multi-token only)")
+        return self.kind.value + (_ONLY[self.only] if self.ordinary else " (multi-token only)")
 
 
 def group_by_kind(failures: Iterable[Failure]) -> list[FailureGroup]:
@@ -75,7 +80,7 @@ def group_by_kind(failures: Iterable[Failure]) -> list[FailureGroup]:
         for kind in set(stored) or set(kinds_of(failure.differences)):
             by_kind[kind].append(failure)
     groups = [_group(kind, by_kind[kind]) for kind in Kind if kind in by_kind]
-    return sorted(groups, key=lambda each: not each.is_ordinary)
+    return sorted(groups, key=lambda each: not each.ordinary)
 
 
 def _group(kind: Kind, failures: list[Failure]) -> FailureGroup:
@@ -85,7 +90,8 @@ def _group(kind: Kind, failures: list[Failure]) -> FailureGroup:
     ordered = sorted(failures, key=lambda each: all(x.actual is None for x in each.differences))
     ordered.sort(key=lambda each: not each.is_ordinary)
     cases = tuple(dict.fromkeys(failure.case for failure in ordered))
-    return FailureGroup(kind, cases, only, ordered[0].is_ordinary)
+    ordinary = tuple(dict.fromkeys(failure.case for failure in ordered if failure.is_ordinary))
+    return FailureGroup(kind, cases, only, ordinary)
 
 
 def kinds_of(differences: Iterable[Difference]) -> Iterator[Kind]:

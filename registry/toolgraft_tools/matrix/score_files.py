@@ -63,20 +63,55 @@ class Key(NamedTuple):
 Measurements = dict[Key, Measurement]
 
 
+class ScoreFile:
+    """One format's scores. They are built when asked for, since `compare` needs few of them."""
+
+    def __init__(self, engine: Engine, format: str) -> None:
+        self._stored = _read(_scores_file(engine, format), "outcomes", VERSION)
+        self._entries: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+        for entry in self._stored.get("outcomes", ()):
+            self._entries[entry["side"], entry.get("family", "")].append(entry)
+        self._shared_failure = cache(
+            lambda n: Failure.from_json(self._stored["misses"][n], "wrong")
+        )
+        self._scores: dict[int, Score] = {}
+        self._by_version = cache(self._index)
+
+    def versions(self, side: str, family: str) -> list[Version]:
+        return sorted(self._by_version(side, family))
+
+    def get(self, version: Version, side: str, family: str) -> Measurement | None:
+        if (found := self._by_version(side, family).get(version)) is None:
+            return None
+        name, entry = found
+        cases, code = entry["releases"][name].split(":")
+        source, stamps = entry.get("inferred", {}).get(name), self._stored.get("stamps", {})
+        inferred_from = _version(source) if source else None
+        return Measurement(self._score(entry), cases, code, stamps.get(cases, {}), inferred_from)
+
+    def all(self) -> Measurements:
+        keys = (
+            Key(version, *kind) for kind in self._entries for version in self._by_version(*kind)
+        )
+        return {key: each for key in keys if (each := self.get(*key))}
+
+    def _index(self, side: str, family: str) -> dict[Version, tuple[str, dict[str, Any]]]:
+        entries = self._entries.get((side, family), ())
+        return {_version(name): (name, entry) for entry in entries for name in entry["releases"]}
+
+    def _score(self, entry: dict[str, Any]) -> Score:
+        if id(entry) not in self._scores:
+            # An older file has its misses in place.
+            failures = (
+                self._shared_failure(x) if isinstance(x, int) else Failure.from_json(x, "wrong")
+                for x in entry["outcome"]["misses"]
+            )
+            self._scores[id(entry)] = Score.from_json(entry["outcome"], failures)
+        return self._scores[id(entry)]
+
+
 def measurements(engine: Engine, format: str) -> Measurements:
-    stored = _read(_scores_file(engine, format), "outcomes", VERSION)
-    stamps, found = stored.get("stamps", {}), {}
-    shared = [Failure.from_json(each, "wrong") for each in stored.get("misses", ())]
-    for entry in stored.get("outcomes", ()):
-        misses = entry["outcome"]["misses"]
-        failures = (shared[x] if shared else Failure.from_json(x, "wrong") for x in misses)
-        score, inferred = Score.from_json(entry["outcome"], failures), entry.get("inferred", {})
-        for version, digests in entry["releases"].items():
-            cases, code = digests.split(":")
-            source = _version(inferred[version]) if version in inferred else None
-            measurement = Measurement(score, cases, code, stamps.get(cases, {}), source)
-            found[Key(_version(version), entry["side"], entry.get("family", ""))] = measurement
-    return found
+    return ScoreFile(engine, format).all()
 
 
 def measured_versions(engine: Engine) -> list[Version]:

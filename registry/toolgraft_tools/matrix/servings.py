@@ -27,7 +27,7 @@ from toolgraft_tools.matrix.score import (
     STOCK_SIDES,
     Score,
 )
-from toolgraft_tools.matrix.score_files import Key, Measurement, measurements, shipped_stamps
+from toolgraft_tools.matrix.score_files import Measurement, ScoreFile, shipped_stamps
 
 State = Literal[
     "not measured",
@@ -38,7 +38,7 @@ State = Literal[
     "inferred with older code",
     "inferred with older cases",
 ]
-_measurements, _stamps = cache(measurements), cache(shipped_stamps)
+_score_file, _stamps = cache(ScoreFile), cache(shipped_stamps)
 _CODE: dict[tuple[Engine, str, str, tuple[Patch, ...]], str] = {}
 """Caches `side_digest`, which is the same for releases with the same patches."""
 
@@ -88,9 +88,9 @@ class Subject(NamedTuple):
 
     def measurement(self, version: Version, side: str) -> tuple[str, Measurement | None]:
         """With the family that it is stored under. An older file has one for the whole format."""
-        known = _measurements(self.engine, self.format)
-        family = self.family if (version, side, self.family) in known else ""
-        return family, known.get(Key(version, side, family))
+        scores = _score_file(self.engine, self.format)
+        own = scores.get(version, side, self.family)
+        return (self.family, own) if own else ("", scores.get(version, side, ""))
 
 
 @cache
@@ -149,7 +149,7 @@ def frontend_stock(subject: Subject, version: Version) -> Serving | None:
 
 def graft_refusal(subject: Subject, version: Version) -> str | None:
     """toolgraft refuses by design, so a refusal also applies to nearby unmeasured releases."""
-    near = nearest(_grafted_versions(subject.engine, subject.format), version)
+    near = nearest(_grafted_versions(subject), version)
     measured = subject.measurement(near, "toolgraft")[1] if near else None
     refused = " ".join(((measured and measured.score.refused) or "").split())
     if refused.startswith(OUR_REFUSAL):
@@ -163,8 +163,9 @@ def nearest(ordered: Sequence[Version], version: Version) -> Version | None:
 
 
 @cache
-def _grafted_versions(engine: Engine, format: str) -> list[Version]:
-    return sorted({key.version for key in _measurements(engine, format) if key.side == "toolgraft"})
+def _grafted_versions(subject: Subject) -> list[Version]:
+    scores = _score_file(subject.engine, subject.format)
+    return scores.versions("toolgraft", subject.family) or scores.versions("toolgraft", "")
 
 
 def _why_refused(refused: str, is_own: bool) -> str:

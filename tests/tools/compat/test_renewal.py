@@ -20,7 +20,7 @@ RELEASES = "2.0.1", "2.1", "3.1"
 """The first two are of one era."""
 CACHED = (
     servings._stamps,
-    servings._measurements,
+    servings._score_file,
     verdicts._stock,
     verdicts._grafted,
     verdicts._frontend_sides,

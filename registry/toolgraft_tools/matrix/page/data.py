@@ -81,7 +81,7 @@ class _Tables:
                 "total": score.total,
                 "tallies": [f"{OUTPUTS[k]}: {x}" for k, x in score.tallies.items() if x.total],
                 "left_out": score.left_out,
-                "kinds": [(str(each), len(each.cases)) for each in found],
+                "kinds": [(str(each), len(each.shown)) for each in found],
                 "failures": [self._failure(failure) for failure in failures],
             }
 
