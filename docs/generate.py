@@ -58,8 +58,8 @@ def names_page():
     parts = [
         "# Built-in parser names",
         "These tables give the toolgraft [format](formats.md) that replaces each tool call parser "
-        "and reasoning parser of vLLM 0.35.0 and SGLang 1.0.1, and a few names from other releases. "
-        "vLLM 0.36.0's `ergo` has no format yet. "
+        "and reasoning parser of vLLM 0.35.0 and SGLang 1.0.1, and a few names from other "
+        "releases. vLLM 0.36.0's `ergo` has no format yet. "
         "If a name covers several formats, `TOOLGRAFT_OVERRIDE=all` uses the first one.",
     ]
     formats = [format.name for format in registry.formats]
