@@ -53,6 +53,8 @@ def _unjudged(format: str, version: Version) -> str | None:
 def _as_decoded(format: str, text: str, version: Version) -> str | None:
     if format == "internlm":
         return text.replace("<|action_start|> <|plugin|>", "<|action_start|><|plugin|>")
+    if format == "granite" and version < Version("0.31"):  # it strips this special token
+        return text.replace("<|tool_call|>", "")
     if format != "mistral" or "[TOOL_CALLS]" not in text:
         return text
     # The tokenizer decides which syntax vLLM expects. Before 0.20, it takes ours for an old one.

@@ -1,8 +1,10 @@
 """Middleware that switches a running scripted server to other parsers, through vLLM's own setup."""
 
+import asyncio
 import json
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from starlette.requests import Request
@@ -28,11 +30,23 @@ class Reconfigure:
             if scope["method"] == "POST":
                 await _serve(scope["app"].state, json.loads(await Request(scope, receive).body()))
             else:
+                await _receive_tokens(scope["app"].state, Request(scope).query_params)
                 await catch_up()
             response = PlainTextResponse("")
         except (Exception, SystemExit) as refusal:
             response = PlainTextResponse(str(refusal) or repr(refusal), 400)
         await response(scope, receive, send)
+
+
+async def _receive_tokens(state: Any, counts: Mapping[str, str]) -> None:
+    """Waits, for about a second at most, until this many tokens of each request have arrived."""
+    running = state.engine_client.output_processor.request_states
+    for request, count in counts.items():
+        for _ in range(1000):
+            known = running.get(request)
+            if known is None or len(known.detokenizer.output_token_ids) >= int(count):
+                break
+            await asyncio.sleep(0.001)
 
 
 async def _serve(state: Any, wanted: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from typing import Any
+from urllib.parse import urlencode
 
 from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.worker import worker_base
@@ -13,10 +14,12 @@ class ScriptedWorker(worker_base.WorkerBase):
     def init_device(self) -> None:
         self._scripts: dict[str, Any] = {}
         self._batch: list[str] = []
+        self._sent: dict[str, int] = {}
 
     def execute_model(self, scheduler_output: Any) -> Any:
         for finished in scheduler_output.finished_req_ids:
             self._scripts.pop(finished, None)
+            self._sent.pop(finished, None)
         for new in scheduler_output.scheduled_new_reqs:
             self._scripts[new.req_id] = self._script(new)
         self._batch = list(scheduler_output.num_scheduled_tokens)
@@ -26,8 +29,14 @@ class ScriptedWorker(worker_base.WorkerBase):
     def sample_tokens(self, grammar_output: Any) -> Any:
         if grammar_output is not None:
             self._log_masks(grammar_output)
-        let_server_catch_up()
-        return self._output([self._scripts[request].popleft() for request in self._batch])
+        # A step's outputs travel together, so one request that goes on stands for all.
+        going_on = [
+            (request, self._sent[request]) for request in self._batch if request in self._sent
+        ]
+        let_server_catch_up(urlencode(going_on[:1]))
+        steps = {request: self._scripts[request].popleft() for request in self._batch}
+        self._sent = {request: self._sent.get(request, 0) + len(x) for request, x in steps.items()}
+        return self._output(list(steps.values()))
 
     def _script(self, request: Any) -> Any:
         return read_script(request.sampling_params.extra_args, request.prompt_token_ids)

@@ -37,12 +37,15 @@ def read_script(parameters: dict[str, str] | None, prompt: Sequence[int] = ()) -
     return deque(step or list(json.dumps(list(prompt)).encode()) for step in steps)
 
 
-def let_server_catch_up() -> None:
-    """Wait for the server's event loop to run once. It merges steps when it falls behind."""
+def let_server_catch_up(query: str = "") -> None:
+    """Wait for the server's event loop, which merges steps when it falls behind.
+
+    `query` may tell the server what it must have received before it answers.
+    """
     time.sleep(float(os.environ.get(PACE_VARIABLE, 0.002)))
-    if PACE_VARIABLE not in os.environ and not _ping():
+    if PACE_VARIABLE not in os.environ and not _ping(query):
         _connection.cache_clear()  # the server closes an idle connection
-        _ping()
+        _ping(query)
 
 
 async def catch_up() -> None:
@@ -51,10 +54,11 @@ async def catch_up() -> None:
         await asyncio.sleep(0)
 
 
-def _ping() -> bool:
+def _ping(query: str) -> bool:
     """Any response is enough. An HTTP client would cost more than the step itself."""
     with suppress(ConnectionError):
-        _connection().sendall(f"HEAD {SERVE_PATH} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        request = f"HEAD {SERVE_PATH}?{query} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
+        _connection().sendall(request.encode())
         return bool(_connection().recv(2**16))
     return False
 

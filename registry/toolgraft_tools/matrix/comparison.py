@@ -104,6 +104,8 @@ def _caveats(old: Verdict, new: Verdict, left_out: int) -> tuple[str, ...]:
         stock, version = each.stock, each.release.version
         assert stock is not None
         assert stock.score is not None
+        if stock.is_borrowed:
+            notes.append("The flags are a guess, from another family of the model's format.")
         if stock.inferred_from:
             notes.append(f"The score of {version} is inferred from {stock.inferred_from}.")
         if not stock.is_current:

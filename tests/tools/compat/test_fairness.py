@@ -141,3 +141,20 @@ def test_well_formed_and_damaged_outputs_are_counted_apart():
     tallies = scored(cases, lambda case, _: answers[case.id])[0].tallies
     assert tallies == {"well_formed": Tally(1, 1, 1, 0), "damaged": Tally(2, 0, 0, 1)}
     assert str(tallies["damaged"]) == "0 of 2 pass, 1 wrong, 1 different only in policy"
+
+
+@pytest.mark.parametrize(
+    ("release", "case_id", "expected"),
+    [
+        ("vllm==0.19.1", "granite-3/no-arguments", '[{"name": "list_ferries", "arguments": {}}]'),
+        ("vllm==0.19.1", "mistral/one-call", None),
+        ("sglang==1.0.1", "gpt-oss/no-arguments", "<|message|>{}<|call|>"),
+        ("sglang==1.0.1", "gpt-oss/answer", "High water is at noon."),
+    ],
+)
+def test_stock_gets_the_text_that_the_real_tokenizer_would_give(release, case_id, expected):
+    (case,) = (each for each in scenario_cases() if each.id == case_id)
+    release = installed().release(release)
+    text = release.engine.server.as_decoded(case.format, case.text, release.version)
+    assert text is None if expected is None else text.endswith(expected)
+    assert "<|tool_call|>" not in (text or "")

@@ -4,8 +4,9 @@ from functools import partial
 
 import pytest
 
-from matrix_support import EXTERNAL, LEAK, UNCLOSED, record, run_cli, toy_engine
+from matrix_support import EXTERNAL, LEAK, STOCK, UNCLOSED, record, run_cli, toy_engine
 from support import assert_refused
+from toolgraft._registry import installed
 
 
 @pytest.fixture
@@ -49,6 +50,14 @@ def test_a_case_that_was_added_or_edited_is_left_out(toy, change):
     found = change("toy==2.1", "toy==3.1")
     assert (found["fixed"], found["broken"]) == (["suite/one"], [])
     assert found["notes"] == ["Cases left out, as they changed or could not be judged: 2."]
+
+
+def test_borrowed_flags_are_noted(toy, change):
+    del installed().models["Toy"].builtin["toy"]
+    for version in "2.1", "3.1":
+        record(toy, version, "stock", 20, names=replace(STOCK, tool="other"))
+    (note,) = change("toy==2.1", "toy==3.1")["notes"]
+    assert "a guess, from another family" in note
 
 
 def test_a_case_that_one_release_could_not_judge_is_not_fixed(toy, change):

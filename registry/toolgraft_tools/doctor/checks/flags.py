@@ -24,7 +24,7 @@ def check_parser(diagnosis: Diagnosis, role: Role) -> None:
     mistake = _missing(diagnosis, role) if name is None else _mistake(deployment, role, name)
     if mistake is None:
         return
-    changes = []
+    changes, family = [], deployment.identity.family
     if deployment.identity.format is None:
         fix = "Use the name that `toolgraft which` gives for the model."
     elif not _is_needed(deployment, role):
@@ -34,12 +34,19 @@ def check_parser(diagnosis: Diagnosis, role: Role) -> None:
         fix = f"{'Add' if name is None else 'Use'} `{changes[0]}`."
     else:
         diagnosis.needs_graft = True
+        lack = f"This release has no {_KINDS[role]} for the model"
+        if (
+            role == "reasoning"
+            and family
+            and deployment.launch.engine.name in family.tool_parser_only
+        ):
+            lack = "The engine's recipe for this model's tool calls has no reasoning parser"
         fix = (
-            f"This release has no {_KINDS[role]} for the model. Once toolgraft loads, use `{flag} "
+            f"{lack}. Once toolgraft loads, use `{flag} "
             f"{PREFIX}{deployment.identity.format}`; `toolgraft which` shows other releases."
         )
     # A launch with only a tool parser may be for a model that reasons only on request.
-    family, has_tools = deployment.identity.family, deployment.launch.flag(diagnosis.flag("tool"))
+    has_tools = deployment.launch.flag(diagnosis.flag("tool"))
     is_optional = name is None and has_tools and family and family.thinking != "open"
     if (doubt := _other_names(diagnosis, role, mistake.code)) or is_optional:
         mistake = replace(mistake, severity="warning")

@@ -46,6 +46,8 @@ def check_measurements(diagnosis: Diagnosis) -> None:
     faults = [each for each in stock.failure_groups if each.kind is not Kind.POLICY]
     if stock.score is None or not faults:
         return
+    if diagnosis.name("reasoning") and not stock.parsers.reasoning:
+        diagnosis.notes.append("Its stock parsers were measured without a reasoning parser.")
     is_fixable = verdict.best is verdict.toolgraft and not grafting.has("not-served")
     changes = _changes_to(diagnosis, verdict.toolgraft) if is_fixable else []
     lead = "Use" if grafting.will_load else "Once toolgraft loads, use"
