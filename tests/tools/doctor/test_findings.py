@@ -175,3 +175,12 @@ def test_the_launches_that_the_catalogue_gives_have_no_mistakes(doctor, name):
             assert (words, codes) == (words, set())
             checked += 1
     assert checked > 100
+
+
+def test_a_recipe_that_has_no_reasoning_parser(doctor):
+    command = f"vllm serve ByteDance-Seed/Seed-OSS-36B-Instruct {SWITCH} {TOOL} seed_oss"
+    without = doctor("--command", command, "--engine", "vllm==0.19.1")
+    assert without.errors == []
+    assert without.fixes[0].startswith("The engine's recipe for this model's tool calls has no")
+    added = doctor("--command", f"{command} {REASONING} seed_oss", "--engine", "vllm==0.19.1")
+    assert "Its stock parsers were measured without a reasoning parser." in added.server["notes"]
