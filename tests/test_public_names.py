@@ -22,7 +22,7 @@ PUBLIC = {
     """,
     "toolgraft.catalog": """
         Bypass Declared Engine Facts Launcher Model ModelFamily ParserNames PluginLoader Release
-        ScriptedServer Sources TokenizerRun scan table_keys
+        ScriptedServer Sources TokenizerRun scan table_keys Frontend Scenarios
     """,
     "toolgraft.adapter": """
         PREFIX ROLES SERVE_PATH Choices Graft Prompt Role SafeStream announce forced_list
@@ -31,7 +31,7 @@ PUBLIC = {
         when_imported wrap Seam check_seams control_tokens decode_output encode_output
         needs_joined_tokens BlindStream is_cut ForcedCallStream find_graft graft_is_requested
         HistoryFixer ServedStream compare_in_shadow has_settings never_raises settings start_serving
-        start_shadow strict_tag
+        start_shadow strict_tag catch_up
     """,
     "toolgraft.testing": """
         format_tests

@@ -42,7 +42,8 @@ def _twins(engine: Engine, mirror: Mirror) -> Iterator[tuple[Version, Version]]:
     def code(version: Version) -> object:
         release = Release(engine, version)
         blobs = mirror.open(release).blobs.items()
-        return [blob for blob in blobs if blob[0].startswith(prefixes)], patches_for(release)
+        diffs = [patch.diff for patch in patches_for(release)]
+        return [blob for blob in blobs if blob[0].startswith(prefixes)], diffs
 
     recorded = score_files.measured_versions(engine)
     for version in surveyed(engine):

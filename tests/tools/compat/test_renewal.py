@@ -188,7 +188,7 @@ def test_a_release_with_the_same_serving_code_as_a_neighbour_is_inferred(harness
         return SimpleNamespace(blobs={"toy/serving/a.py": serving, "toy/model.py": str(release)})
 
     monkeypatch.setattr("toolgraft_tools.releases.Mirror.open", opened)
-    assert harness.measure(flags=["--infer"]) == []
+    assert harness.measure(flags=["--infer"]) == [], harness.result
     shown = harness.shown("stock")
     assert (shown["2.0"].state, shown["2.0"].inferred_from) == ("inferred", "2.0.1")
     assert shown["1.1"].state == shown["3.0"].state == "not measured"

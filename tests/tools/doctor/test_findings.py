@@ -128,7 +128,7 @@ def test_a_correct_launch_has_no_finding(doctor, tmp_path):
 
 def test_measured_bugs_are_fixed_by_a_graft_or_an_override(doctor, tmp_path):
     venv(tmp_path / "env", "vllm==0.15.1", with_toolgraft=True)
-    launch = f"env/bin/vllm serve moonshotai/Kimi-K2-Thinking {SWITCH}"
+    launch = f"env/bin/vllm serve moonshotai/Kimi-K2.5 {SWITCH}"
     command = f"{launch} {TOOL} kimi_k2 {REASONING} kimi_k2"
     result = doctor("--command", command)
     assert (result.returncode, result.codes) == (1, ["measured-faults", "missing-patches"])
@@ -181,6 +181,6 @@ def test_a_recipe_that_has_no_reasoning_parser(doctor):
     command = f"vllm serve ByteDance-Seed/Seed-OSS-36B-Instruct {SWITCH} {TOOL} seed_oss"
     without = doctor("--command", command, "--engine", "vllm==0.19.1")
     assert without.errors == []
-    assert without.fixes[0].startswith("The engine's recipe for this model's tool calls has no")
+    assert without.findings[0]["fix"].startswith("The engine's recipe for this model's tool calls has no")
     added = doctor("--command", f"{command} {REASONING} seed_oss", "--engine", "vllm==0.19.1")
     assert "Its stock parsers were measured without a reasoning parser." in added.server["notes"]

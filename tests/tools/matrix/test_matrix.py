@@ -78,6 +78,8 @@ def test_the_shipped_matrix_fits(matrix, monkeypatch, width):
     assert max(map(len, result.stdout.splitlines())) <= width
     shown = [line.split()[1:] for line in result.stdout.splitlines() if "Kimi-K2.5 " in line]
     count = sum(len(surveyed(engine)) for engine in installed().engines.values())
+    (model,) = json.loads(matrix("moonshotai/Kimi-K2.5", "--json").stdout)["models"]
+    count += sum(each["frontend"] is not None for each in model["releases"])
     assert len("".join(sign for line in shown for sign in line)) == count
 
 

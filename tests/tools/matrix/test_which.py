@@ -44,7 +44,7 @@ def test_groups_of_releases(toy, which):
         "  unmeasured  2.0",
         "  stock       2 to 3 of 20 cases pass (toy_calls and toy_think)",
         "              - loses calls made in unclosed reasoning: 1 case on 2.0.1",
-        "              - gets arguments wrong: 1 case",
+        "              - gets arguments wrong: 16 cases",
         "              - also fails on: markers",
         "  toolgraft   20 of 20 cases pass (graft_kimi_k2)",
         "              measured with older code on 2.1",
