@@ -181,6 +181,8 @@ def test_a_recipe_that_has_no_reasoning_parser(doctor):
     command = f"vllm serve ByteDance-Seed/Seed-OSS-36B-Instruct {SWITCH} {TOOL} seed_oss"
     without = doctor("--command", command, "--engine", "vllm==0.19.1")
     assert without.errors == []
-    assert without.findings[0]["fix"].startswith("The engine's recipe for this model's tool calls has no")
+    assert without.findings[0]["fix"].startswith(
+        "The engine's recipe for this model's tool calls has no"
+    )
     added = doctor("--command", f"{command} {REASONING} seed_oss", "--engine", "vllm==0.19.1")
     assert "Its stock parsers were measured without a reasoning parser." in added.server["notes"]
