@@ -267,13 +267,13 @@ def test_install_and_launch_commands_can_be_copied(shipped):
 
 def test_a_start_up_error_stays_with_its_model(shipped, monkeypatch, tmp_path):
     toy = toy_engine(monkeypatch, tmp_path)
-    record(toy, "3.1", "stock", 0, refused="Error: parser 'other' is broken")
+    record(toy, "3.1", "stock", 0, refused="Error: parser 'other' is broken", family="Other")
     page = shipped()
     page.get_by_label("beta/Other-1B on toy 3.1:").click()
     assert "is broken" in page.inner_text("aside")
     cell(page, "3.1").click()
     assert "is broken" not in page.inner_text("aside")
-    assert "tried with another parser name (other)" in page.inner_text("aside")
+    assert "18 of 20 pass" in page.inner_text("aside")
 
 
 def test_the_panel_closes_when_a_filter_hides_its_cell(page):
