@@ -54,9 +54,8 @@ def with_grammars(server, format, **settings):
 
 def decode_prompt(answer, server):
     vocabulary = VOCABULARY.with_tokens(server.environment.server.prompt_tokens)
-    added = {each["id"]: each["content"] for each in vocabulary.tokenizer(True)["added_tokens"]}
-    pieces = (added[n].encode() if n in added else bytes([n]) for n in json.loads(answer))
-    return b"".join(pieces).decode()
+    tokens = {number: token for token, number in vocabulary._ids.items()}
+    return b"".join(tokens[number] for number in json.loads(answer)).decode()
 
 
 def counters(server):
