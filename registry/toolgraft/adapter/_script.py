@@ -49,7 +49,7 @@ def let_server_catch_up(query: str = "") -> None:
 
 
 async def catch_up() -> None:
-    """The server's side of that wait. A step's output passes several queues, one a loop turn."""
+    """The server's side of that wait. Each queue that an output passes takes a loop iteration."""
     for _ in range(8):
         await asyncio.sleep(0)
 

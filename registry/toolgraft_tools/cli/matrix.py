@@ -61,11 +61,8 @@ def matrix(
     with without_collector():
         found = rows(words or [], _releases(engines or []))
         if html:
-            print_line(
-                str(
-                    write_page(html, with_frontends(found), (side or _Side.stock).value, _outputs())
-                )
-            )
+            path = write_page(html, with_frontends(found), (side or _Side.stock).value, _outputs())
+            print_line(str(path))
         elif as_json:
             _print_json(found)
         else:

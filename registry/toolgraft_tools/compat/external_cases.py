@@ -8,7 +8,7 @@ from toolgraft.catalog._models import find_family
 from toolgraft_tools.compat.cases import Case, ExpectedCall
 
 _AMBIGUOUS = {"x-policy", "x-marker-in-reasoning"}
-"""The suite's tags for outputs that it agrees can be read in two ways."""
+"""The suite's tags for outputs that we count as readable in two ways."""
 
 
 def outside_cases() -> list[Case]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -45,9 +46,11 @@ def representatives(
     newest.
     """
 
+    families = by_family(by_format)
+
     def cost(release: Release) -> tuple[int, bool]:
         store = ShippedScores(release)
-        stale = (store.stale(side, cases) for side in sides for cases in by_family(by_format))
+        stale = (store.stale(side, cases) for side in sides for cases in families)
         return sum(map(len, stale)), str(release.version) not in engine.tested
 
     return [min(reversed(era), key=cost) for era in eras(engine)]
@@ -59,16 +62,14 @@ def infer(
     """For each release with outdated scores, counts those inferred and those still outdated."""
     counts: dict[Release, list[int]] = {}
     groups = eras(engine)
-    for cases in by_family(by_format):
-        format, family = cases[0].format, family_name(cases[0])
+    for format, all_cases in by_format.items():
         known = score_files.measurements(engine, format)
         new: Measurements = {}
-        for side in sides:
-            for era in groups:
-                for release, inferred in _inferences(era, side, cases, known):
-                    counts.setdefault(release, [0, 0])[inferred is None] += 1
-                    if inferred:
-                        new[Key(release.version, side, family)] = inferred
+        for cases, side, era in product(by_family({format: all_cases}), sides, groups):
+            for release, inferred in _inferences(era, side, cases, known):
+                counts.setdefault(release, [0, 0])[inferred is None] += 1
+                if inferred:
+                    new[Key(release.version, side, family_name(cases[0]))] = inferred
         if new:
             score_files.record(engine, format, new)
     return dict(sorted(counts.items(), key=lambda item: item[0].version))

@@ -101,14 +101,14 @@ class ShippedScores(ScoreStore):
             if gone:
                 score_files.record(self._release.engine, format, dict.fromkeys(gone))
 
-    def key(self, side: str, cases: Sequence[Case]) -> Key:
+    def _key(self, side: str, cases: Sequence[Case]) -> Key:
         return Key(self._release.version, side, family_name(cases[0]))
 
     def _load(self, side: str, cases: Sequence[Case]) -> Measurement | None:
-        return self._known(cases[0].format).get(self.key(side, cases))
+        return self._known(cases[0].format).get(self._key(side, cases))
 
     def _save(self, side: str, cases: Sequence[Case], measurement: Measurement) -> None:
-        format, new = cases[0].format, {self.key(side, cases): measurement}
+        format, new = cases[0].format, {self._key(side, cases): measurement}
         self._known(format).update(new)
         score_files.record(self._release.engine, format, new)
 

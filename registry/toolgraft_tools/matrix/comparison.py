@@ -112,9 +112,7 @@ def _caveats(old: Verdict, new: Verdict, left_out: int) -> tuple[str, ...]:
             notes.append(f"The cases have changed since {version} was measured.")
         if (unjudged := len(stock.stamps) - stock.score.total - len(stock.score.left_out)) > 0:
             notes.append(f"Cases that {version} could not judge count as passing: {unjudged}.")
-    if bool(old.stock and old.stock.parsers.reasoning) != bool(
-        new.stock and new.stock.parsers.reasoning
-    ):
+    if sum(bool(each.stock and each.stock.parsers.reasoning) for each in (old, new)) == 1:
         notes.append(
             "Only one of them has a reasoning parser. The other's reasoning is not judged."
         )
