@@ -30,6 +30,7 @@ class _Scenario(NamedTuple):
     prior_calls: int = 0
     cut_after: str | None = None
     """The token limit ends the output after this text."""
+    closes_reasoning: bool = True
 
 
 def _arguments(**arguments: Any) -> _Scenario:
@@ -63,6 +64,7 @@ _SCENARIOS = {
     "cut-answer": _Scenario("High water is at noon.", cut_after="High water"),
 }
 _WITH_SWITCH_FLIPPED = ("answer", "one-call")
+_UNCLOSED_REASONING = _Scenario(calls=(_TIDE,), closes_reasoning=False)
 
 
 def scenario_cases() -> list[Case]:
@@ -84,6 +86,9 @@ def _cases_of(family: ModelFamily) -> Iterator[Case]:
         suffix = "thinking-off" if state == "off" else "thinking-on"
         for name in filter(names.__contains__, _WITH_SWITCH_FLIPPED):
             yield _case(f"{prefix}/{name}-{suffix}", family, _SCENARIOS[name], state)
+    thinking = next((state for state in states if state != "off"), None)
+    if thinking and "one-call" in names and format.reasoning and not format.reasoning.channels:
+        yield _case(f"{prefix}/call-in-unclosed-reasoning", family, _UNCLOSED_REASONING, thinking)
 
 
 def _can_write(format: Format, scenario: _Scenario) -> bool:
@@ -100,6 +105,8 @@ def _case(id: str, family: ModelFamily, scenario: _Scenario, thinking: Thinking)
     text = render(Message(reasoning, content, written), family.format, thinking=thinking)
     for pattern, replacement in family.scenarios.respell.items():
         text = re.sub(pattern, replacement, text)
+    if not scenario.closes_reasoning:
+        text = text.replace(installed().reasoning[family.format].tags.close, "", 1)
     tools = [_tool(*call) for call in calls or [_TIDE]]
     if cut := scenario.cut_after:
         text, content, calls = text[: text.index(cut)] + cut, content and cut, ()
@@ -118,6 +125,7 @@ def _case(id: str, family: ModelFamily, scenario: _Scenario, thinking: Thinking)
         any_text=bool(cut and scenario.calls),
         ignore_invalid_calls=bool(cut),
         family=family.name,
+        damaged=not scenario.closes_reasoning,
     )
 
 
