@@ -62,6 +62,12 @@ DETECTORS = [
     ),
 ]
 
+_CALLS_IN_ANSWER = {
+    r"(\A|</think>\n)<tool_calls>": r"\1<answer>\n<tool_calls>",
+    r"\n</answer>\s*<tool_calls>": "<tool_calls>",
+    r"</tool_calls>\Z": "</tool_calls>\n</answer>",
+}
+
 MODELS = [
     ModelFamily(
         name="Hunyuan-A13B",
@@ -73,6 +79,7 @@ MODELS = [
         thinking_switch="enable_thinking",
         builtin=names(vllm="hunyuan_a13b/hunyuan_a13b"),
         evidence="vllm: tests/tool_parsers/test_hunyuan_a13b_tool_parser.py",
+        scenarios=Scenarios(respell=_CALLS_IN_ANSWER),
     ),
     ModelFamily(
         name="Hy3",

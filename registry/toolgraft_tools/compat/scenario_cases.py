@@ -103,10 +103,10 @@ def _case(id: str, family: ModelFamily, scenario: _Scenario, thinking: Thinking)
     content, calls = scenario.content, scenario.calls
     written = [ToolCall("", name, json.dumps(each, ensure_ascii=False)) for name, each in calls]
     text = render(Message(reasoning, content, written), family.format, thinking=thinking)
-    for pattern, replacement in family.scenarios.respell.items():
-        text = re.sub(pattern, replacement, text)
     if not scenario.closes_reasoning:
         text = text.replace(installed().reasoning[family.format].tags.close, "", 1)
+    for pattern, replacement in family.scenarios.respell.items():
+        text = re.sub(pattern, replacement, text)
     tools = [_tool(*call) for call in calls or [_TIDE]]
     if cut := scenario.cut_after:
         text, content, calls = text[: text.index(cut)] + cut, content and cut, ()
