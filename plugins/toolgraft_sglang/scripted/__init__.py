@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
+from toolgraft.catalog import ParserNames, RealTokens, ScriptedServer, TokenizerRun
 
 _REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
 
@@ -33,11 +33,6 @@ def _tokenizer_arguments(folder: Path) -> list[str]:
         *("--mem-fraction-static", "0.9", "--max-running-requests", "4"),
         *("--disable-overlap-schedule", "--disable-radix-cache", "--sleep-on-idle"),
     ]
-
-
-def _unjudged(format: str, version: Version) -> str | None:
-    by_ids = format in ("deepseek_v4", "deepseek_v41") and version >= Version("0.5.23")
-    return "SGLang reads it by the token ids of DeepSeek's own tokenizer." if by_ids else None
 
 
 def _as_decoded(format: str, text: str, version: Version) -> str:
@@ -78,6 +73,6 @@ SERVER = ScriptedServer(
     ),
     # DeepSeek's own build of its prompt encoder stands in for `sgl-deepseek-recipe`.
     add=("deepseek-recipe==0.2.0", "dill", "httpx", "jsonschema", "triton"),
-    unjudged=_unjudged,
+    real_tokens=dict.fromkeys(("deepseek_v4", "deepseek_v41"), RealTokens(ids={"｜DSML｜": None})),
     as_decoded=_as_decoded,
 )

@@ -6,9 +6,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft.catalog import ParserNames, ScriptedServer, TokenizerRun
+from toolgraft.catalog import ParserNames, RealTokens, ScriptedServer, TokenizerRun
 
 _REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
+_HARMONY_VARIABLE = "TIKTOKEN_ENCODINGS_BASE"
+_HARMONY_FOLDER = Path(os.environ.get(_HARMONY_VARIABLE, "no-such-folder")).absolute()
+
+# Within a message, the model spells a marker in plain tokens, and it stops at `<|call|>`.
+_MARKER_IN_MESSAGE = re.compile(r"<\|message\|>(?:(?!<\|).)*<\|(?!end\|><\|start\|>)", re.DOTALL)
 
 
 def has_real_tokenizer() -> bool:
@@ -46,11 +51,15 @@ def _tokenizer_arguments(folder: Path) -> list[str]:
 
 
 def _unjudged(format: str, version: Version) -> str | None:
-    by_ids = format in ("gpt_oss", "hunyuan_a13b")
-    return "vLLM reads it by the token ids of the model's own tokenizer." if by_ids else None
+    if format == "gpt_oss" and not (_HARMONY_FOLDER / "o200k_base.tiktoken").is_file():
+        return f"Harmony needs o200k_base.tiktoken, in the folder that {_HARMONY_VARIABLE} names."
+    return None
 
 
 def _as_decoded(format: str, text: str, version: Version) -> str | None:
+    if format == "gpt_oss":
+        text = text.removesuffix("<|end|>")  # the stop token closes the last message
+        return None if _MARKER_IN_MESSAGE.search(text) else text
     if format == "internlm":
         return text.replace("<|action_start|> <|plugin|>", "<|action_start|><|plugin|>")
     if format == "granite" and version < Version("0.31"):  # it strips this special token
@@ -67,7 +76,23 @@ _STAY_LOCAL = {
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOOPBACK_IP": "127.0.0.1",
     # For gpt-oss, vLLM would otherwise download Harmony's vocabulary.
-    "TIKTOKEN_ENCODINGS_BASE": "no-such-folder",
+    _HARMONY_VARIABLE: str(_HARMONY_FOLDER),
+}
+_HARMONY = {
+    "return": 2,
+    "constrain": 3,
+    "channel": 5,
+    "start": 6,
+    "end": 7,
+    "message": 8,
+    "call": 12,
+}
+_HUNYUAN = {"<": 27, ">": 29, "\n": 198, ">\n": 397, "</": 524, "ink": 771, ">\n\n": 1363}
+_REAL_TOKENS = {
+    "gpt_oss": RealTokens(
+        ids={f"<|{name}|>": 200_000 + number for name, number in _HARMONY.items()}, end="<|return|>"
+    ),
+    "hunyuan_a13b": RealTokens(ids={**_HUNYUAN, "answer": 9399, "<th": 14023, "think": 27963}),
 }
 
 SERVER = ScriptedServer(
@@ -98,6 +123,7 @@ SERVER = ScriptedServer(
         "Ġ</",
     ),
     split_markers={"olmo3": ("</think>",)},
+    real_tokens=_REAL_TOKENS,
     unjudged=_unjudged,
     as_decoded=_as_decoded,
     stand_in_errors=("must be an instance of MistralTokenizer", "requires `response_template`"),

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from toolgraft._lazy import on_first_use
-from toolgraft.catalog._engines import Engine, Release, ScriptedServer, TokenizerRun
+from toolgraft.catalog._engines import Engine, RealTokens, Release, ScriptedServer, TokenizerRun
 from toolgraft.catalog._models import Model, ModelFamily, ParserNames, Scenarios
 
 # Only the tools use these, so a server never loads them.
@@ -32,6 +32,7 @@ __all__ = [
     "ModelFamily",
     "ParserNames",
     "PluginLoader",
+    "RealTokens",
     "Release",
     "Scenarios",
     "ScriptedServer",

@@ -44,6 +44,17 @@ class TokenizerRun:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RealTokens:
+    """The tokens of a model's own tokenizer that a stock parser depends on."""
+
+    ids: Mapping[str, int | None]
+    """Each token's text, and its id if the parser has that built in."""
+    end: str | None = None
+    """If the engine decodes the output with a vocabulary of its own, the token in `ids` that ends
+    it. All other text is then sent as single bytes, with the ids that tiktoken gives them."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScriptedServer:
     """How to run an engine's real server without a GPU, with its tokens read from a script."""
 
@@ -61,6 +72,8 @@ class ScriptedServer:
     """Special tokens that the engine's prompt encoders and parsers look up in the tokenizer."""
     split_markers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By format, the markers that a stock parser finds only if they are several tokens."""
+    real_tokens: Mapping[str, RealTokens] = field(default_factory=dict)
+    """By format. The stand-in tokenizer of a stock server gets these."""
     leave_out: tuple[str, ...] = ()
     """Glob patterns for the engine's requirements that serving over HTTP does not need."""
     add: tuple[str, ...] = ()

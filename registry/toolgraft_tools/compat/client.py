@@ -31,15 +31,17 @@ class Client:
     def request(self, case: Case, mode: str) -> Json:
         """The arguments of a chat request that the server will answer with the case's text."""
         steps = self._steps(case, mode)
+        [end] = self._vocabulary.output(case.format, "", ())
         return {
             "model": MODEL_NAME,
             "messages": _conversation(case),
             "stream": MODES[mode] is not None,
             "max_tokens": sum(map(len, steps)) + (not case.truncated),
-            **({"tools": case.tools} if case.tools else {}),
+            **({"tools": list(map(_described, case.tools))} if case.tools else {}),
             "extra_body": {
                 "chat_template_kwargs": self.model.template_arguments(case.thinking),
                 self._recipe.script_field: write_script(steps),
+                **({} if end == self._vocabulary.end_token else {"stop_token_ids": [end]}),
             },
         }
 
@@ -48,9 +50,10 @@ class Client:
         return write_script_as_text(self._steps(case, mode))
 
     def _steps(self, case: Case, mode: str) -> list[list[int]]:
-        tokens = self._vocabulary.encode(case.text, self._recipe.split_markers.get(case.format, ()))
-        if not (case.truncated and tokens):
-            tokens.append(self._vocabulary.end_token)
+        split_markers = self._recipe.split_markers.get(case.format, ())
+        tokens = self._vocabulary.output(case.format, case.text, split_markers)
+        if case.truncated and case.text:
+            tokens.pop()
         size = MODES[mode] or len(tokens)
         return [tokens[start : start + size] for start in range(0, len(tokens), size)]
 
@@ -108,6 +111,13 @@ def collect(chunks: Iterable[Json]) -> Reply:
     ]
     reasoning = message.get("reasoning") or message.get("reasoning_content")
     return Reply(reasoning, message.get("content"), calls, choice.get("finish_reason"))
+
+
+def _described(tool: Json) -> Json:
+    """Some prompt encoders refuse a tool with no description, and then no parser would run."""
+    function = tool.get("function") if isinstance(tool, dict) else None
+    is_valid = isinstance(function, dict)
+    return {**tool, "function": {"description": "", **tool["function"]}} if is_valid else tool
 
 
 def _conversation(case: Case) -> list[Json]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import series
@@ -91,11 +91,14 @@ def score_missing(
         return
     environment = ensure_environment(release, report, use_conda)
     vocabulary = Vocabulary(case.text for cases in groups for case in cases)
+    formats = {cases[0].format for cases in groups}
+    real = {name: x for name, x in environment.server.real_tokens.items() if name in formats}
+    needed = [replace(setups[x], real_tokens=real if x in STOCK_SIDES else {}) for x in missing]
     report(f"{release}: starting the {' and the '.join(missing)} server")
     # The pool exits last. On Ctrl-C the servers stop first, which ends its pending requests.
     with (
         ThreadPoolExecutor(len(missing)) as pool,
-        serving(environment, vocabulary, *(setups[side] for side in missing)) as started,
+        serving(environment, vocabulary, *needed) as started,
     ):
         servers: dict[str, Server] = dict(zip(missing, started, strict=True))
         for number, cases in enumerate(groups, 1):

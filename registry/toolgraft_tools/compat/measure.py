@@ -23,6 +23,7 @@ from toolgraft_tools.matrix import score_files
 from toolgraft_tools.matrix.score import (
     ON_FRONTEND,
     SIDES,
+    STOCK_SIDES,
     Difference,
     Failure,
     Score,
@@ -42,6 +43,9 @@ def measure(
     for side in sides:
         for cases in groups:
             store.drop_removed(side, cases)
+    for format in by_format if set(sides) & set(STOCK_SIDES) else ():
+        if reason := _unjudged(release, format):
+            report(f"{release}: stock is not measured on {format}. {reason}")
     problem = None
     try:
         score_missing(release, groups, {side: setups[side] for side in sides}, store, report)
@@ -54,6 +58,11 @@ def measure(
     if set(sides) <= set(SIDES):  # the release itself can be run without its other frontend
         score_files.record_problem(release, problem)
     return problem
+
+
+def _unjudged(release: Release, format: str) -> str | None:
+    server = release.engine.server
+    return server.unjudged(format, release.version) if server else None
 
 
 def _setups(release: Release, format: str) -> dict[str, Setup]:
@@ -76,6 +85,11 @@ class ShippedScores(ScoreStore):
 
     def put(self, side: str, cases: Sequence[Case], score: Score, in_part: bool = False) -> None:
         super().put(side, cases, _for_shipping(score, cases), in_part)
+
+    def stale(self, side: str, cases: Sequence[Case]) -> list[Case]:
+        """A score that this machine cannot renew is kept."""
+        is_beyond = side in STOCK_SIDES and _unjudged(self._release, cases[0].format)
+        return [] if is_beyond else super().stale(side, cases)
 
     def current(self, side: str, by_format: CasesByFormat) -> list[Score]:
         """The up-to-date scores of the families that this side can serve."""

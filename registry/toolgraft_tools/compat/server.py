@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolgraft._patches.patch import Patch
-from toolgraft.catalog import ParserNames
+from toolgraft.catalog import ParserNames, RealTokens
 from toolgraft_tools.compat.client import MODEL_NAME, Client, connect
 from toolgraft_tools.compat.environment import Environment
 from toolgraft_tools.compat.launch import Plan, Running, launch, reserved_port
@@ -44,6 +44,8 @@ class Setup:
     """Additional patches that do not come from a plugin."""
     special_markers: bool = False
     """Whether markers are special tokens. This is harder, and a stock parser may not expect it."""
+    real_tokens: Mapping[str, RealTokens] = field(default_factory=dict)
+    """By format, what its tokenizer must have in common with the real one."""
     proxied: bool = False
     """Whether clients reach it through `toolgraft proxy`."""
     frontend: Frontend | None = None
@@ -76,7 +78,7 @@ class ProxiedServer(Server):
     proxy: ExitStack
 
     def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
-        if self.environment.server.unjudged(model.format, self.environment.release.version):
+        if model.format in self.environment.server.real_tokens:
             model = replace(model, family=None)  # as that family, it would need its real tokenizer
         if refusal := super().serve(model, ParserNames()):
             return refusal
@@ -110,6 +112,8 @@ def serving(
 @contextmanager
 def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> Iterator[Server]:
     recipe = environment.server
+    if setup.real_tokens:
+        vocabulary = vocabulary.with_real_tokens(setup.real_tokens)
     known = vocabulary.with_tokens(recipe.prompt_tokens)
     plan = Plan(
         label=setup.label,

@@ -81,7 +81,7 @@ class StandIn:
         files = {
             "config.json": {
                 **TINY_CONFIG,
-                "vocab_size": vocabulary.size,
+                "vocab_size": vocabulary.model_size,
                 "eos_token_id": vocabulary.end_token,
             },
             "generation_config.json": {"eos_token_id": vocabulary.end_token},

@@ -7,12 +7,14 @@ can span several steps.
 
 import copy
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 from toolgraft._api import render
 from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format, installed
+from toolgraft.catalog import RealTokens
 
 END, TURN = "<|end_of_turn|>", "<|turn|>"
 _WORD = re.compile(r" ?[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,3}|.", re.DOTALL)
@@ -24,6 +26,9 @@ def _byte_alphabet() -> list[str]:
     spare = iter(range(256, 512))
     shown = (chr(byte).isprintable() and byte != 32 for byte in range(256))
     return [chr(byte if is_shown else next(spare)) for byte, is_shown in enumerate(shown)]
+
+
+_TIKTOKEN_BYTES = sorted(range(256), key=_byte_alphabet().__getitem__)
 
 
 def _tags(format: Format) -> Iterator[str]:
@@ -44,12 +49,36 @@ class Vocabulary:
         self._marker = re.compile(f"({'|'.join(map(re.escape, self._added))})")
         words = {word for text in texts for word in self._split(text)} - set(self._added)
         words.update(word for marker in markers for word in _WORD.findall(marker))
-        self._words = [bytes([byte]) for byte in range(256)]
-        self._words += sorted(word.encode() for word in words if len(word) > 1)
+        self._real: Mapping[str, RealTokens] = {}
+        self._number([word.encode() for word in words if len(word) > 1], range(256), {})
+
+    def _number(self, words: list[bytes], first: Iterable[int], fixed: dict[int, bytes]) -> None:
+        """The bytes come `first`. The words, or else placeholders, fill the gaps in `fixed`."""
+        placed = {number: bytes([byte]) for number, byte in enumerate(first)} | fixed
+        free = (number for number in count() if number not in placed)
+        placed |= dict(zip(free, sorted({*words} - {*placed.values()}), strict=False))
+        self._words = [placed.get(n) or b"<unused%d>" % n for n in range(max(placed) + 1)]
         tokens = [*self._words, *(marker.encode() for marker in self._added)]
         self._ids = {token: number for number, token in enumerate(tokens)}
         self.end_token = self._ids[END.encode()]
         self.size = len(tokens)
+
+    def with_real_tokens(self, by_format: Mapping[str, RealTokens]) -> "Vocabulary":
+        """A copy that writes these formats with the given tokens. Other ids may change."""
+        ids = [x for each in by_format.values() if not each.end for x in each.ids.items()]
+        other = copy.copy(self)
+        other._real = by_format
+        other._added = list(dict.fromkeys([*self._added, *(x for x, n in ids if n is None)]))
+        fixed = {number: text.encode() for text, number in ids if number is not None}
+        other._number(self._words, _TIKTOKEN_BYTES, fixed)
+        return other
+
+    @property
+    def model_size(self) -> int:
+        """This includes the ids that only the engine's own vocabulary has."""
+        return max(
+            [self.size, *((n or 0) + 1 for x in self._real.values() for n in x.ids.values())]
+        )
 
     def with_tokens(self, tokens: Iterable[str]) -> "Vocabulary":
         """A copy with more tokens, for prompts. Scripts do not use them, and no id changes."""
@@ -62,8 +91,25 @@ class Vocabulary:
     def encode(self, text: str, split_markers: Container[str] = ()) -> list[int]:
         ids: list[int] = []
         for word in map(str.encode, self._split(text, split_markers)):
-            ids += [self._ids[word]] if word in self._ids else word
+            ids += [self._ids[word]] if word in self._ids else self._bytes(word)
         return ids
+
+    def output(self, format: str, text: str, split_markers: Container[str]) -> list[int]:
+        """The tokens of a model's output, with the one that ends it."""
+        if (real := self._real.get(format)) is None:
+            return [*self.encode(text, split_markers), self.end_token]
+        longest_first = sorted(real.ids, key=len, reverse=True)
+        parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text + (real.end or ""))
+        ids: list[int] = []
+        for number, part in enumerate(parts):
+            if number % 2:
+                ids.append(real.ids[part] or self._ids[part.encode()])
+            else:
+                ids += self._bytes(part.encode()) if real.end else self.encode(part)
+        return ids if real.end else [*ids, self.end_token]
+
+    def _bytes(self, text: bytes) -> list[int]:
+        return [self._ids[bytes([byte])] for byte in text]
 
     def _split(self, text: str, split_markers: Container[str] = ()) -> list[str]:
         parts = self._marker.split(text)
