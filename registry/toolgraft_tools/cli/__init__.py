@@ -1,5 +1,7 @@
 """The command line: one module for each command, which only reads arguments and prints."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -81,6 +83,10 @@ def _options(
 def main() -> None:
     # Raise SystemExit on SIGTERM, so that servers are stopped and scratch folders removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.argv[1:2] in (["which"], ["compare"], ["matrix"]):
+        # Reading scores creates no garbage, and the collector would take a third of the time.
+        gc.disable()
+        atexit.register(gc.freeze)
     try:
         app(prog_name="toolgraft")
     except ToolgraftError as error:

@@ -6,7 +6,7 @@ import typer
 from toolgraft._errors import UsageError
 from toolgraft._registry import installed
 from toolgraft_tools.cli.compare_report import print_comparison
-from toolgraft_tools.cli.output import JsonFlag, print_json, without_collector
+from toolgraft_tools.cli.output import JsonFlag, print_json
 from toolgraft_tools.identify import identify
 from toolgraft_tools.matrix.comparison import CaseChanges, ModelChange, model_change, table_changes
 from toolgraft_tools.matrix.grid import matching_models
@@ -40,8 +40,7 @@ def compare(
     for each in named:
         if each.format is None:
             raise UsageError(f"No format was found for {each.name}; `toolgraft which` says why.")
-    with without_collector():
-        found = [model_change(each, before, after) for each in named or matching_models([])]
+    found = [model_change(each, before, after) for each in named or matching_models([])]
     if as_json:
         head = {"version": VERSION, "from": str(before), "to": str(after)}
         print_json({**head, "models": [*map(_model_json, found)], **_parsers_json(tables)})

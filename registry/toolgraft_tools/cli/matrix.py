@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.cli.matrix_table import print_matrix
-from toolgraft_tools.cli.output import JsonFlag, print_line, without_collector
+from toolgraft_tools.cli.output import JsonFlag, print_line
 from toolgraft_tools.compat.cases import shipped_cases
 from toolgraft_tools.compat.scenario_cases import scenario_cases
 from toolgraft_tools.matrix.grid import Row, rows, with_frontends
@@ -58,15 +58,14 @@ def matrix(
     """
     if html and as_json:
         raise UsageError("--html and --json cannot be combined; give one of them.")
-    with without_collector():
-        found = rows(words or [], _releases(engines or []))
-        if html:
-            path = write_page(html, with_frontends(found), (side or _Side.stock).value, _outputs())
-            print_line(str(path))
-        elif as_json:
-            _print_json(found)
-        else:
-            print_matrix(with_frontends(found), (side or _Side.toolgraft).value)
+    found = rows(words or [], _releases(engines or []))
+    if html:
+        path = write_page(html, with_frontends(found), (side or _Side.stock).value, _outputs())
+        print_line(str(path))
+    elif as_json:
+        _print_json(found)
+    else:
+        print_matrix(with_frontends(found), (side or _Side.toolgraft).value)
 
 
 def _outputs() -> dict[tuple[str, str], str]:

@@ -1,11 +1,9 @@
 """Printing. Control characters in text from a model or a file are escaped."""
 
-import gc
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -53,17 +51,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         print_line("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-@contextmanager
-def without_collector() -> Iterator[None]:
-    """Reading scores creates no garbage, and the collector would take a third of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def report(progress: str) -> None:
