@@ -1,6 +1,5 @@
 """The command line: one module for each command, which only reads arguments and prints."""
 
-import atexit
 import gc
 import signal
 import sys
@@ -84,9 +83,7 @@ def main() -> None:
     # Raise SystemExit on SIGTERM, so that servers are stopped and scratch folders removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if sys.argv[1:2] in (["which"], ["compare"], ["matrix"]):
-        # Reading scores creates no garbage, and the collector would take a third of the time.
-        gc.disable()
-        atexit.register(gc.freeze)
+        gc.disable()  # reading scores creates no garbage, and it would take a third of the time
     try:
         app(prog_name="toolgraft")
     except ToolgraftError as error:
@@ -95,3 +92,7 @@ def main() -> None:
     except OSError as error:
         complain(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         sys.exit(2)
+    finally:
+        if not gc.isenabled():
+            gc.freeze()  # or the exit would collect it all
+            gc.enable()

@@ -73,19 +73,21 @@ def _roles(format: str) -> str:
 
 @cache
 def _shared_code(engine: Engine) -> str:
-    """Parsing the sources is slow, so the shipped digest is reused while their text is the same."""
-    sources, shipped = _adapter_sources(engine), shipped_stamps(engine)
-    if shipped and shipped.adapter_text == digest(sources):
-        return shipped.adapter
-    return syntax_digest(sources)
+    shipped = shipped_stamps(engine)
+    return _code(
+        _adapter_sources(engine), {shipped.adapter_text: shipped.adapter} if shipped else {}
+    )
 
 
 @cache
 def _proxy_code(engine: Engine) -> str:
-    sources, shipped = _proxy_sources(), shipped_stamps(engine)
-    if shipped and shipped.proxy_text == digest(sources):
-        return shipped.proxy
-    return syntax_digest(sources)
+    shipped = shipped_stamps(engine)
+    return _code(_proxy_sources(), {shipped.proxy_text: shipped.proxy} if shipped else {})
+
+
+def _code(sources: list[str], by_text: Mapping[str, str]) -> str:
+    """Parsing the sources is slow, so the shipped digest is reused while their text is the same."""
+    return by_text.get(digest(sources)) or syntax_digest(sources)
 
 
 def _runtime_files() -> list[Path]:

@@ -199,7 +199,9 @@ def _stock(info: _ReleaseInfo, scored: Subject) -> Serving | None:
     else:
         near = nearest(list(survey), info.version)
         names = (near and choices.on(survey[near])) or choices.on(None)
-    return serving(scored, info.version, "stock", names) if names else None
+    stock = serving(scored, info.version, "stock", names) if names else None
+    is_wrong_guess = stock and stock.is_borrowed and stock.score and not stock.score.passed_ordinary
+    return None if is_wrong_guess else stock
 
 
 @cache
