@@ -26,6 +26,7 @@ _DESCRIBED = {
         "Facts",
         "Frontend",
         "ScriptedServer",
+        "RealTokens",
     ],
 }
 

@@ -1,14 +1,14 @@
 """Scores the stock parsers and toolgraft on one release. Each side's server runs all formats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from toolgraft._patches.known import known_patches
 from toolgraft._patches.patch import series
-from toolgraft.catalog import ParserNames, Release
+from toolgraft.catalog import ParserNames, RealTokens, Release
 from toolgraft_tools.compat.cases import Case, CasesByFormat
-from toolgraft_tools.compat.environment import Report, ensure_environment
+from toolgraft_tools.compat.environment import Environment, Report, ensure_environment
 from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.score_store import ScoreStore
 from toolgraft_tools.compat.server import Server, Setup, serving
@@ -46,6 +46,11 @@ def grafted_setup(release: Release, format: str, patches: Sequence[str]) -> Setu
 def proxied_setup(release: Release, format: str) -> Setup:
     model = stand_in(format, release.engine.name)
     return Setup("proxy", model, ParserNames(), special_markers=True, proxied=True)
+
+
+def real_tokens_of(environment: Environment, formats: Container[str]) -> dict[str, RealTokens]:
+    """For the `Setup` of a stock server that is scored on these formats."""
+    return {name: x for name, x in environment.server.real_tokens.items() if name in formats}
 
 
 def compare(
@@ -91,8 +96,7 @@ def score_missing(
         return
     environment = ensure_environment(release, report, use_conda)
     vocabulary = Vocabulary(case.text for cases in groups for case in cases)
-    formats = {cases[0].format for cases in groups}
-    real = {name: x for name, x in environment.server.real_tokens.items() if name in formats}
+    real = real_tokens_of(environment, {cases[0].format for cases in groups})
     needed = [replace(setups[x], real_tokens=real if x in STOCK_SIDES else {}) for x in missing]
     report(f"{release}: starting the {' and the '.join(missing)} server")
     # The pool exits last. On Ctrl-C the servers stop first, which ends its pending requests.

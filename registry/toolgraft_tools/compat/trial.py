@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolgraft._patches.patch import Patch
 from toolgraft_tools.compat.cases import Case, CasesByFormat
-from toolgraft_tools.compat.compare import stock_setup
+from toolgraft_tools.compat.compare import real_tokens_of, stock_setup
 from toolgraft_tools.compat.environment import Environment, Report
 from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.server import serving
@@ -49,7 +49,8 @@ def try_patch(
 ) -> Trial:
     """`cases` are by format."""
     trial, release = Trial(), environment.release
-    stock = replace(stock_setup(release, next(iter(cases))), label="before")
+    real = real_tokens_of(environment, cases)
+    stock = replace(stock_setup(release, next(iter(cases))), label="before", real_tokens=real)
     patched = replace(stock, label="after", own_patches=[patch])
     vocabulary = Vocabulary(case.text for group in cases.values() for case in group)
     report(f"{release}: starting its server with and without the fix")

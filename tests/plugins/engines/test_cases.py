@@ -3,13 +3,15 @@
 `toolgraft compat` adds the shared scenarios and outside cases, which take several times as long.
 """
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from engine_support import CASES, VOCABULARY, ask, cases_of, each_mode, startup_lines
+from model_folders import O200K, from_wheel
 from toolgraft.catalog import ParserNames
-from toolgraft_tools.compat.compare import stock_setup
+from toolgraft_tools.compat.compare import real_tokens_of, stock_setup
 from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.scenario_cases import scenario_cases
 from toolgraft_tools.compat.server import serving
@@ -36,6 +38,27 @@ def test_a_model_that_does_not_reason_is_scored_without_a_reasoning_parser(serve
     assert stock.parsers == ParserNames(tool="qwen3_coder")
     assert stock.passed_ordinary >= 0.6 * len(cases)
     assert (ours.reasoning_parser, ours.passed) == (None, len(cases))
+
+
+@pytest.mark.engine(only=("vllm", "sglang==1"), slow_on="vllm==0.13")
+def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monkeypatch):
+    shutil.copyfile(from_wheel(O200K), tmp_path / "o200k_base.tiktoken")
+    monkeypatch.setattr("toolgraft_vllm.scripted._HARMONY_FOLDER", tmp_path)
+    # Hunyuan's parser leaves `</answer>` in a stream if the request has tools.
+    answer = next(x for x in scenario_cases() if x.id == "hunyuan-a13b/answer")
+    names = {"vllm": "gpt-oss/one-call", "sglang": "deepseek-v4/one-call-thinking-on"}
+    cases = [x for x in scenario_cases() if x.id == names[release.engine.name]]
+    cases += [replace(answer, tools=[])] if release.engine.name == "vllm" else []
+    setup = replace(
+        stock_setup(release, "hermes"),
+        label="real-tokens",
+        variables={"TIKTOKEN_ENCODINGS_BASE": str(tmp_path)},
+        real_tokens=real_tokens_of(environment, {case.format for case in cases}),
+    )
+    with serving(environment, VOCABULARY, setup) as (server,):
+        for case in cases:
+            result = score(server, [case], False)
+            assert result.passed_ordinary == 1, result
 
 
 @pytest.mark.slow

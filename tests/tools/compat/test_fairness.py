@@ -15,6 +15,7 @@ from toolgraft_tools.compat.families import by_family, family_of, thinking_state
 from toolgraft_tools.compat.judge import Reply, differences, judged
 from toolgraft_tools.compat.replay import score
 from toolgraft_tools.compat.scenario_cases import scenario_cases
+from toolgraft_tools.compat.vocabulary import Vocabulary
 from toolgraft_tools.matrix.score import POLICY, Tally
 
 WELL_FORMED = Case(
@@ -88,6 +89,23 @@ def test_a_family_s_own_spelling_is_used():
     assert "gpt-oss/parallel-calls" not in texts
 
 
+def test_every_reasoning_family_is_asked_for_a_call_in_unclosed_reasoning():
+    damaged = {case.family: case for case in scenario_cases() if case.damaged}
+    assert damaged["Kimi K2 Thinking"].text.startswith("<think>Let me see.<|tool_calls_section")
+    assert {"Kimi K2.5", "Qwen3", "DeepSeek-V3.2"} <= set(damaged)
+    assert {"Kimi K2 Instruct", "gpt-oss"}.isdisjoint(damaged)
+
+
+def test_tokens_get_the_ids_that_a_stock_parser_has_built_in():
+    text, real = "<think>\nHm é", installed().engines["vllm"].server.real_tokens
+    vocabulary = Vocabulary([text]).with_real_tokens(real)
+    *tokens, end = vocabulary.output("hunyuan_a13b", text, ())
+    assert (tokens[:3], end) == ([14023, 771, 397], vocabulary.end_token)
+    assert b"".join(vocabulary._words[token] for token in tokens).decode() == text
+    assert vocabulary.output("gpt_oss", "<|message|>Hm!", ()) == [200008, 39, 76, 0, 200002]
+    assert vocabulary.size < 200012 < vocabulary.model_size
+
+
 def test_a_case_of_an_unknown_family_is_refused(tmp_path):
     record = {"id": "a", "format": "kimi_k2", "family": "Qwen3", "text": "Hi.", "expected": {}}
     (tmp_path / "cases.jsonl").write_text(json.dumps(record))
@@ -148,6 +166,7 @@ def test_well_formed_and_damaged_outputs_are_counted_apart():
     [
         ("vllm==0.19.1", "granite-3/no-arguments", '[{"name": "list_ferries", "arguments": {}}]'),
         ("vllm==0.19.1", "mistral/one-call", None),
+        ("vllm==0.35.0", "gpt-oss/no-arguments", "<|message|>{}"),
         ("sglang==1.0.1", "gpt-oss/no-arguments", "<|message|>{}<|call|>"),
         ("sglang==1.0.1", "gpt-oss/answer", "High water is at noon."),
     ],

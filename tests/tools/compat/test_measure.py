@@ -92,6 +92,15 @@ def test_a_release_that_cannot_be_run_is_recorded_with_the_reason(toy, monkeypat
     }
 
 
+def test_a_stock_score_that_this_machine_cannot_renew_is_kept(monkeypatch, tmp_path):
+    store = ShippedScores(installed().release("vllm==0.35.0"))
+    edited = [replace(x, text=x.text + "!") for x in shipped_cases() if x.format == "gpt_oss"]
+    monkeypatch.setattr("toolgraft_vllm.scripted._HARMONY_FOLDER", tmp_path)
+    assert (store.stale("stock", edited), store.stale("toolgraft", edited)) == ([], edited)
+    (tmp_path / "o200k_base.tiktoken").touch()
+    assert store.stale("stock", edited) == edited
+
+
 @pytest.mark.parametrize("content", ["", "[]", '{"version": 2}'])
 def test_a_foreign_file_of_scores_is_left_alone(toy, record, content):
     (toy.facts.folder / "scores" / "kimi_k2.json").write_text(content)

@@ -128,7 +128,7 @@ def test_a_correct_launch_has_no_finding(doctor, tmp_path):
 
 def test_measured_bugs_are_fixed_by_a_graft_or_an_override(doctor, tmp_path):
     venv(tmp_path / "env", "vllm==0.15.1", with_toolgraft=True)
-    launch = f"env/bin/vllm serve moonshotai/Kimi-K2.5 {SWITCH}"
+    launch = f"env/bin/vllm serve moonshotai/Kimi-K2-Thinking {SWITCH}"
     command = f"{launch} {TOOL} kimi_k2 {REASONING} kimi_k2"
     result = doctor("--command", command)
     assert (result.returncode, result.codes) == (1, ["measured-faults", "missing-patches"])

@@ -68,6 +68,12 @@ def test_flags_of_another_family_are_marked(toy):
     assert judge(toy, "2.1", family=None).stock.is_borrowed
 
 
+def test_borrowed_flags_that_pass_nothing_are_no_parser(toy):
+    record(toy, "3.1", "stock", 0)
+    assert judge(toy, "3.1").stock.score.passed == 0
+    assert judge(toy, "3.1", family=None).stock is None
+
+
 def test_the_other_frontend_has_scores_of_its_own(toy):
     def rust(model="acme/Toy-7B"):
         return on_frontend(identify(model), judge(toy, "3.1", model))
