@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from engine_support import VOCABULARY, case_named, startup_lines
+from engine_support import VOCABULARY, case_named, cases_of, startup_lines
 from support import cli
 from toolgraft import ToolgraftError
 from toolgraft._patches.known import known_patches
@@ -43,6 +43,18 @@ def test_each_patch_s_cases_fail_without_it(environment):
             assert f"it lacks the patches {patch.name} (" in startup_lines(server)[0]
             failures = replay(server, [case_named("kimi_k2", name) for name in patch.cases])
             assert {failure.case for failure in failures} == set(patch.cases), patch.name
+
+
+@pytest.mark.engine(only=("vllm==0.16", "vllm==0.17", "vllm==0.18"))
+def test_concurrent_requests_need_their_own_tokenizer(environment):
+    release, cases = environment.release, [x for x in cases_of("hermes") if len(x.text) < 200]
+    patched = grafted_setup(release, "hermes", patch_names(release))
+    with serving(
+        environment, VOCABULARY, patched, replace(patched, label="race", patches=[])
+    ) as both:
+        fixed, racing = (repr([replay(server, cases) for _ in range(10)]) for server in both)
+    assert "Already borrowed" in racing
+    assert fixed == repr([[]] * 10)
 
 
 @each(known_patches())
