@@ -27,6 +27,7 @@ _DESCRIBED = {
         "Frontend",
         "ScriptedServer",
         "RealTokens",
+        "OwnTokenizer",
     ],
 }
 

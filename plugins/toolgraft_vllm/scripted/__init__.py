@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from toolgraft.catalog import ParserNames, RealTokens, ScriptedServer, TokenizerRun
+from toolgraft_vllm.scripted.tekken import TEKKEN
 
 _REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
 _HARMONY_VARIABLE = "TIKTOKEN_ENCODINGS_BASE"
@@ -127,6 +128,7 @@ SERVER = ScriptedServer(
     unjudged=_unjudged,
     as_decoded=_as_decoded,
     stand_in_errors=("must be an instance of MistralTokenizer", "requires `response_template`"),
+    own_tokenizers={"mistral": TEKKEN},
 )
 
 

@@ -11,6 +11,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from toolgraft.adapter import SERVE_PATH, catch_up, settings
+from toolgraft_vllm.scripted import has_real_tokenizer
+from toolgraft_vllm.scripted.tekken import allow_any_output
 
 _SET_UP_MODULES = (
     "vllm.entrypoints.launchers.api_server.app_state",
@@ -60,6 +62,8 @@ async def _serve(state: Any, wanted: dict[str, Any]) -> None:
         config.structured_outputs_config.reasoning_parser = args.reasoning_parser
     if "chat_template" in wanted:
         args.chat_template = engine.tokenizer.chat_template = wanted["chat_template"]
+    if not has_real_tokenizer():
+        allow_any_output()
     engine.model_config.hf_config.model_type = wanted["model_type"]
     # Cohere's parsers ignore the switch for tool grammars, but add none without an architecture.
     is_cohere = wanted["model_type"].startswith("cohere")

@@ -3,7 +3,14 @@
 from typing import TYPE_CHECKING
 
 from toolgraft._lazy import on_first_use
-from toolgraft.catalog._engines import Engine, RealTokens, Release, ScriptedServer, TokenizerRun
+from toolgraft.catalog._engines import (
+    Engine,
+    OwnTokenizer,
+    RealTokens,
+    Release,
+    ScriptedServer,
+    TokenizerRun,
+)
 from toolgraft.catalog._models import Model, ModelFamily, ParserNames, Scenarios
 
 # Only the tools use these, so a server never loads them.
@@ -30,6 +37,7 @@ __all__ = [
     "Launcher",
     "Model",
     "ModelFamily",
+    "OwnTokenizer",
     "ParserNames",
     "PluginLoader",
     "RealTokens",

@@ -55,6 +55,23 @@ class RealTokens:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OwnTokenizer:
+    """A tokenizer of a model's own kind, for a stock parser that rejects the usual stand-in.
+
+    It builds the prompt itself, so requests have no `chat_template_kwargs`.
+    """
+
+    control_tokens: tuple[str, ...]
+    """These take the first ids."""
+    end: str
+    """The control token that ends an output."""
+    write: Callable[[Path, Sequence[bytes]], None]
+    """Writes it to a model's folder, given the other tokens in order. The 256 bytes come first."""
+    arguments: tuple[str, ...] = ()
+    """The engine's flags for loading it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScriptedServer:
     """How to run an engine's real server without a GPU, with its tokens read from a script."""
 
@@ -87,6 +104,8 @@ class ScriptedServer:
     that parser would need another tokenizer than the stand-in."""
     stand_in_errors: tuple[str, ...] = ()
     """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
+    own_tokenizers: Mapping[str, OwnTokenizer] = field(default_factory=dict)
+    """By format. After one of the `stand_in_errors`, stock is scored on a server with this."""
     on_tokenizer: TokenizerRun | None = None
     """Without it, `compat --model` cannot run the engine."""
 

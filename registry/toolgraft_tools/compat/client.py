@@ -32,6 +32,7 @@ class Client:
         """The arguments of a chat request that the server will answer with the case's text."""
         steps = self._steps(case, mode)
         [end] = self._vocabulary.output(case.format, "", ())
+        switches = {"chat_template_kwargs": self.model.template_arguments(case.thinking)}
         return {
             "model": MODEL_NAME,
             "messages": _conversation(case),
@@ -39,7 +40,7 @@ class Client:
             "max_tokens": sum(map(len, steps)) + (not case.truncated),
             **({"tools": list(map(_described, case.tools))} if case.tools else {}),
             "extra_body": {
-                "chat_template_kwargs": self.model.template_arguments(case.thinking),
+                **({} if self._vocabulary.own else switches),
                 self._recipe.script_field: write_script(steps),
                 **({} if end == self._vocabulary.end_token else {"stop_token_ids": [end]}),
             },

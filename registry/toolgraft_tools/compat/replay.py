@@ -11,8 +11,9 @@ from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import Case
 from toolgraft_tools.compat.families import family_of
 from toolgraft_tools.compat.judge import Reply, judged
-from toolgraft_tools.compat.server import Server
+from toolgraft_tools.compat.server import Server, serving
 from toolgraft_tools.compat.standin import StandIn
+from toolgraft_tools.compat.vocabulary import Vocabulary
 from toolgraft_tools.matrix.parser_names import StockChoices, grafted_names, stock_choices
 from toolgraft_tools.matrix.score import (
     MODES,
@@ -83,11 +84,13 @@ def _stock(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
     if reason := recipe.unjudged(model.format, release.version):
         return Score.refusal(len(cases), NOT_JUDGED + reason)
     names, refusal = _serve_stock(server, model)
-    texts = {case.id: recipe.as_decoded(case.format, case.text, release.version) for case in cases}
+    texts = {case.id: _as_sent(server, case) for case in cases}
     sent = [replace(case, text=text) for case in cases if (text := texts[case.id]) is not None]
     failures = replay(server, sent, names) if names else []
     errors = [refusal, *(error for failure in failures for error in _errors(failure))]
     if any(part in error for error in errors for part in recipe.stand_in_errors):
+        if model.format in recipe.own_tokenizers and not server.setup.own_tokenizer:
+            return _stock_on_own_tokenizer(server, model, cases)
         names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
     if names is None:
         return Score.refusal(len(cases), refusal)
@@ -98,6 +101,25 @@ def _stock(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
     if len(left_out) == len(cases):
         return Score.refusal(len(cases), NOT_JUDGED + "no case fits its tokenizer and grammar.")
     return counted(names, cases, failures, left_out)
+
+
+def _as_sent(server: Server, case: Case) -> str | None:
+    """None if the server's tokenizer cannot write the case as its model would."""
+    environment, own = server.environment, server.setup.own_tokenizer
+    if own is None:
+        return environment.server.as_decoded(case.format, case.text, environment.release.version)
+    # A model quotes a control token in plain tokens, but a script would have the token itself.
+    expected = repr((case.reasoning, case.content, case.tool_calls))
+    return None if any(token in expected for token in own.control_tokens) else case.text
+
+
+def _stock_on_own_tokenizer(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
+    """A running server cannot change its tokenizer, so this starts another."""
+    own = server.environment.server.own_tokenizers[model.format]
+    label = f"{server.setup.label}-{model.format}"
+    setup = replace(server.setup, label=label, model=model, real_tokens={}, own_tokenizer=own)
+    with serving(server.environment, Vocabulary(case.text for case in cases), setup) as (other,):
+        return _stock(other, model, cases)
 
 
 def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolgraft._patches.patch import Patch
-from toolgraft.catalog import ParserNames, RealTokens
+from toolgraft.catalog import OwnTokenizer, ParserNames, RealTokens
 from toolgraft_tools.compat.client import MODEL_NAME, Client, connect
 from toolgraft_tools.compat.environment import Environment
 from toolgraft_tools.compat.launch import Plan, Running, launch, reserved_port
@@ -46,6 +46,8 @@ class Setup:
     """Whether markers are special tokens. This is harder, and a stock parser may not expect it."""
     real_tokens: Mapping[str, RealTokens] = field(default_factory=dict)
     """By format, what its tokenizer must have in common with the real one."""
+    own_tokenizer: OwnTokenizer | None = None
+    """In place of the usual tokenizer and the chat template."""
     proxied: bool = False
     """Whether clients reach it through `toolgraft proxy`."""
     frontend: Frontend | None = None
@@ -57,13 +59,18 @@ class Server(Running):
     client: Client
     serving: tuple[StandIn, ParserNames] | None
     """None with other settings, and after a refusal, which can leave the server partly switched."""
-    is_as_surveyed: bool
-    """False if a patch or another frontend may give it other parsers than its release declares."""
+    setup: Setup
+
+    @property
+    def is_as_surveyed(self) -> bool:
+        """False if a patch or another frontend may give it parsers that its release lacks."""
+        return not (self.setup.own_patches or self.frontend)
 
     def serve(self, model: StandIn, parsers: ParserNames, **settings: str) -> str | None:
         """Switches the model, parsers and settings. Returns the engine's reason if it refuses."""
-        wanted = {**asdict(parsers), **model.identity, "chat_template": model.template}
-        wanted["settings"] = REPLAY_SETTINGS | settings
+        wanted = {**asdict(parsers), **model.identity, "settings": REPLAY_SETTINGS | settings}
+        if self.setup.own_tokenizer is None:
+            wanted["chat_template"] = model.template
         refusal = self.rebuild(wanted, model.format)
         self.client.model = model
         self.serving = (model, parsers) if refusal is None and not settings else None
@@ -114,7 +121,9 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     recipe = environment.server
     if setup.real_tokens:
         vocabulary = vocabulary.with_real_tokens(setup.real_tokens)
-    known = vocabulary.with_tokens(recipe.prompt_tokens)
+    if own := setup.own_tokenizer:
+        vocabulary = vocabulary.in_tokenizer(own)
+    known = vocabulary if own else vocabulary.with_tokens(recipe.prompt_tokens)
     plan = Plan(
         label=setup.label,
         model_name=MODEL_NAME,
@@ -122,7 +131,7 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
         parsers=setup.parsers,
         with_toolgraft=setup.with_toolgraft,
         variables={**recipe.environment, **REPLAY_SETTINGS, **setup.variables},
-        arguments=setup.arguments,
+        arguments=[*setup.arguments, *(own.arguments if own else ())],
         without=setup.without,
         patches=setup.patches,
         own_patches=setup.own_patches,
@@ -131,11 +140,8 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     )
     with launch(environment, plan) as started:
         client = Client(started.port, vocabulary, setup.model, recipe)
-        is_as_surveyed = not (setup.own_patches or setup.frontend)
         serves = setup.model, setup.parsers
-        server = Server(
-            **vars(started), client=client, serving=serves, is_as_surveyed=is_as_surveyed
-        )
+        server = Server(**vars(started), client=client, serving=serves, setup=setup)
         with closing(client.openai), proxied(server) if setup.proxied else nullcontext() as other:
             yield other or server
 

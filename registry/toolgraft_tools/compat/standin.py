@@ -85,16 +85,10 @@ class StandIn:
                 "eos_token_id": vocabulary.end_token,
             },
             "generation_config.json": {"eos_token_id": vocabulary.end_token},
-            "tokenizer.json": vocabulary.tokenizer(special_markers),
-            "tokenizer_config.json": {
-                "tokenizer_class": "PreTrainedTokenizerFast",
-                "eos_token": END,
-                "clean_up_tokenization_spaces": False,
-                "chat_template": self.template,
-            },
         }
         for name, content in files.items():
             (folder / name).write_text(json.dumps(content))
+        vocabulary.write(folder, self.template, special_markers)
 
 
 def stand_in(format: str, engine: str, thinking: Thinking | None = None) -> StandIn:

@@ -6,15 +6,17 @@ can span several steps.
 """
 
 import copy
+import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from toolgraft._api import render
 from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format, installed
-from toolgraft.catalog import RealTokens
+from toolgraft.catalog import OwnTokenizer, RealTokens
 
 END, TURN = "<|end_of_turn|>", "<|turn|>"
 _WORD = re.compile(r" ?[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,3}|.", re.DOTALL)
@@ -42,14 +44,20 @@ def _tags(format: Format) -> Iterator[str]:
         yield from (tag for tag in tags if tag in sample or detector.channels)
 
 
+def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(tokens, key=len, reverse=True)
+    return re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+
+
 class Vocabulary:
     def __init__(self, texts: Iterable[str]) -> None:
         markers = {tag for format in installed().formats for tag in _tags(format)}
         self._added = [END, TURN, *sorted(markers, key=lambda marker: (-len(marker), marker))]
-        self._marker = re.compile(f"({'|'.join(map(re.escape, self._added))})")
+        self._marker = _any_of(self._added)
         words = {word for text in texts for word in self._split(text)} - set(self._added)
         words.update(word for marker in markers for word in _WORD.findall(marker))
         self._real: Mapping[str, RealTokens] = {}
+        self.own: OwnTokenizer | None = None
         self._number([word.encode() for word in words if len(word) > 1], range(256), {})
 
     def _number(self, words: list[bytes], first: Iterable[int], fixed: dict[int, bytes]) -> None:
@@ -71,6 +79,15 @@ class Vocabulary:
         other._added = list(dict.fromkeys([*self._added, *(x for x, n in ids if n is None)]))
         fixed = {number: text.encode() for text, number in ids if number is not None}
         other._number(self._words, _TIKTOKEN_BYTES, fixed)
+        return other
+
+    def in_tokenizer(self, own: OwnTokenizer) -> "Vocabulary":
+        """A copy with that tokenizer's control tokens in place of the markers. All ids change."""
+        other = copy.copy(self)
+        other.own, other._marker = own, _any_of(own.control_tokens)
+        tokens = [*(token.encode() for token in own.control_tokens), *self._words]
+        other._ids = {token: number for number, token in enumerate(tokens)}
+        other.end_token, other.size = other._ids[own.end.encode()], len(tokens)
         return other
 
     @property
@@ -98,8 +115,7 @@ class Vocabulary:
         """The tokens of a model's output, with the one that ends it."""
         if (real := self._real.get(format)) is None:
             return [*self.encode(text, split_markers), self.end_token]
-        longest_first = sorted(real.ids, key=len, reverse=True)
-        parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text + (real.end or ""))
+        parts = _any_of(real.ids).split(text + (real.end or ""))
         ids: list[int] = []
         for number, part in enumerate(parts):
             if number % 2:
@@ -118,6 +134,19 @@ class Vocabulary:
             for n, part in enumerate(parts)
             for word in ([part] if n % 2 and part not in split_markers else _WORD.findall(part))
         ]
+
+    def write(self, folder: Path, template: str, special_markers: bool) -> None:
+        if self.own:
+            self.own.write(folder, self._words)
+            return
+        config = {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "eos_token": END,
+            "clean_up_tokenization_spaces": False,
+            "chat_template": template,
+        }
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+        (folder / "tokenizer.json").write_text(json.dumps(self.tokenizer(special_markers)))
 
     def tokenizer(self, special_markers: bool) -> dict[str, Any]:
         alphabet = _byte_alphabet()

@@ -40,6 +40,15 @@ def test_a_model_that_does_not_reason_is_scored_without_a_reasoning_parser(serve
     assert (ours.reasoning_parser, ours.passed) == (None, len(cases))
 
 
+@pytest.mark.engine(only="vllm==0.13")
+def test_a_stock_parser_that_rejects_the_stand_in_gets_its_own_kind_of_tokenizer(servers):
+    answer = next(x for x in scenario_cases() if x.id == "mistral-reasoning/answer")
+    quote = replace(answer, id="quote", text="[THINK]a[/THINK]Use [ARGS].", content="Use [ARGS].")
+    result = score(servers.stock, [answer, quote], False)
+    assert result.parsers == ParserNames(tool="mistral", reasoning="mistral")
+    assert (result.passed_ordinary, result.total, result.left_out) == (1, 1, ("quote",))
+
+
 @pytest.mark.engine(only=("vllm", "sglang==1"), slow_on="vllm==0.13")
 def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monkeypatch):
     shutil.copyfile(from_wheel(O200K), tmp_path / "o200k_base.tiktoken")

@@ -119,6 +119,7 @@ def scored(cases, answer, grafted=False, is_as_surveyed=True):
     server = SimpleNamespace(
         environment=SimpleNamespace(release=release, server=release.engine.server),
         frontend=None,
+        setup=SimpleNamespace(own_tokenizer=None),
         is_as_surveyed=is_as_surveyed,
         serve=lambda model, names: flags.update({model.family.name: names}),
         answers=lambda: True,
