@@ -46,7 +46,9 @@ def test_a_stock_parser_that_rejects_the_stand_in_gets_its_own_kind_of_tokenizer
     quote = replace(answer, id="quote", text="[THINK]a[/THINK]Use [ARGS].", content="Use [ARGS].")
     result = score(servers.stock, [answer, quote], False)
     assert result.parsers == ParserNames(tool="mistral", reasoning="mistral")
-    assert (result.passed_ordinary, result.total, result.left_out) == (1, 1, ("quote",))
+    # Its detokenizer drops `[THINK]`, so only a stream, which is parsed by ids, has reasoning.
+    assert (result.modes["step-1"], result.modes["unstreamed"]) == (1, 0)
+    assert result.left_out == ("quote",)
 
 
 @pytest.mark.engine(only=("vllm", "sglang==1"), slow_on="vllm==0.13")
