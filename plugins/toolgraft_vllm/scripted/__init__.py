@@ -65,6 +65,8 @@ def _as_decoded(format: str, text: str, version: Version) -> str | None:
         return text.replace("<|action_start|> <|plugin|>", "<|action_start|><|plugin|>")
     if format == "granite" and version < Version("0.31"):  # it strips this special token
         return text.replace("<|tool_call|>", "")
+    if format == "gigachat3" and version < Version("0.19"):  # and these, with their line breaks
+        return re.sub(r"<\|message_sep\|>\n\n|<\|role_sep\|>\n", "", text)
     if format != "mistral" or "[TOOL_CALLS]" not in text:
         return text
     # The tokenizer decides which syntax vLLM expects. Before 0.20, it takes ours for an old one.
@@ -116,12 +118,7 @@ SERVER = ScriptedServer(
     add=("cohere-melody",),  # Cohere's stock parsers import it
     block=("triton",),
     prompt_tokens=(
-        "<|turn>",
-        "<|tool_response>",
-        "<|assistant|>",
-        "<assistant>",
-        "<|end_of_msg|>",
-        "Ġ</",
+        *("<|turn>", "<|tool_response>", "<|assistant|>", "<assistant>", "<|end_of_msg|>", "Ġ</"),
     ),
     split_markers={"olmo3": ("</think>",)},
     real_tokens=_REAL_TOKENS,

@@ -30,6 +30,8 @@ _PRELOADED = (
 )
 _RUST_ERROR = re.compile(r"process failed with error: (.+(?:\n\nCaused by.*(?:\n +.+)+)?)")
 _PYTHON_ERROR = re.compile(r"\wError: (?:.+ validation error for .+\n.*?Value error, )?(.+)")
+# Their parsers rely on the frontend's own prompt for the model. Other types are shown as a Llama.
+_NATIVE_TYPES = ("gpt_oss", "kimi_k3")
 _OUTPUT, _TEMPLATE = Path("frontend.log"), Path("frontend.jinja")
 
 
@@ -38,6 +40,8 @@ class _Supervisor(HTTPServer):
         super().__init__(("127.0.0.1", control_port), _Handler)
         self._command = command
         self._port = int(command[command.index("--port") + 1])
+        self._config = Path(command[1], "config.json")
+        self._plain_config = self._config.read_bytes()
         self._child: BaseProcess | None = None
         self._serving: object = None
 
@@ -47,13 +51,20 @@ class _Supervisor(HTTPServer):
     def switch(self, wanted: dict[str, Any]) -> str | None:
         """Returns vLLM's reason if it does not start."""
         names = ParserNames(tool=wanted["tool"], reasoning=wanted["reasoning"])
-        if self._serving == (names, wanted["chat_template"]):
+        is_native = names.tool and wanted["model_type"] in _NATIVE_TYPES
+        own_type = wanted["model_type"] if is_native else None
+        serving = names, wanted["chat_template"], own_type
+        if self._serving == serving:
             return None
         self._stop()
         _OUTPUT.write_bytes(b"")
         _TEMPLATE.write_text(wanted["chat_template"], "utf-8")
-        command = [*self._command, *parser_flags(names), "--chat-template", str(_TEMPLATE)]
-        self._child = get_context("fork").Process(target=_run, args=[command])
+        prompts = ["--language-model-only"] if own_type else ["--chat-template", str(_TEMPLATE)]
+        command = [*self._command, *parser_flags(names), *prompts]
+        self._config.write_bytes(self._plain_config)
+        self._child = get_context("fork").Process(
+            target=_run, args=[command, self._config, own_type]
+        )
         self._child.start()
         deadline = time.monotonic() + _START_SECONDS
         while not self._answers():
@@ -63,7 +74,7 @@ class _Supervisor(HTTPServer):
             if not self._child.is_alive() or time.monotonic() > deadline:
                 return ["It did not start.", *_PYTHON_ERROR.findall(output)][-1]
             time.sleep(0.05)
-        self._serving = names, wanted["chat_template"]
+        self._serving = serving
         return None
 
     def _stop(self) -> None:
@@ -102,7 +113,21 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _run(command: list[str]) -> None:
+def _show_type(config: Path, model_type: str) -> None:
+    """To the frontend only. Python, which could not load it, has read the file by then."""
+    manager = import_module("vllm.v1.utils").RustFrontendProcessManager
+    start = manager.__init__
+
+    def start_as_type(*args: Any, **kwargs: Any) -> None:
+        config.write_text(json.dumps(json.loads(config.read_bytes()) | {"model_type": model_type}))
+        start(*args, **kwargs)
+
+    manager.__init__ = start_as_type
+
+
+def _run(command: list[str], config: Path, own_type: str | None) -> None:
+    if own_type:
+        _show_type(config, own_type)
     with _OUTPUT.open("ab") as output:
         for stream in sys.stdout, sys.stderr:
             os.dup2(output.fileno(), stream.fileno())

@@ -121,6 +121,8 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     recipe = environment.server
     if setup.real_tokens:
         vocabulary = vocabulary.with_real_tokens(setup.real_tokens)
+    if setup.frontend:  # it decodes every model with the tokenizer
+        vocabulary = vocabulary.with_engine_tokens()
     if own := setup.own_tokenizer:
         vocabulary = vocabulary.in_tokenizer(own)
     known = vocabulary if own else vocabulary.with_tokens(recipe.prompt_tokens)

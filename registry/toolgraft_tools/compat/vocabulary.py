@@ -57,6 +57,7 @@ class Vocabulary:
         words = {word for text in texts for word in self._split(text)} - set(self._added)
         words.update(word for marker in markers for word in _WORD.findall(marker))
         self._real: Mapping[str, RealTokens] = {}
+        self._has_gaps = False
         self.own: OwnTokenizer | None = None
         self._number([word.encode() for word in words if len(word) > 1], range(256), {})
 
@@ -79,6 +80,14 @@ class Vocabulary:
         other._added = list(dict.fromkeys([*self._added, *(x for x, n in ids if n is None)]))
         fixed = {number: text.encode() for text, number in ids if number is not None}
         other._number(self._words, _TIKTOKEN_BYTES, fixed)
+        return other
+
+    def with_engine_tokens(self) -> "Vocabulary":
+        """A copy whose tokenizer also has the ids that only the engine's own vocabulary has."""
+        ids = {x: n for each in self._real.values() if each.end for x, n in each.ids.items() if n}
+        other = copy.copy(self)
+        other._added, other._has_gaps = list(dict.fromkeys([*self._added, *ids])), bool(ids)
+        other._ids = self._ids | {text.encode(): number for text, number in ids.items()}
         return other
 
     def in_tokenizer(self, own: OwnTokenizer) -> "Vocabulary":
@@ -151,6 +160,9 @@ class Vocabulary:
     def tokenizer(self, special_markers: bool) -> dict[str, Any]:
         alphabet = _byte_alphabet()
         spelled = ("".join(alphabet[byte] for byte in word) for word in self._words)
+        vocab = {word: number for number, word in enumerate(spelled)}
+        if self._has_gaps:  # an added token is given the next free id, unless it is also here
+            vocab |= {marker: self._ids[marker.encode()] for marker in self._added}
         options = dict.fromkeys(("add_prefix_space", "trim_offsets", "use_regex"), False)
         plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
         return {
@@ -161,7 +173,7 @@ class Vocabulary:
                 "type": "BPE",
                 "merges": [],
                 "ignore_merges": True,
-                "vocab": {word: number for number, word in enumerate(spelled)},
+                "vocab": vocab,
             },
             "pre_tokenizer": {"type": "ByteLevel", **options},
             "decoder": {"type": "ByteLevel", **options},
