@@ -40,7 +40,8 @@ def print_comparison(
     hint = "" if in_detail else " Add --model MODEL to see its cases, or --json for every name."
     print_wrapped(
         "Fixed and broken refer to ordinary use: non-streaming, and one token per step. "
-        f"Multi-token steps come with speculative decoding. {LISTING_CAVEAT}{hint}"
+        "Multi-token steps come with speculative decoding. Under policy, the failing response is "
+        f"reasonable too. {LISTING_CAVEAT}{hint}"
     )
 
 
@@ -73,8 +74,10 @@ def _stock(verdict: Verdict) -> str:
 
 
 def _labelled(cases: CaseChanges) -> Iterator[tuple[str, tuple[str, ...]]]:
-    yield "fixed", cases.fixed
-    yield "broken", cases.broken
+    for label, names in ("fixed", cases.fixed), ("broken", cases.broken):
+        wrong = [name for name in names if name not in cases.policy]
+        yield label, tuple(name + " (damaged)" * (name in cases.damaged) for name in wrong)
+        yield f"{label}, policy", tuple(name for name in names if name in cases.policy)
     yield "fixed, multi-token", cases.fixed_multi_token
     yield "broken, multi-token", cases.broken_multi_token
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.score import MODES, ORDINARY
+from toolgraft_tools.matrix.score import MODES, ORDINARY, POLICY
 from toolgraft_tools.matrix.servings import Serving
 from toolgraft_tools.matrix.survey import Changes, changes
 from toolgraft_tools.matrix.verdicts import Verdict, declared_by, releases, verdict
@@ -25,6 +25,10 @@ class CaseChanges:
     fixed_multi_token: tuple[str, ...] = ()
     """Other cases, which start to pass at several tokens per step."""
     broken_multi_token: tuple[str, ...] = ()
+    policy: tuple[str, ...] = ()
+    """The cases of `fixed` and `broken` whose failure is only a difference of policy."""
+    damaged: tuple[str, ...] = ()
+    """The cases of `fixed` and `broken` that are damaged or truncated outputs."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,11 @@ def _case_changes(old: Serving, new: Serving) -> tuple[CaseChanges, int]:
         return before - after, after - before
 
     (fixed, broken), (multi_fixed, multi_broken) = changed(ORDINARY), changed(_MULTI_TOKEN)
-    lists = fixed, broken, multi_fixed - fixed, multi_broken - broken
+    failures = [x for each in (old, new) if each.score for x in each.score.failures]
+    wrong = {each.case for each in failures if each.is_ordinary and each.kinds != (POLICY,)}
+    damaged = {each.case for each in failures if each.damaged}
+    marks = (fixed | broken) - wrong, (fixed | broken) & damaged
+    lists = fixed, broken, multi_fixed - fixed, multi_broken - broken, *marks
     return CaseChanges(*(tuple(sorted(each)) for each in lists)), len(differing)
 
 

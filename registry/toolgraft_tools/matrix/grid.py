@@ -1,5 +1,6 @@
 """The table of the catalogue's models against the surveyed releases."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
@@ -77,7 +78,13 @@ def _matches(word: str, model: Identity) -> bool:
     """A format or architecture must match exactly, as many are named after another model."""
     word, family = word.casefold(), model.family.name if model.family else ""
     is_exact = word == model.format or word in map(str.casefold, model.architectures)
-    return is_exact or word in model.name.casefold() or word in family.casefold()
+    names = model.name.casefold(), family.casefold()
+    return is_exact or any(word in x or (_squashed(word) or word) in _squashed(x) for x in names)
+
+
+def _squashed(text: str) -> str:
+    """Without separators, except between digits: `glm4.5` finds GLM-4.5, as on the page."""
+    return re.sub(r"(?<!\d)[-_.]|[-_.](?!\d)", "", text)
 
 
 def _no_match(word: str, models: Sequence[Identity]) -> UsageError:

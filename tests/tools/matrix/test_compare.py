@@ -43,6 +43,20 @@ def test_multi_token_steps_are_listed_apart(toy, change):
     assert (found["fixed_multi_token"], found["broken_multi_token"]) == ([], ["leak"])
 
 
+def test_policy_and_damage_are_told_from_other_changes(toy, change, compare):
+    record(toy, "2.1", "stock", 20)
+    policy, cut = replace(LEAK, case="a", kinds=("POLICY",)), replace(LEAK, case="b", damaged=True)
+    record(toy, "3.1", "stock", 17, policy, cut, LEAK)
+    found = change("toy==2.1", "toy==3.1")
+    assert (found["broken"], found["policy"], found["damaged"]) == (
+        ["a", "b", "leak"],
+        ["a"],
+        ["b"],
+    )
+    text = compare("toy==2.1", "toy==3.1", "--model", "toy-7b").stdout
+    assert "  broken              b (damaged), leak\n  broken, policy      a\n" in text
+
+
 def test_a_case_that_was_added_or_edited_is_left_out(toy, change):
     record(toy, "2.1", "stock", 18, LEAK, EXTERNAL, stamps={"leak": "a", "suite/one": "b"})
     stamps = {"leak": "edited", "suite/one": "b", "no-closer": "new"}

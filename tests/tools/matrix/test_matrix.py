@@ -83,6 +83,12 @@ def test_the_shipped_matrix_fits(matrix, monkeypatch, width):
     assert len("".join(sign for line in shown for sign in line)) == count
 
 
+@pytest.mark.parametrize(("word", "part"), [("llama3", "Llama-3"), ("glm4.5", "GLM-4.5")])
+def test_a_word_needs_no_separators(matrix, word, part):
+    found = [each["model"] for each in json.loads(matrix(word, "--json").stdout)["models"]]
+    assert any(part in each for each in found)
+
+
 def test_json_agrees_with_which(toy, matrix, monkeypatch, capsys):
     answer = json.loads(matrix("--json").stdout)
     assert answer["version"] == 1

@@ -210,6 +210,16 @@ def test_what_one_release_serves(shipped, monkeypatch, tmp_path):
     assert page.inner_text(":focus") == "acme/Toy-70B"
 
 
+def test_damaged_cases_do_not_decide_what_a_release_serves_well(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    failures = (replace(LEAK, case=name, damaged=True) for name in "abcdef")
+    record(toy, "2.1", "stock", 14, *failures, damaged_total=6)
+    page = shipped()
+    page.select_option("#release", "toy==2.1")
+    expected = "acme/Toy-7B: 14 of 20 pass in ordinary use; well-formed: 14 of 14"
+    assert section(page, "Serves well")[0] == expected
+
+
 @pytest.mark.parametrize("pair", ["sglang==0.5.9 sglang==0.5.10", "vllm==0.14.1 vllm==0.35.0"])
 def test_two_releases_compare_as_on_the_command_line(shipped, monkeypatch, capsys, pair):
     old, new = pair.split()
@@ -223,9 +233,13 @@ def test_two_releases_compare_as_on_the_command_line(shipped, monkeypatch, capsy
     )
     expected = []
     for model in answer["models"]:
-        keys = "fixed", "broken", "fixed_multi_token", "broken_multi_token"
-        lists = ((key.replace("_multi_", ", multi-"), model[key]) for key in keys)
-        if lines := [f"{label}: {', '.join(cases)}" for label, cases in lists if cases]:
+        lists = {}
+        for key in "fixed", "broken":
+            wrong = (x for x in model[key] if x not in model["policy"])
+            lists[key] = [f"{x} (damaged)" if x in model["damaged"] else x for x in wrong]
+            lists[f"{key}, policy"] = [x for x in model[key] if x in model["policy"]]
+        lists |= {f"{x}, multi-token": model[f"{x}_multi_token"] for x in ("fixed", "broken")}
+        if lines := [f"{label}: {', '.join(cases)}" for label, cases in lists.items() if cases]:
             expected.append([model["model"], *lines])
     assert shown == expected != []
     loading = [each for each in answer["models"] if each["loads"] == [False, True]]

@@ -1,9 +1,22 @@
 // What changes for one model's stock parsers between two releases, by the rules of comparison.py.
 
-function failing(cell, isOrdinary) {
+function failuresIn(cell, isOrdinary) {
   const failures = data.scores[cell.score].failures.map((number) => data.failures[number]);
-  const counts = (mode) => data.ordinary.includes(mode) === isOrdinary;
-  return new Set(failures.filter((each) => each.modes.some(counts)).map((each) => each.case));
+  return failures.filter((each) => each.modes.some((mode) => data.ordinary.includes(mode) === isOrdinary));
+}
+
+function failing(cell, isOrdinary) {
+  return new Set(failuresIn(cell, isOrdinary).map((each) => each.case));
+}
+
+/** Sets differences of policy apart, and marks the damaged cases among the rest. */
+function byKind(label, names, cell) {
+  const wrong = new Map(failuresIn(cell, true).filter((each) => !each.policy).map((each) => [each.case, each]));
+  const marked = (name) => (wrong.get(name).damaged ? `${name} (damaged)` : name);
+  return [
+    [label, names.filter((name) => wrong.has(name)).map(marked)],
+    [`${label}, policy`, names.filter((name) => !wrong.has(name))],
+  ];
 }
 
 /** The labelled lists of cases that are not empty. A case that was added, edited or not judged is left out. */
@@ -18,8 +31,8 @@ function caseChanges(old, now) {
   };
   const [fixed, broken] = [only(old, now, true), only(now, old, true)];
   return [
-    ["fixed", fixed],
-    ["broken", broken],
+    ...byKind("fixed", fixed, old),
+    ...byKind("broken", broken, now),
     ["fixed, multi-token", only(old, now, false).filter((name) => !fixed.includes(name))],
     ["broken, multi-token", only(now, old, false).filter((name) => !broken.includes(name))],
   ].filter(([, names]) => names.length);

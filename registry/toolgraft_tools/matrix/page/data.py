@@ -75,10 +75,12 @@ class _Tables:
             by_severity = dict.fromkeys(case for group in found for case in group.cases)
             rank = {case: place for place, case in enumerate(by_severity)}
             failures = sorted(score.failures, key=lambda failure: rank.get(failure.case, len(rank)))
+            good = score.tallies.get("well_formed")
             return {
                 "passed": score.passed,
                 "passed_ordinary": score.passed_ordinary,
                 "total": score.total,
+                "well_formed": good if good and good.total else None,
                 "tallies": [f"{OUTPUTS[k]}: {x}" for k, x in score.tallies.items() if x.total],
                 "left_out": score.left_out,
                 "kinds": [(str(each), len(each.shown)) for each in found],

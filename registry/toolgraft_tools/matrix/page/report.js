@@ -25,21 +25,33 @@ function standing(cell) {
   return isScored(cell) ? ordinary(cell) + STATES[cell.state].words : STATES[cell.state].words;
 }
 
+/** All the cases, if an older score does not tell them apart. */
+function wellFormed(cell) {
+  const score = data.scores[cell.score];
+  const [total, , passed] = score.well_formed ?? [score.total, score.passed, score.passed_ordinary];
+  return { passed, total };
+}
+
 function releaseReport(models, column) {
   const { engine, label } = data.releases[column];
   const share = (model) => {
     const cell = cellOf(model, column);
-    return isScored(cell) ? data.scores[cell.score].passed_ordinary / data.scores[cell.score].total : -1;
+    return isScored(cell) ? wellFormed(cell).passed / wellFormed(cell).total : -1;
   };
   const titles = ["Serves well", "Fails more cases", "Not measured", "No parser", "Not listed"];
   const titleOf = (model) => {
     if (share(model) >= 0) return titles[share(model) >= WELL ? 0 : 1];
     return titles[{ "no parser": 3, "not listed": 4 }[cellOf(model, column).state] ?? 2];
   };
-  const describe = (model) => [cellLink(model, column, model.model), `: ${standing(cellOf(model, column))}`];
+  const describe = (model) => {
+    const cell = cellOf(model, column);
+    const part = isScored(cell) && wellFormed(cell).total < data.scores[cell.score].total && wellFormed(cell);
+    const ofPart = part ? `; well-formed: ${part.passed} of ${part.total}` : "";
+    return [cellLink(model, column, model.model), `: ${standing(cell)}${ofPart}`];
+  };
   return [
     element("h2", "", `${engine} ${label}, with the ${view.side} parsers`),
-    element("p", "faint", `“Well” means at least ${100 * WELL}% of the cases in ordinary use: non-streaming, and one token per step.`),
+    element("p", "faint", `“Well” means at least ${100 * WELL}% of the well-formed cases in ordinary use: non-streaming, and one token per step.`),
     ...sections(titles, 2, [...models].sort((a, b) => share(b) - share(a)), titleOf, describe),
   ];
 }
@@ -69,7 +81,8 @@ function comparisonReport(models, from, to) {
   const titles = [loads, unloads, gains, loses, cases, same, unknown, neither];
   const method =
     "Fixed and broken refer to ordinary use: non-streaming, and one token per step. Multi-token steps come with " +
-    "speculative decoding. Cases that changed between the two measurements, or could not be judged, are left out.";
+    "speculative decoding. Under policy, the failing response is reasonable too. " +
+    "Cases that changed between the two measurements, or could not be judged, are left out.";
   return [
     element("h2", "", `${old.engine} ${old.label} to ${now.label}, with the stock parsers`),
     element("p", "faint", method),
