@@ -83,7 +83,7 @@ def _matches(word: str, model: Identity) -> bool:
 
 
 def _squashed(text: str) -> str:
-    """Without separators, except between digits: `glm4.5` finds GLM-4.5, as on the page."""
+    """Without separators, except between digits, as in the page's search."""
     return re.sub(r"(?<!\d)[-_.]|[-_.](?!\d)", "", text)
 
 

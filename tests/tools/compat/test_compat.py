@@ -66,8 +66,8 @@ def test_a_bad_case_is_named_by_its_line(tmp_path, change, complaint):
 
 def test_each_patch_names_cases_that_exist():
     for patch in known_patches():
-        # Cases are replayed as chat completions; test_truncation.py shows what that one is for.
-        assert patch.cases or patch.name == "responses-flush"
+        # No single chat completion shows these. test_truncation.py and test_patches.py do.
+        assert patch.cases or patch.name in ("responses-flush", "tokenizer-race")
         assert set(patch.cases) <= {case.id for case in shipped_cases()}
 
 

@@ -35,6 +35,7 @@ class Harness:
         for name, stand_in in {
             "cli.measure.select_cases": lambda *_: {"kimi_k2": self.cases},
             "compat.compare.ensure_environment": lambda release, *_: str(release.version),
+            "compat.compare.real_tokens_of": lambda *_: {},
             "compat.compare.serving": lambda version, _, *setups: nullcontext(
                 [version] * len(setups)
             ),
