@@ -55,11 +55,11 @@ def test_a_stock_parser_that_rejects_the_stand_in_gets_its_own_kind_of_tokenizer
 def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monkeypatch):
     shutil.copyfile(from_wheel(O200K), tmp_path / "o200k_base.tiktoken")
     monkeypatch.setattr("toolgraft_vllm.scripted._HARMONY_FOLDER", tmp_path)
-    # Hunyuan's parser leaves `</answer>` in a stream if the request has tools.
-    answer = next(x for x in scenario_cases() if x.id == "hunyuan-a13b/answer")
-    names = {"vllm": "gpt-oss/one-call", "sglang": "deepseek-v4/one-call-thinking-on"}
-    cases = [x for x in scenario_cases() if x.id == names[release.engine.name]]
-    cases += [replace(answer, tools=[])] if release.engine.name == "vllm" else []
+    names = {
+        "vllm": ("gpt-oss/one-call", "hunyuan-a13b/answer"),
+        "sglang": ("deepseek-v4/one-call-thinking-on",),
+    }
+    cases = [x for x in scenario_cases() if x.id in names[release.engine.name]]
     setup = replace(
         stock_setup(release, "hermes"),
         label="real-tokens",
@@ -69,7 +69,10 @@ def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monke
     with serving(environment, VOCABULARY, setup) as (server,):
         for case in cases:
             result = score(server, [case], False)
-            assert result.passed_ordinary == 1, result
+            wrong = [y.actual for x in result.failures if x.is_ordinary for y in x.differences]
+            # vLLM stops calling the reasoning parser before that one can remove its last tag.
+            leak = [f"{case.content}\n</answer>"] if case.format == "hunyuan_a13b" else []
+            assert (result.refused, result.total, wrong) == (None, 1, leak)
 
 
 @pytest.mark.slow
