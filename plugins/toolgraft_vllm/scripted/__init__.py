@@ -118,7 +118,12 @@ SERVER = ScriptedServer(
     add=("cohere-melody",),  # Cohere's stock parsers import it
     block=("triton",),
     prompt_tokens=(
-        *("<|turn>", "<|tool_response>", "<|assistant|>", "<assistant>", "<|end_of_msg|>", "Ġ</"),
+        "<|turn>",
+        "<|tool_response>",
+        "<|assistant|>",
+        "<assistant>",
+        "<|end_of_msg|>",
+        "Ġ</",
     ),
     split_markers={"olmo3": ("</think>",)},
     real_tokens=_REAL_TOKENS,

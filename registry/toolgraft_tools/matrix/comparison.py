@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from toolgraft._errors import UsageError
 from toolgraft.catalog import Release
 from toolgraft_tools.identify import Identity
-from toolgraft_tools.matrix.score import MODES, ORDINARY, POLICY
+from toolgraft_tools.matrix.score import MODES, ORDINARY
 from toolgraft_tools.matrix.servings import Serving
 from toolgraft_tools.matrix.survey import Changes, changes
 from toolgraft_tools.matrix.verdicts import Verdict, declared_by, releases, verdict
@@ -94,7 +94,7 @@ def _case_changes(old: Serving, new: Serving) -> tuple[CaseChanges, int]:
 
     (fixed, broken), (multi_fixed, multi_broken) = changed(ORDINARY), changed(_MULTI_TOKEN)
     failures = [x for each in (old, new) if each.score for x in each.score.failures]
-    wrong = {each.case for each in failures if each.is_ordinary and each.kinds != (POLICY,)}
+    wrong = {each.case for each in failures if each.is_ordinary and not each.is_policy}
     damaged = {each.case for each in failures if each.damaged}
     marks = (fixed | broken) - wrong, (fixed | broken) & damaged
     lists = fixed, broken, multi_fixed - fixed, multi_broken - broken, *marks

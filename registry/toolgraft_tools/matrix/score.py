@@ -82,6 +82,10 @@ class Failure:
     def is_ordinary(self) -> bool:
         return any(mode in ORDINARY for mode in self.modes)
 
+    @property
+    def is_policy(self) -> bool:
+        return self.kinds == (POLICY,)
+
     @classmethod
     def from_json(cls, fields: dict[str, Any], differences: str = "differences") -> "Failure":
         """`differences` is the key of that list, which depends on the file."""
@@ -122,7 +126,7 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, total: int, failures: Sequence[Failure]) -> "Tally":
         ordinary = [each for each in failures if each.is_ordinary]
-        wrong = [each for each in ordinary if each.kinds != (POLICY,)]
+        wrong = [each for each in ordinary if not each.is_policy]
         failed = [len({each.case for each in some}) for some in (failures, ordinary, wrong)]
         return cls(total, total - failed[0], total - failed[1], failed[1] - failed[2])
 

@@ -9,7 +9,7 @@ from toolgraft_tools.matrix.failure_kinds import group_by_kind
 from toolgraft_tools.matrix.grid import Row, cell_state
 from toolgraft_tools.matrix.json_output import VERSION, identity_json
 from toolgraft_tools.matrix.recommendation import LISTING_CAVEAT, download_lines, launch_line
-from toolgraft_tools.matrix.score import ORDINARY, OUTPUTS, POLICY, SIDES, Failure, Score, Side
+from toolgraft_tools.matrix.score import ORDINARY, OUTPUTS, SIDES, Failure, Score, Side
 from toolgraft_tools.matrix.servings import Serving
 from toolgraft_tools.matrix.verdicts import Verdict, declared_by
 
@@ -97,7 +97,7 @@ class _Tables:
                 "modes": failure.modes,
                 "differences": differences,
                 "damaged": failure.damaged,
-                "policy": failure.kinds == (POLICY,),
+                "policy": failure.is_policy,
             }
 
         return self.failures.number(id(failure), make)
