@@ -12,6 +12,7 @@ import typer
 from toolgraft._errors import ToolgraftError, unknown
 from toolgraft_tools.cli.group import Group
 from toolgraft_tools.cli.output import complain
+from toolgraft_tools.cli.quick_start import QuickCommand, without_validation
 
 _COMMANDS = {
     "which": "which:which",
@@ -37,6 +38,9 @@ _COMMANDS = {
 class _Commands(Group):
     """Imports a command's module only when it is asked for, so that each starts quickly."""
 
+    def get_params(self, ctx: Any) -> list[Any]:
+        return without_validation(super().get_params(ctx), self.callback)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
 
@@ -51,7 +55,7 @@ class _Commands(Group):
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name)
         else:
-            holder.command(cmd_name)(target)
+            holder.command(cmd_name, cls=QuickCommand)(target)
         return typer.main.get_group(holder).commands[cmd_name]
 
 

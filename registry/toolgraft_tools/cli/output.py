@@ -26,8 +26,12 @@ def first_few(names: Iterable[str], shown: int = 3) -> str:
 
 
 def print_line(text: str = "") -> None:
-    encoding = sys.stdout.encoding or "ascii"
-    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    _print_lines([text])
+
+
+def _print_lines(lines: Iterable[str]) -> None:
+    encoding, text = sys.stdout.encoding or "ascii", "\n".join(map(plain, lines))
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def print_text(text: str) -> None:
@@ -42,8 +46,7 @@ def print_text(text: str) -> None:
 
 def print_json(value: Any) -> None:
     is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-    for line in json.dumps(value, indent=2, ensure_ascii=not is_unicode).split("\n"):
-        print_line(line)
+    _print_lines(json.dumps(value, indent=2, ensure_ascii=not is_unicode).split("\n"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

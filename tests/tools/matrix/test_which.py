@@ -211,3 +211,13 @@ def test_nothing_heavy_is_imported(arguments):
     assert result.returncode == 0
     assert "toolgraft_tools.matrix.verdicts" in imported
     assert not imported & {"git", "httpx", "huggingface_hub", "jinja2", "openai", "rich"}
+
+
+@pytest.mark.parametrize(
+    "line", ["which kimi-k2.5 --engine vllm --json", "compare vllm==0.14.1 vllm==0.15.1"]
+)
+def test_plain_arguments_need_no_validation_library(line):
+    result = cli(*line.split(), program=(sys.executable, "-X", "importtime", "-m", "toolgraft"))
+    assert result.returncode == 0
+    assert "toolgraft_tools.matrix.verdicts" in result.stderr
+    assert "pydantic" not in result.stderr
