@@ -28,6 +28,7 @@ _DESCRIBED = {
         "ScriptedServer",
         "RealTokens",
         "OwnTokenizer",
+        "ReleasedConstant",
     ],
 }
 

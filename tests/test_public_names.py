@@ -23,7 +23,7 @@ PUBLIC = {
     "toolgraft.catalog": """
         Bypass Declared Engine Facts Launcher Model ModelFamily ParserNames PluginLoader Release
         ScriptedServer Sources TokenizerRun scan table_keys Frontend Scenarios RealTokens
-        OwnTokenizer
+        OwnTokenizer ReleasedConstant
     """,
     "toolgraft.adapter": """
         PREFIX ROLES SERVE_PATH Choices Graft Prompt Role SafeStream announce forced_list

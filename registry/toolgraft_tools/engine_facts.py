@@ -48,6 +48,8 @@ class Frontend:
     """Parts of the errors with which it refuses a parser name that it lacks."""
     grammar_error: str
     """Part of the error with which it ends a response that its tool grammar forbids."""
+    needs_no_flags: tuple[str, ...] = ()
+    """The formats that it parses by the model's type, even if it refuses their parser names."""
 
 
 @dataclass(frozen=True, kw_only=True)

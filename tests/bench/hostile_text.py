@@ -33,7 +33,12 @@ def main(formats):
         def cost(key, size, format=format, texts=texts):
             return seconds(format, texts[key] + key[1] * (size // len(key[1])))
 
-        slowest = max(texts, key=lambda key: cost(key, SMALL // 10))
+        def expected(key, cost=cost):
+            # Repairs have a budget, so some texts start slowly and then cost almost nothing.
+            small = cost(key, SMALL)
+            return small + 10 * (small - cost(key, SMALL // 10))
+
+        slowest = max(texts, key=expected)
         small, large = cost(slowest, SMALL), cost(slowest, LARGE)
         calls = seconds(format, write(format, *[("f", {"text": "x"})] * 10_000))
         print(

@@ -36,5 +36,6 @@ FACTS = Facts(
         arguments=rust_arguments,
         unknown_parser=("is not registered", "invalid tool call parser"),
         grammar_error="Internal server error",
+        needs_no_flags=("gpt_oss",),
     ),
 )

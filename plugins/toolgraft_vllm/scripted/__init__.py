@@ -6,7 +6,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from toolgraft.catalog import ParserNames, RealTokens, ScriptedServer, TokenizerRun
+from toolgraft.catalog import (
+    ParserNames,
+    RealTokens,
+    ReleasedConstant,
+    ScriptedServer,
+    TokenizerRun,
+)
 from toolgraft_vllm.scripted.tekken import TEKKEN
 
 _REAL_TOKENIZER = "TOOLGRAFT_SCRIPTED_REAL_TOKENIZER"
@@ -97,13 +103,21 @@ _REAL_TOKENS = {
     ),
     "hunyuan_a13b": RealTokens(ids={**_HUNYUAN, "answer": 9399, "<th": 14023, "think": 27963}),
 }
+# SGLang ships the checkpoint's own, which vLLM has only in its tests.
+_BEAM_RULES = ReleasedConstant(
+    release="sglang==1.0.1", path="python/sglang/srt/parser/beam.py", name="BEAM_RESPONSE_TEMPLATE"
+)
 
 SERVER = ScriptedServer(
     arguments=_arguments,
     oldest="0.13.0",
     script_field="vllm_xargs",
     # A script cannot follow a tool grammar, and vLLM would abort it before any parser ran.
-    environment={**_STAY_LOCAL, "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0"},
+    environment={
+        **_STAY_LOCAL,
+        "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0",
+        "VLLM_BEAM_ALWAYS_CONSTRAIN_OUTPUT": "0",
+    },
     on_tokenizer=TokenizerRun(
         arguments=_tokenizer_arguments,
         trust_argument="--trust-remote-code",
@@ -131,6 +145,7 @@ SERVER = ScriptedServer(
     as_decoded=_as_decoded,
     stand_in_errors=("must be an instance of MistralTokenizer", "requires `response_template`"),
     own_tokenizers={"mistral": TEKKEN},
+    tokenizer_configs={"beam": {"response_template": _BEAM_RULES}},
 )
 
 

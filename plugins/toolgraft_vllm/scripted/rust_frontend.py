@@ -31,7 +31,7 @@ _PRELOADED = (
 _RUST_ERROR = re.compile(r"process failed with error: (.+(?:\n\nCaused by.*(?:\n +.+)+)?)")
 _PYTHON_ERROR = re.compile(r"\wError: (?:.+ validation error for .+\n.*?Value error, )?(.+)")
 # Their parsers rely on the frontend's own prompt for the model. Other types are shown as a Llama.
-_NATIVE_TYPES = ("gpt_oss", "kimi_k3")
+_ALWAYS_NATIVE, _NATIVE_WITH_A_PARSER = ("gpt_oss",), ("kimi_k3",)
 _OUTPUT, _TEMPLATE = Path("frontend.log"), Path("frontend.jinja")
 
 
@@ -51,8 +51,8 @@ class _Supervisor(HTTPServer):
     def switch(self, wanted: dict[str, Any]) -> str | None:
         """Returns vLLM's reason if it does not start."""
         names = ParserNames(tool=wanted["tool"], reasoning=wanted["reasoning"])
-        is_native = names.tool and wanted["model_type"] in _NATIVE_TYPES
-        own_type = wanted["model_type"] if is_native else None
+        native = (*_ALWAYS_NATIVE, *(_NATIVE_WITH_A_PARSER if names.tool else ()))
+        own_type = wanted["model_type"] if wanted["model_type"] in native else None
         serving = names, wanted["chat_template"], own_type
         if self._serving == serving:
             return None

@@ -8,6 +8,7 @@ from toolgraft.catalog._engines import (
     OwnTokenizer,
     RealTokens,
     Release,
+    ReleasedConstant,
     ScriptedServer,
     TokenizerRun,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "PluginLoader",
     "RealTokens",
     "Release",
+    "ReleasedConstant",
     "Scenarios",
     "ScriptedServer",
     "Sources",

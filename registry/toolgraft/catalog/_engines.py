@@ -72,6 +72,17 @@ class OwnTokenizer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReleasedConstant:
+    """A Python literal in an engine's release. It is read from the mirror, and no code is run."""
+
+    release: str
+    """As `ENGINE==VERSION`."""
+    path: str
+    """The file's path in the engine's repository."""
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScriptedServer:
     """How to run an engine's real server without a GPU, with its tokens read from a script."""
 
@@ -106,6 +117,8 @@ class ScriptedServer:
     """Parts of the errors with which a stock parser rejects the stand-in tokenizer."""
     own_tokenizers: Mapping[str, OwnTokenizer] = field(default_factory=dict)
     """By format. After one of the `stand_in_errors`, stock is scored on a server with this."""
+    tokenizer_configs: Mapping[str, Mapping[str, ReleasedConstant]] = field(default_factory=dict)
+    """The same, for a parser that needs only these keys of the model's `tokenizer_config.json`."""
     on_tokenizer: TokenizerRun | None = None
     """Without it, `compat --model` cannot run the engine."""
 

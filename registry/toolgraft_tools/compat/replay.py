@@ -9,6 +9,7 @@ from toolgraft._errors import ToolgraftError
 from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames
 from toolgraft_tools.compat.cases import Case
+from toolgraft_tools.compat.constants import value_of
 from toolgraft_tools.compat.families import family_of
 from toolgraft_tools.compat.judge import Reply, judged
 from toolgraft_tools.compat.server import Server, serving
@@ -89,8 +90,9 @@ def _stock(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
     failures = replay(server, sent, names) if names else []
     errors = [refusal, *(error for failure in failures for error in _errors(failure))]
     if any(part in error for error in errors for part in recipe.stand_in_errors):
-        if model.format in recipe.own_tokenizers and not server.setup.own_tokenizer:
-            return _stock_on_own_tokenizer(server, model, cases)
+        has_other = model.format in {*recipe.own_tokenizers, *recipe.tokenizer_configs}
+        if has_other and not (server.setup.own_tokenizer or server.setup.tokenizer_config):
+            return _stock_on_other_tokenizer(server, model, cases)
         names, refusal = None, NOT_JUDGED + "its parser needs the model's own tokenizer."
     if names is None:
         return Score.refusal(len(cases), refusal)
@@ -113,11 +115,23 @@ def _as_sent(server: Server, case: Case) -> str | None:
     return None if any(token in expected for token in own.control_tokens) else case.text
 
 
-def _stock_on_own_tokenizer(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
+def _stock_on_other_tokenizer(server: Server, model: StandIn, cases: Sequence[Case]) -> Score:
     """A running server cannot change its tokenizer, so this starts another."""
-    own = server.environment.server.own_tokenizers[model.format]
-    label = f"{server.setup.label}-{model.format}"
-    setup = replace(server.setup, label=label, model=model, real_tokens={}, own_tokenizer=own)
+    recipe = server.environment.server
+    constants = recipe.tokenizer_configs.get(model.format, {})
+    try:
+        config = {key: value_of(constant) for key, constant in constants.items()}
+    except ToolgraftError as error:  # the other formats can still be scored
+        reason = f"its parser needs the model's {', '.join(constants)}. {error}"
+        return Score.refusal(len(cases), NOT_JUDGED + reason)
+    setup = replace(
+        server.setup,
+        label=f"{server.setup.label}-{model.format}",
+        model=model,
+        real_tokens={},
+        own_tokenizer=recipe.own_tokenizers.get(model.format),
+        tokenizer_config=config,
+    )
     with serving(server.environment, Vocabulary(case.text for case in cases), setup) as (other,):
         return _stock(other, model, cases)
 
@@ -128,6 +142,8 @@ def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, st
     choices = _choices(model, release.engine.name)
     declared = declared_by(release) if server.is_as_surveyed else None
     offered = filter(None, [choices.on(declared)]) if declared else choices.combinations()
+    if server.frontend and model.format in server.frontend.needs_no_flags:
+        offered = iter([*offered, ParserNames()])
     refusal = f"{NO_PARSER}{release} has none for {model.format}."
     for names in offered:
         if (answer := server.serve(model, names)) is None:
@@ -147,7 +163,8 @@ def replay(
     server: Server, cases: Sequence[Case], stock: ParserNames | None = None
 ) -> list[Failure]:
     """Sends every case in every mode, and returns the failures. A stock server gives its flags."""
-    parses_reasoning = stock is None or stock.reasoning is not None
+    # A stock server that needs no flag at all parses everything.
+    parses_reasoning = stock is None or stock.reasoning is not None or stock.tool is None
 
     def ask(request: _Request) -> Failure:
         reply = server.client.send(server.client.request(*request))

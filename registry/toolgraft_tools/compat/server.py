@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from toolgraft._patches.patch import Patch
 from toolgraft.catalog import OwnTokenizer, ParserNames, RealTokens
@@ -48,6 +49,8 @@ class Setup:
     """By format, what its tokenizer must have in common with the real one."""
     own_tokenizer: OwnTokenizer | None = None
     """In place of the usual tokenizer and the chat template."""
+    tokenizer_config: Mapping[str, Any] = field(default_factory=dict)
+    """More keys for the usual tokenizer's `tokenizer_config.json`."""
     proxied: bool = False
     """Whether clients reach it through `toolgraft proxy`."""
     frontend: Frontend | None = None
@@ -129,7 +132,9 @@ def _launch(environment: Environment, vocabulary: Vocabulary, setup: Setup) -> I
     plan = Plan(
         label=setup.label,
         model_name=MODEL_NAME,
-        write_model=lambda folder: setup.model.write(folder, known, setup.special_markers),
+        write_model=lambda folder: setup.model.write(
+            folder, known, setup.special_markers, **setup.tokenizer_config
+        ),
         parsers=setup.parsers,
         with_toolgraft=setup.with_toolgraft,
         variables={**recipe.environment, **REPLAY_SETTINGS, **setup.variables},

@@ -76,7 +76,9 @@ class StandIn:
             f"{{% elif {_OPENS} | default({opens}) %}}{{{{ {json.dumps(opener)} }}}}{{% endif %}}"
         )
 
-    def write(self, folder: Path, vocabulary: Vocabulary, special_markers: bool) -> None:
+    def write(
+        self, folder: Path, vocabulary: Vocabulary, special_markers: bool, **tokenizer_config: Any
+    ) -> None:
         folder.mkdir()
         files = {
             "config.json": {
@@ -88,7 +90,8 @@ class StandIn:
         }
         for name, content in files.items():
             (folder / name).write_text(json.dumps(content))
-        vocabulary.write(folder, self.template, special_markers)
+        settings = {"chat_template": self.template, **tokenizer_config}
+        vocabulary.write(folder, settings, special_markers)
 
 
 def stand_in(format: str, engine: str, thinking: Thinking | None = None) -> StandIn:

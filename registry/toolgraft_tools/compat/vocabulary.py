@@ -144,7 +144,8 @@ class Vocabulary:
             for word in ([part] if n % 2 and part not in split_markers else _WORD.findall(part))
         ]
 
-    def write(self, folder: Path, template: str, special_markers: bool) -> None:
+    def write(self, folder: Path, settings: Mapping[str, Any], special_markers: bool) -> None:
+        """`settings` are keys for `tokenizer_config.json`."""
         if self.own:
             self.own.write(folder, self._words)
             return
@@ -152,7 +153,7 @@ class Vocabulary:
             "tokenizer_class": "PreTrainedTokenizerFast",
             "eos_token": END,
             "clean_up_tokenization_spaces": False,
-            "chat_template": template,
+            **settings,
         }
         (folder / "tokenizer_config.json").write_text(json.dumps(config))
         (folder / "tokenizer.json").write_text(json.dumps(self.tokenizer(special_markers)))

@@ -51,10 +51,23 @@ def test_a_stock_parser_that_rejects_the_stand_in_gets_its_own_kind_of_tokenizer
     assert result.left_out == ("quote",)
 
 
-@pytest.mark.engine(only=("vllm", "sglang==1"), slow_on="vllm==0.13")
-def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monkeypatch):
+@pytest.mark.engine(only="vllm==0.35")
+def test_a_stock_parser_gets_the_rules_that_it_reads_from_the_checkpoint(servers):
+    cases = [x for x in scenario_cases() if x.format == "beam" and x.is_well_formed]
+    result = score(servers.stock, cases, False)
+    assert (result.refused, result.parsers) == (None, ParserNames("beam", "beam"))
+    assert result.passed == len(cases) > 0
+
+
+@pytest.fixture
+def harmony_variables(tmp_path, monkeypatch):
     shutil.copyfile(from_wheel(O200K), tmp_path / "o200k_base.tiktoken")
     monkeypatch.setattr("toolgraft_vllm.scripted._HARMONY_FOLDER", tmp_path)
+    return {"TIKTOKEN_ENCODINGS_BASE": str(tmp_path)}
+
+
+@pytest.mark.engine(only=("vllm", "sglang==1"), slow_on="vllm==0.13")
+def test_stock_parsers_that_read_token_ids(environment, release, harmony_variables):
     names = {
         "vllm": ("gpt-oss/one-call", "hunyuan-a13b/answer"),
         "sglang": ("deepseek-v4/one-call-thinking-on",),
@@ -63,7 +76,7 @@ def test_stock_parsers_that_read_token_ids(environment, release, tmp_path, monke
     setup = replace(
         stock_setup(release, "hermes"),
         label="real-tokens",
-        variables={"TIKTOKEN_ENCODINGS_BASE": str(tmp_path)},
+        variables=harmony_variables,
         real_tokens=real_tokens_of(environment, {case.format for case in cases}),
     )
     with serving(environment, VOCABULARY, setup) as (server,):
@@ -88,6 +101,27 @@ def test_the_rust_frontend_switches_parsers(environment, release):
     assert scores["Ripple"].refused.startswith(NO_PARSER)
     assert (scores["Qwen3"].tool_parser, scores["Kimi K2.5"].tool_parser) == ("hermes", "kimi_k2")
     assert min(scores[each].passed_ordinary for each in ("Qwen3", "Kimi K2.5")) >= 10
+
+
+@pytest.mark.slow
+@pytest.mark.engine(only="vllm==0.35")
+def test_the_rust_frontend_parses_some_models_by_their_type(
+    environment, release, harmony_variables
+):
+    cases = [x for x in scenario_cases() if x.id in ("gpt-oss/one-call", "kimi-k3/one-call")]
+    setup = replace(
+        stock_setup(release, "hermes"),
+        label="rust-native",
+        variables=harmony_variables,
+        real_tokens=real_tokens_of(environment, {"gpt_oss"}),
+        frontend=release.engine.facts.frontend,
+    )
+    with serving(environment, VOCABULARY, setup) as (server,):
+        scores = {case.format: score(server, [case], False) for case in cases}
+    assert {format: (x.tool_parser, x.passed) for format, x in scores.items()} == {
+        "gpt_oss": (None, 1),
+        "kimi_k3": ("kimi_k3", 1),
+    }
 
 
 @each_mode

@@ -119,7 +119,7 @@ def scored(cases, answer, grafted=False, is_as_surveyed=True):
     server = SimpleNamespace(
         environment=SimpleNamespace(release=release, server=release.engine.server),
         frontend=None,
-        setup=SimpleNamespace(own_tokenizer=None),
+        setup=SimpleNamespace(own_tokenizer=None, tokenizer_config={}),
         is_as_surveyed=is_as_surveyed,
         serve=lambda model, names: flags.update({model.family.name: names}),
         answers=lambda: True,
@@ -142,6 +142,15 @@ def test_a_patched_server_is_offered_a_parser_that_its_release_lacks():
     cases = [case for case in scenario_cases() if case.id == "qwen4/answer"]
     _, flags = scored(cases, lambda *_: reply(), is_as_surveyed=False)
     assert flags == {"Qwen4": ParserNames(tool="qwen4", reasoning="qwen4")}
+
+
+def test_stock_is_not_judged_if_its_rules_cannot_be_fetched(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLGRAFT_CACHE", str(tmp_path))
+    monkeypatch.setenv("TOOLGRAFT_OFFLINE", "1")
+    cases = [case for case in scenario_cases() if case.id == "beam/answer"]
+    result, _ = scored(cases, lambda *_: Reply(error="beam requires `response_template` metadata"))
+    assert result.refused.startswith("Not judged: its parser needs the model's response_template.")
+    assert "TOOLGRAFT_OFFLINE" in result.refused
 
 
 @pytest.mark.parametrize(("grafted", "passed"), [(False, 1), (True, 0)])
