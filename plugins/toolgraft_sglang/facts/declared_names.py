@@ -1,7 +1,7 @@
 """Reads the architectures and parser names that a release registers, from its source."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from toolgraft import ToolgraftError
@@ -10,6 +10,8 @@ from toolgraft.catalog import Declared, Sources, scan, table_keys
 _ROOT = "python/"
 _MODELS = f"{_ROOT}sglang/srt/models"
 _CONFIGS = f"{_ROOT}sglang/srt/configs"
+# A module in older releases, and a package in newer ones.
+_LOADERS = (f"{_ROOT}sglang/srt/hf_transformers", f"{_ROOT}sglang/srt/utils/hf_transformers")
 _TOOL_PARSERS = f"{_ROOT}sglang/srt/function_call/function_call_parser.py"
 _REASONING_PARSERS = f"{_ROOT}sglang/srt/parser/reasoning_parser.py"
 _ENTRY = "EntryClass"
@@ -24,6 +26,7 @@ class _Import(NamedTuple):
 
 # A class's name, an imported name, a list of these, or None for anything else.
 _Value = tuple[str | _Import | None, ...]
+_Reader = Callable[[ast.AST], set[str]]
 
 
 def declared(sources: Sources) -> Declared:
@@ -106,30 +109,75 @@ def _globals(module: ast.Module) -> dict[str, _Value]:
 
 
 def _renamed_to(sources: Sources, registered: frozenset[str]) -> frozenset[str]:
-    """Names that a model's config class swaps for a registered one."""
-    # This one is for all models, and its swaps pick draft models.
+    """Names that a model's config class, or the loader of configs, swaps for a registered one."""
+    # This one is for all models. Its swaps pick draft models, or need more than config.json.
     configs = set(_modules(sources, _CONFIGS)) - {f"{_CONFIGS}/model_config.py"}
-    swaps = (swap for found in scan(sources, configs, _swaps).values() for swap in found)
+    loaders = {path for path in sources.blobs if path.startswith(_LOADERS)}
+    swaps = (swap for found in scan(sources, configs | loaders, _swaps).values() for swap in found)
     return frozenset(old for old, new in swaps if new in registered)
 
 
 def _swaps(module: ast.Module) -> list[tuple[str, str]]:
-    """Pairs from `if architectures == ["Old"]: architectures = ["New"]` and its like."""
-    return [
-        (old, new)
+    """Pairs of an architecture in config.json and the one that the module puts in its place."""
+    branches = [
+        (node.test, statement)
         for node in ast.walk(module)
         if isinstance(node, ast.If)
         and isinstance(node.test, ast.Compare)
         and isinstance(node.test.ops[0], ast.Eq | ast.In)
-        for old in _architectures_in(node.test)
         for statement in node.body
         if isinstance(statement, ast.Assign | ast.Expr)
-        for new in _architectures_in(statement)
+    ]
+
+    def steps(tested: _Reader, written: _Reader) -> list[tuple[str, str]]:
+        return [(a, b) for test, body in branches for a in tested(test) for b in written(body)]
+
+    # `if architectures == ["Old"]: architectures = ["New"]`, or the same by way of a model type.
+    by_type = steps(_model_types_in, _architectures_in)
+    return [
+        *steps(_architectures_in, _architectures_in),
+        *(
+            (old, new)
+            for old, given in steps(_architectures_in, _model_types_in)
+            for tested, new in by_type
+            if given == tested
+        ),
+        *_looked_up(module),
     ]
 
 
+def _looked_up(module: ast.Module) -> Iterator[tuple[str, str]]:
+    """Pairs from `TABLE = {"Old": "New"}`, if the module sets the architectures from that table."""
+    used = {
+        name.id
+        for node in ast.walk(module)
+        if isinstance(node, ast.Assign) and "architectures" in ast.unparse(node.targets[0])
+        for name in ast.walk(node.value)
+        if isinstance(name, ast.Name)
+    }
+    for statement in module.body:
+        match statement:
+            case (
+                ast.Assign(targets=[ast.Name(id=name)], value=ast.Dict() as table)
+                | ast.AnnAssign(target=ast.Name(id=name), value=ast.Dict() as table)
+            ) if name in used:
+                for pair in zip(table.keys, table.values, strict=True):
+                    match pair:
+                        case ast.Constant(str(old)), ast.Constant(str(new)) if old[:1].isupper():
+                            yield old, new
+
+
 def _architectures_in(node: ast.AST) -> set[str]:
-    if "architectures" not in ast.unparse(node):
+    return {text for text in _strings(node, "architectures") if text[:1].isupper()}
+
+
+def _model_types_in(node: ast.AST) -> set[str]:
+    return _strings(node, "model_type")
+
+
+def _strings(node: ast.AST, key: str) -> set[str]:
+    """The strings in code that mentions this key of the config."""
+    if key not in ast.unparse(node):
         return set()
     constants = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
-    return {text for text in constants if isinstance(text, str) and text[:1].isupper()}
+    return {text for text in constants if isinstance(text, str)} - {key}

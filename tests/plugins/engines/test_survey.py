@@ -33,7 +33,7 @@ def test_the_parsers_are_those_of_the_registry(declared, imported, table):
 
 
 def test_the_architectures_are_those_of_the_registry(environment, declared, imported):
-    """SGLang renames a few on the way there, and skips modules whose imports are not installed."""
+    """A few are renamed on the way there, and SGLang skips modules whose imports are missing."""
     renamed, skipped = imported.get("renamed", {}), imported.get("skipped", {})
     print(f"{environment.release}: renamed {renamed}, skipped {skipped}")
     assert len(skipped) <= MOST_SKIPPED

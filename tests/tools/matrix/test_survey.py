@@ -174,6 +174,49 @@ def test_sglang_lists_what_a_config_class_renames_to_a_registered_class():
     assert found == {"A", "Alias"}
 
 
+def test_sglang_lists_what_a_table_renames():
+    source = """
+NAMES = {'Alias': 'A', 'Orphan': 'Absent'}
+DRAFTS = {'Target': 'A'}
+BY_TYPE = {'a_type': 'A'}
+config['architectures'] = [NAMES.get(each, each) for each in config['architectures']]
+config['architectures'] = [BY_TYPE[config['model_type']]]
+draft = DRAFTS[config['architectures'][0]]
+"""
+    assert sglang_architectures(configs__a=source) == {"A", "Alias"}
+
+
+@pytest.mark.parametrize(
+    "loader",
+    ["utils__hf_transformers_utils", "utils__hf_transformers__config", "hf_transformers__config"],
+)
+def test_sglang_lists_what_the_loader_renames_by_way_of_a_model_type(loader):
+    source = """
+if config.architectures in [['One'], ['Two']]:
+    config.model_type = 'a'
+if config.architectures == ['Other']:
+    config.model_type = 'b'
+if config.model_type == 'a':
+    _set_architectures(config, 'A')
+"""
+    assert sglang_architectures(**{loader: source}) == {"A", "One", "Two"}
+
+
+@pytest.mark.parametrize("path", ["models/a/configs.py", "transformers_utils/configs/a.py"])
+def test_vllm_lists_what_a_config_class_renames_to_a_registered_class(path):
+    source = """
+class Config:
+    default = 'A'
+    def __init__(self, architectures, layers):
+        architectures = [self.default if n in ('One', 'Two') else n for n in architectures]
+        architectures = ['A' if n == 'Three' else n for n in architectures]
+        architectures = ['Absent' if n == 'Orphan' else n for n in architectures]
+        layers = ['A' if n == 'Layer' else n for n in layers]
+"""
+    files = VLLM_MODELS | REASONING_TABLE | {"tool_parsers/__init__.py": TOOL_TABLE, path: source}
+    assert VLLM.facts.declared(Files(files, "vllm/")).architectures == {"A", "One", "Two", "Three"}
+
+
 @pytest.fixture
 def engine(tmp_path):
     return replace(SGLANG, facts=replace(SGLANG.facts, folder=tmp_path))

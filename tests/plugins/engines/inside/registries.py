@@ -12,9 +12,10 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
-def vllm(_):
+def vllm(expected):
     from vllm.model_executor.models.registry import ModelRegistry
     from vllm.reasoning import ReasoningParserManager
 
@@ -26,8 +27,15 @@ def vllm(_):
     def names(manager, loaded):
         return [*getattr(manager, loaded), *getattr(manager, "lazy_parsers", ())]
 
+    def swaps(name):
+        return by_config_classes(
+            name, "vllm", "transformers_utils/configs/*.py", "models/*/config*.py"
+        )
+
+    registered = list(ModelRegistry.get_supported_archs())
     return {
-        "architectures": list(ModelRegistry.get_supported_archs()),
+        "architectures": registered,
+        "renamed": renamed(expected, registered, swaps),
         "tool_parsers": names(ToolParserManager, "tool_parsers"),
         "reasoning_parsers": names(ReasoningParserManager, "reasoning_parsers"),
     }
@@ -49,29 +57,46 @@ def sglang(expected):
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
     registered = list(ModelRegistry.get_supported_archs())
-    unregistered = set(expected) - set(registered)
     return {
         "architectures": registered,
-        "renamed": {old: new for old in unregistered for new in swaps(old) if new in registered},
+        "renamed": renamed(expected, registered, sglang_swaps),
         "tool_parsers": list(FunctionCallParser.ToolCallParserEnum),
         "reasoning_parsers": list(ReasoningParser.DetectorMap),
         "skipped": skipped,
     }
 
 
-def swaps(architecture):
-    """What SGLang's config classes that know of this name turn it into."""
+def renamed(expected, registered, swaps):
+    unregistered = set(expected) - set(registered)
+    return {old: new for old in unregistered for new in swaps(old) if new in registered}
+
+
+def sglang_swaps(architecture):
+    from sglang.srt.configs.model_config import get_config
+
+    yield from by_config_classes(architecture, "sglang", "srt/configs/*.py")
+    with TemporaryDirectory() as folder:
+        # A checkpoint with its own config class, so that only the architecture can select one.
+        code = "from transformers import PretrainedConfig\nclass Own(PretrainedConfig): pass\n"
+        config = {"architectures": [architecture], "auto_map": {"AutoConfig": "own.Own"}}
+        Path(folder, "own.py").write_text(code)
+        Path(folder, "config.json").write_text(json.dumps(config))
+        yield from get_config(folder, trust_remote_code=True).architectures
+
+
+def by_config_classes(architecture, package, *patterns):
+    """What the config classes that know of this name turn it into."""
     from transformers import PretrainedConfig
 
-    configs = import_module("sglang.srt.configs")
-    for file in Path(configs.__file__).parent.glob("*.py"):
+    root = Path(import_module(package).__file__).parent
+    for file in (file for pattern in patterns for file in root.glob(pattern)):
         if f'"{architecture}"' not in file.read_text("utf-8"):
             continue
-        module = import_module(f"{configs.__name__}.{file.stem}")
+        module = import_module(".".join(file.relative_to(root.parent).with_suffix("").parts))
         for each in vars(module).values():
             if isinstance(each, type) and issubclass(each, PretrainedConfig):
                 with suppress(TypeError, ValueError):  # it is for another model, and needs more
-                    yield from each(architectures=[architecture]).architectures
+                    yield from each.from_dict({"architectures": [architecture]}).architectures
 
 
 if __name__ == "__main__":
