@@ -58,7 +58,10 @@ class Launcher:
     worker_flags: tuple[str, ...] = ()
     """Flags with which the process serves no clients."""
     worker_values: Mapping[str, str] = field(default_factory=dict)
-    """A pattern for the values of each flag with which the process serves no chat clients."""
+    """A pattern for the values of each flag with which the process serves no chat clients.
+
+    The value of a mapping in a config file is its scalars, joined by spaces.
+    """
     rank_flag: str = "--node-rank"
     """The process's place in a group of machines, of which only number 0 serves clients."""
     template_flag: str = "--chat-template"
@@ -84,3 +87,8 @@ class Launcher:
     bypasses: tuple[Bypass, ...] = ()
     native_types: tuple[str, ...] = ()
     """Values of `model_type` that the engine parses itself, whichever parser is named."""
+    native_tokenizers: tuple[str, ...] = ()
+    """Formats with a `--tokenizer-mode` of the same name, which the model's files may also select.
+
+    With one of these, as with a native type, tools are accepted without `tool_switch`.
+    """

@@ -20,11 +20,19 @@ LAUNCHER = Launcher(
     tool_switch="--enable-auto-tool-choice",
     config_flag="--config",
     own_parser_flags=("--tool-parser-plugin", "--reasoning-parser-plugin"),
-    worker_flags=("--headless", "--is-prefill-worker"),
+    worker_flags=(
+        *("--headless", "--is-prefill-worker", "--mm-encoder-only"),
+        *("--tokens-only", "--skip-tokenizer-init"),
+    ),
     worker_values={
         "--runner": "pooling",
         "--convert": "embed|classify",
         "--disaggregation-mode": "prefill|encode",  # under Dynamo
+        # A MultiConnector has a role for each connector, and a decode stage may also fill a store.
+        "--kv-transfer-config": r"(?s)(?!.*\bkv_consumer\b).*\bkv_producer\b.*",
+        "--kv-transfer-config.kv-role": "kv_producer",
+        "--ec-transfer-config": r"(?s).*\bec_producer\b.*",
+        "--ec-transfer-config.ec-role": "ec_producer",
     },
     removed_flags=("--enable-reasoning",),
     telltale_flags=(
@@ -51,4 +59,5 @@ LAUNCHER = Launcher(
         Bypass(name="vLLM's gRPC server", flag="--grpc", since="0.18.0"),
     ),
     native_types=("gpt_oss",),
+    native_tokenizers=("mistral",),
 )

@@ -1,8 +1,10 @@
 """An error needs proof. What is only likely is a warning, which `--fix` does not act on."""
 
+import json
 import re
 
 import pytest
+import yaml
 
 from launch_support import KIMI, REASONING, SWITCH, TOOL, install_toolgraft, venv, write
 
@@ -68,6 +70,11 @@ def test_a_readable_template_decides(doctor, tmp_path):
         f"sglang serve {KIMI} --node-rank $RANK",
         f"sglang serve {KIMI} --disaggregation-mode prefill",
         "vllm serve Qwen/Qwen3-8B --runner pooling",
+        "vllm serve meta-llama/Llama-3.2-1B-Instruct --tokens-only --port 8200",
+        f"vllm serve {KIMI} --skip-tokenizer-init",
+        f"vllm serve {KIMI} --mm-encoder-only",
+        f"vllm serve {KIMI} --kv-transfer-config.kv_role kv_producer",
+        f"vllm serve {KIMI} --ec-transfer-config.ec_role=ec_producer",
         f"sglang serve {CODER} {TOOL} qwen3_coder {TOOL}-config a.json",
         f"python -m dynamo.vllm --model {KIMI} --dyn-tool-call-parser kimi_k2",
         f"vllm serve JetBrains/Mellum2-12B-A2.5B-Instruct {SWITCH} {TOOL} hermes",
@@ -84,6 +91,34 @@ def test_a_readable_template_decides(doctor, tmp_path):
 def test_working_launches_have_no_error(doctor, command):
     result = doctor("--command", command)
     assert (result.stderr, result.errors) == ("", [])
+
+
+def multi_connector(*roles):
+    extra = {"connectors": [{"kv_role": role} for role in roles]}
+    return {
+        "kv_connector": "MultiConnector",
+        "kv_role": "kv_both",
+        "kv_connector_extra_config": extra,
+    }
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "serves_chat"),
+    [
+        ("kv-transfer-config", {"kv_connector": "NixlConnector", "kv_role": "kv_producer"}, False),
+        ("kv-transfer-config", {"kv_connector": "NixlConnector", "kv_role": "kv_consumer"}, True),
+        ("kv-transfer-config", {"kv_connector": "NixlConnector", "kv_role": "kv_both"}, True),
+        ("kv-transfer-config", multi_connector("kv_producer", "kv_both"), False),
+        ("kv-transfer-config", multi_connector("kv_producer", "kv_consumer"), True),
+        ("ec-transfer-config", {"ec_role": "ec_producer"}, False),
+        ("ec-transfer-config", {"ec_role": "ec_consumer"}, True),
+    ],
+)
+def test_a_stage_that_only_fills_a_cache(doctor, tmp_path, flag, value, serves_chat):
+    config = write(tmp_path / "stage.yaml", yaml.safe_dump({flag: value}))
+    for flags in f"--{flag} '{json.dumps(value, indent=1)}'", f"--config {config}":
+        result = doctor("--command", f"vllm serve Qwen/Qwen3-0.6B {flags}")
+        assert (result.stderr, "missing-parser" in result.errors) == ("", serves_chat)
 
 
 @pytest.mark.parametrize(

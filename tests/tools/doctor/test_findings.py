@@ -11,6 +11,7 @@ from toolgraft_tools.identify import of_catalogue
 from toolgraft_tools.matrix.verdicts import verdict
 
 VLLM = f"vllm serve {KIMI} {SWITCH}"
+NEMO = "mistralai/Mistral-Nemo-Instruct-2407"
 GRAFTS = f"{TOOL} graft_kimi_k2 {REASONING} graft_kimi_k2"
 
 
@@ -84,6 +85,42 @@ def test_kimi_or_kimi_k2_for_k2_6(doctor, launch, release, code, reason):
 def test_errors_in_flags(doctor, command, version, errors):
     engine = "vllm" if "vllm" in command else "sglang"
     assert doctor("--command", command, "--engine", f"{engine}=={version}").errors == errors
+
+
+@pytest.mark.parametrize(
+    ("model", "release", "is_listed"),
+    [
+        ("Qwen/Qwen4-35B-A3B", "sglang==1.0.1", True),
+        ("Qwen/Qwen4-35B-A3B", "vllm==0.35.0", False),
+        ("meituan-longcat/LongCat-Flash-Lite", "sglang==0.5.9", False),
+        ("meituan-longcat/LongCat-Flash-Lite", "sglang==0.5.10", True),
+        ("meituan-longcat/LongCat-Flash-Lite", "sglang==1.0.1", True),
+        ("tencent/Hy4-flash", "sglang==1.0.1", True),
+        ("tencent/Hy4-flash", "vllm==0.34.0", False),
+        ("tencent/Hy4-flash", "vllm==0.35.0", True),
+    ],
+)
+def test_an_architecture_that_an_engine_renames(doctor, model, release, is_listed):
+    result = doctor("--command", f"{release.partition('=')[0]} serve {model}", "--engine", release)
+    assert ("architecture-not-listed" not in result.codes) is is_listed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "may_accept", "may_refuse"),
+    [
+        (KIMI, False, True),
+        ("openai/gpt-oss-20b", True, False),
+        (f"openai/gpt-oss-20b {TOOL} openai", True, False),
+        (f"{NEMO} --tokenizer-mode mistral", True, False),
+        (f"{NEMO} --tokenizer_mode hf", False, True),
+        (NEMO, True, True),
+    ],
+)
+def test_what_requests_with_tools_get_without_the_switch(doctor, arguments, may_accept, may_refuse):
+    result = doctor("--command", f"vllm serve {arguments}", "--engine", "vllm==0.35.0")
+    effects = [each["effect"] for each in result.findings if "tool" in each["problem"]]
+    said = {("are accepted" in effect, "HTTP 400" in effect) for effect in effects}
+    assert said == {(may_accept, may_refuse)}
 
 
 def test_a_name_that_comes_with_a_later_release(doctor):

@@ -16,6 +16,7 @@ from toolgraft_tools.doctor.launch.arguments import Flag
 from toolgraft_tools.doctor.launch.spellings import DYNAMO_FLAGS
 
 _NO_AUTO = 'Requests with tools get HTTP 400 under tool_choice "auto", which is the default.'
+_NO_CALLS = "Requests with tools are accepted, but the model's calls may not reach tool_calls."
 _KINDS: dict[Role, str] = {"tool": "tool call parser", "reasoning": "reasoning parser"}
 
 
@@ -88,8 +89,20 @@ def _missing(diagnosis: Diagnosis, role: Role) -> Finding | None:
     if role == "tool" and diagnosis.launch.has(switch):
         effect = NO_START
     elif role == "tool" and switch:
-        effect = f"{_NO_AUTO} If the model writes a call anyway, its raw markers are in content."
+        effect = _without_switch(deployment)
+        if effect == _NO_AUTO:
+            effect += " If the model writes a call anyway, its raw markers are in content."
     return Finding("missing-parser", f"{diagnosis.flag(role)} is missing.", effect)
+
+
+def _without_switch(deployment: Deployment) -> str:
+    launch, format = deployment.launch, deployment.identity.format
+    mode, natives = launch.value("--tokenizer-mode") or "auto", launch.launcher.native_tokenizers
+    if is_native(deployment) or mode in natives:
+        return _NO_CALLS
+    if mode == "auto" and format in natives:
+        return f"If the server picks the {format} tokenizer: {_NO_CALLS} Otherwise: {_NO_AUTO}"
+    return _NO_AUTO
 
 
 def _proposal(diagnosis: Diagnosis, role: Role) -> str | None:
@@ -109,7 +122,8 @@ def check_switch(diagnosis: Diagnosis) -> None:
     doubt = doubt if launch.flag(tool_flag) else diagnosis.doubts.get(tool_flag, doubt)
     if parser and not launch.has(name):
         problem = f"{name} is turned off." if launch.flag(name) else f"{name} is missing."
-        finding = Finding("missing-switch", problem, _NO_AUTO, f"Add `{name}`.")
+        effect = _without_switch(diagnosis.deployment)
+        finding = Finding("missing-switch", problem, effect, f"Add `{name}`.")
         diagnosis.add(finding, Change(name), doubt=doubt)
     elif launch.has(name) and not parser and not _is_needed(diagnosis.deployment, "tool"):
         problem = f"{name} needs {tool_flag}."

@@ -106,9 +106,16 @@ def read_config(launch: Launch, root: Node, arguments: Sequence[Word] = ()) -> L
     for key, node in root.pairs.values():
         name, is_refused = _recognise(f"--{key.value}", launch.launcher)
         values = tuple(each.word(root.style) for each in node.items or [node] if each.value)
+        if node.pairs and name in launch.launcher.worker_values:
+            values = (replace(node.word(root.style), text=Text.of(_scalars(node))),)
         flags.append(Flag(name, key.text, key.word(root.style), values, True, is_refused))
     launch = replace(launch, flags=[*flags, *launch.flags])
     return replace(launch, model=_model(launch, arguments))
+
+
+def _scalars(node: Node) -> str:
+    children = [*node.items, *(value for _, value in node.pairs.values())]
+    return node.value or " ".join(map(_scalars, children))
 
 
 def _may_be_flags(before: Word, word: Word, is_first: bool) -> bool:
