@@ -6,7 +6,8 @@ requested, `registration` builds the parser classes and `serving` wraps the func
 A request then goes through these steps:
 
 1. `tool_parser` and `reasoning_parser` let the stock parser set its grammar (`stock_parser`), and
-   keep the format's markers in the decoded text (`special_tokens`).
+   keep the format's markers in the decoded text (`special_tokens`). For a few models,
+   `special_parser` adds the grammar.
 2. In the engine core, `grammar_gate` and `optional_reasoning` decide where that grammar starts.
 3. The output is fed to a stream that `response_state` creates. From vLLM 0.23, `unified_parser`
    feeds it. Before that, and next to a stock parser, the two parsers of step 1 do.

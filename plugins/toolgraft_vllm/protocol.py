@@ -25,10 +25,13 @@ def is_forced(request: Any) -> bool:
 
 def is_forced_as_json(request: Any) -> bool:
     """A structural tag forces the format's own markup. Without one, vLLM forces bare JSON."""
-    constraint = getattr(request, STRUCTURAL_TAG, None) or getattr(
-        request, "structured_outputs", None
-    )
-    return is_forced(request) and getattr(constraint, "structural_tag", None) is None
+    return is_forced(request) and getattr(constraint_on(request), "structural_tag", None) is None
+
+
+def constraint_on(request: Any) -> Any:
+    """On a Responses request, a stock parser may put its grammar in a private field."""
+    places = STRUCTURAL_TAG, "_parser_structured_outputs", "structured_outputs"
+    return next(filter(None, (getattr(request, place, None) for place in places)), None)
 
 
 def named_tool(request: Any) -> str | None:

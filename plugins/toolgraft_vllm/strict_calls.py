@@ -5,7 +5,13 @@ from typing import Any
 from vllm.sampling_params import StructuredOutputsParams
 
 from toolgraft.adapter import Graft, strict_tag
-from toolgraft_vllm.protocol import STRUCTURAL_TAG, is_forced, named_tool, offered_tools
+from toolgraft_vllm.protocol import (
+    STRUCTURAL_TAG,
+    constraint_on,
+    is_forced,
+    named_tool,
+    offered_tools,
+)
 from toolgraft_vllm.stock_parser import ServedModel
 
 
@@ -25,31 +31,42 @@ def has_own_constraint(request: Any) -> bool:
 
 def constrain(request: Any, graft: Graft, had_own_constraint: bool) -> None:
     """A forced call overrides the request's own constraint, as it does in vLLM."""
-    stock = getattr(request, "structured_outputs", None)
+    stock = constraint_on(request)
     if stock and (stock.structural_tag or stock.grammar):
         return
     if had_own_constraint and not is_forced(request):
         return
+    if tag := our_tag(request, graft):
+        put_tag(request, tag)
+
+
+def our_tag(request: Any, graft: Graft) -> str | None:
     choice = request.tool_choice
     if name := named_tool(request):
         choice = {"type": getattr(choice, "type", "function"), "name": name}
     parallel = getattr(request, "parallel_tool_calls", None) is not False
     obstacle = ServedModel.grammar_obstacle
-    if tag := strict_tag(graft.format, offered_tools(request), choice, parallel, obstacle=obstacle):
-        constraint = _Constraint(structural_tag=tag)
-        vars(request)[STRUCTURAL_TAG] = constraint
-        if hasattr(request, "response_format"):
-            request.structured_outputs, request.response_format = constraint, None
-        elif getattr(request.text, "format", None):
-            request.text = None
+    return strict_tag(graft.format, offered_tools(request), choice, parallel, obstacle=obstacle)
+
+
+def put_tag(request: Any, tag: str) -> None:
+    """The tag takes the place of any other constraint."""
+    constraint = _Constraint(structural_tag=tag)
+    vars(request)[STRUCTURAL_TAG] = constraint
+    if hasattr(request, "response_format"):
+        request.structured_outputs, request.response_format = constraint, None
+    elif is_forced(request) and getattr(request.text, "format", None):
+        request.text = None
 
 
 def as_all_strict(request: Any) -> Any:
-    """A copy for vLLM's own grammars, which check the arguments only of strict tools."""
+    """A copy for a grammar that checks the arguments only of strict tools."""
 
     def strict(tool: Any) -> Any:
         if hasattr(tool, "function"):
             return tool.model_copy(update={"function": strict(tool.function)})
+        if getattr(tool, "type", None) == "namespace":
+            return tool.model_copy(update={"tools": list(map(strict, tool.tools))})
         return tool.model_copy(update={"strict": True}) if hasattr(tool, "parameters") else tool
 
     return request.model_copy(update={"tools": list(map(strict, request.tools or ()))})

@@ -15,6 +15,7 @@ from toolgraft_vllm.deltas import to_step
 from toolgraft_vllm.parsers_in_use import ParsersInUse
 from toolgraft_vllm.protocol import count_prior_calls, is_forced, to_function_calls
 from toolgraft_vllm.response_state import ResponseState, active_or
+from toolgraft_vllm.special_parser import grammar_keepers
 
 try:
     from vllm.parser.metrics import record_tool_parser_invocation
@@ -34,7 +35,7 @@ def take_over(stock: type, in_use: ParsersInUse) -> type:
         members["tool_parser_cls"].stock.parser_class(), "IS_MISTRAL_TOOL_PARSER"
     ):
         members["always_adjust_request"] = True  # its grammar also covers requests without tools
-    return type("GraftParser", (_GraftParser, stock), members)
+    return type("GraftParser", (_GraftParser, *grammar_keepers(stock, in_use), stock), members)
 
 
 class _GraftParser(Parser):
