@@ -123,7 +123,10 @@ def _parsers_in_use(
     if calls is None and reasoner is None:
         return None
     if harmony:
-        refuse("vLLM parses gpt-oss with Harmony, whichever parser is named; use stock parsers.")
+        refuse(
+            "vLLM parses gpt-oss with Harmony, whichever parser is named; use the stock parsers, "
+            "with `toolgraft proxy` in front."
+        )
     _check_seams()
     if reasoner:
         reasoner = reasoner.beside(calls)

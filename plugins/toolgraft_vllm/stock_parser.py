@@ -35,7 +35,7 @@ class StockParser:
         model = f"{getattr(tokenizer, 'name_or_path', '')}/{ServedModel.model}"
         usual = _usual_name(self._graft, model, ServedModel.model_type)
         place = self._places.get(usual or "") or next(iter(self._places.values()), None)
-        return place and imported(*place)
+        return place and _imported(*place)
 
     def parser(self, tokenizer: Any, *args: Any, **kwargs: Any) -> Any:
         """Also None if the stock parser rejects this tokenizer, as can happen with a fine-tune."""
@@ -66,7 +66,7 @@ def _usual_name(graft: Graft, model: str, model_type: str | None) -> str | None:
 
 
 @cache
-def imported(module: str, name: str) -> Any:
+def _imported(module: str, name: str) -> Any:
     try:
         return getattr(import_module(module), name)
     except ImportError:  # a few stock parsers need a vendor's library, which ours do not

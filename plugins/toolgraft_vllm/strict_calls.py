@@ -60,13 +60,11 @@ def put_tag(request: Any, tag: str) -> None:
 
 
 def as_all_strict(request: Any) -> Any:
-    """A copy for a grammar that checks the arguments only of strict tools."""
+    """A copy for vLLM's own grammars, which check the arguments only of strict tools."""
 
     def strict(tool: Any) -> Any:
         if hasattr(tool, "function"):
             return tool.model_copy(update={"function": strict(tool.function)})
-        if getattr(tool, "type", None) == "namespace":
-            return tool.model_copy(update={"tools": list(map(strict, tool.tools))})
         return tool.model_copy(update={"strict": True}) if hasattr(tool, "parameters") else tool
 
     return request.model_copy(update={"tools": list(map(strict, request.tools or ()))})

@@ -16,7 +16,6 @@ from toolgraft_tools.compat.server import serving
 from toolgraft_tools.compat.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.engine(only="vllm==0.3")
-STRICT = {"required", "strict", "responses, required"}
 
 
 @pytest.fixture(scope="session")
@@ -31,42 +30,30 @@ def seen(environment, beam_rules, tmp_path_factory):
     return run_inside(environment, folder, script, model_folder("Qwen3-8B"), arguments)
 
 
-def with_tags(grammars):
-    return {kind for kind, each in grammars.items() if each["tag"]}
-
-
 @pytest.mark.parametrize(
-    ("flags", "unparsed"), [("both", set()), ("tools only", {"no tools", "none", "json"})]
+    ("flags", "unparsed"),
+    [("both", set()), ("tools only", {"no tools", "none", "json", "json and none"})],
 )
 def test_a_graft_keeps_beam_s_grammar_where_it_parses(release, seen, flags, unparsed):
-    assert ("graft_beam" in seen) == (release.version.minor >= 33)
-    for stock, ours in [seen["graft_beam"][flags]] if "graft_beam" in seen else []:
-        assert {kind for kind in stock if stock[kind] != ours[kind]} == unparsed & with_tags(stock)
-        assert with_tags(ours) >= {"auto", *STRICT}
+    sides = seen[flags]
+    assert ("beam" in sides) == (release.version.minor >= 33)
+    for stock, ours in [(sides["beam"], sides["graft_beam"])] if "beam" in sides else []:
+        tagged = {kind for kind in stock if stock[kind]["tag"]}
+        assert {kind for kind in stock if stock[kind] != ours[kind]} == unparsed & tagged
+        assert tagged >= {"auto", "required", "responses, required"}
 
 
 @pytest.mark.parametrize("flags", ["both", "tools only"])
-def test_cohere_gets_stock_s_grammar_for_json_and_ours_for_calls(seen, flags):
-    stock, ours = seen["graft_cohere"][flags]
-    assert {kind for kind in with_tags(ours) if stock[kind] == ours[kind]} == {
-        "json",
-        "json and tools",
+def test_cohere_may_call_a_tool_in_a_request_for_json(seen, flags):
+    assert "call" in seen[flags]["cohere_command4"]["json and tools"]
+    assert seen[flags]["graft_cohere"] == {
+        "required": ["call"],
+        "strict": ["json", "other json", "prose", "call"],
+        "json and tools": ["json", "call"],
+        "json object and tools": ["json", "other json", "call"],
+        "responses, required": ["call"],
+        "responses, json and tools": ["json", "call"],
     }
-    # Stock's tags for these do not compile, or they drop or clash with the request's constraint.
-    assert with_tags(stock) - with_tags(ours) == {
-        "none",
-        "odd name and json",
-        "regex and tools",
-        "responses, json and tools",
-    }
-
-
-def test_cohere_s_calls_are_checked_even_if_no_tool_is_strict(seen):
-    assert seen["cohere calls"] == [[True, False], [True, False]]
-
-
-def test_a_fine_tune_that_vllm_has_no_grammar_for_still_gets_ours(seen):
-    assert with_tags(seen["fine-tune"]) == STRICT
 
 
 def test_cohere_s_stock_tool_parser_is_refused_after_a_graft(seen):

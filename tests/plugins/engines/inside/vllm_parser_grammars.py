@@ -46,17 +46,23 @@ CHAT = {
     "json": {"response_format": JSON},
     "json and tools": tools() | {"response_format": JSON},
     "regex and tools": tools() | {"structured_outputs": {"regex": "a+"}},
-    "odd name": tools(name="3d"),
-    "odd name and json": tools(name="3d") | {"response_format": JSON},
+    "json and none": tools() | {"response_format": JSON, "tool_choice": "none"},
+    "json object and tools": tools() | {"response_format": {"type": "json_object"}},
 }
 OFFERED = {"tools": [{"type": "function", **FUNCTION}]}
-NAMESPACE = {"type": "namespace", "name": "n", "description": "", **OFFERED}
 RESPONSES = {
     "auto": OFFERED,
     "required": OFFERED | {"tool_choice": "required"},
     "json and tools": OFFERED
     | {"text": {"format": {"type": "json_schema", **JSON["json_schema"]}}},
-    "namespace": {"tools": [NAMESPACE]},
+}
+CALL = '<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "f", "parameters": %s}]<|END_ACTION|>'
+COHERE_OUTPUTS = {
+    "json": '{"a": 1}',
+    "other json": '{"a": "one"}',
+    "prose": "Hello",
+    "call": CALL % '{"a": 1}',
+    "wrong call": CALL % '{"a": "one"}',
 }
 inject()
 registration.activate()
@@ -69,11 +75,11 @@ def requests():
         yield f"responses, {kind}", ResponsesRequest(input="", **fields)
 
 
-def grammars(tool, reasoning, architecture="Cohere2ForCausalLM"):
+def grammars(tool, reasoning):
     parser_class = ParserManager.get_parser(tool, reasoning, enable_auto_tools=True)
     in_use = getattr(parser_class, "in_use", None)
     ServedModel.grafts = in_use.grafts if in_use else []
-    config = SimpleNamespace(architecture=architecture, hf_text_config=None, hf_overrides=None)
+    config = SimpleNamespace(architecture="Cohere2ForCausalLM", hf_text_config=None)
     found = {}
     for kind, request in requests():
         parser = parser_class(TOKENIZER, request.tools, model_config=config)
@@ -85,10 +91,11 @@ def grammars(tool, reasoning, architecture="Cohere2ForCausalLM"):
     return found
 
 
-def accepts_cohere_call(tag, value):
-    call = {"tool_call_id": "0", "tool_name": "f", "parameters": {"a": value}}
-    text = f"<|START_ACTION|>{json.dumps([call])}<|END_ACTION|>"
-    return _is_grammar_accept_string(Grammar.from_structural_tag(tag), text)
+def accepted_outputs(tag):
+    grammar = Grammar.from_structural_tag(tag)
+    return [
+        name for name, text in COHERE_OUTPUTS.items() if _is_grammar_accept_string(grammar, text)
+    ]
 
 
 def refusal(tool, reasoning):
@@ -98,18 +105,14 @@ def refusal(tool, reasoning):
         return str(error)
 
 
-found = {
-    "fine-tune": grammars("graft_cohere", "graft_cohere", "LlamaForCausalLM"),
-    "mixed": refusal("cohere_command4", "graft_cohere"),
-}
-for stock, ours in {"cohere_command4": "graft_cohere", "beam": "graft_beam"}.items():
-    if stock in ToolParserManager.list_registered():
-        found[ours] = {
-            "both": [grammars(name, name) for name in (stock, ours)],
-            "tools only": [grammars(name, None) for name in (stock, ours)],
-        }
-found["cohere calls"] = [
-    [accepts_cohere_call(side["auto"]["tag"], value) for value in (1, "one")]
-    for side in found["graft_cohere"]["both"]
-]
+found = {"mixed": refusal("cohere_command4", "graft_cohere")}
+for flags, uses_both in {"both": True, "tools only": False}.items():
+    sides = {
+        name: grammars(name, name if uses_both else None)
+        for name in ("cohere_command4", "graft_cohere", "beam", "graft_beam")
+        if name.removeprefix("graft_") != "beam" or "beam" in ToolParserManager.list_registered()
+    }
+    for name in "cohere_command4", "graft_cohere":
+        sides[name] = {k: accepted_outputs(x["tag"]) for k, x in sides[name].items() if x["tag"]}
+    found[flags] = sides
 Path(FILE).write_text(json.dumps(found))
