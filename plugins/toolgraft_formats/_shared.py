@@ -63,6 +63,13 @@ def marked_invokes(format: str, mark: str, section: str) -> ToolCallDetector:
     )
 
 
+def before(**written: tuple[str, str]) -> dict[str, tuple[str, ParserNames]]:
+    """By engine: a version, and the parsers for older releases, written as for `names`."""
+    return {
+        engine: (version, names(parsers)[engine]) for engine, (version, parsers) in written.items()
+    }
+
+
 def names(both: str = "", *, vllm: str = "", sglang: str = "") -> dict[str, ParserNames]:
     """Each engine's built-in parsers, written `TOOL/REASONING`. Either half may be empty."""
     found = {}

@@ -16,7 +16,7 @@ or, when version 3.3 thinks:
 
 from toolgraft.catalog import ModelFamily, Scenarios
 from toolgraft.grammar import JsonList, JsonObject, ReasoningDetector, Tags, ToolCallDetector
-from toolgraft_formats._shared import THINK, names
+from toolgraft_formats._shared import THINK, before, names
 
 DETECTORS = [
     ReasoningDetector(
@@ -79,6 +79,10 @@ MODELS = [
         thinking="open",
         thinking_switch="enable_thinking",
         builtin=names("granite_toolcall_parser/granite_thinking_parser"),
+        # In vLLM, its own parsers are subclasses of Nemotron 3's.
+        earlier=before(
+            vllm=("0.34", "qwen3_coder/nemotron_v3"), sglang=("1.0", "qwen3_coder/nemotron_3")
+        ),
         evidence="vllm: tests/tool_parsers/test_granite_toolcall_parser.py",
     ),
 ]

@@ -14,7 +14,7 @@
 
 from toolgraft.catalog import ModelFamily
 from toolgraft.grammar import JsonObject, ToolCallDetector
-from toolgraft_formats._shared import TOOL_CALL, names, think
+from toolgraft_formats._shared import TOOL_CALL, before, names, think
 
 DETECTORS = [
     think("hermes", "\n"),
@@ -49,6 +49,8 @@ MODELS = [
         format="hermes",
         thinking="open",
         builtin=names(vllm="hermes/qwen3", sglang="qwen/qwen3-thinking"),
+        # Until then, `qwen3` needs the opening tag in the output, and this prompt has it.
+        earlier=before(vllm=("0.17", "/deepseek_r1")),
         evidence="vllm: tests/reasoning/test_qwen3_reasoning_parser.py",
     ),
     ModelFamily(
@@ -83,6 +85,7 @@ MODELS = [
         format="hermes",
         thinking="auto",
         builtin=names("hermes"),
+        earlier=before(sglang=("0.5.9", "qwen")),
         evidence="vllm: examples/tool_chat_template_hermes.jinja",
     ),
     ModelFamily(

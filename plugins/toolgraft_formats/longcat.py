@@ -18,9 +18,11 @@ or, from LongCat-Flash-Lite and LongCat-2.0:
     </longcat_tool_call>
 """
 
-from toolgraft.catalog import ModelFamily
+from toolgraft.catalog import ModelFamily, ParserNames, Scenarios
 from toolgraft.grammar import JsonObject, OneOf, ReasoningDetector, Tags, ToolCallDetector
 from toolgraft_formats._shared import keys_and_values, names
+
+_KEYS = keys_and_values("longcat_arg_key", "longcat_arg_value", "\n")
 
 DETECTORS = [
     ReasoningDetector(
@@ -29,9 +31,7 @@ DETECTORS = [
     ToolCallDetector(
         format="longcat",
         call=Tags("<longcat_tool_call>", "</longcat_tool_call>"),
-        body=OneOf(
-            JsonObject(gap="\n"), keys_and_values("longcat_arg_key", "longcat_arg_value", "\n")
-        ),
+        body=OneOf(JsonObject(gap="\n"), _KEYS),
         framing="\n",
         gap="\n",
     ),
@@ -65,13 +65,17 @@ MODELS = [
         architectures=("LongcatFlashNgramForCausalLM",),
         format="longcat",
         thinking_switch="enable_thinking",
+        builtin={"vllm": ParserNames()},
         evidence="mlx-lm: mlx_lm/tool_parsers/longcat.py",
+        scenarios=Scenarios(body=_KEYS),
     ),
     ModelFamily(
         name="LongCat 2",
         ids=(r"longcat[-_]2[._][05]",),
         format="longcat",
         thinking_switch="enable_thinking",
+        builtin={"vllm": ParserNames()},
         evidence="mlx-lm: mlx_lm/tool_parsers/longcat.py",
+        scenarios=Scenarios(body=_KEYS),
     ),
 ]

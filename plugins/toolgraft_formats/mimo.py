@@ -10,7 +10,7 @@
 """
 
 from toolgraft.catalog import ModelFamily
-from toolgraft_formats._shared import TOOL_CALL, function_calls, names, think
+from toolgraft_formats._shared import TOOL_CALL, before, function_calls, names, think
 
 DETECTORS = [think("mimo"), function_calls("mimo", TOOL_CALL, "")]
 
@@ -24,6 +24,7 @@ MODELS = [
         thinking="auto",
         thinking_switch="enable_thinking",
         builtin=names("mimo/mimo"),
+        earlier=before(vllm=("0.20", "qwen3_xml/qwen3")),
         evidence="vllm: vllm/parser/mimo.py",
     ),
 ]

@@ -130,6 +130,8 @@ class Registry:
     def release(self, text: str) -> Release:
         """The release that ENGINE==VERSION names."""
         name, _, version = text.partition("==")
+        if name.strip()[:1].isdigit() and not version:
+            raise UsageError(f"{text!r} names no engine; write it as ENGINE=={text.strip()}.")
         engine = self.engines.named(name.strip().lower())
         try:
             return Release(engine, Version(version))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # reading a patch file must not load the whole grammar
     from toolgraft.grammar import Thinking
+    from toolgraft.grammar.bodies.body import CallBody
 
 Role = Literal["tool", "reasoning"]
 ROLES: tuple[Role, ...] = ("tool", "reasoning")
@@ -45,6 +46,8 @@ class Scenarios:
     """False if its chat template turns reasoning off whenever tools are offered."""
     thinking_arguments: Mapping[str, str] = field(default_factory=dict)
     """The `chat_template_kwargs` that make it reason, if it has no plain switch."""
+    body: "CallBody | None" = None
+    """The syntax of its calls, if that is not the first in the format's `OneOf`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,9 +67,14 @@ class ModelFamily:
     thinking_switch: str | None = None
     """The key in `chat_template_kwargs` that turns reasoning on and off."""
     builtin: Mapping[str, ParserNames] = field(default_factory=dict)
-    """Each engine's built-in parsers for this family, by engine name."""
+    """Each engine's built-in parsers for this family, by engine name.
+
+    With no entry, another family's are tried as a guess. An empty `ParserNames` prevents that.
+    """
     aliases: Mapping[str, ParserNames] = field(default_factory=dict)
     """Other names, or older ones, for those parsers."""
+    earlier: Mapping[str, tuple[str, ParserNames]] = field(default_factory=dict)
+    """By engine name: a version, and the parsers to prefer in the releases before it."""
     tool_parser_only: tuple[str, ...] = ()
     """The engines whose recipe for tool calling omits the reasoning parser in `builtin`."""
     evidence: str | None = None

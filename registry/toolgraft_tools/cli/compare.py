@@ -34,6 +34,11 @@ def compare(
 
     Example: toolgraft compare ENGINE==A ENGINE==B --model OWNER/MODEL
     """
+    if "/" in old + new:
+        raise UsageError(
+            "Write each release as ENGINE==VERSION. To compare an engine's other frontend, use the "
+            "page of `toolgraft matrix --html DIR`."
+        )
     before, after = installed().release(old), installed().release(new)
     tables = table_changes(before, after)
     named = [identify(each, online=not offline) for each in dict.fromkeys(models or ())]

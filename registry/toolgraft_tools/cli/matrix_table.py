@@ -37,6 +37,10 @@ _KEY_OF_SCORES = {
     "3/4i": "inferred from another release",
     "3/4~": "scored with older code or cases",
 }
+_KEY_OF_MARKS = {
+    "*": "its architecture is unknown, so a release may not list it",
+    "^": "its flags are a guess, from another family of its format",
+}
 
 Piece = tuple[str, str | None]
 """Text, and its colour."""
@@ -57,8 +61,8 @@ def print_matrix(rows: Sequence[Row], side: Side) -> None:
             _print_table(rows, side, columns, as_scores, longest, width)
     for sign, meaning in (_KEY | (_KEY_OF_SCORES if as_scores else _KEY_OF_SIGNS)).items():
         print_wrapped(meaning, f"{sign:5}")
-    if any(each.loads is None for row in rows for each in row.verdicts):
-        print_wrapped("its architecture is unknown, so a release may not list it", "*    ")
+    for mark in _marks([each for row in rows for each in row.verdicts], side):
+        print_wrapped(_KEY_OF_MARKS[mark], f"{mark:5}")
     print_line()
     print_wrapped(ORDINARY_USE)
     for name in {each.frontend.name for each in rows[0].verdicts if each.frontend}:
@@ -94,11 +98,18 @@ def _print_table(
         verdicts = [row.verdicts[number] for number in columns]
         cells = [_cell(verdict, side, as_scores) for verdict in verdicts]
         pieces = [(text.rjust(size), hue) for (text, hue), size in zip(cells, sizes, strict=True)]
-        mark = "*" if any(each.loads is None for each in verdicts) else " "
+        marks = _marks(verdicts, side) or " "
+        space = room + 1 - len(marks)
         for model in row.models:
-            _print_pieces([(f"{_fitted(plain(model.name), room):{room}}{mark}", None), *pieces])
+            _print_pieces([(f"{_fitted(plain(model.name), space):{space}}{marks}", None), *pieces])
         since_header += len(row.models)
     print_line()
+
+
+def _marks(verdicts: Sequence[Verdict], side: Side) -> str:
+    servings = (each.serving(side) for each in verdicts if each.loads is not False)
+    is_guess = any(each and each.is_borrowed for each in servings)
+    return "*" * any(each.loads is None for each in verdicts) + "^" * is_guess
 
 
 def _print_pieces(pieces: list[Piece]) -> None:

@@ -38,10 +38,10 @@ def stand_in_for(case: Case) -> StandIn:
 
 def stock_names(model: StandIn, engine: str) -> Iterator[ParserNames]:
     """The flags to try, best first. An older release may lack some."""
-    return _choices(model, engine).combinations()
+    return choices_for(model, engine).combinations()
 
 
-def _choices(model: StandIn, engine: str) -> StockChoices:
+def choices_for(model: StandIn, engine: str) -> StockChoices:
     return stock_choices(installed().engines[engine], model.format, model.family, model.reasons)
 
 
@@ -139,7 +139,7 @@ def _stock_on_other_tokenizer(server: Server, model: StandIn, cases: Sequence[Ca
 def _serve_stock(server: Server, model: StandIn) -> tuple[ParserNames | None, str]:
     """The model's flags on this server, or else why it cannot have them."""
     release = server.environment.release
-    choices = _choices(model, release.engine.name)
+    choices = choices_for(model, release.engine.name).at(release.version)
     declared = declared_by(release) if server.is_as_surveyed else None
     offered = filter(None, [choices.on(declared)]) if declared else choices.combinations()
     if server.frontend and model.format in server.frontend.needs_no_flags:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from toolgraft._api import render
 from toolgraft._events import Message, ToolCall
 from toolgraft._registry import Format, installed
 from toolgraft.catalog import ModelFamily
-from toolgraft.grammar import Thinking
+from toolgraft.grammar import Thinking, _render
 from toolgraft_tools.compat.cases import Case, ExpectedCall
 from toolgraft_tools.compat.families import thinking_states
 
@@ -102,7 +103,7 @@ def _case(id: str, family: ModelFamily, scenario: _Scenario, thinking: Thinking)
     reasoning = None if thinking == "off" else _REASONING
     content, calls = scenario.content, scenario.calls
     written = [ToolCall("", name, json.dumps(each, ensure_ascii=False)) for name, each in calls]
-    text = render(Message(reasoning, content, written), family.format, thinking=thinking)
+    text = _as_written(Message(reasoning, content, written), family, thinking)
     if not scenario.closes_reasoning:
         text = text.replace(installed().reasoning[family.format].tags.close, "", 1)
     for pattern, replacement in family.scenarios.respell.items():
@@ -127,6 +128,14 @@ def _case(id: str, family: ModelFamily, scenario: _Scenario, thinking: Thinking)
         family=family.name,
         damaged=not scenario.closes_reasoning,
     )
+
+
+def _as_written(message: Message, family: ModelFamily, thinking: Thinking) -> str:
+    format, body = installed().format(family.format), family.scenarios.body
+    if body and format.tool_calls:
+        detector = replace(format.tool_calls, body=body)
+        return _render.render(message, format.reasoning, detector, thinking)
+    return render(message, family.format, thinking=thinking)
 
 
 def _tool(name: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from toolgraft.catalog import Engine
 from toolgraft.grammar import DEFAULT_HOLD, Hold, Stream, Thinking
 from toolgraft_tools.compat.cases import Case, CasesByFormat
 from toolgraft_tools.compat.families import by_family, family_name
-from toolgraft_tools.compat.replay import stand_in_for, stock_names
+from toolgraft_tools.compat.replay import choices_for, stand_in_for
 from toolgraft_tools.compat.standin import StandIn
 from toolgraft_tools.matrix.digests import cases_digest, digest, fresh_stamps
 from toolgraft_tools.matrix.score import SIDES, STOCK_SIDES
@@ -52,7 +52,10 @@ def _set_fields(part: Case) -> dict[str, object]:
 
 def _served(engine: Engine, model: StandIn, is_stock: bool) -> str:
     """The stand-in model that a case runs on and, for stock, its parser names."""
-    names = [(x.tool, x.reasoning) for x in stock_names(model, engine.name) if is_stock]
+    choices = choices_for(model, engine.name)
+    names: list[object] = [(x.tool, x.reasoning) for x in choices.combinations() if is_stock]
+    if is_stock and choices.earlier:
+        names.append(repr(choices.earlier))
     return json.dumps(
         [model.identity, model.template_arguments("auto"), model.reasons, names], sort_keys=True
     )

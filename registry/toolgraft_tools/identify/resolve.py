@@ -138,6 +138,8 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
     ]
     if similar and not row:
         evidence.append(f"Similar names in the catalogue: {', '.join(similar)}.")
+    elif not row and (base := _named_after(short)):
+        evidence.append(f"If it is a copy of {base}, ask for that model to see what lists it.")
     architectures: tuple[str, ...] = ()
     if row and row.architecture:
         architectures = (row.architecture,)
@@ -145,6 +147,12 @@ def _by_name(name: str, cause: str, way_out: str, *, exists: bool = False) -> Id
     reasons = family_reasons(family)
     notes = tuple(evidence)
     return Identity(name, family, None, family.format, architectures, reasons, notes, not row)
+
+
+def _named_after(short: str) -> str | None:
+    """The id of the catalogue's model with the longest name that this one only adds to."""
+    starts = (short[: cut.start()] for cut in reversed([*re.finditer("[-_]", short)]))
+    return next((found[1].id for start in starts if (found := look_up(start))), None)
 
 
 def own_name(path: str) -> str:

@@ -65,12 +65,13 @@ def _never_surveyed(release: Release) -> UsageError:
 
 def model_change(model: Identity, old: Release, new: Release) -> ModelChange:
     before, after = verdict(model, old), verdict(model, new)
+    guess = model.evidence if model.is_guess else ()
     if obstacles := [text for each in (before, after) if (text := _obstacle(each))]:
-        return ModelChange(model, before, after, None, tuple(dict.fromkeys(obstacles)))
+        return ModelChange(model, before, after, None, (*dict.fromkeys(obstacles), *guess))
     assert before.stock is not None
     assert after.stock is not None
     cases, left_out = _case_changes(before.stock, after.stock)
-    return ModelChange(model, before, after, cases, _caveats(before, after, left_out))
+    return ModelChange(model, before, after, cases, (*guess, *_caveats(before, after, left_out)))
 
 
 def _obstacle(found: Verdict) -> str | None:

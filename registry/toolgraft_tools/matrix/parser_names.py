@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from packaging.version import Version
+
+from toolgraft._patches.patch import final_release
 from toolgraft._registry import installed
 from toolgraft.adapter import PREFIX
 from toolgraft.catalog import Declared, Engine, ModelFamily, ParserNames
@@ -30,6 +33,17 @@ class StockChoices(NamedTuple):
     has_calls: bool
     is_borrowed: bool
     """Whether the engine documents these names only for another family of the format."""
+    earlier: tuple[str, ParserNames] | None = None
+
+    def at(self, version: Version) -> "StockChoices":
+        """With the names that this release needs in front."""
+        if self.earlier is None or final_release(version) >= Version(self.earlier[0]):
+            return self
+        names = self.earlier[1]
+        return self._replace(
+            tools=tuple(filter(None, (names.tool, *self.tools))),
+            reasonings=tuple(filter(None, (names.reasoning, *self.reasonings))),
+        )
 
     def on(self, declared: Declared | None) -> ParserNames | None:
         """None if the release cannot parse the tool calls. A reasoning parser is optional."""
@@ -51,19 +65,25 @@ def stock_choices(
 ) -> StockChoices:
     """The family's own names or, if it has none, those of the format's most typical family."""
     typical = max(
-        (each for each in installed().families(format) if engine.name in each.builtin),
+        (each for each in installed().families(format) if _has_parsers(each, engine)),
         key=lambda each: (family_reasons(each) == reasons, each.thinking_switch is not None),
         default=None,
     )
     is_known = family is not None and family.format == format and engine.name in family.builtin
     own = family if is_known else typical
     parses_reasoning = reasons and not (own and engine.name in own.tool_parser_only)
+    lender = typical if own and _has_parsers(own, engine) else None
     return StockChoices(
-        tools=_names(own, engine, "tool") or _names(typical, engine, "tool"),
+        tools=_names(own, engine, "tool") or _names(lender, engine, "tool"),
         reasonings=_names(own, engine, "reasoning") if parses_reasoning else (),
         has_calls=format in installed().tool_calls,
         is_borrowed=not is_known,
+        earlier=own.earlier.get(engine.name) if own else None,
     )
+
+
+def _has_parsers(family: ModelFamily, engine: Engine) -> bool:
+    return family.builtin.get(engine.name, ParserNames()) != ParserNames()
 
 
 def _names(family: ModelFamily | None, engine: Engine, role: Role) -> tuple[str, ...]:

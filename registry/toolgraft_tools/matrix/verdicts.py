@@ -193,7 +193,7 @@ def _verdicts(identity: Identity, engine: Engine, asked: Iterable[_ReleaseInfo])
 
 @cache
 def _stock(info: _ReleaseInfo, scored: Subject) -> Serving | None:
-    choices, survey = scored.choices, _surveyed(scored.engine)
+    choices, survey = scored.choices.at(info.version), _surveyed(scored.engine)
     if info.declared:
         names = choices.on(info.declared)
     else:

@@ -187,3 +187,9 @@ def test_stock_gets_the_text_that_the_real_tokenizer_would_give(release, case_id
     text = release.engine.server.as_decoded(case.format, case.text, release.version)
     assert text is None if expected is None else text.endswith(expected)
     assert "<|tool_call|>" not in (text or "")
+
+
+def test_a_family_s_scenarios_are_in_its_own_syntax():
+    texts = {case.id: case.text for case in scenario_cases()}
+    assert '{"name": "read_tide"' in texts["longcat-flash/one-call"]
+    assert "read_tide\n<longcat_arg_key>harbour<" in texts["longcat-2/one-call"]

@@ -177,3 +177,15 @@ def test_a_bundle_brings_its_patches(doctor, tmp_path):
     assert doctor("--command", command).errors == ["missing-patches"]
     write(tmp_path / "written/toolgraft-bundle.json", "{}")
     assert doctor("--command", command).codes == []
+
+
+@pytest.mark.parametrize(
+    ("model", "release", "tool", "reasoning"),
+    [
+        ("XiaomiMiMo/MiMo-V2-Flash", "vllm==0.19.1", "qwen3_xml", "qwen3"),
+        ("Qwen/Qwen3-30B-A3B-Thinking-2507", "vllm==0.16.0", "hermes", "deepseek_r1"),
+    ],
+)
+def test_the_parsers_that_an_earlier_release_needs(doctor, model, release, tool, reasoning):
+    command = f"vllm serve {model} {SWITCH} {TOOL} {tool} {REASONING} {reasoning}"
+    assert "wrong-parser" not in doctor("--command", command, "--engine", release).codes

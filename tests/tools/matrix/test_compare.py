@@ -118,11 +118,19 @@ def test_the_text(toy, compare, arguments, line):
         ("vllm==0.13.0 sglang==0.5.9", "different engines"),
         ("vllm==0.13.0 vllm==0.13.7", "never surveyed; try 0.13.0 or 0.14.0"),
         ("vllm vllm==0.13.0", "has no valid version"),
+        ("0.35.0 0.36.0", "write it as ENGINE==0.35.0"),
+        ("vllm==0.35.0 vllm==0.35.0/Rust", "use the page"),
         ("vllm==0.13.0 vllm==0.14.0 --model nope", "neither in the catalogue"),
     ],
 )
 def test_bad_input(compare, arguments, words):
     assert_refused(compare(*arguments.split()), words)
+
+
+def test_a_guess_from_the_name_is_noted_with_the_likely_base_model(change):
+    notes = " ".join(change("vllm==0.14.1", "vllm==0.15.1", "nvidia/Kimi-K2.5-NVFP4")["notes"])
+    assert "By its name alone" in notes
+    assert "If it is a copy of moonshotai/Kimi-K2.5," in notes
 
 
 def test_the_shipped_answers_for_kimi(change):

@@ -136,3 +136,13 @@ def test_the_page_does_not_replace_other_files(toy, matrix, tmp_path):
     assert_refused(matrix("--html", tmp_path), "index.html was not written by toolgraft")
     assert_refused(matrix("--html", tmp_path / "index.html" / "x"), "index.html")
     assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_guessed_flags_are_marked(toy, matrix):
+    del installed().models["Toy"].builtin["toy"]
+    lines = matrix("--side", "stock").stdout.splitlines()
+    assert [line.split()[0] for line in lines if "^" in line] == [
+        "acme/Toy-7B",
+        "acme/Toy-70B",
+        "^",
+    ]

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from matrix_support import LEAK, MARKUP, record, run_cli, toy_engine
+from matrix_support import LEAK, MARKUP, STOCK, record, run_cli, toy_engine
 from toolgraft._registry import installed
 from toolgraft_tools.compat.cases import shipped_cases
 
@@ -208,6 +208,24 @@ def test_what_one_release_serves(shipped, monkeypatch, tmp_path):
     assert page.inner_text("aside h2") == "acme/Toy-70B on toy 3.1"
     page.keyboard.press("Escape")
     assert page.inner_text(":focus") == "acme/Toy-70B"
+
+
+def test_guessed_flags_are_marked_wherever_a_score_is(shipped, monkeypatch, tmp_path):
+    toy = toy_engine(monkeypatch, tmp_path)
+    del installed().models["Toy"].builtin["toy"]
+    record(toy, "3.1", "stock", 20, names=replace(STOCK, tool="other"))
+    page = shipped()
+    assert cell(page, "3.1").get_attribute("aria-label").endswith("with guessed flags")
+    assert cell(page, "3.1").evaluate("cell => getComputedStyle(cell).fontStyle") == "italic"
+    page.select_option("#release", "toy==3.1")
+    assert section(page, "Serves well")[0].endswith("in ordinary use, with guessed flags")
+
+
+def test_a_frontend_that_needs_no_flags_is_not_said_to_lack_a_parser(shipped):
+    page = shipped("gpt-oss")
+    page.get_by_label("openai/gpt-oss-20b on vllm 0.35.0 Rust:").click()
+    assert "It parses this model with no parser flags." in page.inner_text("aside")
+    assert "not judged" not in page.inner_text("aside")
 
 
 def test_damaged_cases_do_not_decide_what_a_release_serves_well(shipped, monkeypatch, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from packaging.version import Version
 
 from matrix_support import EXTERNAL, GRAFTED, LEAK, MODES, STOCK, difference, record, toy_engine
+from toolgraft._registry import installed
 from toolgraft.catalog import ParserNames, Release
 from toolgraft_tools.identify import identify
 from toolgraft_tools.matrix.failure_kinds import TOPICS, Kind, group_by_kind
@@ -223,3 +224,25 @@ def test_kinds_of_failure(kind, fields):
 def test_a_failure_that_occurs_only_when_streaming_says_so():
     said = list(map(str, group_by_kind([LEAK, EXTERNAL])))
     assert said == ["gets arguments wrong", "leaks markers into the text (streaming only)"]
+
+
+@pytest.mark.parametrize(
+    ("model", "release", "names"),
+    [
+        ("Qwen3-30B-A3B-Thinking-2507", "vllm==0.16.0", ("hermes", "deepseek_r1")),
+        ("Qwen3-30B-A3B-Thinking-2507", "vllm==0.17.0", ("hermes", "qwen3")),
+        ("Qwen3-30B-A3B-Thinking-2507", "vllm==0.17.0rc1", ("hermes", "qwen3")),
+        ("MiMo-V2-Flash", "vllm==0.19.1", ("qwen3_xml", "qwen3")),
+        ("MiMo-V2-Flash", "vllm==0.20.0", ("mimo", "mimo")),
+        ("Hermes-3-Llama-3.1-8B", "sglang==0.5.8.post1", ("qwen", None)),
+    ],
+)
+def test_an_earlier_release_may_need_other_parsers(model, release, names):
+    stock = verdict(identify(model, online=False), installed().release(release)).stock
+    assert ((stock.parsers.tool, stock.parsers.reasoning), stock.is_borrowed) == (names, False)
+
+
+def test_a_family_that_no_stock_parser_fits_borrows_none():
+    release = installed().release("vllm==0.35.0")
+    assert verdict(identify("LongCat-Flash-Chat", online=False), release).stock
+    assert verdict(identify("LongCat-Flash-Lite", online=False), release).stock is None

@@ -96,7 +96,7 @@ def _stock_names(release: Release, model: TestedModel) -> ParserNames | None:
     survey = surveyed(release.engine)
     known = max((version for version in survey if version <= release.version), default=None)
     choices = stock_choices(release.engine, model.format, model.family, model.reasons)
-    return choices.on(survey[known] if known else None)
+    return choices.at(release.version).on(survey[known] if known else None)
 
 
 def _compare_release(

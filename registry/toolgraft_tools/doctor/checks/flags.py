@@ -221,6 +221,9 @@ def _mistake(deployment: Deployment, role: Role, name: str) -> Finding | None:
         # The user's own parser plugin may register any name.
         is_own = launch.flag(*launch.launcher.own_parser_flags)
         return None if is_own else _absent(deployment, role, name, since)
+    stock = deployment.verdict.stock
+    if stock and not stock.is_borrowed and name == getattr(stock.parsers, role):
+        return None  # an older release may serve the model with another family's parser
     return _mismatch(deployment, role, name, {family.format for family in families})
 
 

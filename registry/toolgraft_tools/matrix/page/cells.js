@@ -39,15 +39,19 @@ function isUnknown(model) {
   return data.releases.some((_, column) => cellOf(model, column, "stock").loads === null);
 }
 
+function basis(cell) {
+  return STATES[cell.state].words + (cell.borrowed ? ", with guessed flags" : "");
+}
+
 function appearance(cell) {
   if (!isScored(cell)) return STATES[cell.state];
   const { passed_ordinary: passed, total } = data.scores[cell.score];
   const percent = Math.floor((100 * passed) / total);
   const hue = passed === total ? "all" : percent >= 75 ? "most" : percent >= 50 ? "half" : "few";
   return {
-    look: `${STATES[cell.state].look} ${hue}`,
+    look: `${STATES[cell.state].look} ${hue}${cell.borrowed ? " guess" : ""}`,
     sign: passed === total ? "✓" : String(percent),
-    words: `${passed} of ${total} passed${STATES[cell.state].words}`,
+    words: `${passed} of ${total} passed${basis(cell)}`,
   };
 }
 

@@ -56,6 +56,7 @@ class _Tables:
             "parsers": names and self._parsers(verdict.release.engine, names),
             "score": found and found.score and self._score(found.score),
             "borrowed": found and found.is_borrowed,
+            "needs_no_flags": found and found.parsers == ParserNames(),
             "stamps": found and self._stamps(found),
             "inferred_from": found and found.inferred_from and str(found.inferred_from),
             "note": found.note if found else verdict.refusal if side == "toolgraft" else None,

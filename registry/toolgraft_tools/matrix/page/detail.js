@@ -49,7 +49,9 @@ function explanations(model, release, cell) {
   const frontend =
     release.frontend && `This is the ${release.frontend.name} frontend. It has its own parsers, and toolgraft runs as a proxy in front of it.`;
   const isUnparsed = view.side === "stock" && isScored(cell) && model.reasons && !data.reasoning_parsers[cell.parsers];
-  const unparsed = isUnparsed && "It runs with no reasoning parser, so reasoning stays in the content and is not judged.";
+  const unparsed = cell.needs_no_flags
+    ? "It parses this model with no parser flags."
+    : isUnparsed && "It runs with no reasoning parser, so reasoning stays in the content and is not judged.";
   const leftOut = isScored(cell) && data.scores[cell.score].left_out.length;
   const unjudged = leftOut && `Cases left out, as they need the model's own tokenizer, or the server's grammar forbids them: ${leftOut}.`;
   const borrowed = cell.borrowed && "These flags are a guess: the engine documents them for another family of this format.";

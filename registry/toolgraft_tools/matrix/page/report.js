@@ -22,7 +22,8 @@ function sections(titles, opened, models, titleOf, describe) {
 }
 
 function standing(cell) {
-  return isScored(cell) ? ordinary(cell) + STATES[cell.state].words : STATES[cell.state].words;
+  const text = isScored(cell) ? ordinary(cell) + basis(cell) : STATES[cell.state].words;
+  return cell.loads === null ? `${text} (architecture unknown)` : text;
 }
 
 /** All the cases, if an older score does not tell them apart. */
