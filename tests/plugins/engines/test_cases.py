@@ -55,7 +55,7 @@ def test_a_stock_parser_that_rejects_the_stand_in_gets_its_own_kind_of_tokenizer
 def test_a_stock_parser_gets_the_rules_that_it_reads_from_the_checkpoint(servers):
     cases = [x for x in scenario_cases() if x.format == "beam" and x.is_well_formed]
     result = score(servers.stock, cases, False)
-    assert (result.refused, result.parsers) == (None, ParserNames("beam", "beam"))
+    assert (result.refused, result.parsers) == (None, ParserNames(tool="beam", reasoning="beam"))
     assert result.passed == len(cases) > 0
 
 
