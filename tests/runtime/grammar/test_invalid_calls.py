@@ -4,6 +4,7 @@ import json
 
 import jiter
 import pytest
+from packaging.version import Version
 
 import toolgraft
 from toolgraft import CallArguments, CallEnd, CallStart, Message, UsageError
@@ -40,7 +41,9 @@ def received(text, format, step, truncated=False, **options):
 
 def assert_refused(arguments):
     """LangChain's parser, which is lenient too, is tried with the real clients."""
-    for partial_mode in (False, True, "trailing-strings"):
+    # Older versions stop at any error in partial mode; docs/agents.md has that limit.
+    is_checked = Version(jiter.__version__) >= Version("0.20")
+    for partial_mode in (False, True, "trailing-strings") if is_checked else (False,):
         with pytest.raises(ValueError, match="line"):
             jiter.from_json(arguments.encode(), partial_mode=partial_mode)
 
